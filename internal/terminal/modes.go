@@ -1,0 +1,94 @@
+package terminal
+
+// Modes are the switches of a program that change what is typed to it or shown of it.
+type Modes struct{ AppCursor, AppKeypad, BracketedPaste, AltScreen bool }
+
+// modeSet holds every mode that this terminal has. Zero is the power-on state.
+type modeSet uint16
+
+const (
+	modeAppCursor modeSet = 1 << iota
+	modeAppKeypad
+	modeBracketedPaste
+	modeAltScreen
+	modeOrigin
+	modeNoWrap
+	modeHiddenCursor
+	modeInsert
+	modeNewline
+
+	// inverted are the modes whose bit means that the program has reset them.
+	inverted = modeNoWrap | modeHiddenCursor
+	// softReset are the modes that DECSTR returns to their power-on state.
+	softReset = modeAppCursor | modeAppKeypad | modeOrigin | modeNoWrap | modeHiddenCursor | modeInsert
+)
+
+// modeOf returns the mode that a number names, or 0 if this terminal lacks it.
+func modeOf(prefix byte, number uint16) modeSet {
+	switch prefix {
+	case 0:
+		switch number {
+		case 4:
+			return modeInsert
+		case 20:
+			return modeNewline
+		}
+	case '?':
+		switch number {
+		case 1:
+			return modeAppCursor
+		case 6:
+			return modeOrigin
+		case 7:
+			return modeNoWrap
+		case 25:
+			return modeHiddenCursor
+		case 47, 1047, 1049:
+			return modeAltScreen
+		case 66:
+			return modeAppKeypad
+		case 2004:
+			return modeBracketedPaste
+		}
+	}
+	return 0
+}
+
+func (m modeSet) has(mode modeSet) bool { return m&mode != 0 }
+
+func (m *modeSet) set(mode modeSet, on bool) {
+	if on != inverted.has(mode) {
+		*m |= mode
+	} else {
+		*m &^= mode
+	}
+}
+
+// apply follows a token, if it is one that switches modes.
+func (m *modeSet) apply(kind tokenKind, s *sequence) {
+	switch {
+	case kind == tokenEsc && s.inter == 0:
+		switch s.final {
+		case '=', '>':
+			m.set(modeAppKeypad, s.final == '=')
+		case 'c':
+			*m = 0
+		}
+	case kind != tokenCSI:
+	case s.inter == 0 && (s.final == 'h' || s.final == 'l'):
+		for _, number := range s.params[:s.nparams] {
+			m.set(modeOf(s.prefix, number), s.final == 'h')
+		}
+	case s.command == command{0, '!', 'p'}:
+		*m &^= softReset
+	}
+}
+
+func (m modeSet) public() Modes {
+	return Modes{
+		AppCursor:      m.has(modeAppCursor),
+		AppKeypad:      m.has(modeAppKeypad),
+		BracketedPaste: m.has(modeBracketedPaste),
+		AltScreen:      m.has(modeAltScreen),
+	}
+}
