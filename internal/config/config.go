@@ -1,0 +1,94 @@
+// Package config reads config.json5 and resolves the settings of each agent.
+//
+// It fails closed: whatever might be meant as a restriction is either honoured
+// or makes the file an error. Only keys that cannot restrict are ignored.
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/internal/sessionkey"
+)
+
+// Config is one version of the file. It never changes.
+type Config struct {
+	keys             []key
+	global           scope
+	agents           map[string]*scope // by normalised id
+	maxTotalLogBytes int64
+	ignored          []string // full paths, in the file's order
+}
+
+// A scope is what the file says for every agent, or for one.
+type scope struct {
+	changes []func(*Settings)
+	tools   toolRules
+}
+
+// Settings are what applies to one call of one agent.
+type Settings struct {
+	Yield         time.Duration // how long exec waits before it backgrounds a command
+	Timeout       time.Duration // a command's life; 0 is no limit
+	Cleanup       time.Duration // how long a finished session is kept
+	InputWaitIdle time.Duration // the silence after which a session counts as waiting for input
+
+	MaxOutputChars        int   // in a page of the log
+	PendingMaxOutputChars int   // in an exec or poll result
+	MaxRunning            int   // commands at once
+	MaxLogBytes           int64 // on disk, for one command
+
+	PathPrepend   []string // as written: ~ is not expanded
+	StopLeftovers bool     // end what a shell leaves running when it exits
+
+	NotifyOnExit             bool
+	NotifyOnExitEmptySuccess bool
+
+	globalTools, agentTools toolRules
+	execDeniedBy            string
+}
+
+func newConfig() *Config {
+	return &Config{keys: keys(), agents: map[string]*scope{}, maxTotalLogBytes: totalLogBytes.initial}
+}
+
+// Warnings returns what the user should be told once about this version.
+func (c *Config) Warnings() []string {
+	if len(c.ignored) == 0 {
+		return nil
+	}
+	return []string{"ignoring settings that drover does not use: " + strings.Join(c.ignored, ", ")}
+}
+
+// MaxTotalLogBytes is the disk space for all the logs of the home.
+func (c *Config) MaxTotalLogBytes() int64 { return c.maxTotalLogBytes }
+
+// For resolves one agent's settings. Its entry beats the rest of the file,
+// which beats the caller's environment, which beats the defaults. A nil getenv
+// is an empty environment.
+func (c *Config) For(agent string, getenv func(string) string) Settings {
+	if getenv == nil {
+		getenv = func(string) string { return "" }
+	}
+	s := Settings{globalTools: c.global.tools}
+	for _, k := range c.keys {
+		if k.start != nil {
+			k.start(&s, getenv)
+		}
+	}
+	c.global.apply(&s)
+	if entry := c.agents[sessionkey.Agent(agent)]; entry != nil {
+		entry.apply(&s)
+		s.agentTools = entry.tools
+	}
+	s.PendingMaxOutputChars = min(s.PendingMaxOutputChars, s.MaxOutputChars)
+	s.PathPrepend = slices.Clone(s.PathPrepend)
+	return s
+}
+
+func (sc *scope) apply(s *Settings) {
+	for _, change := range sc.changes {
+		change(s)
+	}
+}

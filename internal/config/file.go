@@ -1,0 +1,83 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+)
+
+const maxFileBytes = 1 << 20
+
+// File is the configuration file of one home. It is safe for concurrent use.
+type File struct {
+	path string
+
+	mu   sync.Mutex // held while reading, so that an older version never replaces a newer one
+	data []byte     // the contents last seen
+	err  error      // what is wrong with data
+	good *Config    // from the last contents that had nothing wrong
+}
+
+// NewFile returns the file at path, which need not exist.
+func NewFile(path string) *File {
+	return &File{path: path, good: newConfig()}
+}
+
+// Load returns what the file says now: the same pointer for as long as its
+// bytes stay the same. With an error it still returns a Config, the last good
+// one or else the defaults, which may be looser than the user meant: nothing
+// should be started under it.
+func (f *File) Load() (*Config, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	data, err := readFile(f.path)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return f.good, fmt.Errorf("cannot read %s: %w", f.path, err)
+	}
+	if !bytes.Equal(data, f.data) {
+		f.data = data
+		var config *Config
+		if config, f.err = parse(filepath.Base(f.path), data); f.err == nil {
+			f.good = config
+		}
+	}
+	return f.good, f.err
+}
+
+// readFile returns no bytes for a file that is not there.
+func readFile(path string) ([]byte, error) {
+	// O_NONBLOCK keeps a FIFO from holding up the open.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return nil, fmt.Errorf("it links to %s, which is missing; restore that or remove the link", target)
+		}
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file; replace it with one or remove it")
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
+	}
+	return data, err
+}

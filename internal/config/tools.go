@@ -1,0 +1,162 @@
+package config
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A tool is one of drover's tools, as OpenClaw's rules see it.
+type tool struct {
+	name     string
+	aliases  []string // other names and groups that select it
+	profiles []string // besides "full"
+}
+
+var tools = []tool{
+	{"exec", []string{"bash", "group:runtime"}, []string{"coding"}},
+	{"process", []string{"group:runtime"}, []string{"coding"}},
+}
+
+// toolRules are the rules of one scope.
+type toolRules struct {
+	deny, allow, alsoAllow patterns
+	profile                profile
+}
+
+// patterns are the lower-case entries of a list of tools.
+type patterns struct {
+	setting string // empty if the file has no such list
+	entries []string
+}
+
+type profile struct{ setting, name string }
+
+// Denied returns "" if the tool may be used, else the full name of the setting
+// that forbids it. As in OpenClaw, an agent's lists only narrow the global ones,
+// while its profile, alsoAllow and exec security replace the global values.
+func (s Settings) Denied(name string) string {
+	t := tool{name: name}
+	if i := slices.IndexFunc(tools, func(t tool) bool { return t.name == name }); i >= 0 {
+		t = tools[i]
+	}
+	global, agent := s.globalTools, s.agentTools
+	extra := agent.alsoAllow
+	if extra.setting == "" {
+		extra = global.alsoAllow
+	}
+	setting := cmp.Or(global.forbids(t), agent.forbids(t), cmp.Or(agent.profile, global.profile).forbids(t, extra))
+	if setting == "" && name == "exec" {
+		return s.execDeniedBy
+	}
+	return setting
+}
+
+// forbids applies the lists. An empty allow list restricts nothing.
+func (r toolRules) forbids(t tool) string {
+	switch {
+	case r.deny.match(t):
+		return r.deny.setting
+	case len(r.allow.entries) > 0 && !r.allow.match(t) && !r.alsoAllow.match(t):
+		return r.allow.setting
+	}
+	return ""
+}
+
+func (p profile) forbids(t tool, alsoAllow patterns) string {
+	if p.name == "" || p.name == "full" || slices.Contains(t.profiles, p.name) || alsoAllow.match(t) {
+		return ""
+	}
+	return p.setting
+}
+
+func (p patterns) match(t tool) bool {
+	return slices.ContainsFunc(p.entries, func(entry string) bool {
+		// toolList lets no syntax but * through, so there is no error.
+		matched, _ := path.Match(entry, t.name)
+		return matched || slices.Contains(t.aliases, entry)
+	})
+}
+
+func toolList(path string, field func(*toolRules) *patterns) key {
+	return key{path: path, read: func(r *reader, m member) error {
+		entries, err := m.strings(`["process"]`)
+		for i, entry := range entries {
+			entries[i] = strings.ToLower(strings.TrimSpace(entry))
+			if err := checkToolName(m.item(i), entries[i]); err != nil {
+				return err
+			}
+		}
+		*field(&r.scope.tools) = patterns{m.path, entries}
+		return err
+	}}
+}
+
+// checkToolName refuses an entry that would silently match nothing. The names
+// of tools that drover lacks are fine.
+func checkToolName(m member, entry string) error {
+	if entry == "" || strings.Trim(entry, "abcdefghijklmnopqrstuvwxyz0123456789_-:./@*") != "" {
+		return m.mustBe(`one tool's name, a group or a pattern with *, such as "exec"`)
+	}
+	if strings.Contains(entry, "*") {
+		return nil
+	}
+	var known []string
+	for _, t := range tools {
+		known = append(append(known, t.name), t.aliases...)
+	}
+	i := slices.IndexFunc(known, func(name string) bool { return mistyped(entry, name) || "group:"+entry == name })
+	if i >= 0 && !slices.Contains(known, entry) {
+		return m.errorf("is %s, which is no tool; did you mean %q?", m.node, known[i])
+	}
+	return nil
+}
+
+func readProfile(r *reader, m member) error {
+	name, err := m.oneOf("full", "coding", "messaging", "minimal")
+	r.scope.tools.profile = profile{m.path, name}
+	return err
+}
+
+func readSecurity(r *reader, m member) error {
+	deniedBy := ""
+	switch m.value {
+	case "full":
+	case "deny":
+		deniedBy = m.path
+	case "allowlist", "ask", "auto":
+		return m.unsupported("approvals or command allowlists", `"full" or "deny"`)
+	default:
+		return m.mustBe(`"full" or "deny"`)
+	}
+	r.change(func(s *Settings) { s.execDeniedBy = deniedBy })
+	return nil
+}
+
+// conditionalRules is an object of tool rules that depend on something drover
+// does not know about a call. They are harmless only if they forbid none of its tools.
+func conditionalRules(path, condition string) key {
+	return key{path: path, read: func(r *reader, m member) error {
+		cases, err := m.members()
+		if err != nil {
+			return err
+		}
+		for _, c := range cases {
+			trial := reader{config: &Config{keys: r.config.keys}, scope: &scope{}}
+			if err := trial.section("tools", c); err != nil {
+				return err
+			}
+			s := Settings{globalTools: trial.scope.tools}
+			trial.scope.apply(&s)
+			for _, t := range tools {
+				if setting := s.Denied(t.name); setting != "" {
+					return errorAt(c.offset, "%s forbids %s, but drover does not support rules by %s; remove it, or move it to tools or to an agent's entry",
+						setting, t.name, condition)
+				}
+			}
+		}
+		r.ignore(m)
+		return nil
+	}}
+}
