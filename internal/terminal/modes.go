@@ -16,11 +16,12 @@ const (
 	modeHiddenCursor
 	modeInsert
 	modeNewline
+	modeSavedOrigin // modeOrigin as DECSC saved it with the cursor
 
 	// inverted are the modes whose bit means that the program has reset them.
 	inverted = modeNoWrap | modeHiddenCursor
 	// softReset are the modes that DECSTR returns to their power-on state.
-	softReset = modeAppCursor | modeAppKeypad | modeOrigin | modeNoWrap | modeHiddenCursor | modeInsert
+	softReset = modeAppCursor | modeAppKeypad | modeOrigin | modeNoWrap | modeHiddenCursor | modeInsert | modeSavedOrigin
 )
 
 // modeOf returns the mode that a number names, or 0 if this terminal lacks it.
@@ -71,6 +72,10 @@ func (m *modeSet) apply(kind tokenKind, s *sequence) {
 		switch s.final {
 		case '=', '>':
 			m.set(modeAppKeypad, s.final == '=')
+		case '7':
+			m.set(modeSavedOrigin, m.has(modeOrigin))
+		case '8':
+			m.set(modeOrigin, m.has(modeSavedOrigin))
 		case 'c':
 			*m = 0
 		}
@@ -82,6 +87,18 @@ func (m *modeSet) apply(kind tokenKind, s *sequence) {
 	case s.command == command{0, '!', 'p'}:
 		*m &^= softReset
 	}
+}
+
+// report returns a mode's state as DECRPM numbers it.
+func (m modeSet) report(mode modeSet) int {
+	const unknown, set, reset = 0, 1, 2
+	switch {
+	case mode == 0:
+		return unknown
+	case (m ^ inverted).has(mode):
+		return set
+	}
+	return reset
 }
 
 func (m modeSet) public() Modes {

@@ -3,11 +3,13 @@ package terminal
 import "bytes"
 
 const (
-	bel = 0x07
-	can = 0x18
-	sub = 0x1a
-	esc = 0x1b
-	del = 0x7f
+	bel      = 0x07
+	shiftOut = 0x0e
+	shiftIn  = 0x0f
+	can      = 0x18
+	sub      = 0x1a
+	esc      = 0x1b
+	del      = 0x7f
 
 	maxParams = 32
 	maxParam  = 1<<16 - 1

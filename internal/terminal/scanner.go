@@ -16,8 +16,9 @@ var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 // scanner follows a log without rendering it. A copy is a checkpoint.
 type scanner struct {
 	parser
-	offset int64
-	modes  modeSet
+	offset  int64
+	modes   modeSet
+	skipped bool // some output before offset went unread
 }
 
 // scan advances to end. It calls visit, if not nil, after each token, and stops
@@ -34,7 +35,7 @@ func (s *scanner) scan(log *spool.Log, end int64, visit func(kind tokenKind, tex
 			return nil
 		}
 		if n == 0 {
-			s.offset, s.state = min(s.offset+missing, end), inText
+			s.offset, s.state, s.skipped = min(s.offset+missing, end), inText, true
 		}
 		for b := buf[:n]; len(b) > 0; {
 			used, kind := s.next(b)

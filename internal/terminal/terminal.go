@@ -5,6 +5,7 @@ package terminal
 
 import (
 	"sync"
+	"time"
 
 	"github.com/drover/drover/internal/spool"
 )
@@ -18,8 +19,17 @@ type Size struct {
 // Terminal caches what is known of one command's log. Each call takes a view of
 // that same log. It is safe for concurrent use.
 type Terminal struct {
-	mu    sync.Mutex
-	modes scanner
+	mu sync.Mutex
+
+	modes    scanner // as far as Modes has read
+	queries  scanner // as far as Answers has read
+	answered int64   // no query ends between here and queries.offset
+
+	behind     scanner // where a new emulator's scan for modes starts
+	nextBehind scanner // replaces behind once it is a window old
+
+	emulator *emulator   // nil until a screen is needed, and again when idle
+	idle     *time.Timer // drops the emulator
 }
 
 // New returns a Terminal that has read nothing yet.
@@ -29,6 +39,9 @@ func New() *Terminal { return new(Terminal) }
 func (t *Terminal) Modes(log *spool.Log) (Modes, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.queries.offset > t.modes.offset {
+		t.modes = t.queries
+	}
 	err := t.modes.scan(log, log.Size(), nil)
 	return t.modes.modes.public(), err
 }
