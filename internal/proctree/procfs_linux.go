@@ -2,7 +2,6 @@ package proctree
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"strconv"
 
@@ -73,9 +72,6 @@ func readNumbers(path string, limit int) ([]int, error) {
 	)
 	for len(numbers) <= limit {
 		n, err := unix.Getdents(fd, buf[:])
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
 		if n <= 0 {
 			return numbers, err
 		}
@@ -87,6 +83,13 @@ func readNumbers(path string, limit int) ([]int, error) {
 		}
 	}
 	return numbers, unix.E2BIG
+}
+
+// readLink returns the start of a link's target, or "" if it cannot be read.
+func readLink(path string) string {
+	var buf [64]byte
+	n, _ := unix.Readlink(path, buf[:])
+	return string(buf[:max(n, 0)])
 }
 
 // split fills fields with the first words of text, and reports whether there

@@ -51,7 +51,7 @@ func readEntry(pid int) (entry, error) {
 		return entry{}, err
 	}
 	if ended(s.state) && s.threads > 1 {
-		s.state = survivingState(pid)
+		_, s.state = survivingThread(pid)
 	}
 	return entry{
 		Process: Process{ID: ID{pid, s.start}, Parent: s.parent, Session: s.session, Stopped: s.state == 'T'},
@@ -60,19 +60,23 @@ func readEntry(pid int) (entry, error) {
 	}, nil
 }
 
-// survivingState returns the state of a process whose first thread has ended,
-// which the kernel shows as a zombie while the others run on.
-func survivingState(pid int) byte {
+// survivingThread returns a live thread, and its state, of a process whose first
+// thread has ended. The kernel shows that as a zombie while the others run on.
+func survivingThread(pid int) (thread, byte) {
 	tids, err := readNumbers(procPath(pid, "task"), math.MaxInt)
-	if err != nil && !outOfSight(err) {
-		return 'S'
-	}
 	for _, tid := range tids {
-		if s, err := readStat(taskPath(pid, tid, "stat")); err == nil && !ended(s.state) {
-			return s.state
+		s, statErr := readStat(taskPath(pid, tid, "stat"))
+		if statErr == nil && !ended(s.state) {
+			return thread{pid, tid}, s.state
+		}
+		if statErr != nil && !outOfSight(statErr) {
+			err = statErr
 		}
 	}
-	return 'Z'
+	if err != nil && !outOfSight(err) {
+		return thread{pid, pid}, 'S' // Failing to look is no proof of an end.
+	}
+	return thread{pid, pid}, 'Z'
 }
 
 func readTable() ([]entry, error) {

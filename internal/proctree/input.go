@@ -1,0 +1,65 @@
+package proctree
+
+import "golang.org/x/sys/unix"
+
+// InputWait says whether a command is waiting for its input.
+type InputWait struct {
+	// Known is false if the kernel will not say.
+	Known bool
+	// Blocked is true if a thread sleeps on the input, nothing is Unread, and
+	// nothing else in the tree is working or listening on a port.
+	Blocked bool
+	// Secret is true if the command is Blocked on a line with echo off.
+	Secret bool
+	// Unread counts the typed bytes that the program could read and has not.
+	Unread int
+}
+
+// verdict is what the kernel shows of a tree.
+type verdict int
+
+const (
+	// hidden: a member may not be inspected, or there is too much to inspect.
+	hidden verdict = iota
+	// occupied: the tree is at work, or waits for something else.
+	occupied
+	blocked
+)
+
+// WaitsForInput takes one sample of what tree, a whole and recent result of
+// Descendants, is waiting for. The caller should be its root: under Yama only
+// an ancestor may look. A tree that moves during the sample is not Blocked.
+//
+// fd is the caller's own descriptor of the command's input: the slave side of
+// the pty if terminal is true, or else the write end of the pipe.
+//
+// Where the kernel will not say, a terminal in line mode with echo off is taken
+// for a password prompt, and anything else is not Known.
+func WaitsForInput(tree []Process, fd int, terminal bool) InputWait {
+	// This comes first, since it hands the program any input still on its way.
+	if n := Unread(fd, terminal); n > 0 || len(tree) == 0 {
+		return InputWait{Known: true, Unread: n}
+	}
+	v := inspect(tree, fd)
+	if v == occupied {
+		return InputWait{Known: true}
+	}
+	secret := terminal && hidesLine(fd)
+	waiting := v == blocked || secret
+	return InputWait{Known: waiting, Blocked: waiting, Secret: secret}
+}
+
+// Unread returns InputWait.Unread alone, for the same fd and terminal. In line
+// mode an unfinished line does not count, and a pending end of input does. A
+// terminal shows no more than its queue holds, about 4 KiB.
+func Unread(fd int, terminal bool) int {
+	if terminal {
+		return unreadInTerminal(fd)
+	}
+	return unreadInPipe(fd)
+}
+
+func hidesLine(fd int) bool {
+	mode, err := unix.IoctlGetTermios(fd, getTermios)
+	return err == nil && mode.Lflag&(unix.ICANON|unix.ECHO) == unix.ICANON
+}

@@ -1,0 +1,32 @@
+package proctree
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getTermios = unix.TIOCGETA
+	fionread   = 0x4004667f // <sys/filio.h>
+)
+
+// ListeningPorts fails with errors.ErrUnsupported: macOS shows a process's
+// sockets only through libproc.
+func ListeningPorts([]Process) ([]int, error) { return nil, errors.ErrUnsupported }
+
+func inspect([]Process, int) verdict { return hidden }
+
+func unreadInTerminal(fd int) int {
+	n, _ := unix.IoctlGetInt(fd, fionread)
+	return n
+}
+
+func unreadInPipe(fd int) int {
+	// On the write end FIONREAD is always 0, but the size is that of the queue.
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) != nil {
+		return 0
+	}
+	return int(st.Size)
+}
