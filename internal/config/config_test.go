@@ -167,7 +167,7 @@ func TestAgentList(t *testing.T) {
 
 func TestOpenClawKeysGiveOneWarning(t *testing.T) {
 	c := mustParse(t, `{
-		models: {mode: "merge"}, security: {audit: {}}, gateway: {tools: {deny: ["exec"]}}, colour: {of: "sky"},
+		models: {mode: "merge"}, security: {audit: {}}, gateway: {tools: {deny: ["exec"]}}, colour: {model: "a", provider: "b"},
 		tools: {
 			toolSearch: {mode: "code"}, agentToAgent: {allow: ["a"]}, sandbox: {tools: {deny: ["exec"]}},
 			byProvider: {a: {profile: "coding", deny: ["browser"]}}, subagents: {tools: {deny: ["cron"]}},

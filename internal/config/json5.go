@@ -110,24 +110,26 @@ func position(text string, offset int) (line, column int) {
 // package, which reports no positions, and finds those by splitting the text
 // into tokens. Text without a value is an empty object.
 func parseJSON5(text string) (node, error) {
+	// An unclosed string or comment takes the rest of the text, which keeps the time linear.
 	const (
 		blank   = `//[^\r\n]*|/\*.*?\*/|[\s\v\p{Z}\x{FEFF}]+`
-		quoted  = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
+		quoted  = `"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?`
 		literal = `[\w$.+-]+`
 	)
 	// The json5 package is shown no comments, for it ends a block comment at
 	// the first slash after any star.
 	bare := []byte(strings.Repeat(" ", len(text)+1))
 	var tokens tokenStream
-	for _, span := range regexp.MustCompile(`(?s)(`+blank+`)|`+quoted+`|`+literal+`|/\*|.`).FindAllStringSubmatchIndex(text, -1) {
+	for _, span := range regexp.MustCompile(`(?s)(`+blank+`)|`+quoted+`|`+literal+`|/\*.*|.`).FindAllStringSubmatchIndex(text, -1) {
 		t := token{span[0], text[span[0]:span[1]]}
-		if t.text == "/*" {
+		if isBlank := span[2] >= 0; isBlank {
+			continue
+		}
+		if strings.HasPrefix(t.text, "/*") {
 			return node{}, errorAt(t.offset, "this comment is never closed; end it with */")
 		}
-		if isBlank := span[2] >= 0; !isBlank {
-			copy(bare[t.offset:], t.text)
-			tokens = append(tokens, t)
-		}
+		copy(bare[t.offset:], t.text)
+		tokens = append(tokens, t)
 	}
 	if len(tokens) == 0 {
 		return node{value: object{}}, nil
@@ -154,6 +156,8 @@ func syntaxError(text string, err error) error {
 		advice = `write a backslash as \\`
 	case r == '#':
 		advice = "start a comment with //"
+	case r == '`':
+		advice = "remove the backticks"
 	case r == 0:
 		advice = "save the file as UTF-8"
 	case r >= utf8.RuneSelf:

@@ -14,7 +14,7 @@ type key struct {
 	read func(*reader, member) error
 	// start sets what applies where the file is silent. It may be nil.
 	start func(s *Settings, getenv func(string) string)
-	// decoy marks a name that is listed only to be refused, and so is never suggested.
+	// decoy marks a name that is listed only to catch mistakes, and so is never suggested.
 	decoy bool
 }
 
@@ -90,9 +90,8 @@ func keys() []key {
 		conditionalRules("tools.toolsBySender", "sender"),
 		conditionalRules("tools.subagents", "kind of session"),
 
-		// OpenClaw has sections by these names, but a restriction may stray into them.
-		decoy(section("security")),
-		decoy(section("tools.sandbox")),
+		lookalike("security"),
+		lookalike("tools.sandbox"),
 
 		mistake("tools.bash", "rename it to exec"),
 		mistake("tools.exec.enabled", `remove it; security: "deny" turns exec off`),

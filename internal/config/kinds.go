@@ -121,14 +121,20 @@ func unsupported(path, feature string, off ...string) key {
 
 // mistake is a name that people reach for, though it is not close to the right one.
 func mistake(path, advice string) key {
-	return decoy(key{path: path, read: func(_ *reader, m member) error {
+	return key{path: path, decoy: true, read: func(_ *reader, m member) error {
 		return m.errorf("is not a setting; %s", advice)
-	}})
+	}}
 }
 
-func decoy(k key) key {
-	k.decoy = true
-	return k
+// lookalike is a section of OpenClaw's that has the name of a restriction at
+// another level, so that a restriction may stray into it.
+func lookalike(path string) key {
+	return key{path: path, decoy: true, read: func(r *reader, m member) error {
+		if _, ok := m.value.(object); !ok {
+			return r.misplaced(m)
+		}
+		return r.section(path, m)
+	}}
 }
 
 func (m member) oneOf(words ...string) (string, error) {

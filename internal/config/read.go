@@ -104,16 +104,19 @@ func readAgentList(r *reader, m member) error {
 		return m.mustBe(`a list, such as [{id: "ci"}]`)
 	}
 	for _, entry := range m.children() {
-		fields, _ := entry.value.(object)
-		i := slices.IndexFunc(fields, func(f field) bool { return f.name == "id" })
+		fields, err := entry.members()
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(fields, func(m member) bool { return m.name == "id" })
 		if i < 0 {
 			return entry.errorf(`names no agent; give it an id, as in {id: "ci"}`)
 		}
 		id, ok := fields[i].value.(string)
 		if !ok {
-			return entry.children()[i].mustBe("text in quotes")
+			return fields[i].mustBe("text in quotes")
 		}
-		entry.value = slices.Delete(slices.Clone(fields), i, i+1)
+		entry.value = slices.Delete(entry.value.(object), i, i+1)
 		if err := r.agent(id, entry); err != nil {
 			return err
 		}

@@ -27,6 +27,9 @@ func (r *reader) unknown(parent string, m member) error {
 
 // resembling returns the name below parent that is closest to written, if one is close.
 func (r *reader) resembling(parent, written string) (closest string) {
+	if strings.Contains(written, ".") {
+		return "" // a path, not a name
+	}
 	written = fold(written)
 	best := 0
 	for _, k := range r.config.keys {
@@ -50,22 +53,10 @@ func (r *reader) resembling(parent, written string) (closest string) {
 
 // misplaced refuses m if it, or anything in it, belongs at another level.
 func (r *reader) misplaced(m member) error {
-	// A name with dots is a path written as one key.
-	written := fold(m.name[strings.LastIndexByte(m.name, '.')+1:])
-	var homes []string
-	for _, k := range r.config.keys {
-		for _, name := range k.names() {
-			// Too many short words are one slip from another, as model is from mode.
-			known := fold(name)
-			if !k.decoy && (written == known || len(known) > 5 && mistyped(written, known)) {
-				homes = append(homes, strings.Replace(join(k.parent(), name), "*", "<id>", 1))
-			}
-		}
-	}
-	switch {
-	case homes != nil && strings.Contains(m.name, "."):
+	if first, _, dotted := strings.Cut(m.name, "."); dotted && r.homes(first) != nil {
 		return m.errorf("is written as one key; nest it, as in {tools: {exec: {...}}}")
-	case homes != nil:
+	}
+	if homes := r.homes(m.name); homes != nil {
 		return m.errorf("is at the wrong level; did you mean %s?", strings.Join(homes, " or "))
 	}
 	for _, child := range m.children() {
@@ -74,6 +65,23 @@ func (r *reader) misplaced(m member) error {
 		}
 	}
 	return nil
+}
+
+// homes returns the full paths of the keys, at any level, that written may mean.
+func (r *reader) homes(written string) []string {
+	written = fold(written)
+	var homes []string
+	for _, k := range r.config.keys {
+		for _, name := range k.names() {
+			// At another level a slip needs more evidence: model is not mode, nor provider byProvider.
+			known := fold(name)
+			slip := len(known) > 5 && strings.HasPrefix(written, known[:1]) && mistyped(written, known)
+			if !k.decoy && (written == known || slip) {
+				homes = append(homes, strings.Replace(join(k.parent(), name), "*", "<id>", 1))
+			}
+		}
+	}
+	return homes
 }
 
 // fold drops the differences between timeoutSec, timeout_sec and Timeout-Sec.
