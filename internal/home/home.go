@@ -1,0 +1,129 @@
+// Package home knows where drover keeps its state, and what lies there.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/drover/drover/internal/proctree"
+)
+
+// Dir is the path of a home.
+type Dir string
+
+// ErrLocked means that the home has a daemon, or is about to have one.
+var ErrLocked = errors.New("another daemon holds this home")
+
+// Find returns the home: explicit if given, else the one that the environment names.
+func Find(explicit string) (Dir, error) {
+	path := explicit
+	if path == "" {
+		path = os.Getenv("DROVER_HOME")
+	}
+	if state := os.Getenv("XDG_STATE_HOME"); path == "" && filepath.IsAbs(state) {
+		path = filepath.Join(state, "drover")
+	}
+	if path == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("cannot find drover's home: %w; set DROVER_HOME", err)
+		}
+		path = filepath.Join(user, ".local", "state", "drover")
+	}
+	path, err := filepath.Abs(path)
+	return Dir(path), err
+}
+
+// Create makes the home if it is missing, and makes it private.
+func (d Dir) Create() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return fmt.Errorf("cannot create drover's home: %w", err)
+	}
+	info, err := os.Stat(string(d))
+	if err != nil {
+		return err
+	}
+	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {
+		return fmt.Errorf("cannot use %s as drover's home: it belongs to user %d, not to user %d", d, owner, os.Geteuid())
+	}
+	if info.Mode()&fs.ModeSticky != 0 {
+		return fmt.Errorf("cannot use %s as drover's home: it is a shared folder; name one inside it", d)
+	}
+	if info.Mode().Perm() != 0o700 {
+		return os.Chmod(string(d), 0o700)
+	}
+	return nil
+}
+
+// Lock takes the right to run the home's daemon, or returns ErrLocked. It is
+// held until every copy of the descriptor is closed.
+func (d Dir) Lock() (*os.File, error) {
+	file, err := os.OpenFile(d.LockFile(), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		file.Close()
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, ErrLocked
+		}
+		return nil, fmt.Errorf("cannot lock %s: %w", d.LockFile(), err)
+	}
+	return file, nil
+}
+
+// LockFile is the file that Lock locks.
+func (d Dir) LockFile() string { return d.join("daemon.lock") }
+
+// Config is the user's configuration file.
+func (d Dir) Config() string { return d.join("config.json5") }
+
+// Socket is where the daemon listens.
+func (d Dir) Socket() string { return d.join("drover.sock") }
+
+// Log receives the standard error of keepers, and of a daemon that was started on demand.
+func (d Dir) Log() string { return d.join("daemon.log") }
+
+// OpenLog opens Log for appending. One that has grown large is first moved aside.
+func (d Dir) OpenLog() (*os.File, error) {
+	const large = 8 << 20
+	if info, err := os.Stat(d.Log()); err == nil && info.Size() > large {
+		_ = os.Rename(d.Log(), d.Log()+".1") // otherwise it grows a little longer
+	}
+	return os.OpenFile(d.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// Jobs holds a folder for each command.
+func (d Dir) Jobs() string { return d.join("jobs") }
+
+// Job is one command's folder.
+func (d Dir) Job(id string) string { return d.join("jobs", id) }
+
+// Keepers holds each keeper's socket and spare folder.
+func (d Dir) Keepers() string { return d.join("keepers") }
+
+const keeperName = "%d-%d"
+
+// KeeperSocket is where a keeper waits for the next daemon.
+func (d Dir) KeeperSocket(keeper proctree.ID) string {
+	return d.join("keepers", fmt.Sprintf(keeperName+".sock", keeper.PID, keeper.Start))
+}
+
+// KeeperSpare is the job folder that a keeper holds ready for its next command.
+func (d Dir) KeeperSpare(keeper proctree.ID) string {
+	return d.join("keepers", fmt.Sprintf(keeperName+".spare", keeper.PID, keeper.Start))
+}
+
+// KeeperOf returns the keeper that an entry of the Keepers folder belongs to.
+func KeeperOf(name string) (keeper proctree.ID, ok bool) {
+	_, err := fmt.Sscanf(name, keeperName, &keeper.PID, &keeper.Start)
+	return keeper, err == nil
+}
+
+func (d Dir) join(names ...string) string {
+	return filepath.Join(append([]string{string(d)}, names...)...)
+}

@@ -1,0 +1,139 @@
+package job
+
+import (
+	"os"
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+)
+
+const (
+	// retryWindow is how long an unanswered foreground command is kept for a retry of its call.
+	retryWindow = 10 * time.Minute
+	// claimWindow is how long such a command runs unlisted. A client that is
+	// alive asks again at once; after this the command would be an orphan.
+	claimWindow = 5 * time.Second
+	// unreadRetention is how long a job stays when nobody reads its ending.
+	unreadRetention = 7 * 24 * time.Hour
+)
+
+// hold keeps the job for one more call, unless it is too late.
+func (j *Job) hold() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.holders++
+	return !j.forgotten
+}
+
+// Answered ends the hold of Start or Claim. An unlisted job is forgotten once
+// its caller has the reply.
+func (j *Job) Answered(delivered bool) {
+	j.mu.Lock()
+	j.holders--
+	j.heldUntil = time.Time{}
+	if !delivered {
+		j.keepForRetry()
+	}
+	j.mu.Unlock()
+	j.settle()
+}
+
+// keepForRetry is for a job whose caller may not know of it. The caller holds mu.
+func (j *Job) keepForRetry() {
+	j.heldUntil = time.Now().Add(retryWindow)
+	time.AfterFunc(claimWindow, func() {
+		j.mu.Lock()
+		orphaned := j.holders == 0 && !j.state.Done()
+		j.mu.Unlock()
+		if orphaned {
+			j.List()
+		}
+	})
+}
+
+// List makes the job a session that stays after its call is answered.
+func (j *Job) List() {
+	if !j.Snapshot().Listed {
+		j.mark(func(marks *jobdir.Marks) { marks.Listed = true })
+		j.settle()
+	}
+}
+
+// Remove hides the job at once, and forgets it when its last process has ended.
+// Stopping it is up to the caller.
+func (j *Job) Remove() {
+	j.mark(func(marks *jobdir.Marks) { marks.Removed = true })
+	j.settle()
+}
+
+// visible reports whether callers may name the job. A foreground command is
+// visible while it runs, so that a person can see and stop it.
+func (j *Job) visible(now time.Time) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.forgotten || j.marks.Removed {
+		return false
+	}
+	return !j.state.Done() || j.marks.Listed && !j.spent(now)
+}
+
+// spent reports whether a job that is done has no more use. The caller holds mu.
+func (j *Job) spent(now time.Time) bool {
+	done := time.UnixMilli(j.state.DoneAt)
+	switch {
+	case j.holders > 0:
+		return false
+	case j.marks.Removed:
+		return true
+	case !j.marks.Listed:
+		return now.After(j.heldUntil)
+	case j.marks.EndingRead:
+		return now.Sub(done).Milliseconds() >= j.CleanupMs
+	default:
+		return now.Sub(done) >= unreadRetention
+	}
+}
+
+// settle frees what a job that is done no longer needs: its keeper, as soon as
+// it is known whether the folder stays, and then the folder.
+func (j *Job) settle() {
+	j.storeMu.Lock()
+	defer j.storeMu.Unlock()
+	j.mu.Lock()
+	if !j.state.Done() || j.holders > 0 && !j.marks.Listed {
+		j.mu.Unlock()
+		return
+	}
+	l, forget := j.link, !j.forgotten && j.spent(time.Now())
+	// The keeper reuses a folder only if it holds nothing but the keeper's own files.
+	recycle := forget && l != nil && !j.marks.Listed && !j.marks.Removed && j.marks.Polled == nil && !j.marks.EndingRead
+	j.link = nil
+	if forget {
+		j.manager.noteLogBytes(-j.storedBytes())
+		j.forgotten = true
+	}
+	j.mu.Unlock()
+
+	if forget {
+		j.manager.unregister(j)
+	}
+	if l != nil && l.send(protocol.Request{Job: j.ID, Release: &protocol.Release{Keep: !recycle}}) != nil {
+		recycle = false
+	}
+	if forget && !recycle {
+		if err := os.RemoveAll(j.dir); err != nil {
+			j.manager.log.Warn("cannot remove a command's folder", "id", j.ID, "error", err)
+		}
+	}
+}
+
+// neverStarted forgets a job whose start did not reach its keeper.
+func (j *Job) neverStarted() {
+	close(j.sent)
+	now := time.Now().UnixMilli()
+	exit := &jobdir.Exit{Reason: jobdir.NotStarted, Detail: ErrUnreachable.Error(), At: now}
+	j.update(jobdir.State{ID: j.ID, Exit: exit, DoneAt: now})
+	j.Remove()
+	j.Answered(true)
+}

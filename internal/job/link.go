@@ -1,0 +1,114 @@
+package job
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/proctree"
+)
+
+// sendTimeout is reached only by a keeper that has been frozen.
+const sendTimeout = 10 * time.Second
+
+// ErrUnreachable means that a command's keeper does not answer.
+var ErrUnreachable = errors.New("its keeper does not answer")
+
+// link is one connection to a keeper. One goroutine receives; any may send.
+type link struct {
+	keeper proctree.ID
+	conn   net.Conn
+	frames *bufio.Scanner
+	closed chan struct{}
+
+	sendMu sync.Mutex
+
+	mu      sync.Mutex
+	waiting map[string][]chan jobdir.Reply // by call id
+}
+
+func newLink(conn net.Conn) *link {
+	frames := bufio.NewScanner(conn)
+	frames.Buffer(make([]byte, 1024), protocol.MaxFrame)
+	return &link{conn: conn, frames: frames, closed: make(chan struct{}), waiting: map[string][]chan jobdir.Reply{}}
+}
+
+func (l *link) receive() (report protocol.Report, err error) {
+	if !l.frames.Scan() {
+		return report, errors.Join(io.EOF, l.frames.Err())
+	}
+	return report, json.Unmarshal(l.frames.Bytes(), &report)
+}
+
+// send writes one frame. If it fails the keeper has not acted on the request,
+// and the connection is ended, since it may hold half a frame.
+func (l *link) send(request protocol.Request) error {
+	l.sendMu.Lock()
+	defer l.sendMu.Unlock()
+	err := l.conn.SetWriteDeadline(time.Now().Add(sendTimeout))
+	if err == nil {
+		err = json.NewEncoder(l.conn).Encode(request)
+	}
+	if err != nil {
+		l.conn.Close()
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return nil
+}
+
+// call sends a request and waits for its reply.
+func (l *link) call(ctx context.Context, request protocol.Request) (jobdir.Reply, error) {
+	answer := make(chan jobdir.Reply, 1)
+	l.mu.Lock()
+	l.waiting[request.Call] = append(l.waiting[request.Call], answer)
+	l.mu.Unlock()
+	defer l.abandon(request.Call, answer)
+
+	if err := l.send(request); err != nil {
+		return jobdir.Reply{}, err
+	}
+	select {
+	case reply := <-answer:
+		return reply, nil
+	case <-ctx.Done():
+		return jobdir.Reply{}, context.Cause(ctx)
+	case <-l.closed:
+		if len(answer) > 0 {
+			return <-answer, nil
+		}
+		return jobdir.Reply{}, ErrUnreachable
+	}
+}
+
+func (l *link) abandon(call string, answer chan jobdir.Reply) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting[call] = slices.DeleteFunc(l.waiting[call], func(other chan jobdir.Reply) bool { return other == answer })
+	if len(l.waiting[call]) == 0 {
+		delete(l.waiting, call)
+	}
+}
+
+func (l *link) answer(reply jobdir.Reply) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, answer := range l.waiting[reply.Call] {
+		answer <- reply
+	}
+	delete(l.waiting, reply.Call)
+}
+
+// end is called by the receiver, once it has received all there is.
+func (l *link) end() {
+	l.conn.Close()
+	close(l.closed)
+}

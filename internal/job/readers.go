@@ -1,0 +1,101 @@
+package job
+
+import (
+	"maps"
+	"os"
+
+	"github.com/drover/drover/internal/jobdir"
+)
+
+// maxReaders bounds the poll positions of one job. Past it, one that is not the
+// owner's starts again from the beginning.
+const maxReaders = 256
+
+// Polled returns the offset of the first byte that a session has not drained.
+func (j *Job) Polled(session string) int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if offset, ok := j.drained[session]; ok {
+		return offset
+	}
+	return j.marks.Polled[session]
+}
+
+// Drain gives read the output that a session has not drained; read returns the
+// offset that it got to. That output goes to no other poll of the session while
+// the reply is in flight. answered, which is nil if nothing was read, must be
+// told whether the reply arrived: if not, the output is offered again.
+func (j *Job) Drain(session string, read func(s Snapshot, from int64) (int64, error)) (answered func(delivered bool), err error) {
+	j.drainMu.Lock()
+	defer j.drainMu.Unlock()
+	s := j.Snapshot()
+	from := min(j.Polled(session), s.Log.Size) // a power cut can shorten a log
+	next, err := read(s, from)
+	if err != nil || next == from {
+		return nil, err
+	}
+	j.setDrained(session, next)
+	return func(delivered bool) {
+		if delivered {
+			j.mark(func(marks *jobdir.Marks) { marks.Polled = j.with(marks.Polled, session, max(next, marks.Polled[session])) })
+			return
+		}
+		j.drainMu.Lock()
+		defer j.drainMu.Unlock()
+		j.setDrained(session, min(from, j.Polled(session)))
+	}, nil
+}
+
+func (j *Job) setDrained(session string, offset int64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.drained = j.with(j.drained, session, offset)
+}
+
+// with returns a copy of positions in which a session is at offset.
+func (j *Job) with(positions map[string]int64, session string, offset int64) map[string]int64 {
+	updated := map[string]int64{}
+	maps.Copy(updated, positions)
+	updated[session] = offset
+	for other := range updated {
+		if len(updated) > maxReaders && other != session && other != j.Session {
+			delete(updated, other)
+		}
+	}
+	return updated
+}
+
+// EndingUnread reports whether the job has ended and no reader has been told.
+func (j *Job) EndingUnread() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.state.Exit != nil && !j.marks.EndingRead
+}
+
+// MarkEndingRead lets the job expire in the usual time.
+func (j *Job) MarkEndingRead() {
+	j.mark(func(marks *jobdir.Marks) { marks.EndingRead = true })
+}
+
+// mark changes the marks and stores them. If the disk refuses, they hold in
+// memory, and the sweeper tries again.
+func (j *Job) mark(change func(*jobdir.Marks)) {
+	j.storeMu.Lock()
+	defer j.storeMu.Unlock()
+	j.mu.Lock()
+	before := j.storedBytes()
+	change(&j.marks)
+	j.manager.noteLogBytes(j.storedBytes() - before)
+	marks, forgotten := j.marks, j.forgotten
+	j.mu.Unlock()
+	if forgotten {
+		return
+	}
+	err := jobdir.Store(j.dir, jobdir.MarksFile, marks)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err != nil && !j.unsaved && !os.IsNotExist(err) {
+		j.manager.log.Warn("cannot store a command's marks", "id", j.ID, "error", err)
+	}
+	j.unsaved = err != nil
+}

@@ -1,0 +1,110 @@
+// Package jobdir is the format of a job folder, which by itself is enough to
+// recover a command. Fields may be added; none is renamed or removed.
+//
+// Instants are milliseconds since the epoch.
+package jobdir
+
+import (
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/spool"
+)
+
+// Version is the version of the format.
+const Version = 1
+
+// Record says what was asked for. The keeper writes it once, before the command starts.
+type Record struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Call is the id of the call that started the command, by which a retry finds it.
+	Call    string `json:"call,omitempty"`
+	Session string `json:"session"`
+	// Command is for display: a long one is cut.
+	Command    string      `json:"command"`
+	Dir        string      `json:"dir"`
+	Terminal   bool        `json:"terminal,omitempty"`
+	Background bool        `json:"background,omitempty"`
+	StartedAt  int64       `json:"startedAt"`
+	CleanupMs  int64       `json:"cleanupMs"`
+	Keeper     proctree.ID `json:"keeper"`
+	Boot       string      `json:"boot"`
+}
+
+// State is what the keeper knows of its command. The keeper reports it to the
+// daemon as it changes, and stores it at each step that recovery depends on.
+type State struct {
+	ID           string       `json:"id"`
+	Shell        proctree.ID  `json:"shell,omitzero"`
+	DeadlineAt   int64        `json:"deadlineAt,omitempty"`
+	Log          spool.Extent `json:"log"`
+	LastOutputAt int64        `json:"lastOutputAt,omitempty"`
+	StdinOpen    bool         `json:"stdinOpen,omitempty"`
+	// Sizes are the terminal's newest sizes, oldest first.
+	Sizes []Size `json:"sizes,omitempty"`
+	// Exit is set once, when the shell has ended.
+	Exit *Exit `json:"exit,omitempty"`
+	// Lingering are some of the processes that outlive the shell.
+	Lingering []Process `json:"lingering,omitempty"`
+	// DoneAt is when the last process ended. Nothing changes after that.
+	DoneAt int64 `json:"doneAt,omitempty"`
+	// Replies answer the last requests, for a retry that comes after DoneAt.
+	Replies []Reply `json:"replies,omitempty"`
+}
+
+// Done reports whether every process of the command has ended.
+func (s State) Done() bool { return s.DoneAt != 0 }
+
+// Size is a terminal's size from one byte of the log on.
+type Size struct {
+	Offset int64 `json:"offset"`
+	Cols   int   `json:"cols"`
+	Rows   int   `json:"rows"`
+}
+
+// Process is one member of a command's tree.
+type Process struct {
+	proctree.ID
+	Command string `json:"command,omitempty"`
+}
+
+// Reason says why a command ended.
+type Reason string
+
+// The reasons for an ending.
+const (
+	Exited     Reason = "exit"
+	Signalled  Reason = "signal"
+	TimedOut   Reason = "overall-timeout"
+	Cancelled  Reason = "manual-cancel"
+	Aborted    Reason = "aborted"
+	NotStarted Reason = "spawn-error"
+	Lost       Reason = "lost"
+)
+
+// Exit is a command's ending. At most one of Code and Signal is set.
+type Exit struct {
+	Reason Reason `json:"reason"`
+	Code   *int   `json:"code,omitempty"`
+	Signal string `json:"signal,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	At     int64  `json:"at"`
+}
+
+// Reply is the outcome of a request that must not be acted on twice.
+type Reply struct {
+	Call    string `json:"call"`
+	Written int    `json:"written,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Marks are what the daemon remembers about a command and its readers.
+type Marks struct {
+	// Listed is set once a caller has been given the id.
+	Listed  bool `json:"listed,omitempty"`
+	Removed bool `json:"removed,omitempty"`
+	// Evicted says that the log was deleted to make room.
+	Evicted    bool `json:"evicted,omitempty"`
+	EndingRead bool `json:"endingRead,omitempty"`
+	// Polled is how far each session has drained the log.
+	Polled map[string]int64 `json:"polled,omitempty"`
+}

@@ -1,0 +1,225 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/spool"
+)
+
+const (
+	// readSize is the most that one read takes. Its pages cost memory only once used.
+	readSize = 256 << 10
+	// largePipe is the size to which the pipe grows once output passes readSize.
+	largePipe = 1 << 20
+	// settleTime lets helpers such as >(tee log) end just after the shell
+	// without being called lingering.
+	settleTime = 100 * time.Millisecond
+)
+
+// command is the one command that a keeper holds, from its start to its release.
+type command struct {
+	record        jobdir.Record
+	state         jobdir.State
+	stopLeftovers bool
+
+	folder *folder
+	log    *spool.Writer
+	buffer []byte
+	stdio  stdio
+	tree   tree
+	input  input
+	calls  calls
+
+	deadline time.Time      // zero if there is none
+	stopped  *protocol.Stop // why the shell was told to end, if it was
+	exit     *jobdir.Exit   // set when the shell is reaped, and published when the tree has settled
+	settleBy time.Time
+
+	storeErr error // of the last attempt to store the state
+	changed  bool  // the daemon must hear of the state now
+	grew     bool  // it must hear of new output soon
+}
+
+// advance does all that is due, and says what to wait for next.
+func (c *command) advance(now time.Time, next *events) {
+	if c.state.Done() {
+		return
+	}
+	if status, ended := c.tree.reap(); ended {
+		c.shellEnded(now, status)
+	}
+	if c.exit == nil && next.due(now, c.deadline) {
+		c.stop(now, jobdir.TimedOut, "")
+	}
+	if c.exit != nil && c.tree.empty(now, next) {
+		c.drain()
+		c.state.Exit, c.state.Lingering = c.exit, nil
+		c.finish(now)
+		return
+	}
+	c.tree.pursue(now, next)
+	if c.exit == nil {
+		c.input.feed(now, next)
+	} else if c.state.Exit == nil || c.tree.shrank {
+		c.linger(now, next)
+	}
+	next.read(c.stdio.out)
+}
+
+func (c *command) shellEnded(now time.Time, status syscall.WaitStatus) {
+	exit := &jobdir.Exit{Reason: jobdir.Exited, At: now.UnixMilli()}
+	if status.Signaled() {
+		exit.Reason, exit.Signal = jobdir.Signalled, signalName(status.Signal())
+	} else {
+		exit.Code = new(status.ExitStatus())
+	}
+	if c.stopped != nil {
+		exit.Reason, exit.Detail = c.stopped.Reason, c.stopped.Detail
+	}
+	c.exit, c.settleBy = exit, now.Add(settleTime)
+	c.input.close(errNotHeld)
+	if c.stopLeftovers {
+		c.tree.stop(now)
+	}
+}
+
+// linger publishes the exit of a shell that left processes behind. While they
+// are being stopped the exit waits for them, unless they prove unkillable.
+func (c *command) linger(now time.Time, next *events) {
+	if c.state.Exit == nil {
+		at := c.settleBy
+		if c.tree.stopping() {
+			at = c.tree.killAt.Add(protocol.StopGrace)
+		}
+		if !next.due(now, at) {
+			return
+		}
+		c.drain()
+		c.state.Exit, c.state.DeadlineAt = c.exit, 0
+	}
+	c.state.Lingering = c.tree.describe()
+	c.store()
+}
+
+func (c *command) finish(now time.Time) {
+	c.stdio.close()
+	c.log.Flush()
+	c.state.DoneAt, c.state.Replies = now.UnixMilli(), c.calls.latest()
+	c.store()
+}
+
+// capture moves one read of output to the log, and returns its size.
+func (c *command) capture() int {
+	n, err := syscall.Read(c.stdio.out, c.buffer)
+	if n <= 0 {
+		if !wouldBlock(err) { // the end of a pipe, or EIO from a pty
+			closeFD(&c.stdio.out)
+		}
+		return 0
+	}
+	before := c.log.Extent().Size
+	c.log.Append(c.buffer[:n])
+	if before < readSize && before+int64(n) >= readSize && !c.stdio.isTerminal() {
+		growPipe(c.stdio.out, largePipe)
+	}
+	c.state.LastOutputAt, c.grew = time.Now().UnixMilli(), true
+	return n
+}
+
+// drain captures all that has been written so far. It stops after one pipeful,
+// since a child that was left behind may write for ever.
+func (c *command) drain() {
+	for total := 0; c.stdio.out >= 0 && total <= largePipe; {
+		n := c.capture()
+		if n == 0 {
+			return
+		}
+		total += n
+	}
+}
+
+func (c *command) setDeadline(now time.Time, timeoutMs int64) {
+	c.deadline, c.state.DeadlineAt = time.Time{}, 0
+	if timeoutMs > 0 {
+		c.deadline = now.Add(time.Duration(timeoutMs) * time.Millisecond)
+		c.state.DeadlineAt = c.deadline.UnixMilli()
+	}
+}
+
+// stop begins to end the tree. The first reason stands, and none replaces the
+// ending of a shell that has already exited.
+func (c *command) stop(now time.Time, reason jobdir.Reason, detail string) {
+	if c.stopped == nil && !c.state.Done() {
+		c.stopped = &protocol.Stop{Reason: reason, Detail: detail}
+		c.tree.stop(now)
+	}
+}
+
+func (c *command) serve(now time.Time, request protocol.Request) {
+	if request.Stop != nil {
+		c.stop(now, request.Stop.Reason, request.Stop.Detail)
+		return
+	}
+	if !c.calls.begin(request.Call) {
+		return
+	}
+	var err error
+	switch {
+	case c.state.Done():
+		err = errNotHeld
+	case request.Input != nil:
+		c.input.enqueue(request.Call, request.Input)
+		return
+	case request.Signal != 0:
+		err = c.tree.signal(syscall.Signal(request.Signal), &c.stdio)
+	default:
+		err = errors.New("the command was started by an older drover, which cannot do that")
+	}
+	c.calls.end(request.Call, 0, err)
+}
+
+func (c *command) snapshot() *jobdir.State {
+	state := c.state
+	state.Log, state.StdinOpen = c.log.Extent(), c.input.open()
+	return &state
+}
+
+// store writes the state to the folder, less the parts that would take it past
+// one page, and has it reported.
+func (c *command) store() {
+	state := *c.snapshot()
+	state.Log.Lost += int64(len(state.Log.Unsaved))
+	state.Log.Unsaved, state.Lingering = nil, nil
+	for _, process := range c.state.Lingering {
+		state.Lingering = append(state.Lingering, jobdir.Process{ID: process.ID})
+	}
+	c.storeErr, c.changed = c.folder.store(&c.record, state), true
+}
+
+// saved reports whether the disk holds all that the keeper knows.
+func (c *command) saved() bool {
+	return c.storeErr == nil && len(c.log.Extent().Unsaved) == 0
+}
+
+func (c *command) release(keep bool) {
+	if !keep {
+		c.log.Discard()
+		c.folder.recycle()
+		return
+	}
+	if !c.saved() {
+		c.log.Flush()
+		c.store()
+	}
+	err := errors.Join(c.storeErr, c.log.Sync(), c.log.Close(), c.folder.sync())
+	if err != nil && !errors.Is(err, os.ErrNotExist) { // it may have been cleared already
+		fmt.Fprintf(os.Stderr, "drover keeper: cannot store all of %s: %v\n", c.record.ID, err)
+	}
+	c.folder.leave()
+}

@@ -1,0 +1,18 @@
+// Package entry turns the process into a keeper when it was started as one. It
+// does so from an initialiser with few imports, which Go runs before those of
+// the libraries that only the daemon needs; they would cost every keeper time
+// and memory.
+package entry
+
+import (
+	"os"
+
+	"github.com/drover/drover/internal/keeper"
+	"github.com/drover/drover/internal/self"
+)
+
+func init() {
+	if len(os.Args) > 0 && os.Args[0] == self.Keeper {
+		os.Exit(keeper.Main())
+	}
+}

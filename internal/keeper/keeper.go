@@ -1,0 +1,212 @@
+// Package keeper is the process that supervises one command at a time. It owns
+// the command's tree, input, log, deadline and exit record, and needs no daemon
+// for any of them.
+//
+// A keeper is one loop on one thread, around select(2): it has no locks, and
+// never needs a thread that it did not have at the start. There is one for each
+// running command, so it imports as little as it can.
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/self"
+)
+
+// cwd is the home: the daemon starts its keepers there.
+const cwd home.Dir = "."
+
+// unsavedPatience is how long a keeper waits for a daemon to take an ending
+// that the disk refused.
+const unsavedPatience = 24 * time.Hour
+
+type keeper struct {
+	id        proctree.ID
+	subreaper bool
+	signals   *signals
+	oom       oomScore
+	listener  int // -1 if the disk had no room for a socket
+	folder    folder
+	daemon    *peer    // nil while there is none
+	command   *command // nil while idle
+	buffer    []byte   // scratch space for reads
+}
+
+// Main runs the keeper and returns its exit code.
+func Main() int {
+	runtime.LockOSThread()
+	k, err := newKeeper()
+	if err == nil {
+		defer k.close()
+		err = k.run()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "drover keeper:", err)
+		return 1
+	}
+	return 0
+}
+
+func newKeeper() (*keeper, error) {
+	self.SetName(self.Keeper)
+	id, err := proctree.Identify(os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	signals, err := watchSignals()
+	if err != nil {
+		return nil, err
+	}
+	syscall.Umask(0o077)
+	k := &keeper{
+		id:        id,
+		subreaper: proctree.BecomeSubreaper(),
+		signals:   signals,
+		oom:       openOOMScore(),
+		folder:    folder{spare: cwd.KeeperSpare(id)},
+		buffer:    make([]byte, readSize),
+	}
+	if k.listener, err = listen(cwd.KeeperSocket(id)); err != nil {
+		fmt.Fprintln(os.Stderr, "drover keeper: cannot listen for a later daemon:", err)
+	}
+	self.ReserveThreads(2)
+	k.greet(protocol.DaemonFD)
+	return k, nil
+}
+
+func (k *keeper) close() {
+	_ = os.Remove(cwd.KeeperSocket(k.id)) // the next daemon sweeps up what is left
+	k.folder.removeSpare()
+}
+
+func (k *keeper) run() error {
+	for {
+		now := time.Now()
+		var next events
+		if c := k.command; c != nil {
+			if sig := k.signals.termination(); sig != 0 {
+				c.stop(now, jobdir.Aborted, "its keeper got "+signalName(sig))
+			}
+			c.advance(now, &next)
+			k.report(now, &next)
+		}
+		if k.daemon != nil {
+			k.daemon.flush()
+		}
+		if k.finished(now, &next) {
+			return nil
+		}
+		k.watch(&next)
+		if err := next.wait(); err != nil {
+			return err
+		}
+		k.handle(&next)
+	}
+}
+
+// finished reports whether nothing would be lost if the keeper left now.
+func (k *keeper) finished(now time.Time, next *events) bool {
+	c := k.command
+	switch {
+	case c != nil && !c.state.Done():
+		return false
+	case k.signals.termination() != 0:
+		return true
+	case k.daemon != nil:
+		return false
+	case c == nil || c.saved() || k.listener < 0:
+		return true
+	}
+	return next.due(now, time.UnixMilli(c.state.DoneAt).Add(unsavedPatience))
+}
+
+func (k *keeper) watch(next *events) {
+	next.read(k.signals.fd)
+	if k.daemon == nil {
+		next.read(k.listener)
+		return
+	}
+	next.read(k.daemon.fd)
+	if k.daemon.backedUp() {
+		next.write(k.daemon.fd)
+	}
+}
+
+func (k *keeper) handle(ready *events) {
+	if ready.readable(k.signals.fd) {
+		k.signals.drain()
+	}
+	if c := k.command; c != nil && ready.readable(c.stdio.out) {
+		c.capture()
+	}
+	switch {
+	case k.daemon != nil && ready.readable(k.daemon.fd):
+		if err := k.daemon.receive(k.buffer, k.serve); err != nil {
+			k.daemon.close()
+			k.daemon = nil
+		}
+	case k.daemon == nil && ready.readable(k.listener):
+		if fd, _, err := syscall.Accept(k.listener); err == nil {
+			k.greet(fd)
+		}
+	}
+}
+
+func (k *keeper) greet(fd int) {
+	k.daemon = newPeer(fd)
+	report := protocol.Report{Hello: &protocol.Hello{Version: protocol.Version, Keeper: k.id}}
+	if c := k.command; c != nil {
+		report.Hello.Record, report.State = &c.record, c.snapshot()
+	} else {
+		report.Idle = true
+	}
+	k.daemon.send(report)
+}
+
+// report tells the daemon what has changed. States replace one another, so a
+// daemon that is slow to read costs no memory and never holds the command up.
+func (k *keeper) report(now time.Time, next *events) {
+	c := k.command
+	replies := c.calls.takeUnsent()
+	if k.daemon == nil {
+		return
+	}
+	k.daemon.flush()
+	urgent := c.changed || len(replies) > 0
+	if urgent || c.grew && !k.daemon.backedUp() && k.daemon.pace.allow(now, next) {
+		c.changed, c.grew = false, false
+		k.daemon.send(protocol.Report{State: c.snapshot()})
+	}
+	for _, reply := range replies {
+		k.daemon.send(protocol.Report{Reply: &reply})
+	}
+}
+
+var errNotHeld = errors.New("the command has ended")
+
+func (k *keeper) serve(request protocol.Request) {
+	c := k.command
+	switch {
+	case c == nil && request.Start != nil:
+		k.command = k.start(request.Start)
+	case c == nil || c.record.ID != request.Job:
+		if request.Call != "" {
+			k.daemon.send(protocol.Report{Reply: &jobdir.Reply{Call: request.Call, Error: errNotHeld.Error()}})
+		}
+	case request.Release != nil && c.state.Done():
+		c.release(request.Release.Keep)
+		k.command = nil
+		k.daemon.send(protocol.Report{Idle: true})
+	default:
+		c.serve(time.Now(), request)
+	}
+}

@@ -1,0 +1,112 @@
+// Package protocol is what the daemon and a keeper say to each other: one JSON
+// value a line, on a Unix socket. Old keepers meet new daemons, so fields are
+// only ever added, and unknown ones are ignored.
+package protocol
+
+import (
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/proctree"
+)
+
+// Version is the version of the protocol.
+const Version = 1
+
+// MaxFrame bounds one line, above the largest start or input.
+const MaxFrame = 64 << 20
+
+// DaemonFD is a new keeper's connection to the daemon that started it.
+const DaemonFD = 3
+
+// ScriptFD is the descriptor on which a command finds Program.Script.
+const ScriptFD = 3
+
+// StopGrace is the time between SIGTERM and SIGKILL.
+const StopGrace = 5 * time.Second
+
+// Request is a frame from the daemon. One of its actions is set.
+type Request struct {
+	// Job guards against a late request reaching the keeper's next command.
+	Job string `json:"job"`
+	// Call asks for a reply. A repeat is not acted on, and gets the first reply.
+	Call string `json:"call,omitempty"`
+
+	Start   *Start   `json:"start,omitempty"`
+	Input   *Input   `json:"input,omitempty"`
+	Signal  int      `json:"signal,omitempty"`
+	Stop    *Stop    `json:"stop,omitempty"`
+	Release *Release `json:"release,omitempty"`
+}
+
+// Start gives an idle keeper its command.
+type Start struct {
+	Record  jobdir.Record `json:"record"`
+	Program Program       `json:"program"`
+	// Terminal is the size of the pty, or nil for pipes.
+	Terminal *jobdir.Size `json:"terminal,omitempty"`
+	// Stdin is fed to the command first. With neither it nor OpenStdin nor a
+	// terminal, the command reads /dev/null.
+	Stdin         *Input `json:"stdin,omitempty"`
+	OpenStdin     bool   `json:"openStdin,omitempty"`
+	TimeoutMs     int64  `json:"timeoutMs,omitempty"`
+	MaxLogBytes   int64  `json:"maxLogBytes"`
+	StopLeftovers bool   `json:"stopLeftovers,omitempty"`
+}
+
+// Program is the process to start. What need not be UTF-8 travels as bytes.
+type Program struct {
+	Path string   `json:"path"`
+	Args []string `json:"args"`
+	// Env holds NAME=value entries, joined by NUL.
+	Env    []byte `json:"env"`
+	Dir    []byte `json:"dir"`
+	Umask  int    `json:"umask"`
+	Script []byte `json:"script,omitempty"`
+}
+
+// Input is something to type. Inputs are delivered whole, in the order received.
+type Input struct {
+	Steps []Step `json:"steps"`
+	// StallMs gives up on a program that reads nothing for this long; 0 never does.
+	StallMs int64 `json:"stallMs,omitempty"`
+}
+
+// Step is one part of an input: data, then a signal, then end of input.
+type Step struct {
+	// Apart holds the step back, briefly, until the program has read all before it.
+	Apart  bool   `json:"apart,omitempty"`
+	Data   []byte `json:"data,omitempty"`
+	Signal int    `json:"signal,omitempty"`
+	EOF    bool   `json:"eof,omitempty"`
+}
+
+// Stop ends the whole tree.
+type Stop struct {
+	Reason jobdir.Reason `json:"reason"`
+	Detail string        `json:"detail,omitempty"`
+}
+
+// Release frees a keeper whose command is done.
+type Release struct {
+	// Keep leaves the job folder to the daemon; otherwise the keeper reuses it.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// Report is a frame from a keeper. Its parts apply in the order of the fields.
+type Report struct {
+	Hello *Hello        `json:"hello,omitempty"`
+	State *jobdir.State `json:"state,omitempty"`
+	Reply *jobdir.Reply `json:"reply,omitempty"`
+	// Idle says that the keeper is ready for a command.
+	Idle bool `json:"idle,omitempty"`
+}
+
+// Hello opens each connection. A keeper sends it only after it has read the
+// previous daemon's connection to its end.
+type Hello struct {
+	Version int         `json:"version"`
+	Keeper  proctree.ID `json:"keeper"`
+	// Record is that of the command it holds, whose State is in the same frame.
+	Record *jobdir.Record `json:"record,omitempty"`
+}

@@ -1,0 +1,92 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/spool"
+)
+
+// start records the command and then runs it, so that no process is ever
+// without a folder. A failure to start is the command's ending.
+func (k *keeper) start(start *protocol.Start) *command {
+	c := &command{
+		record:        start.Record,
+		state:         jobdir.State{ID: start.Record.ID},
+		folder:        &k.folder,
+		buffer:        k.buffer,
+		stopLeftovers: start.StopLeftovers,
+	}
+	c.folder.claim(&c.record)
+	c.log = spool.NewWriter(c.folder.path, start.MaxLogBytes)
+
+	shell, err := k.spawn(start, &c.stdio)
+	now := time.Now()
+	if err != nil {
+		c.state.Exit = &jobdir.Exit{Reason: jobdir.NotStarted, Detail: err.Error(), At: now.UnixMilli()}
+		c.input.closed = errNotHeld
+		c.finish(now)
+		return c
+	}
+	c.tree = tree{keeper: k.id.PID, shell: shell, subreaper: k.subreaper, hangUp: c.stdio.isTerminal()}
+	c.input = newInput(&c.stdio, &c.tree, &c.calls)
+	if start.Stdin != nil {
+		c.input.enqueue("", start.Stdin)
+	}
+	// Until it is reaped the pid is safe to use, so the start time can be done without.
+	c.state.Shell, _ = proctree.Identify(shell)
+	c.state.Shell.PID = shell
+	if start.Terminal != nil {
+		c.state.Sizes = []jobdir.Size{*start.Terminal}
+	}
+	c.setDeadline(now, start.TimeoutMs)
+	c.store()
+	return c
+}
+
+// spawn starts the program in a session of its own.
+func (k *keeper) spawn(start *protocol.Start, streams *stdio) (pid int, err error) {
+	stdin, stdout, err := streams.open(start)
+	defer closeFD(&stdin)
+	defer closeFD(&stdout)
+	if err != nil {
+		return 0, explain("cannot open the command's input and output", err)
+	}
+	program := start.Program
+	files := []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stdout)}
+	if program.Script != nil {
+		script, err := scriptFile(program.Script)
+		if err != nil {
+			return 0, explain("cannot pass the command to its shell", err)
+		}
+		defer script.Close()
+		files = append(files, script.Fd())
+	}
+
+	defer syscall.Umask(syscall.Umask(program.Umask))
+	k.oom.raise()
+	defer k.oom.restore()
+	pid, err = syscall.ForkExec(program.Path, program.Args, &syscall.ProcAttr{
+		Dir:   string(program.Dir),
+		Env:   strings.Split(string(program.Env), "\x00"),
+		Files: files,
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: streams.isTerminal()},
+	})
+	if err != nil {
+		return 0, explain(fmt.Sprintf("cannot start %.200s in %.200s", program.Path, program.Dir), err)
+	}
+	return pid, nil
+}
+
+func explain(what string, err error) error {
+	if errors.Is(err, syscall.E2BIG) {
+		return fmt.Errorf("%s: its environment is too large for this system (%w)", what, err)
+	}
+	return fmt.Errorf("%s: %w", what, protocol.NameLimit(err))
+}

@@ -1,0 +1,42 @@
+package keeper
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getTermios = unix.TIOCGETA
+	setTermios = unix.TIOCSETA
+	// maxLine is below the 1024 bytes of one line that a terminal keeps.
+	maxLine = 1000
+)
+
+// unblockSignals does nothing: without cgo, macOS offers no way to.
+func unblockSignals() error { return nil }
+
+// growPipe does nothing: macOS sizes pipes by itself.
+func growPipe(int, int) {}
+
+// scriptFile holds a script in a file that has no name.
+func scriptFile(script []byte) (*os.File, error) {
+	file, err := os.CreateTemp(cwd.Keepers(), "script")
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.WriteAt(script, 0)
+	if err := errors.Join(err, os.Remove(file.Name())); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// oomScore does nothing: macOS has no such score.
+type oomScore struct{}
+
+func openOOMScore() oomScore { return oomScore{} }
+func (oomScore) raise()      {}
+func (oomScore) restore()    {}

@@ -1,0 +1,62 @@
+package keeper
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	getTermios = unix.TCGETS
+	setTermios = unix.TCSETS
+	// maxLine is below the 4095 bytes of one line that a terminal keeps.
+	maxLine = 4000
+)
+
+// unblockSignals clears this thread's signal mask, which commands inherit.
+func unblockSignals() error {
+	return unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
+}
+
+// growPipe is refused once the user has many large pipes, which only costs speed.
+func growPipe(fd, size int) {
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)
+}
+
+// scriptFile holds a script in memory, so that it runs on a full disk too.
+func scriptFile(script []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("script", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "script")
+	if _, err := file.WriteAt(script, 0); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// oomScore makes the OOM killer choose a command before its keeper. The score
+// is raised around the fork, so that no descendant can start without it. Where
+// /proc does not allow that, commands keep the keeper's score.
+type oomScore struct {
+	fd           int
+	own, command []byte
+}
+
+func openOOMScore() oomScore {
+	const raise, highest = 500, 1000
+	fd, _ := syscall.Open("/proc/self/oom_score_adj", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	text := make([]byte, 8)
+	n, _ := syscall.Read(fd, text)
+	own := bytes.TrimSpace(text[:max(n, 0)])
+	score, _ := strconv.Atoi(string(own))
+	return oomScore{fd: fd, own: own, command: []byte(strconv.Itoa(min(max(score, 0)+raise, highest)))}
+}
+
+func (o oomScore) raise()   { _, _ = syscall.Pwrite(o.fd, o.command, 0) }
+func (o oomScore) restore() { _, _ = syscall.Pwrite(o.fd, o.own, 0) }

@@ -1,0 +1,159 @@
+package keeper
+
+import (
+	"errors"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/proctree"
+)
+
+const (
+	// sweepInterval is how often a tree that is being stopped is searched for newcomers.
+	sweepInterval = 25 * time.Millisecond
+	// slowSweepInterval replaces it for processes that outlast SIGKILL, and
+	// where only a search can tell that a tree is empty.
+	slowSweepInterval = time.Second
+	// maxDescribed bounds the lingering processes that are reported.
+	maxDescribed = 16
+)
+
+// tree is the shell and all its descendants. It is the keeper's only caller of wait.
+type tree struct {
+	keeper, shell int
+	subreaper     bool
+	hangUp        bool // interactive shells ignore SIGTERM, so a terminal gets SIGHUP too
+
+	shellReaped bool
+	childless   bool
+	shrank      bool // a member has ended since describe
+
+	killAt  time.Time // zero until it is stopped
+	sweepAt time.Time
+	warned  map[proctree.ID]bool // the members that were sent SIGTERM
+}
+
+// reap collects every child that has ended, and returns the shell's status once.
+func (t *tree) reap() (shell syscall.WaitStatus, ended bool) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if pid <= 0 {
+			t.childless = errors.Is(err, syscall.ECHILD)
+			return shell, ended
+		}
+		t.shrank = true
+		if pid == t.shell && !t.shellReaped {
+			shell, ended, t.shellReaped = status, true, true
+		}
+	}
+}
+
+// empty reports whether the last process has ended.
+func (t *tree) empty(now time.Time, next *events) bool {
+	if t.subreaper || !t.childless {
+		return t.childless
+	}
+	next.wake(now.Add(slowSweepInterval))
+	return len(t.members()) == 0
+}
+
+func (t *tree) members() []proctree.Process {
+	session := t.shell
+	if t.subreaper {
+		session = 0
+	}
+	members, _ := proctree.Descendants(t.keeper, session) // a walk that fails is made again at the next sweep
+	return members
+}
+
+func (t *tree) describe() []jobdir.Process {
+	t.shrank = false
+	members := t.members()
+	described := make([]jobdir.Process, min(len(members), maxDescribed))
+	for i := range described {
+		described[i] = jobdir.Process{ID: members[i].ID, Command: proctree.CommandLine(members[i].PID)}
+	}
+	return described
+}
+
+// signal signals what a terminal's keys would: the foreground process group.
+// Once the shell is gone there is no such group, and every member gets it.
+func (t *tree) signal(sig syscall.Signal, streams *stdio) (err error) {
+	if t.shellReaped {
+		for _, member := range t.members() {
+			err = errors.Join(err, member.Signal(sig))
+		}
+		return err
+	}
+	group := t.shell
+	if streams.isTerminal() {
+		if foreground, err := unix.IoctlGetInt(streams.out, unix.TIOCGPGRP); err == nil && foreground > 1 {
+			group = foreground
+		}
+	}
+	return syscall.Kill(-group, sig)
+}
+
+func (t *tree) stopping() bool { return !t.killAt.IsZero() }
+
+// stop asks every member to end. pursue does the rest.
+func (t *tree) stop(now time.Time) {
+	if t.stopping() {
+		return
+	}
+	t.killAt, t.sweepAt = now.Add(protocol.StopGrace), now.Add(sweepInterval)
+	t.warned = map[proctree.ID]bool{}
+	if !t.childless || !t.subreaper {
+		for _, member := range t.members() {
+			t.warn(member)
+		}
+	}
+}
+
+// warn ignores errors: what cannot be signalled is reported as lingering.
+func (t *tree) warn(member proctree.Process) {
+	t.warned[member.ID] = true
+	_ = member.Signal(syscall.SIGTERM)
+	if t.hangUp {
+		_ = member.Signal(syscall.SIGHUP)
+	}
+	if member.Stopped {
+		_ = member.Signal(syscall.SIGCONT)
+	}
+}
+
+// pursue goes on stopping the tree until it is empty.
+func (t *tree) pursue(now time.Time, next *events) {
+	if !next.due(now, t.sweepAt) {
+		return
+	}
+	if now.Before(t.killAt) {
+		t.warnOrphans()
+	} else {
+		for _, member := range t.members() {
+			_ = member.Signal(syscall.SIGKILL) // what survives is reported as lingering
+		}
+	}
+	t.sweepAt = now.Add(sweepInterval)
+	if now.After(t.killAt.Add(protocol.StopGrace)) {
+		t.sweepAt = now.Add(slowSweepInterval)
+	}
+	next.wake(t.sweepAt)
+}
+
+// warnOrphans reaches what was forked just as the tree was warned. The children
+// of a member that is still tidying up are its own business, until SIGKILL.
+func (t *tree) warnOrphans() {
+	missed := map[int]bool{t.keeper: true}
+	for _, member := range t.members() {
+		if missed[member.Parent] && !t.warned[member.ID] {
+			missed[member.PID] = true
+			t.warn(member)
+		}
+	}
+}

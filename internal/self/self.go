@@ -1,0 +1,49 @@
+// Package self is what drover's processes do to themselves: run this binary
+// again in another role, and get ready for a machine at its process limit.
+package self
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+)
+
+// The roles of the binary other than the command line, each passed as argv[0].
+const (
+	Keeper   = "drover-keeper"
+	Launcher = "drover-launcher"
+	Watchdog = "drover-watchdog"
+	Daemon   = "drover-daemon"
+)
+
+// ReserveThreads leaves n idle threads with the Go runtime, which aborts the
+// process when it needs one and the process limit has been reached.
+func ReserveThreads(n int) {
+	var pinned, released sync.WaitGroup
+	pinned.Add(n)
+	for range n {
+		released.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			pinned.Done()
+			pinned.Wait()
+		})
+	}
+	released.Wait()
+}
+
+// SealDescriptors keeps inherited descriptors out of the processes started next.
+func SealDescriptors() error {
+	entries, err := os.ReadDir("/dev/fd")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package shell
+
+import (
+	"path/filepath"
+	"strings"
+	"unicode"
+)
+
+// Name returns a short name for a command: its verb and its first word that is
+// no flag. `npm run build` is "npm run", and `sleep 5 && echo done` is "sleep 5".
+func Name(command string) string {
+	const maxLength = 48
+	var name []string
+	for _, word := range firstWords(command) {
+		switch {
+		case len(name) == 0 && !strings.Contains(word, "="):
+			name = append(name, filepath.Base(word))
+		case len(name) == 1 && !strings.HasPrefix(word, "-"):
+			name = append(name, word)
+		}
+	}
+	text := []rune(strings.Join(name, " "))
+	if len(text) > maxLength {
+		return string(text[:maxLength-1]) + "…"
+	}
+	return string(text)
+}
+
+// firstWords returns the words of the first simple command, without their quotes.
+func firstWords(command string) []string {
+	var (
+		words []string
+		word  strings.Builder
+		quote rune
+	)
+	endWord := func() {
+		if text := strings.Join(strings.Fields(word.String()), " "); text != "" {
+			words = append(words, text)
+		}
+		word.Reset()
+	}
+	for _, r := range strings.TrimLeft(command, " \t\r\n({") {
+		switch {
+		case r == quote:
+			quote = 0
+		case quote == 0 && (r == '\'' || r == '"'):
+			quote = r
+		case quote == 0 && strings.ContainsRune(";&|<>)\n", r):
+			endWord()
+			return words
+		case quote == 0 && unicode.IsSpace(r):
+			endWord()
+		case unicode.IsControl(r):
+			word.WriteByte(' ')
+		default:
+			word.WriteRune(r)
+		}
+	}
+	endWord()
+	return words
+}
