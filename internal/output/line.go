@@ -1,0 +1,179 @@
+package output
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+)
+
+const (
+	// lineCells is where a line wraps: what came before can no longer be overwritten.
+	lineCells = 4096
+	// maxJump bounds the blanks that one cursor movement can make.
+	maxJump = 512
+	// wideTail is the second cell of a wide character.
+	wideTail = -1
+)
+
+// cursor is a place on the terminal. Rows only tell whether two places share one.
+type cursor struct{ row, col int }
+
+// line is the text between two line feeds, edited as a terminal would edit it.
+// Text that a program puts on other rows is appended, so none of it is lost.
+type line struct {
+	cells  []rune
+	origin int // the cell at column 0 of the row last written to
+	row    int // that row
+	cursor cursor
+	saved  cursor
+
+	overwritten bool // something was written over
+	edited      bool // that, or the cursor was moved as line editors move it
+	movedUp     bool
+}
+
+func (l *line) reset() { *l = line{cells: l.cells[:0]} }
+
+func (l *line) at() int { return l.origin + l.cursor.col }
+
+// full reports that there is no cell for the next character.
+func (l *line) full() bool {
+	if l.cursor.row != l.row {
+		return len(l.cells) >= lineCells-1
+	}
+	return l.at() >= lineCells
+}
+
+// claim returns the next n cells, or as many as there are, and moves past them.
+func (l *line) claim(n int) []rune {
+	if l.cursor.row != l.row {
+		if len(l.cells) > 0 && l.cells[len(l.cells)-1] != ' ' {
+			l.cells = append(l.cells, ' ')
+		}
+		l.origin, l.row, l.cursor.col = len(l.cells), l.cursor.row, 0
+	}
+	at := l.at()
+	l.overwritten = l.overwritten || at < len(l.cells)
+	for len(l.cells) < at {
+		l.cells = append(l.cells, ' ')
+	}
+	end := min(at+n, max(lineCells, at+1))
+	if end > len(l.cells) {
+		l.cells = slices.Grow(l.cells, end-len(l.cells))[:end]
+	}
+	l.cursor.col += end - at
+	return l.cells[at:end]
+}
+
+// putASCII writes as much of text as fits, and returns how much that was.
+func (l *line) putASCII(text []byte) int {
+	cells := l.claim(len(text))
+	for i, c := range text[:len(cells)] {
+		cells[i] = rune(c)
+	}
+	return len(cells)
+}
+
+func (l *line) put(r rune) {
+	l.claim(1)[0] = r
+	if isWide(r) {
+		l.claim(1)[0] = wideTail
+	}
+}
+
+func isWide(r rune) bool {
+	if r < 0x1100 {
+		return false
+	}
+	kind := width.LookupRune(r).Kind()
+	return kind == width.EastAsianWide || kind == width.EastAsianFullwidth
+}
+
+func (l *line) moveTo(col int) {
+	l.cursor.col = max(0, min(col, max(len(l.cells)-l.origin, maxJump)))
+}
+
+// control applies a control sequence, given its final byte and first two numbers.
+func (l *line) control(final byte, first, second int) {
+	n := max(first, 1)
+	switch final {
+	case 'G', '`':
+		l.moveTo(n - 1)
+	case 'C':
+		l.moveTo(l.cursor.col + n)
+	case 'D':
+		l.moveTo(l.cursor.col - n)
+	case 'A':
+		l.cursor.row, l.movedUp = l.cursor.row-n, true
+	case 'B':
+		l.cursor.row += n
+	case 'E':
+		l.cursor = cursor{row: l.cursor.row + n}
+	case 'F':
+		l.cursor, l.movedUp = cursor{row: l.cursor.row - n}, true
+	case 'H', 'f':
+		l.cursor.row = screenRow(n)
+		l.moveTo(second - 1)
+	case 'd':
+		l.cursor.row = screenRow(n)
+	case 's':
+		l.saved = l.cursor
+	case 'u':
+		l.cursor = l.saved
+	default:
+		if l.cursor.row == l.row {
+			l.erase(final, first)
+		}
+		return
+	}
+	l.edited = true
+}
+
+// screenRow keeps absolute rows apart from those counted from the line's own.
+func screenRow(n int) int { return 1<<20 + n }
+
+func (l *line) erase(final byte, arg int) {
+	at := min(l.at(), len(l.cells))
+	span := l.cells[at:min(at+max(arg, 1), len(l.cells))]
+	switch {
+	case (final == 'K' || final == 'J') && arg == 0:
+		l.cells = l.cells[:at]
+	case final == 'K' && arg == 2:
+		l.cells = l.cells[:l.origin]
+	case final == 'K' && arg == 1:
+		l.blank(l.cells[l.origin:min(at+1, len(l.cells))])
+	case final == 'X':
+		l.blank(span)
+	case final == 'P':
+		l.cells = slices.Delete(l.cells, at, at+len(span))
+	case final == '@' && len(span) > 0 && len(l.cells) < lineCells:
+		n := min(max(arg, 1), maxJump)
+		l.cells = slices.Insert(l.cells, at, make([]rune, n)...)
+		l.blank(l.cells[at : at+n])
+	}
+}
+
+func (l *line) blank(cells []rune) {
+	for i := range cells {
+		cells[i] = ' '
+	}
+	l.overwritten = true
+}
+
+// appendText leaves out the blanks with which a program wiped an earlier frame.
+func (l *line) appendText(text []byte) []byte {
+	cells := l.cells
+	for l.overwritten && len(cells) > l.at() && cells[len(cells)-1] == ' ' {
+		cells = cells[:len(cells)-1]
+	}
+	for i, r := range cells {
+		switch {
+		case r != wideTail:
+			text = utf8.AppendRune(text, r)
+		case i == 0 || !isWide(cells[i-1]):
+			text = append(text, ' ')
+		}
+	}
+	return text
+}

@@ -1,0 +1,88 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// row is a line of the log, counted from 0.
+type row struct {
+	line int64
+	text string
+}
+
+func (r row) format(separator byte) string {
+	return fmt.Sprintf("%d%c%s\n", r.line+1, separator, r.text)
+}
+
+// listing lays out matches and their context within a budget.
+type listing struct {
+	context int
+	limit   int64
+	room    int
+
+	text    strings.Builder
+	matches int
+	shown   int64 // the line after the last one in text
+	before  []row // the latest lines that are not in text
+	owed    int   // lines of context still to show after a match
+
+	cut  bool
+	next int64 // the line that did not fit
+}
+
+func (l *listing) write(text string) bool {
+	chars := utf8.RuneCountInString(text)
+	if chars > l.room {
+		return false
+	}
+	l.text.WriteString(text)
+	l.room -= chars
+	return true
+}
+
+func (l *listing) addContext(line int64, text string) {
+	if l.owed > 0 && l.write(row{line, text}.format('-')) {
+		l.owed, l.shown = l.owed-1, line+1
+		return
+	}
+	l.owed, l.before = 0, append(l.before, row{line, text})
+	l.before = l.before[max(len(l.before)-l.context, 0):]
+}
+
+func (l *listing) addMatch(line int64, text string) {
+	group, first := row{line, text}.format(':'), line
+	if l.matches == 0 && utf8.RuneCountInString(group) > l.room {
+		group = string(firstChars([]byte(group), l.room))
+	}
+	// The first match gives up context to fit, so that a page always makes progress.
+	chars := utf8.RuneCountInString(group)
+	rows := []string{group}
+	for i := len(l.before) - 1; i >= 0; i-- {
+		row := l.before[i].format('-')
+		if chars += utf8.RuneCountInString(row); l.matches == 0 && chars > l.room {
+			break
+		}
+		rows, first = append(rows, row), l.before[i].line
+	}
+	if l.matches > 0 && l.context > 0 && first > l.shown {
+		rows = append(rows, "--\n")
+	}
+	slices.Reverse(rows)
+	if l.limit > 0 && int64(l.matches) == l.limit || !l.write(strings.Join(rows, "")) {
+		l.cut, l.next = true, line
+		return
+	}
+	l.matches++
+	l.shown, l.before, l.owed = line+1, nil, l.context
+}
+
+// addNote says that a part of the log could not be searched.
+func (l *listing) addNote(line int64, note string) {
+	l.before, l.owed = nil, 0
+	if !l.cut && !l.write(note) && l.matches > 0 && line >= l.shown {
+		l.cut, l.next = true, line
+	}
+}

@@ -1,0 +1,304 @@
+package output
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"sync"
+)
+
+// rank says how much a line looks like the report of a failure.
+type rank uint8
+
+const (
+	harmless rank = iota
+	weak          // it has such a word in a sentence
+	likely        // it reports a failure, but often only as the result of another
+	certain       // it has the form of a diagnostic
+)
+
+// A clue is four bytes, in any case, of each word or phrase that rankOf knows.
+// A line without one is never looked at.
+const clueList = "rror|err!|fail|fata|pani|xcep|aceb|sser|defi|egme|bort|enie|efus|uch |ound|nnot|nabl|ille|imed|" +
+	"t ok|emor|umpe|riti|.go:|*** |e   |✕|✖|✗|●"
+
+// clueTable is a perfect hash of the clues, so that one lookup a byte finds any of them.
+type clueTable struct {
+	multiplier uint32
+	slots      [1 << clueBits]uint32
+}
+
+const (
+	clueBits = 10
+	foldCase = 0x20202020
+)
+
+var clues = sync.OnceValue(func() *clueTable {
+	for t := (&clueTable{multiplier: 0x9e3779b1}); ; t = (&clueTable{multiplier: t.multiplier*1664525 + 1013904223}) {
+		perfect := true
+		for clue := range strings.SplitSeq(clueList, "|") {
+			word := binary.LittleEndian.Uint32([]byte(clue+" ")) | foldCase
+			slot := &t.slots[word*t.multiplier>>(32-clueBits)]
+			perfect, *slot = perfect && *slot == 0, word
+		}
+		if perfect {
+			return t
+		}
+	}
+})
+
+// index returns the offset of the first clue in data, or -1.
+func (t *clueTable) index(data []byte) int {
+	multiplier, slots := t.multiplier, &t.slots
+	isClue := func(word uint32) bool { return slots[word*multiplier>>(32-clueBits)] == word }
+	i := 0
+	for ; i+8 <= len(data); i += 4 {
+		x := binary.LittleEndian.Uint64(data[i:i+8]) | foldCase<<32 | foldCase
+		if isClue(uint32(x)) || isClue(uint32(x>>8)) || isClue(uint32(x>>16)) || isClue(uint32(x>>24)) {
+			break
+		}
+	}
+	for ; i+4 <= len(data); i++ {
+		if isClue(binary.LittleEndian.Uint32(data[i:]) | foldCase) {
+			return i
+		}
+	}
+	return -1
+}
+
+// rankOf judges a clean line by what surrounds each of its clues.
+func rankOf(line []byte) rank {
+	best := harmless
+	for at, table := 0, clues(); best < certain; at++ {
+		i := table.index(line[at:])
+		if i < 0 {
+			break
+		}
+		at += i
+		best = max(best, rankClue(line, at))
+	}
+	if best == harmless || reportsSuccess(line) {
+		return harmless
+	} else if isRemark(line) {
+		return weak
+	}
+	return best
+}
+
+func rankClue(line []byte, at int) rank {
+	switch string(line[at : at+4]) {
+	case ".go:":
+		return rankGoPosition(line, at)
+	case "*** ": // make
+		if hasSuffix(line[:at], ": ") {
+			return likely
+		}
+	case "E   ": // pytest
+		if at == 0 {
+			return certain
+		}
+	case "✕ ", "✖ ", "✗ ", "● ": // test runners for JavaScript
+		if len(bytes.TrimSpace(line[:at])) == 0 {
+			return likely
+		}
+	}
+	start, end := at, at
+	for start > 0 && isWordByte(line[start-1]) {
+		start--
+	}
+	for end < len(line) && isWordByte(line[end]) {
+		end++
+	}
+	if start == end || isInName(line[:start], line[end:]) {
+		return harmless
+	}
+	return rankWord(line[:start], line[start:end], line[end:])
+}
+
+// rankGoPosition knows Go's compiler and vet, which give a place and no word of blame.
+func rankGoPosition(line []byte, at int) rank {
+	place, _, ok := bytes.Cut(line[at+len(".go:"):], []byte(": "))
+	row, column, _ := bytes.Cut(place, []byte(":"))
+	if ok && isNumber(row) && isNumber(column) && !bytes.ContainsAny(bytes.TrimPrefix(line[:at], []byte("vet: ")), " \t") {
+		return certain
+	}
+	return harmless
+}
+
+// isInName tells whether a word is part of a path, flag, package or expression.
+func isInName(before, after []byte) bool {
+	if n := len(before); n > 0 && strings.IndexByte(`/\-=@$`, before[n-1]) >= 0 && !hasSuffix(before, "level=") || hasSuffix(before, "::") {
+		return true
+	}
+	return len(after) > 0 && strings.IndexByte(`/\`, after[0]) >= 0 || hasPrefix(after, "::") ||
+		len(after) > 1 && strings.IndexByte(".-", after[0]) >= 0 && isWordByte(after[1])
+}
+
+func rankWord(before, word, after []byte) rank {
+	var buffer [16]byte
+	lower := buffer[:min(len(word), len(buffer))]
+	for i := range lower {
+		lower[i] = word[i] | 0x20
+	}
+	switch string(lower) {
+	case "error", "fatal", "panic", "exception", "fail", "failed", "failure", "critical":
+		return rankBlame(before, word, after)
+	case "errors", "failures", "failing":
+		if isNumber(lastWord(before)) && !countsNone(before, after) {
+			return likely
+		}
+	case "err":
+		return rankIf(likely, hasPrefix(after, "!"))
+	case "panicked":
+		return rankIf(certain, hasPrefix(after, " at"))
+	case "traceback":
+		return rankIf(likely, hasPrefix(after, " (most"))
+	case "segmentation":
+		return rankIf(certain, hasPrefix(after, " fault"))
+	case "dumped":
+		return rankIf(certain, hasSuffix(before, "core "))
+	case "undefined":
+		return rankIf(certain, hasPrefix(after, " reference") || hasPrefix(after, " symbol"))
+	case "assertion":
+		return rankIf(certain, bytes.Contains(after, []byte("failed")))
+	case "not":
+		return rankIf(certain, len(bytes.TrimSpace(before)) == 0 && hasPrefix(after, " ok "))
+	case "such":
+		return rankIf(likely, hasSuffix(before, "No ") || hasSuffix(before, ": no "))
+	case "found":
+		return rankIf(likely, hasSuffix(before, "command not ") || hasSuffix(before, ": not "))
+	case "memory":
+		return rankIf(likely, hasSuffix(before, "ut of "))
+	case "timed":
+		return rankIf(likely, hasPrefix(after, " out"))
+	case "denied", "refused", "killed", "aborted":
+		return max(weak, rankIf(likely, len(after) == 0))
+	case "cannot", "unable":
+		return max(weak, rankIf(likely, len(before) == 0 || hasSuffix(before, ": ")))
+	default: // a class of exception, as it is thrown
+		if hasSuffix(word, "Error") || hasSuffix(word, "Exception") {
+			isThrown := hasPrefix(after, ": ") || hasPrefix(after, " [") || len(after) == 0 && bytes.IndexByte(before, ' ') < 0
+			return rankIf(certain, isThrown && !hasPrefix(word, "Test") && !hasPrefix(word, "test"))
+		}
+	}
+	return harmless
+}
+
+// rankBlame judges a word such as "error" or "failed".
+func rankBlame(before, word, after []byte) rank {
+	isUpper := word[1] < 'a'
+	code, _, hasColon := bytes.Cut(bytes.TrimPrefix(after, []byte(" ")), []byte(":"))
+	switch {
+	case countsNone(before, after):
+		return harmless
+	case hasPrefix(after, ":") && (isUpper || startsClause(before)), hasPrefix(after, "[E"),
+		hasColon && len(code) > 2 && code[0] >= 'A' && code[0] <= 'Z' && isNumber(bytes.TrimLeft(code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")),
+		string(word) == "FAILED", string(word) == "FATAL", hasPrefix(after, " in thread"):
+		return certain
+	case hasPrefix(after, ":"), isUpper, string(before) == "npm ", isNumber(lastWord(before)),
+		hasSuffix(before, "level="), hasSuffix(before, `"level":"`), hasSuffix(before, "[") && hasPrefix(after, "]"),
+		hasPrefix(after, "  ") && hasSuffix(before, "  "),
+		(hasSuffix(word, "ed") || word[0] < 'a') && startsClause(before), hasSuffix(word, "ed") && hasPrefix(after, " with"):
+		return likely
+	}
+	return weak
+}
+
+// startsClause tells whether a word is first on its line or after a label, but for a word such as "fatal".
+func startsClause(before []byte) bool {
+	before = bytes.TrimRight(before, " \t")
+	n := len(before)
+	return n == 0 || before[n-1]|0x20 < 'a' || before[n-1]|0x20 > 'z' || hasSuffix(before, "atal") || hasSuffix(before, "yntax")
+}
+
+// countsNone knows "0 errors", "no error", "failed: 0" and "failed=0".
+func countsNone(before, after []byte) bool {
+	switch string(lastWord(before)) {
+	case "0", "no", "No", "without":
+		return true
+	}
+	value := bytes.TrimLeft(after, `":= `)
+	for _, none := range [...]string{"0", "null", "nil", "<nil>", "none", "None", "false"} {
+		if rest, ok := bytes.CutPrefix(value, []byte(none)); ok && (len(rest) == 0 || bytes.IndexByte([]byte(",;)}]"), rest[0]) >= 0) {
+			return true
+		}
+	}
+	return hasPrefix(after, "=0")
+}
+
+// reportsSuccess knows the lines with which test runners name a test that passed or began.
+func reportsSuccess(line []byte) bool {
+	line = bytes.TrimSpace(line)
+	for _, start := range [...]string{"=== ", "--- PASS", "--- SKIP", "PASS", "ok ", "ok\t", "✓", "✔", "# Subtest"} {
+		if hasPrefix(line, start) && !hasSuffix(line, "===") {
+			return true
+		}
+	}
+	return hasSuffix(line, "... ok") || bytes.Contains(line, []byte(" PASSED")) || bytes.Contains(line, []byte(" XFAIL"))
+}
+
+// isRemark knows warnings, and the source code that compilers quote.
+func isRemark(line []byte) bool {
+	label, _, _ := bytes.Cut(line, []byte("rror"))
+	return bytes.Contains(label, []byte("arning: ")) || bytes.Contains(label, []byte("note: ")) ||
+		hasPrefix(line, "npm warn") || hasPrefix(bytes.TrimLeft(line, "0123456789 "), "| ")
+}
+
+// shapeOf hashes a line without its names and numbers.
+func shapeOf(line []byte) uint64 {
+	const prime = 1099511628211
+	var shape, word uint64
+	isName := false
+	for _, c := range line {
+		if c == ' ' {
+			if !isName && word != 0 {
+				shape = (shape ^ word) * prime
+			}
+			word, isName = 0, false
+			continue
+		}
+		word = (word ^ uint64(c)) * prime
+		isName = isName || '.' <= c && c <= '9' || c == '_' || c == '\'' || c == '"' || c == '`' || c >= 0x80
+	}
+	if !isName {
+		shape = (shape ^ word) * prime
+	}
+	return shape
+}
+
+func rankIf(r rank, condition bool) rank {
+	if condition {
+		return r
+	}
+	return harmless
+}
+
+func isWordByte(c byte) bool {
+	return 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || c == '_'
+}
+
+func isNumber(text []byte) bool {
+	for _, c := range text {
+		if c < '0' || c > '9' {
+			return false
+		}
+	}
+	return len(text) > 0
+}
+
+func lastWord(text []byte) []byte {
+	text = bytes.TrimSuffix(text, []byte(" "))
+	start := len(text)
+	for start > 0 && text[start-1] != ' ' && text[start-1] != '(' {
+		start--
+	}
+	return text[start:]
+}
+
+func hasPrefix(text []byte, prefix string) bool {
+	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
+}
+
+func hasSuffix(text []byte, suffix string) bool {
+	return len(text) >= len(suffix) && string(text[len(text)-len(suffix):]) == suffix
+}
