@@ -83,7 +83,7 @@ func (e *emulator) draw(kind tokenKind, text []byte) bool {
 func (e *emulator) control(code byte) {
 	switch code {
 	case '\b':
-		e.moveTo(e.row, e.column()-1)
+		e.moveTo(e.row, e.col-1)
 	case '\t':
 		e.tab(1, +1)
 	case '\n', '\v', '\f':
@@ -140,7 +140,7 @@ func (e *emulator) csi(s *sequence) {
 	case 'C', 'a': // CUF, HPR
 		e.moveTo(e.row, e.col+n)
 	case 'D': // CUB
-		e.moveTo(e.row, e.column()-n)
+		e.moveTo(e.row, e.col-n)
 	case 'E': // CNL
 		e.down(n)
 		e.col = 0

@@ -98,8 +98,11 @@ func (e *emulator) advance(n int) []cell {
 	if e.modes.has(modeInsert) {
 		l.insert(e.col, n, e.cols)
 	}
-	e.col += n
-	return l.span(e.col-n, e.col)
+	cells := l.span(e.col, e.col+n)
+	if e.col += n; e.modes.has(modeNoWrap) {
+		e.col = e.column()
+	}
+	return cells
 }
 
 // columns follows the C library's wcwidth, by which programs lay out their text.
