@@ -254,19 +254,25 @@ func (t thread) memory(address uint64, size int) ([]byte, error) {
 
 // file identifies what a descriptor is open on.
 type file struct {
-	kind                      uint32
+	kind                      uint16
 	filesystem, inode, device uint64
 }
 
-func fileOf(st *unix.Stat_t) file {
-	return file{st.Mode & unix.S_IFMT, uint64(st.Dev), st.Ino, uint64(st.Rdev)} //nolint:unconvert // 32 bits on MIPS.
+func fileAt(dir int, path string) (file, error) {
+	// Cached attributes will do, and a dead network mount must not hang the caller.
+	var st unix.Statx_t
+	err := unix.Statx(dir, path, unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &st)
+	return file{
+		kind:       st.Mode & unix.S_IFMT,
+		filesystem: unix.Mkdev(st.Dev_major, st.Dev_minor),
+		inode:      st.Ino,
+		device:     unix.Mkdev(st.Rdev_major, st.Rdev_minor),
+	}, err
 }
 
 // mayBeEpoll is true of anonymous files, which have no kind or pass for regular.
 func (f file) mayBeEpoll() bool { return f.kind == 0 || f.kind == unix.S_IFREG }
 
 func (t thread) file(fd int) (file, error) {
-	var st unix.Stat_t
-	err := unix.Stat(t.path("fd/"+strconv.Itoa(fd)), &st)
-	return fileOf(&st), err
+	return fileAt(unix.AT_FDCWD, t.path("fd/"+strconv.Itoa(fd)))
 }

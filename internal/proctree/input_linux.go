@@ -8,7 +8,7 @@ import (
 
 const (
 	// maxInspected bounds the threads and descriptors that one sample looks at.
-	maxInspected = 4096
+	maxInspected = 2048
 	// maxAttempts lets a sample be taken again when a runtime's periodic thread
 	// happened to wake during it.
 	maxAttempts = 3
@@ -20,13 +20,13 @@ const (
 // they take turns to work. The members' CPU clocks rule that out: they count
 // nanoseconds, so if none has moved, all were asleep at once.
 func inspect(tree []Process, fd int) verdict {
-	var input unix.Stat_t
-	if !kernelShowsCalls() || len(tree) > maxInspected || unix.Fstat(fd, &input) != nil {
+	input, err := fileAt(fd, "")
+	if err != nil || !kernelShowsCalls() || len(tree) > maxInspected {
 		return hidden
 	}
 	for range maxAttempts {
 		before := cpuTime(tree)
-		s := sample{input: fileOf(&input), budget: maxInspected}
+		s := sample{input: input, budget: maxInspected}
 		v := s.judge(tree)
 		if v == occupied || v == blocked && !complete(tree) {
 			return occupied
