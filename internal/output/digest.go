@@ -62,10 +62,10 @@ func digest(log *spool.Log, start passage, end int64, budget int) (string, error
 		text.WriteByte('\n')
 	}
 	left, err := omitted(log, middle, tail.startOr(end))
-	if quoted.text == "" {
+	if len(quoted.rows) == 0 {
 		text.WriteString(left.note("") + missing)
 	} else {
-		text.WriteString(left.note(errorsFollow) + missing + quoted.text + errorsEnd)
+		text.WriteString(left.note(errorsFollow) + missing + quoted.String() + errorsEnd)
 	}
 	text.WriteString(tail.String())
 	return string(firstChars([]byte(text.String()), budget)), err
@@ -84,6 +84,9 @@ type omission struct{ size, lines, first, last int64 }
 
 func omitted(log *spool.Log, from spool.Position, end int64) (omission, error) {
 	last, err := locate(log, max(end-1, from.Byte))
+	if err == nil && last.Byte < end-1 { // it ends with a gap
+		last, err = locate(log, end)
+	}
 	return omission{max(end-from.Byte, 0), last.Line - from.Line + 1, from.Line + 1, last.Line + 1}, err
 }
 

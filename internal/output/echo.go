@@ -65,6 +65,12 @@ func (f *echoFilter) awaitsOpenLine() bool { return f.next == len(f.typed)-1 && 
 // filter returns what of a finished piece is not echo.
 func (f *echoFilter) filter(p piece) []byte {
 	defer func() { f.printed, f.lines = f.printed[:0], f.lines+1 }()
+	if p.fullScreen {
+		var text []byte
+		text, f.next = f.withoutTyped(p.text)
+		f.shown = 0
+		return text
+	}
 	text := squeeze(nil, p.text)
 	if i := f.redrawn(p, text); i >= 0 {
 		if p.movedUp {
@@ -75,7 +81,7 @@ func (f *echoFilter) filter(p piece) []byte {
 		return p.text
 	}
 	want := f.typed[f.next][f.shown:]
-	if end := wordsEnd(p.text, want); f.awaitsOpenLine() && end >= 0 {
+	if _, end := findWords(p.text, want); f.awaitsOpenLine() && end >= 0 {
 		f.next++
 		return p.text[end:]
 	}
@@ -99,7 +105,7 @@ func (f *echoFilter) echoed(p piece, text, want []byte) int {
 			return 0
 		}
 		return -1
-	} else if wordsEnd(p.text, want) >= 0 || len(want) >= distinctive && bytes.Contains(text, want) {
+	} else if _, end := findWords(p.text, want); end >= 0 || len(want) >= distinctive && bytes.Contains(text, want) {
 		return len(want)
 	}
 	// One row of a wrapped line, perhaps with a mark at its end.
@@ -133,6 +139,10 @@ func (f *echoFilter) redrawn(p piece, text []byte) int {
 
 // filterUnfinished returns what of an unfinished line cannot turn out to be echo.
 func (f *echoFilter) filterUnfinished(p piece) []byte {
+	if p.fullScreen {
+		text, _ := f.withoutTyped(p.text)
+		return text
+	}
 	text := squeeze(nil, p.text)
 	if f.next == len(f.typed) {
 		if f.redrawing(p, text) {
@@ -141,13 +151,29 @@ func (f *echoFilter) filterUnfinished(p piece) []byte {
 		return p.text
 	}
 	want := f.typed[f.next][f.shown:]
-	if end := wordsEnd(p.text, want); f.awaitsOpenLine() && end >= 0 {
+	if _, end := findWords(p.text, want); f.awaitsOpenLine() && end >= 0 {
 		return p.text[end:]
 	}
-	if p.edited || isPrompt(text) && f.lines > 0 || f.echoed(p, text, want) >= 0 || partialEnd(text, want) >= 0 {
+	// A prompt is where the echo will go, unless whole lines have come and none was echo.
+	echoIsOff := f.lines > 0 && f.next == 0 && f.shown == 0
+	atPrompt := !echoIsOff && (p.edited || isPrompt(text) && f.lines > 0)
+	if atPrompt || f.echoed(p, text, want) >= 0 || partialEnd(text, want) >= 0 {
 		return nil
 	}
 	return p.text
+}
+
+// withoutTyped cuts the expected lines out of what a full-screen program drew,
+// where echo and answer are not on lines of their own. next is the first that it lacks.
+func (f *echoFilter) withoutTyped(text []byte) (rest []byte, next int) {
+	for next = f.next; next < len(f.typed); next++ {
+		start, end := findWords(text, f.typed[next])
+		if end < 0 {
+			break
+		}
+		rest, text = append(rest, text[:start]...), text[end:]
+	}
+	return append(rest, text...), next
 }
 
 // redrawing reports whether an editor has begun to show a typed line for a second time.
@@ -166,10 +192,10 @@ func isPrompt(text []byte) bool {
 	return string(text) == ">>>" || string(text) == "..." || string(text) == "(Pdb)" || hasSuffix(text, "$") || hasSuffix(text, "#")
 }
 
-// wordsEnd returns the offset after the first place where text has the squeezed words, whole. Otherwise -1.
-func wordsEnd(text, words []byte) int {
+// findWords returns the first place where text has the squeezed words, whole. Otherwise -1.
+func findWords(text, words []byte) (from, to int) {
 	if len(words) == 0 {
-		return 0
+		return 0, 0
 	}
 	for start := range text {
 		if text[start] != words[0] || start > 0 && isWordByte(text[start-1]) && isWordByte(words[0]) {
@@ -182,10 +208,10 @@ func wordsEnd(text, words []byte) int {
 			}
 		}
 		if n == len(words) && (end == len(text) || !isWordByte(text[end]) || !isWordByte(text[end-1])) {
-			return end
+			return start, end
 		}
 	}
-	return -1
+	return -1, -1
 }
 
 // partialEnd returns where the longest end of text starts that is a start of want. Otherwise -1.

@@ -25,6 +25,7 @@ func Since(log *spool.Log, from int64, budget int, live bool) (Excerpt, error) {
 		return Excerpt{Next: from}, nil
 	}
 	s := newScanner(log, from, log.Size(), live)
+	s.bulk = true
 	start, fits := readFirst(s, budget)
 	if s.err != nil {
 		return Excerpt{}, s.err
@@ -35,7 +36,7 @@ func Since(log *spool.Log, from int64, budget int, live bool) (Excerpt, error) {
 	if err != nil {
 		return Excerpt{}, err
 	}
-	text, err := digest(log, start, end, budget)
+	text, err := digest(log, start.singleLines(budget), end, budget)
 	return Excerpt{Text: text, Next: end, Truncated: true}, err
 }
 

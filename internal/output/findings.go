@@ -3,10 +3,8 @@ package output
 import (
 	"bytes"
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/drover/drover/internal/spool"
 )
@@ -16,22 +14,22 @@ const (
 	clueReach = 512
 	// Memory is bounded by the kinds kept for each rank, and the examples for each kind.
 	maxKinds    = 512
-	maxExamples = 8
+	maxExamples = 16
 	// A kind that is this frequent is more likely noise than the cause.
 	frequent = 20
-
-	maxQuoteChars = 300
-	maxDetail     = 4
 	// Weak lines are quoted only if there is nothing better, and then only a few.
 	maxWeak = 5
 )
 
+// maxFamily is how many kinds may start alike. One broken build can have many distinct diagnostics.
+var maxFamily = [...]int{weak: 32, likely: 64, certain: 256}
+
 // finding is a line that looks like an error.
 type finding struct {
-	text string
-	line int64 // from 0
-	end  int64 // offset after it
-	kind *errorKind
+	text       string
+	line       int64 // from 0
+	start, end int64 // of its raw bytes
+	kind       *errorKind
 }
 
 // errorKind is the lines that differ only in names and numbers.
@@ -39,15 +37,17 @@ type errorKind struct {
 	rank     rank
 	count    int64
 	examples []finding
+	isMerged bool
 }
 
 // findings is what a search for errors met.
 type findings struct {
-	kinds   map[uint64]*errorKind
-	perRank [certain + 1]int
-	end     int64          // of the search
-	missing spool.Position // the bytes and lines in gaps
-	gapsEnd int64
+	kinds      map[uint64]*errorKind
+	families   map[uint64][]uint64 // the keys of the kinds that start alike
+	perRank    [certain + 1]int
+	start, end int64          // of the search
+	missing    spool.Position // the bytes and lines in gaps
+	gapsEnd    int64
 
 	cleaner scanner
 	text    []byte
@@ -55,7 +55,7 @@ type findings struct {
 
 // findErrors searches raw bytes for clues, and cleans and judges only the lines that have one.
 func findErrors(log *spool.Log, at spool.Position, end int64) (*findings, error) {
-	f := &findings{kinds: map[uint64]*errorKind{}, end: end}
+	f := &findings{kinds: map[uint64]*errorKind{}, families: map[uint64][]uint64{}, start: at.Byte, end: end}
 	r := newReader(log, at.Byte, end)
 	for r.off < end && r.err == nil {
 		data := r.peek(r.blockSize)
@@ -110,27 +110,53 @@ func (f *findings) judge(raw []byte, at spool.Position) {
 		f.text = f.cleaner.appendClean(f.text[:0], text)
 		text = f.text
 	}
-	rank := rankOf(text)
+	rank, lead := rankOf(text)
 	if rank == harmless || bytes.IndexByte(text, '\n') >= 0 { // only binary data adds a line
 		return
 	}
 	key := shapeOf(text) + uint64(rank)
 	kind := f.kinds[key]
 	if kind == nil {
-		if f.perRank[rank] == maxKinds {
+		if kind = f.newKind(key, shapeOf(lead)+uint64(rank), rank); kind == nil {
 			return
 		}
-		kind = &errorKind{rank: rank}
-		f.kinds[key] = kind
-		f.perRank[rank]++
 	}
 	kind.count++
 	isKnown := func(e finding) bool { return e.text == string(text) }
 	if len(kind.examples) < maxExamples && !slices.ContainsFunc(kind.examples, isKnown) {
-		kind.examples = append(kind.examples, finding{string(text), at.Line, at.Byte + int64(len(raw)), kind})
+		kind.examples = append(kind.examples, finding{string(text), at.Line, at.Byte, at.Byte + int64(len(raw)), kind})
 	}
 }
 
+// newKind returns the kind for a line of a new shape, or nil if there are too many.
+// Lines that start alike and go on in ever new words, as a log's do, end up as one kind.
+func (f *findings) newKind(shape, lead uint64, r rank) *errorKind {
+	family := f.families[lead]
+	if len(family) >= maxFamily[r] {
+		merged := f.kinds[family[0]]
+		if merged.isMerged {
+			return merged
+		}
+		for _, shape := range family[1:] {
+			merged.count += f.kinds[shape].count
+			if len(merged.examples) < maxExamples {
+				merged.examples = append(merged.examples, f.kinds[shape].examples[0])
+				merged.examples[len(merged.examples)-1].kind = merged
+			}
+			delete(f.kinds, shape)
+			f.perRank[r]--
+		}
+		merged.isMerged = true
+		return merged
+	} else if f.perRank[r] == maxKinds {
+		return nil
+	}
+	f.kinds[shape], f.families[lead] = &errorKind{rank: r}, append(family, shape)
+	f.perRank[r]++
+	return f.kinds[shape]
+}
+
+// priority puts a frequent kind just below the rare ones of the rank under it.
 func (k *errorKind) priority() int {
 	if k.count >= frequent {
 		return 2*int(k.rank) - 3
@@ -138,117 +164,37 @@ func (k *errorKind) priority() int {
 	return 2 * int(k.rank)
 }
 
-// best orders the findings: one of each kind, the likeliest cause first, and then further examples.
-func (f *findings) best() (ordered []finding) {
-	var kinds []*errorKind
-	onlyWeak := f.perRank[weak] == len(f.kinds)
-	for _, kind := range f.kinds {
-		if kind.rank > weak || onlyWeak {
-			kinds = append(kinds, kind)
-		}
-	}
-	slices.SortFunc(kinds, func(a, b *errorKind) int {
+// best returns groups of findings, the likeliest causes first: one finding of
+// each kind for each priority, and in a last group further examples.
+func (f *findings) best() (groups [][]finding) {
+	kinds := slices.SortedFunc(maps.Values(f.kinds), func(a, b *errorKind) int {
 		return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(a.examples[0].end, b.examples[0].end))
 	})
-	if onlyWeak {
-		kinds = kinds[:min(len(kinds), maxWeak)]
+	if len(kinds) == 0 {
+		return nil
 	}
-	for i := range maxExamples {
-		for _, kind := range kinds {
-			if i == 0 || i < len(kind.examples) && kind.count < frequent && !onlyWeak {
-				ordered = append(ordered, kind.examples[i])
+	top, weakLeft := kinds[0], maxWeak
+	if top.rank > weak && top.count < frequent {
+		weakLeft = 0
+	}
+	for i, kind := range kinds {
+		if i == 0 || kind.priority() != kinds[i-1].priority() {
+			groups = append(groups, nil)
+		}
+		if kind.rank == weak {
+			if weakLeft--; weakLeft < 0 {
+				continue
+			}
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], kind.examples[0])
+	}
+	var further []finding
+	for i := 1; i < maxExamples; i++ {
+		for _, k := range kinds {
+			if i < len(k.examples) && k.rank > weak && (k.rank == certain || k.count < frequent || k == top) {
+				further = append(further, k.examples[i])
 			}
 		}
 	}
-	return ordered
-}
-
-// quotation is numbered lines, as grep -n shows them.
-type quotation struct {
-	text  string
-	chars int
-	end   int64 // offset after the last of them
-}
-
-// quote fills budget with the best findings, and then with the lines that explain them.
-func (f *findings) quote(log *spool.Log, budget int) (q quotation, err error) {
-	var rows []row
-	add := func(line, end int64, text string) bool {
-		chars := utf8.RuneCountInString(text)
-		if q.chars+chars > budget {
-			return false
-		}
-		rows, q.chars, q.end = append(rows, row{line, text}), q.chars+chars, max(q.end, end)
-		return true
-	}
-	var chosen []finding
-	for _, e := range f.best() {
-		label, alike := fmt.Sprintf("%d:", e.line+1), ""
-		if more := e.kind.count - int64(len(e.kind.examples)); e.kind.count >= frequent {
-			alike = fmt.Sprintf(" [and %d more like it]", e.kind.count-1)
-		} else if more > 0 && e == e.kind.examples[0] {
-			alike = fmt.Sprintf(" [and %d more like it]", more)
-		}
-		width := min(maxQuoteChars, budget-len(label+alike+"\n"))
-		if width < len(ellipsis) || !add(e.line, e.end, label+shorten(e.text, width)+alike+"\n") {
-			break
-		}
-		chosen = append(chosen, e)
-	}
-	for _, e := range chosen {
-		details, err := f.details(log, e)
-		if err != nil {
-			return q, err
-		}
-		for i, p := range details {
-			line := e.line + int64(i) + 1
-			text := fmt.Sprintf("%d-%s\n", line+1, shorten(string(p.text), maxQuoteChars))
-			if slices.ContainsFunc(rows, func(r row) bool { return r.line == line }) || !add(line, p.to, text) {
-				break
-			}
-		}
-	}
-	slices.SortStableFunc(rows, func(a, b row) int { return cmp.Compare(a.line, b.line) })
-	var text strings.Builder
-	for _, r := range rows {
-		text.WriteString(r.text)
-	}
-	q.text = text.String()
-	return q, nil
-}
-
-// details returns the lines that continue a finding: those indented under it, or announced by a colon.
-func (f *findings) details(log *spool.Log, e finding) (lines passage, err error) {
-	if e.kind.rank == weak {
-		return nil, nil
-	}
-	s := newScanner(log, e.end-1, min(e.end+maxDetail*2*clueReach, f.end), false)
-	if p, _ := s.next(); p.kind != endOfLine || p.to != e.end {
-		return nil, s.err
-	}
-	announced := strings.HasSuffix(e.text, ":")
-	for len(lines) < maxDetail {
-		p, _ := s.next()
-		p.text = bytes.Clone(bytes.TrimRight(p.text, " \n"))
-		// Compilers put a line number in the margin of the source that they show.
-		inMargin := bytes.HasPrefix(bytes.TrimLeft(p.text, "0123456789 "), []byte("|"))
-		if p.kind != endOfLine || len(p.text) == 0 || !announced && !inMargin && indent(string(p.text)) <= indent(e.text) {
-			break
-		}
-		lines, announced = append(lines, p), false
-	}
-	return lines, s.err
-}
-
-func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
-
-const ellipsis = "[...]"
-
-// shorten keeps the start and end of text, in at most width characters.
-func shorten(text string, width int) string {
-	if utf8.RuneCountInString(text) <= width {
-		return text
-	}
-	room := width - len(ellipsis)
-	return string(firstChars([]byte(text), room-room/3)) + ellipsis + string(lastChars([]byte(text), room/3))
+	return append(groups, further)
 }

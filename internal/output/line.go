@@ -31,6 +31,7 @@ type line struct {
 	overwritten bool // something was written over
 	edited      bool // that, or the cursor was moved as line editors move it
 	movedUp     bool
+	fullScreen  bool // the cursor was sent to a row by its number, which line editors do not do
 }
 
 func (l *line) reset() { *l = line{cells: l.cells[:0]} }
@@ -113,10 +114,10 @@ func (l *line) control(final byte, first, second int) {
 	case 'F':
 		l.cursor, l.movedUp = cursor{row: l.cursor.row - n}, true
 	case 'H', 'f':
-		l.cursor.row = screenRow(n)
+		l.cursor.row, l.fullScreen = screenRow(n), true
 		l.moveTo(second - 1)
 	case 'd':
-		l.cursor.row = screenRow(n)
+		l.cursor.row, l.fullScreen = screenRow(n), true
 	case 's':
 		l.saved = l.cursor
 	case 'u':

@@ -25,6 +25,7 @@ type listing struct {
 
 	text    strings.Builder
 	matches int
+	latest  int64 // the line of the last match
 	shown   int64 // the line after the last one in text
 	before  []row // the latest lines that are not in text
 	owed    int   // lines of context still to show after a match
@@ -53,6 +54,9 @@ func (l *listing) addContext(line int64, text string) {
 }
 
 func (l *listing) addMatch(line int64, text string) {
+	if l.matches > 0 && line == l.latest {
+		return // binary data or a gap divides the line
+	}
 	group, first := row{line, text}.format(':'), line
 	if l.matches == 0 && utf8.RuneCountInString(group) > l.room {
 		group = string(firstChars([]byte(group), l.room))
@@ -76,7 +80,7 @@ func (l *listing) addMatch(line int64, text string) {
 		return
 	}
 	l.matches++
-	l.shown, l.before, l.owed = line+1, nil, l.context
+	l.latest, l.shown, l.before, l.owed = line, line+1, nil, l.context
 }
 
 // addNote says that a part of the log could not be searched.

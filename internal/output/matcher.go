@@ -17,6 +17,7 @@ const (
 
 // Matcher waits for a pattern in the clean text of a growing log. It matches
 // across reads, across lines within 8 KiB, and on an unfinished last line.
+// ^ and $ match at the start and end of each line.
 type Matcher struct {
 	search  *searcher
 	scanner *scanner
@@ -31,6 +32,10 @@ type Matcher struct {
 // answer that repeats it will be taken for its echo.
 func NewMatcher(pattern *regexp.Regexp, from int64, echo string) *Matcher {
 	from = max(from, 0)
+	// Only a pattern at the very limit of size can fail to take the flag.
+	if perLine, err := regexp.Compile("(?m)" + pattern.String()); err == nil {
+		pattern = perLine
+	}
 	m := &Matcher{search: newSearcher(pattern), scanner: newScanner(nil, from, from, true)}
 	m.scanner.bulk = true
 	if echo != "" {
@@ -65,7 +70,7 @@ func (m *Matcher) Advance(log *spool.Log) (matched, more bool, err error) {
 	if more {
 		text = append(text, cutMark)
 	}
-	m.matched = len(text) > 0 && m.search.matches(text)
+	m.matched = m.matches(text)
 	m.forget()
 	if !more {
 		// Thousands of matchers may be waiting, and should not each hold buffers.
@@ -73,6 +78,14 @@ func (m *Matcher) Advance(log *spool.Log) (matched, more bool, err error) {
 		m.text = bytes.Clone(m.text)
 	}
 	return m.matched, more && !m.matched && s.err == nil, s.err
+}
+
+// matches does not take the end of the text for an empty line, as ^$ would.
+func (m *Matcher) matches(text []byte) bool {
+	if len(text) == 0 || !m.search.matches(text) {
+		return false
+	}
+	return text[len(text)-1] != '\n' || m.search.pattern.FindIndex(text)[0] < len(text)
 }
 
 func (m *Matcher) take(p piece) {

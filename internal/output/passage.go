@@ -18,7 +18,12 @@ func (p piece) chars() int { return utf8.RuneCount(p.text) }
 func (p piece) endsLine() bool { return p.kind == endOfLine || p.kind == gapMarker }
 
 func (ps passage) String() string {
+	size := 0
+	for _, p := range ps {
+		size += len(p.text)
+	}
 	var text strings.Builder
+	text.Grow(size)
 	for _, p := range ps {
 		text.Write(p.text)
 	}
@@ -37,6 +42,22 @@ func (ps passage) lines() (n int64) {
 		n += p.lines
 	}
 	return n
+}
+
+// singleLines splits what was read in bulk, and stops once it is past budget.
+func (ps passage) singleLines(budget int) (split passage) {
+	for _, p := range ps {
+		for p.kind == endOfLine && p.lines > 1 {
+			n := bytes.IndexByte(p.text, '\n') + 1
+			split = append(split, piece{text: p.text[:n], kind: endOfLine, from: p.from, to: p.from + int64(n), lines: 1})
+			p.text, p.from, p.lines = p.text[n:], p.from+int64(n), p.lines-1
+			if budget -= n; budget < 0 {
+				return split
+			}
+		}
+		split = append(split, p)
+	}
+	return split
 }
 
 // readFirst cleans until the text is past budget. It reports whether all of it fits.

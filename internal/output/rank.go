@@ -66,23 +66,24 @@ func (t *clueTable) index(data []byte) int {
 	return -1
 }
 
-// rankOf judges a clean line by what surrounds each of its clues.
-func rankOf(line []byte) rank {
-	best := harmless
+// rankOf judges a clean line by what surrounds each of its clues. lead is the line up to the one that decided.
+func rankOf(line []byte) (best rank, lead []byte) {
 	for at, table := 0, clues(); best < certain; at++ {
 		i := table.index(line[at:])
 		if i < 0 {
 			break
 		}
 		at += i
-		best = max(best, rankClue(line, at))
+		if r := rankClue(line, at); r > best {
+			best, lead = r, line[:at+4]
+		}
 	}
 	if best == harmless || reportsSuccess(line) {
-		return harmless
-	} else if isRemark(line) {
-		return weak
+		return harmless, nil
+	} else if best > weak && isRemark(line) {
+		return weak, lead
 	}
-	return best
+	return best, lead
 }
 
 func rankClue(line []byte, at int) rank {
@@ -91,7 +92,7 @@ func rankClue(line []byte, at int) rank {
 		return rankGoPosition(line, at)
 	case "*** ": // make
 		if hasSuffix(line[:at], ": ") {
-			return likely
+			return max(likely, rankIf(certain, hasSuffix(line, "Stop.")))
 		}
 	case "E   ": // pytest
 		if at == 0 {
@@ -177,7 +178,7 @@ func rankWord(before, word, after []byte) rank {
 		return max(weak, rankIf(likely, len(before) == 0 || hasSuffix(before, ": ")))
 	default: // a class of exception, as it is thrown
 		if hasSuffix(word, "Error") || hasSuffix(word, "Exception") {
-			isThrown := hasPrefix(after, ": ") || hasPrefix(after, " [") || len(after) == 0 && bytes.IndexByte(before, ' ') < 0
+			isThrown := hasPrefix(after, ": ") || hasPrefix(after, " [") || len(after) == 0 && (bytes.IndexByte(before, ' ') < 0 || hasSuffix(before, ": "))
 			return rankIf(certain, isThrown && !hasPrefix(word, "Test") && !hasPrefix(word, "test"))
 		}
 	}
@@ -193,9 +194,9 @@ func rankBlame(before, word, after []byte) rank {
 		return harmless
 	case hasPrefix(after, ":") && (isUpper || startsClause(before)), hasPrefix(after, "[E"),
 		hasColon && len(code) > 2 && code[0] >= 'A' && code[0] <= 'Z' && isNumber(bytes.TrimLeft(code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")),
-		string(word) == "FAILED", string(word) == "FATAL", hasPrefix(after, " in thread"):
+		string(word) == "FAILED", string(word) == "FATAL", hasPrefix(after, " in thread"), string(before) == "npm " && len(after) > 0:
 		return certain
-	case hasPrefix(after, ":"), isUpper, string(before) == "npm ", isNumber(lastWord(before)),
+	case hasPrefix(after, ":"), isUpper, isNumber(lastWord(before)),
 		hasSuffix(before, "level="), hasSuffix(before, `"level":"`), hasSuffix(before, "[") && hasPrefix(after, "]"),
 		hasPrefix(after, "  ") && hasSuffix(before, "  "),
 		(hasSuffix(word, "ed") || word[0] < 'a') && startsClause(before), hasSuffix(word, "ed") && hasPrefix(after, " with"):
@@ -239,7 +240,7 @@ func reportsSuccess(line []byte) bool {
 
 // isRemark knows warnings, and the source code that compilers quote.
 func isRemark(line []byte) bool {
-	label, _, _ := bytes.Cut(line, []byte("rror"))
+	label, _, _ := bytes.Cut(line, []byte("rror:"))
 	return bytes.Contains(label, []byte("arning: ")) || bytes.Contains(label, []byte("note: ")) ||
 		hasPrefix(line, "npm warn") || hasPrefix(bytes.TrimLeft(line, "0123456789 "), "| ")
 }

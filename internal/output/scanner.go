@@ -37,7 +37,7 @@ type piece struct {
 	from, to int64
 	lines    int64
 
-	edited, movedUp bool // as in line
+	edited, movedUp, fullScreen bool // as in line
 }
 
 func (p piece) isMarker() bool { return p.kind == binaryMarker || p.kind == gapMarker }
@@ -99,7 +99,7 @@ func (s *scanner) unfinished() piece {
 	s.text = s.line.appendText(s.text[:0])
 	return piece{
 		text: s.text, from: s.start, to: s.resumeAt(),
-		edited: s.line.edited || s.line.overwritten, movedUp: s.line.movedUp,
+		edited: s.line.edited || s.line.overwritten, movedUp: s.line.movedUp, fullScreen: s.line.fullScreen,
 	}
 }
 
