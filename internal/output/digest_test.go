@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/drover/drover/internal/spool"
 )
 
 // mentions are lines of healthy runs. Each is formatted with a word that is new every time.
@@ -44,7 +46,7 @@ func recording(t testing.TB, name string) string {
 }
 
 func TestDigestFindsTheCauseInRecordedFailures(t *testing.T) {
-	const around = 4000
+	const around = 2000
 	healthy := noise(around)
 	// The first text is on the line that even the smallest digest must quote.
 	for name, wanted := range map[string][]string{
@@ -160,4 +162,12 @@ func TestDigestOfAGiantLine(t *testing.T) {
 func TestDigestNumbersErrorsPastAGap(t *testing.T) {
 	log := onDisk(t, smallCap, numbered("step %d", 1, 47_999), "error: needle\n", numbered("step %d", 48_001, 50_000))
 	mustContain(t, since(t, log, 0, 2000, true).Text, "step 1\n", "missing from the log", "\n48000:error: needle\n", "step 50000\n")
+}
+
+func TestOmissionCountsAGapAtItsEnd(t *testing.T) {
+	// Of 100 lines of 10 bytes, only the last 15 bytes are left.
+	log := spool.Open(t.TempDir(), spool.Extent{Size: 1000, Lines: 100, Unsaved: []byte("6789\n123456789\n")})
+	if got, err := omitted(log, spool.Position{}, 985); got != (omission{size: 985, lines: 99, first: 1, last: 99}) || err != nil {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }

@@ -108,3 +108,10 @@ func TestEchoOfRealPrograms(t *testing.T) {
 		}
 	}
 }
+
+// From 3.13 on, Python has its own editor, which draws the prompt again for each key.
+func TestEchoOfRecordedPython(t *testing.T) {
+	for _, kind := range []string{"short", "block"} {
+		checkEcho(t, recording(t, "echo-python3.13-"+kind), ">>> ", pythonInputs[kind])
+	}
+}

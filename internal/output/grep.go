@@ -93,29 +93,44 @@ func (g *grep) take(p piece) {
 		g.gather(p.text[:end])
 		g.endLongLine()
 		g.line++
-		g.takeLines(p.text[end+1:], p.lines-1)
+		g.takeLines(p.text[end+1:])
 	default:
-		g.takeLines(p.text, p.lines)
+		g.takeLines(p.text)
 	}
 }
 
-func (g *grep) takeLines(text []byte, lines int64) {
-	if lines > int64(g.context) && g.owed == 0 && !g.search.mayMatch(text) {
-		// Only the last lines can matter, as context.
-		start := len(text) - 1
-		for range g.context {
-			start = bytes.LastIndexByte(text[:start], '\n')
+func (g *grep) takeLines(text []byte) {
+	for at, mayMatch := 0, g.search.mayMatch(text); mayMatch && at < len(text) && !g.cut; {
+		line := text[at : at+bytes.IndexByte(text[at:], '\n')]
+		if !g.search.matches(line) {
+			at += len(line) + 1
+			continue
 		}
-		text, g.line = text[start+1:], g.line+lines-int64(g.context)
+		g.pass(text[:at])
+		g.addMatch(g.line, g.clip(line, 0, g.matchIn(line)))
+		g.line++
+		text, at = text[at+len(line)+1:], 0
 	}
-	for ; len(text) > 0 && !g.cut; g.line++ {
-		end := bytes.IndexByte(text, '\n')
-		if line := text[:end]; g.search.matches(line) {
-			g.addMatch(g.line, g.clip(line, 0, g.matchIn(line)))
-		} else if g.context > 0 {
-			g.addContext(g.line, g.clip(line, 0, 0))
+	if !g.cut {
+		g.pass(text)
+	}
+}
+
+// pass takes lines that do not match. Only the first and last can matter, as context.
+func (g *grep) pass(text []byte) {
+	for left := countLines(text); left > 0; left-- {
+		if skipped := left - int64(g.context); skipped > 0 && g.owed == 0 {
+			start := len(text) - 1
+			for range g.context {
+				start = bytes.LastIndexByte(text[:start], '\n')
+			}
+			g.line += skipped
+			g.pass(text[start+1:])
+			return
 		}
-		text = text[end+1:]
+		line, rest, _ := bytes.Cut(text, newline)
+		g.addContext(g.line, g.clip(line, 0, 0))
+		text, g.line = rest, g.line+1
 	}
 }
 

@@ -127,7 +127,7 @@ func TestBudgetsHold(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		raw := outputOf(anything).Draw(rt, "raw")
 		log := inMemory(raw)
-		if rapid.Bool().Draw(rt, "capped") {
+		if rapid.IntRange(0, 3).Draw(rt, "storage") == 3 {
 			log = onDisk(t, smallCap, strings.Repeat(raw, 2*smallCap/(len(raw)+1)+1))
 			defer log.Close()
 		}
