@@ -9,8 +9,8 @@ const (
 )
 
 // Answers returns, in order, the replies to the queries that end after byte
-// after, and the offset just past the last query that it dealt with (after, if
-// none). Given its last through, it reads only new bytes.
+// after, and the offset just past the last query that it answered or flood that
+// it dropped (after, if none). Given its last through, it reads only new bytes.
 //
 // A call replies with at most 4 KiB and draws a bounded amount. Once either runs
 // out, queries in the last 16 KiB of the log wait for the next call, so call
@@ -71,6 +71,12 @@ func (a *answering) visit(kind tokenKind, _ []byte) bool {
 	if kind == tokenText || a.offset <= a.through {
 		return true
 	}
+	recent := a.log.Size()-a.offset < maxBacklog
+	if a.spent && !recent {
+		// In a flood, even telling queries from other sequences is too much work.
+		a.through, a.lastQuery = a.offset, a.scanner
+		return true
+	}
 	sizes := sizesUpTo(a.sizes, a.offset-1)
 	answer := answerTo(kind, &a.seq, a.modes, sizes[len(sizes)-1])
 	if answer == "" && !asksForCursor(kind, &a.seq) {
@@ -87,7 +93,7 @@ func (a *answering) visit(kind tokenKind, _ []byte) bool {
 	switch {
 	case !a.spent && len(a.reply)+len(answer) <= maxReply:
 		a.reply, a.spent = append(a.reply, answer...), a.drawn > window
-	case a.log.Size()-a.offset < maxBacklog:
+	case recent:
 		a.postponed = true
 		return false
 	default:

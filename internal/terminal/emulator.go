@@ -19,6 +19,7 @@ type emulator struct {
 	cols        int
 	lines       grid
 	main        grid // set aside while lines is the alternate screen, else nil
+	spare       grid // the last alternate screen, whose memory the next one takes
 	top, bottom int  // the rows that scroll, both included
 	tabs        [maxCols]bool
 	saved       cursor // by DECSC
@@ -37,8 +38,9 @@ func newEmulator(from scanner, size Size) *emulator {
 }
 
 func (e *emulator) reset() {
+	e.switchScreen(false)
 	e.lines.erase()
-	e.main, e.last = nil, 0
+	e.last = 0
 	e.cursor, e.saved, e.mainCursor = cursor{}, cursor{}, cursor{}
 	e.top, e.bottom = 0, len(e.lines)-1
 	clear(e.tabs[:])
@@ -225,9 +227,13 @@ func (e *emulator) switchScreen(alternate bool) {
 	switch {
 	case alternate && e.main == nil:
 		e.main, e.mainCursor = e.lines, e.cursor
-		e.lines = make(grid, len(e.main))
+		if len(e.spare) != len(e.main) {
+			e.spare = make(grid, len(e.main))
+		}
+		e.lines, e.spare = e.spare, nil
+		e.lines.erase()
 	case !alternate && e.main != nil:
-		e.lines, e.main = e.main, nil
+		e.lines, e.main, e.spare = e.main, nil, e.lines
 	}
 }
 

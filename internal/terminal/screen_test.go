@@ -41,6 +41,7 @@ func TestDrawing(t *testing.T) {
 		"saved origin":           {"\x1b[2;3r\x1b7\x1b[?6h\x1b8\x1b[Ha", "a|| @0,1"},
 		"tab stops":              {"\x1b[3g\x1b[4G\x1bH\r\ta\tb\x1b[2Zc", "c  a     b|| @0,1"},
 		"alternate and back":     {"main\x1b[?1049h\x1b[2Hother\x1b7\x1b[?1049l!", "main!|| @0,5"},
+		"alternate starts blank": {"\x1b[?1049hold\x1b[?1049l\x1b[?1049hn", "n|| @0,1"},
 		"scrollback only":        {"abc\x1b[3J", "abc|| @0,3"},
 		"reset":                  {"a\x1b[?1049h\x1b(0b\x1bcq", "q|| @0,1"},
 	} {

@@ -94,6 +94,7 @@ func startProgram(t *testing.T, home string, argv ...string) *program {
 }
 
 // step types keys, reads until the screen shows a text, and compares it with tmux's.
+// The text must stay there: one read may hold both its drawing and its erasing.
 func (p *program) step(shows string, names ...string) {
 	p.t.Helper()
 	keys, err := EncodeKeys(names, p.modes())
@@ -130,7 +131,7 @@ func homeWithText(t *testing.T) string {
 
 func TestVimEqualsTmux(t *testing.T) {
 	p := startProgram(t, homeWithText(t), "vim", "--clean", "text")
-	p.step("Top")
+	p.step(`"text" 200L`)
 	p.step("<typed>", "Down", "dd", "O<typed>", "Escape")
 	p.step("line 30", "C-d", "C-e", "C-e", "C-y", ":30", "Enter")
 	p.step("line 200", ":set number", "Enter", ":split", "Enter", "G")
@@ -168,6 +169,15 @@ func TestRebaseEqualsTmux(t *testing.T) {
 	p.step("# Commands:")
 	p.step("|drop ", "Down", "cwdrop", "Escape")
 	p.step("Successfully rebased", ":wq", "Enter")
+}
+
+func TestWidthsEqualTmux(t *testing.T) {
+	var output strings.Builder
+	// Each row wraps, so a wrong width moves all that follows.
+	for _, char := range []string{"語", "한", "\u1112\u1161\u11ab", "Ａ", "ｱ", "😀", "✅", "✳", "→", "é", "e\u0301", "กั"} {
+		output.WriteString("x" + strings.Repeat(char, 12) + "|\r\n")
+	}
+	expectTmuxScreen(t, newSession(t, 10, 40).print(output.String()), output.String())
 }
 
 func TestRandomEditingEqualsTmux(t *testing.T) {
