@@ -110,6 +110,15 @@ var fakes = map[string]func(){
 		fmt.Println("ready")
 		readLine()
 	},
+	"hidepid": func() {
+		if err := unix.Mount("proc", "/proc", "proc", 0, "hidepid=ptraceable"); err != nil {
+			fmt.Println("refused:", err)
+			os.Exit(1)
+		}
+		check(unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
+		check(os.Setenv("PROCTREE_FAKE", ""))
+		check(unix.Exec("/proc/self/exe", os.Args, os.Environ()))
+	},
 	"headless": func() {
 		go func() {
 			runtime.LockOSThread()

@@ -82,17 +82,22 @@ func start(t testing.TB, kind inputKind, script string) *command {
 			for _, p := range c.tree() {
 				check(p.Signal(syscall.SIGKILL))
 			}
-			for {
-				if pid, err := unix.Wait4(-1, nil, unix.WNOHANG, nil); pid <= 0 {
-					return errors.Is(err, unix.ECHILD)
-				}
-			}
+			return reap()
 		})
 		for _, f := range []*os.File{stdin, stdout, screen, c.input} {
 			f.Close()
 		}
 	})
 	return c
+}
+
+// reap collects the children that have ended, and reports whether none is left.
+func reap() (childless bool) {
+	for {
+		if pid, err := unix.Wait4(-1, nil, unix.WNOHANG, nil); pid <= 0 {
+			return errors.Is(err, unix.ECHILD)
+		}
+	}
 }
 
 func (c *command) drain(screen *os.File) {

@@ -28,7 +28,8 @@ const (
 
 // WaitsForInput takes one sample of what tree, a whole and recent result of
 // Descendants, is waiting for. The caller should be its root: under Yama only
-// an ancestor may look. A tree that moves during the sample is not Blocked.
+// an ancestor may look. A tree that moves during the sample is not Blocked. Ask
+// even of an empty one, since /proc may be hiding all its members.
 //
 // fd is the caller's own descriptor of the command's input: the slave side of
 // the pty if terminal is true, or else the write end of the pipe.
@@ -37,7 +38,7 @@ const (
 // for a password prompt, and anything else is not Known.
 func WaitsForInput(tree []Process, fd int, terminal bool) InputWait {
 	// This comes first, since it hands the program any input still on its way.
-	if n := Unread(fd, terminal); n > 0 || len(tree) == 0 {
+	if n := Unread(fd, terminal); n > 0 {
 		return InputWait{Known: true, Unread: n}
 	}
 	v := inspect(tree, fd)

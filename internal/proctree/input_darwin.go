@@ -15,7 +15,12 @@ const (
 // sockets only through libproc.
 func ListeningPorts([]Process) ([]int, error) { return nil, errors.ErrUnsupported }
 
-func inspect([]Process, int) verdict { return hidden }
+func inspect(tree []Process, _ int) verdict {
+	if len(tree) == 0 {
+		return occupied
+	}
+	return hidden
+}
 
 func unreadInTerminal(fd int) int {
 	n, _ := unix.IoctlGetInt(fd, fionread)

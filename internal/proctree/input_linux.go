@@ -26,12 +26,15 @@ func inspect(tree []Process, fd int) verdict {
 	}
 	for range maxAttempts {
 		before := cpuTime(tree)
-		s := sample{input: input, budget: maxInspected}
-		v := s.judge(tree)
-		if v == occupied || v == blocked && !complete(tree) {
+		// This goes first: a newcomer that ended after its parent was read
+		// would leave no trace, until the parent is given a CPU.
+		grew, hasHidden := unlisted(tree)
+		if grew {
 			return occupied
 		}
-		if cpuTime(tree) == before {
+		s := sample{input: input, budget: maxInspected, unreadable: hasHidden}
+		v := s.judge(tree)
+		if v == occupied || cpuTime(tree) == before {
 			return v
 		}
 	}
@@ -50,14 +53,19 @@ func cpuTime(tree []Process) (total int64) {
 	return total
 }
 
-// complete reports whether no process has joined tree since it was listed.
-func complete(tree []Process) bool {
+// unlisted looks for the members that tree lacks: those that have joined since
+// it was listed, and those that cannot be seen.
+func unlisted(tree []Process) (grew, hasHidden bool) {
+	root := unix.Getpid()
+	if len(tree) > 0 {
+		root = tree[0].Parent
+	}
 	listed := make(map[ID]bool, len(tree))
 	for _, p := range tree {
 		listed[p.ID] = true
 	}
-	now, err := descendants(tree[0].Parent, 0)
-	return err == nil && !slices.ContainsFunc(now, func(p Process) bool { return !listed[p.ID] })
+	now, hasHidden, err := survey(root, 0)
+	return slices.ContainsFunc(now, func(p Process) bool { return !listed[p.ID] }), hasHidden || err != nil
 }
 
 // sample gathers what the threads of a tree are doing.

@@ -2,10 +2,13 @@ package proctree
 
 import (
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/internal/testenv"
 )
@@ -98,6 +101,7 @@ func TestPasswordPromptsAreSecret(t *testing.T) {
 func (c *command) neverBlocked(misleading func(*sample) bool) {
 	c.t.Helper()
 	refuse := func() {
+		reap() // As a keeper does, or zombies would slow each walk more than the last.
 		if got := c.sample(); got != noPrompt {
 			c.t.Fatalf("sample is %+v of %q, want %+v", got, commandLines(c.tree()), noPrompt)
 		}
@@ -252,6 +256,65 @@ func TestAHiddenProcessIsJudgedByTheTerminal(t *testing.T) {
 	forEach(t, []program{{name: "echo off", script: "stty -echo; fake private", ready: "ready", only: onPty}}, hidden(secretPrompt))
 }
 
+func TestAProcessMissingFromProcIsJudgedByTheTerminal(t *testing.T) {
+	if os.Getenv("PROCTREE_HIDEPID") == "" {
+		rerunUnderHidepid(t)
+		return
+	}
+	for _, tt := range []struct {
+		script  string
+		visible int
+		want    InputWait
+	}{
+		{"fake private", 0, InputWait{}},
+		{"(fake private); exit", 1, InputWait{}},
+		{"stty -echo; fake private", 0, secretPrompt},
+		{"stty -echo; (fake private); exit", 1, secretPrompt},
+	} {
+		t.Run(tt.script, func(t *testing.T) {
+			c := start(t, onPty, "read; "+tt.script) // It must not hide before it is identified.
+			defer c.send("\x04")                     // The cleanup cannot find it to kill it.
+			c.send("\n")
+			c.awaitOutput("ready")
+			if tree := c.tree(); len(tree) != tt.visible {
+				t.Errorf("the process is not missing from %q", commandLines(tree))
+			}
+			c.awaitSample(tt.want)
+		})
+	}
+	forEach(t, []program{bashRead}, func(_ *testing.T, c *command) { c.awaitSample(prompt) })
+}
+
+// rerunUnderHidepid runs the test as an ordinary user in namespaces of its own,
+// where /proc shows only the processes that this user may trace.
+func rerunUnderHidepid(t *testing.T) {
+	testenv.Need(t, "bash")
+	const user = 1000
+	cmd := exec.Command(must(os.Executable()), "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), "PROCTREE_FAKE=hidepid", "PROCTREE_HIDEPID=1")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Getgid(), Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN},
+	}
+	out, err := cmd.CombinedOutput()
+	if cmd.Process == nil || strings.HasPrefix(string(out), "refused") {
+		t.Skipf("this user cannot mount a /proc of its own: %v %s", err, out)
+	}
+	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
+		t.Errorf("%v: %s", err, out)
+	}
+}
+
+func TestAnEndedTreeIsNotBlocked(t *testing.T) {
+	c := start(t, onPty, "stty -echo")
+	c.await("the exit", func() bool { return !c.shell.Alive() })
+	if got := c.sample(); got != noPrompt {
+		t.Errorf("sample is %+v, want %+v", got, noPrompt)
+	}
+}
+
 func TestASampleStopsAtItsBudget(t *testing.T) {
 	c := start(t, onPipe, "cat | sort | sort | sort")
 	c.awaitSample(prompt)
@@ -264,7 +327,7 @@ func TestASampleStopsAtItsBudget(t *testing.T) {
 func BenchmarkSample(b *testing.B) {
 	for _, p := range []program{
 		bashRead, pythonREPL, nodeREPL, goReader,
-		{name: "500 idle", script: "mkfifo f; for i in {1..500}; do cat <>f & done; read x"},
+		{name: "100 idle", script: "mkfifo f; for i in {1..100}; do cat <>f & done; read x"},
 	} {
 		b.Run(p.name, func(b *testing.B) {
 			c := p.start(b, onPty)

@@ -55,8 +55,9 @@ func Ancestors(pid int) ([]ID, error) {
 // and also takes in the members of session (0 for none) and their descendants,
 // since without a subreaper orphans leave the tree.
 //
-// A tree that is forking may have members that one call misses. With an error
-// come the members that could be read.
+// A tree that is forking may have members that one call misses. A member that
+// /proc hides is left out, with all below it. With an error come the members
+// that could be read.
 func Descendants(root, session int) ([]Process, error) {
 	tree, err := descendants(root, session)
 	if err != nil {

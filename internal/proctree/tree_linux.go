@@ -97,8 +97,16 @@ var kernelListsChildren = sync.OnceValue(func() bool {
 })
 
 func descendants(root, session int) ([]Process, error) {
+	tree, _, err := survey(root, session)
+	return tree, err
+}
+
+// survey also reports whether the tree has a member that /proc hides, as its
+// hidepid option does a setuid program. Only the parent's list shows that one.
+func survey(root, session int) (tree []Process, hasHidden bool, err error) {
 	if !kernelListsChildren() {
-		return scanDescendants(root, session)
+		tree, err = scanDescendants(root, session)
+		return tree, false, err
 	}
 	w := walk{seen: map[int]bool{root: true}}
 	// A process that ends during the walk hands its children to the root, whose
@@ -114,11 +122,10 @@ func descendants(root, session int) ([]Process, error) {
 			break
 		}
 	}
-	var tree []Process
 	for _, e := range w.found {
 		tree = append(tree, e.Process)
 	}
-	return tree, w.failure
+	return tree, w.sawHidden, w.failure
 }
 
 // maxPasses bounds the chase after a process that keeps forking and exiting.
@@ -129,6 +136,7 @@ type walk struct {
 	seen      map[int]bool
 	found     []entry
 	sawEnding bool
+	sawHidden bool
 	failure   error
 }
 
@@ -154,8 +162,10 @@ func (w *walk) add(pid int) {
 	if w.seen[pid] {
 		return
 	}
-	e, err := readEntry(pid)
+	e, err := lookup(pid)
 	switch {
+	case outOfSight(err) && !gone(err):
+		w.sawHidden = true
 	case err != nil:
 		w.note(err)
 	case !w.seen[e.Parent]:
