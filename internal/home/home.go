@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/drover/drover/internal/proctree"
 )
@@ -66,14 +67,33 @@ func (d Dir) Lock() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		file.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, ErrLocked
+	// A shared lock is only somebody in Locked, who is gone in a moment.
+	const attempts = 1000
+	for range attempts {
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) || d.Locked() {
+			break
 		}
-		return nil, fmt.Errorf("cannot lock %s: %w", d.LockFile(), err)
+		time.Sleep(time.Millisecond)
 	}
-	return file, nil
+	if err == nil {
+		return file, nil
+	}
+	file.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, ErrLocked
+	}
+	return nil, fmt.Errorf("cannot lock %s: %w", d.LockFile(), err)
+}
+
+// Locked reports whether the home has a daemon, or is about to have one. It creates nothing.
+func (d Dir) Locked() bool {
+	file, err := os.Open(d.LockFile())
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
 
 // LockFile is the file that Lock locks.

@@ -1,35 +1,52 @@
 package job
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 )
+
+// KillPatience is how long a tree may take to end.
+const KillPatience = 2*protocol.StopGrace + time.Second
 
 // ErrEnded means that a request came after the command's last process ended.
 var ErrEnded = errors.New("the command has ended")
 
 // Stop begins to end the command's whole tree.
 func (j *Job) Stop(reason jobdir.Reason, detail string) error {
-	l, state := j.reach()
-	switch {
-	case state.Done():
-		return nil
-	case l == nil:
-		return ErrUnreachable
-	}
-	return l.send(protocol.Request{Job: j.ID, Stop: &protocol.Stop{Reason: reason, Detail: detail}})
+	j.mu.Lock()
+	j.stopping = true
+	j.mu.Unlock()
+	return j.tell(protocol.Request{Stop: &protocol.Stop{Reason: reason, Detail: detail}})
 }
 
-// Input types an input once, however often the call is repeated, and returns
-// how many bytes arrived.
-func (j *Job) Input(ctx context.Context, call string, input protocol.Input) (int, error) {
+// Kill stops the command on request, and returns when its last process has ended.
+func (j *Job) Kill(ctx context.Context) error {
+	stopErr := j.Stop(jobdir.Cancelled, "") // a keeper that is gone has its job settled in a moment
+	late := errors.New("some of its processes outlast SIGKILL; they may be another user's, or stuck in the kernel")
+	ctx, cancel := context.WithTimeoutCause(ctx, KillPatience, cmp.Or(stopErr, late))
+	defer cancel()
+	_, err := j.Await(ctx, Snapshot.Done)
+	return err
+}
+
+// Answer types the terminal's reply to the queries up to an offset of the log.
+func (j *Job) Answer(data []byte, through int64) error {
+	return j.tell(protocol.Request{Answer: &protocol.Answer{Data: data, Through: through}})
+}
+
+// Input types an input once, however often the call is repeated. Even with an
+// error, the reply says how many bytes arrived.
+func (j *Job) Input(ctx context.Context, call string, input protocol.Input) (jobdir.Reply, error) {
 	reply, err := j.ask(ctx, protocol.Request{Call: call, Input: &input})
-	return reply.Written, err
+	return reply.Reply, err
 }
 
 // Signal signals the command's foreground process group, once for each call.
@@ -38,7 +55,42 @@ func (j *Job) Signal(ctx context.Context, call string, sig syscall.Signal) error
 	return err
 }
 
-func (j *Job) ask(ctx context.Context, request protocol.Request) (reply jobdir.Reply, err error) {
+// Resize changes the size of the command's terminal.
+func (j *Job) Resize(ctx context.Context, call string, size jobdir.Size) error {
+	_, err := j.ask(ctx, protocol.Request{Call: call, Resize: &size})
+	return err
+}
+
+// Extend sets the deadline, counted from now; 0 lifts it.
+func (j *Job) Extend(ctx context.Context, call string, timeout time.Duration) error {
+	_, err := j.ask(ctx, protocol.Request{Call: call, Extend: &protocol.Extend{TimeoutMs: timeout.Milliseconds()}})
+	return err
+}
+
+// Probe asks what the tree is doing, and whether it listens on port (0 for none).
+// A later Snapshot holds all the output that came before the sample.
+func (j *Job) Probe(ctx context.Context, port int) (protocol.Sample, error) {
+	reply, err := j.ask(ctx, protocol.Request{Call: rand.Text(), Probe: &protocol.Probe{Port: port}})
+	if reply.Sample == nil {
+		return protocol.Sample{}, err
+	}
+	return *reply.Sample, err
+}
+
+// tell sends a request that has no reply, unless the command is done.
+func (j *Job) tell(request protocol.Request) error {
+	request.Job = j.ID
+	switch l, state := j.reach(); {
+	case state.Done():
+		return nil
+	case l == nil:
+		return ErrUnreachable
+	default:
+		return l.send(request)
+	}
+}
+
+func (j *Job) ask(ctx context.Context, request protocol.Request) (reply protocol.Reply, err error) {
 	request.Job = j.ID
 	switch l, state := j.reach(); {
 	case state.Done():
@@ -46,7 +98,7 @@ func (j *Job) ask(ctx context.Context, request protocol.Request) (reply jobdir.R
 		if i < 0 {
 			return reply, ErrEnded
 		}
-		reply = state.Replies[i]
+		reply.Reply = state.Replies[i]
 	case l == nil:
 		return reply, ErrUnreachable
 	default:

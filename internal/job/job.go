@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/spool"
 )
 
@@ -28,10 +29,12 @@ type Job struct {
 	marks   jobdir.Marks
 	unsaved bool             // the disk refused the marks
 	drained map[string]int64 // as marks.Polled, with the replies that are in flight
-	holders int              // the calls that started it and are not yet answered
+	holders int              // the calls that need it and are not yet answered
 	// heldUntil keeps an unlisted job for a retry of its call.
 	heldUntil time.Time
+	stopping  bool
 	forgotten bool
+	prompts   map[string]protocol.Prompt // the last that each session was told of
 }
 
 var serials atomic.Int64

@@ -26,6 +26,17 @@ func (j *Job) hold() bool {
 	return !j.forgotten
 }
 
+// Borrow keeps the job's log for a reader, until release is called.
+func (j *Job) Borrow() (release func()) {
+	j.hold()
+	return func() {
+		j.mu.Lock()
+		j.holders--
+		j.mu.Unlock()
+		j.settle()
+	}
+}
+
 // Answered ends the hold of Start or Claim. An unlisted job is forgotten once
 // its caller has the reply.
 func (j *Job) Answered(delivered bool) {
@@ -44,7 +55,7 @@ func (j *Job) keepForRetry() {
 	j.heldUntil = time.Now().Add(retryWindow)
 	time.AfterFunc(claimWindow, func() {
 		j.mu.Lock()
-		orphaned := j.holders == 0 && !j.state.Done()
+		orphaned := j.holders == 0 && !j.stopping && !j.state.Done()
 		j.mu.Unlock()
 		if orphaned {
 			j.List()

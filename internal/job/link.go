@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/proctree"
 )
@@ -33,13 +32,13 @@ type link struct {
 	sendMu sync.Mutex
 
 	mu      sync.Mutex
-	waiting map[string][]chan jobdir.Reply // by call id
+	waiting map[string][]chan protocol.Reply // by call id
 }
 
 func newLink(conn net.Conn) *link {
 	frames := bufio.NewScanner(conn)
 	frames.Buffer(make([]byte, 1024), protocol.MaxFrame)
-	return &link{conn: conn, frames: frames, closed: make(chan struct{}), waiting: map[string][]chan jobdir.Reply{}}
+	return &link{conn: conn, frames: frames, closed: make(chan struct{}), waiting: map[string][]chan protocol.Reply{}}
 }
 
 func (l *link) receive() (report protocol.Report, err error) {
@@ -66,39 +65,39 @@ func (l *link) send(request protocol.Request) error {
 }
 
 // call sends a request and waits for its reply.
-func (l *link) call(ctx context.Context, request protocol.Request) (jobdir.Reply, error) {
-	answer := make(chan jobdir.Reply, 1)
+func (l *link) call(ctx context.Context, request protocol.Request) (protocol.Reply, error) {
+	answer := make(chan protocol.Reply, 1)
 	l.mu.Lock()
 	l.waiting[request.Call] = append(l.waiting[request.Call], answer)
 	l.mu.Unlock()
 	defer l.abandon(request.Call, answer)
 
 	if err := l.send(request); err != nil {
-		return jobdir.Reply{}, err
+		return protocol.Reply{}, err
 	}
 	select {
 	case reply := <-answer:
 		return reply, nil
 	case <-ctx.Done():
-		return jobdir.Reply{}, context.Cause(ctx)
+		return protocol.Reply{}, context.Cause(ctx)
 	case <-l.closed:
 		if len(answer) > 0 {
 			return <-answer, nil
 		}
-		return jobdir.Reply{}, ErrUnreachable
+		return protocol.Reply{}, ErrUnreachable
 	}
 }
 
-func (l *link) abandon(call string, answer chan jobdir.Reply) {
+func (l *link) abandon(call string, answer chan protocol.Reply) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting[call] = slices.DeleteFunc(l.waiting[call], func(other chan jobdir.Reply) bool { return other == answer })
+	l.waiting[call] = slices.DeleteFunc(l.waiting[call], func(other chan protocol.Reply) bool { return other == answer })
 	if len(l.waiting[call]) == 0 {
 		delete(l.waiting, call)
 	}
 }
 
-func (l *link) answer(reply jobdir.Reply) {
+func (l *link) answer(reply protocol.Reply) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, answer := range l.waiting[reply.Call] {

@@ -50,7 +50,7 @@ type Manager struct {
 	stderr   *os.File // for keepers
 	pool     pool
 	sweeper  sweeper
-	running  atomic.Int64 // commands that still have a process, or are being started
+	running  atomic.Int64 // commands that still have a process
 	logBytes atomic.Int64
 
 	mu      sync.Mutex
@@ -109,22 +109,21 @@ func (m *Manager) claimLocked(key callKey) *Job {
 // Start hands a command to a keeper, and fills in the rest of its record. The
 // job is held for the calling request, which must end that with Job.Answered.
 func (m *Manager) Start(ctx context.Context, start protocol.Start, maxRunning int) (*Job, error) {
-	defer m.running.Add(-1) // from here on the job counts for itself
-	if m.running.Add(1) > int64(maxRunning) {
+	if m.Running() >= maxRunning { // spares a keeper; admit decides
 		return nil, ErrTooMany
 	}
 	const attempts = 2 * warmKeepers // each idle keeper may have just been killed
 	var err error
 	for range attempts {
 		var j *Job
-		if j, err = m.startOnce(ctx, start); !errors.Is(err, ErrUnreachable) {
+		if j, err = m.startOnce(ctx, start, maxRunning); !errors.Is(err, ErrUnreachable) {
 			return j, err
 		}
 	}
 	return nil, fmt.Errorf("cannot start the command: %w", err)
 }
 
-func (m *Manager) startOnce(ctx context.Context, start protocol.Start) (*Job, error) {
+func (m *Manager) startOnce(ctx context.Context, start protocol.Start, maxRunning int) (*Job, error) {
 	l, err := m.pool.get(ctx)
 	if err != nil {
 		return nil, err
@@ -133,7 +132,7 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start) (*Job, er
 	record.Version, record.ID, record.StartedAt = jobdir.Version, newID(), time.Now().UnixMilli()
 	record.Keeper, record.Boot = l.keeper, m.boot
 
-	j, isNew, err := m.admit(l, *record)
+	j, isNew, err := m.admit(l, *record, maxRunning)
 	if !isNew {
 		if !errors.Is(err, ErrUnreachable) {
 			m.pool.put(l)
@@ -150,7 +149,7 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start) (*Job, er
 }
 
 // admit registers a new job on a keeper, unless another attempt at the same call came first.
-func (m *Manager) admit(l *link, record jobdir.Record) (j *Job, isNew bool, err error) {
+func (m *Manager) admit(l *link, record jobdir.Record, maxRunning int) (j *Job, isNew bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	k := m.keepers[l.keeper]
@@ -162,6 +161,9 @@ func (m *Manager) admit(l *link, record jobdir.Record) (j *Job, isNew bool, err 
 	}
 	if j := m.claimLocked(callKey{record.Session, record.Call}); j != nil {
 		return j, false, nil
+	}
+	if m.Running() >= maxRunning {
+		return nil, false, ErrTooMany
 	}
 	j = m.newJob(record, jobdir.State{ID: record.ID}, jobdir.Marks{})
 	j.link, j.holders, k.job = l, 1, j

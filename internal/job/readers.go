@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
 )
 
 // maxReaders bounds the poll positions of one job. Past it, one that is not the
@@ -37,7 +38,9 @@ func (j *Job) Drain(session string, read func(s Snapshot, from int64) (int64, er
 	j.setDrained(session, next)
 	return func(delivered bool) {
 		if delivered {
-			j.mark(func(marks *jobdir.Marks) { marks.Polled = j.with(marks.Polled, session, max(next, marks.Polled[session])) })
+			j.mark(func(marks *jobdir.Marks) {
+				marks.Polled = with(marks.Polled, j.Session, session, max(next, marks.Polled[session]))
+			})
 			return
 		}
 		j.drainMu.Lock()
@@ -49,20 +52,35 @@ func (j *Job) Drain(session string, read func(s Snapshot, from int64) (int64, er
 func (j *Job) setDrained(session string, offset int64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.drained = j.with(j.drained, session, offset)
+	j.drained = with(j.drained, j.Session, session, offset)
 }
 
-// with returns a copy of positions in which a session is at offset.
-func (j *Job) with(positions map[string]int64, session string, offset int64) map[string]int64 {
-	updated := map[string]int64{}
-	maps.Copy(updated, positions)
-	updated[session] = offset
+// with returns a copy of what is known of each reader, with a new value for one.
+func with[T any](readers map[string]T, owner, session string, value T) map[string]T {
+	updated := map[string]T{}
+	maps.Copy(updated, readers)
+	updated[session] = value
 	for other := range updated {
-		if len(updated) > maxReaders && other != session && other != j.Session {
+		if len(updated) > maxReaders && other != session && other != owner {
 			delete(updated, other)
 		}
 	}
 	return updated
+}
+
+// KnowsPrompt reports whether a session's wait has already ended at this prompt.
+func (j *Job) KnowsPrompt(session string, prompt protocol.Prompt) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	last, told := j.prompts[session]
+	return told && last == prompt
+}
+
+// NotePrompt records that a session's wait has ended at this prompt.
+func (j *Job) NotePrompt(session string, prompt protocol.Prompt) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.prompts = with(j.prompts, j.Session, session, prompt)
 }
 
 // EndingUnread reports whether the job has ended and no reader has been told.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,10 +23,10 @@ const (
 
 // sweeper decides when to look for jobs that have expired and logs to evict.
 type sweeper struct {
-	limit     atomic.Int64 // on the bytes of all logs together
-	wake      chan struct{}
-	stopped   chan struct{}
-	stop      func()
+	limit   atomic.Int64 // on the bytes of all logs together
+	wake    chan struct{}
+	stopped chan struct{}
+	stop    func()
 }
 
 func (s *sweeper) init(limit int64) {
@@ -33,6 +34,9 @@ func (s *sweeper) init(limit int64) {
 	s.stop = sync.OnceFunc(func() { close(s.stopped) })
 	s.limit.Store(limit)
 }
+
+// Unlimited is the bound under which no log is evicted.
+const Unlimited = math.MaxInt64
 
 // SetMaxTotalLogBytes changes the bound on all logs together.
 func (m *Manager) SetMaxTotalLogBytes(limit int64) {

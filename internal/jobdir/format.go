@@ -41,6 +41,10 @@ type State struct {
 	StdinOpen    bool         `json:"stdinOpen,omitempty"`
 	// Sizes are the terminal's newest sizes, oldest first.
 	Sizes []Size `json:"sizes,omitempty"`
+	// Answered is the offset in the log up to which terminal queries have been answered.
+	Answered int64 `json:"answered,omitempty"`
+	// Service says that the command was seen to listen on a port that a caller waited for.
+	Service bool `json:"service,omitempty"`
 	// Exit is set once, when the shell has ended.
 	Exit *Exit `json:"exit,omitempty"`
 	// Lingering are some of the processes that outlive the shell.
@@ -92,7 +96,9 @@ type Exit struct {
 
 // Reply is the outcome of a request that must not be acted on twice.
 type Reply struct {
-	Call    string `json:"call"`
+	Call string `json:"call"`
+	// LogSize is the size of the log when the request came: what follows may be its effect.
+	LogSize int64  `json:"logSize,omitempty"`
 	Written int    `json:"written,omitempty"`
 	Error   string `json:"error,omitempty"`
 }

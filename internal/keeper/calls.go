@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
 )
 
 const (
@@ -16,41 +17,48 @@ const (
 // calls remembers requests by id, so that a client that lost its daemon can ask
 // again and nothing is typed or signalled twice.
 type calls struct {
-	pending  []string
+	pending  []jobdir.Reply
 	answered []jobdir.Reply // oldest first
-	unsent   []jobdir.Reply
+	unsent   []protocol.Reply
 }
 
 // begin reports whether a call is new. A repeat gets the first one's reply.
-func (c *calls) begin(call string) bool {
+func (c *calls) begin(call string, logSize int64) bool {
 	if call == "" {
 		return true
 	}
-	if i := slices.IndexFunc(c.answered, func(r jobdir.Reply) bool { return r.Call == call }); i >= 0 {
-		c.unsent = append(c.unsent, c.answered[i])
+	if i := find(c.answered, call); i >= 0 {
+		c.send(protocol.Reply{Reply: c.answered[i]})
 		return false
 	}
-	if slices.Contains(c.pending, call) {
+	if find(c.pending, call) >= 0 {
 		return false
 	}
-	c.pending = append(c.pending, call)
+	c.pending = append(c.pending, jobdir.Reply{Call: call, LogSize: logSize})
 	return true
 }
 
 func (c *calls) end(call string, written int, err error) {
-	if call == "" {
+	i := find(c.pending, call)
+	if i < 0 {
 		return
 	}
-	reply := jobdir.Reply{Call: call, Written: written}
-	if err != nil {
+	reply := c.pending[i]
+	if reply.Written = written; err != nil {
 		reply.Error = err.Error()
 	}
-	c.pending = slices.DeleteFunc(c.pending, func(other string) bool { return other == call })
+	c.pending = slices.Delete(c.pending, i, i+1)
 	c.answered = append(newest(c.answered, rememberedCalls-1), reply)
-	c.unsent = append(c.unsent, reply)
+	c.send(protocol.Reply{Reply: reply})
 }
 
-func (c *calls) takeUnsent() []jobdir.Reply {
+func find(replies []jobdir.Reply, call string) int {
+	return slices.IndexFunc(replies, func(r jobdir.Reply) bool { return r.Call == call })
+}
+
+func (c *calls) send(reply protocol.Reply) { c.unsent = append(c.unsent, reply) }
+
+func (c *calls) takeUnsent() []protocol.Reply {
 	unsent := c.unsent
 	c.unsent = nil
 	return unsent

@@ -36,7 +36,9 @@ type command struct {
 	input  input
 	calls  calls
 
-	deadline time.Time      // zero if there is none
+	deadline        time.Time // zero if there is none
+	defaultDeadline bool      // nobody chose it
+
 	stopped  *protocol.Stop // why the shell was told to end, if it was
 	exit     *jobdir.Exit   // set when the shell is reaped, and published when the tree has settled
 	settleBy time.Time
@@ -159,29 +161,6 @@ func (c *command) stop(now time.Time, reason jobdir.Reason, detail string) {
 		c.stopped = &protocol.Stop{Reason: reason, Detail: detail}
 		c.tree.stop(now)
 	}
-}
-
-func (c *command) serve(now time.Time, request protocol.Request) {
-	if request.Stop != nil {
-		c.stop(now, request.Stop.Reason, request.Stop.Detail)
-		return
-	}
-	if !c.calls.begin(request.Call) {
-		return
-	}
-	var err error
-	switch {
-	case c.state.Done():
-		err = errNotHeld
-	case request.Input != nil:
-		c.input.enqueue(request.Call, request.Input)
-		return
-	case request.Signal != 0:
-		err = c.tree.signal(syscall.Signal(request.Signal), &c.stdio)
-	default:
-		err = errors.New("the command was started by an older drover, which cannot do that")
-	}
-	c.calls.end(request.Call, 0, err)
 }
 
 func (c *command) snapshot() *jobdir.State {

@@ -36,6 +36,7 @@ type input struct {
 	calls *calls
 
 	queue  []*delivery
+	count  int   // of the inputs that have left the queue
 	closed error // why nothing more is taken
 	line   int   // bytes of an unfinished line that the terminal holds
 }
@@ -60,7 +61,7 @@ func newInput(streams *stdio, tree *tree, calls *calls) input {
 func (in *input) open() bool { return in.closed == nil }
 
 func (in *input) enqueue(call string, request *protocol.Input) {
-	if in.tree.shellReaped {
+	if in.tree.shellReaped || in.tree.shell == 0 {
 		in.calls.end(call, 0, errNotHeld)
 		return
 	}
@@ -92,6 +93,7 @@ func (in *input) feed(now time.Time, next *events) {
 			return
 		}
 		in.queue[0], in.queue = nil, in.queue[1:]
+		in.count++
 		in.calls.end(d.call, d.written, err)
 	}
 }

@@ -200,7 +200,7 @@ func (k *keeper) serve(request protocol.Request) {
 		k.command = k.start(request.Start)
 	case c == nil || c.record.ID != request.Job:
 		if request.Call != "" {
-			k.daemon.send(protocol.Report{Reply: &jobdir.Reply{Call: request.Call, Error: errNotHeld.Error()}})
+			k.daemon.send(protocol.Report{Reply: &protocol.Reply{Reply: jobdir.Reply{Call: request.Call, Error: errNotHeld.Error()}}})
 		}
 	case request.Release != nil && c.state.Done():
 		c.release(request.Release.Keep)

@@ -22,12 +22,15 @@ func (k *keeper) start(start *protocol.Start) *command {
 		folder:        &k.folder,
 		buffer:        k.buffer,
 		stopLeftovers: start.StopLeftovers,
+
+		defaultDeadline: start.DefaultTimeout,
 	}
 	c.folder.claim(&c.record)
 	c.log = spool.NewWriter(c.folder.path, start.MaxLogBytes)
 
 	shell, err := k.spawn(start, &c.stdio)
 	now := time.Now()
+	c.input = newInput(&c.stdio, &c.tree, &c.calls)
 	if err != nil {
 		c.state.Exit = &jobdir.Exit{Reason: jobdir.NotStarted, Detail: err.Error(), At: now.UnixMilli()}
 		c.input.closed = errNotHeld
@@ -35,7 +38,6 @@ func (k *keeper) start(start *protocol.Start) *command {
 		return c
 	}
 	c.tree = tree{keeper: k.id.PID, shell: shell, subreaper: k.subreaper, hangUp: c.stdio.isTerminal()}
-	c.input = newInput(&c.stdio, &c.tree, &c.calls)
 	if start.Stdin != nil {
 		c.input.enqueue("", start.Stdin)
 	}

@@ -3,6 +3,7 @@ package keeper
 import (
 	"errors"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -40,3 +41,6 @@ type oomScore struct{}
 func openOOMScore() oomScore { return oomScore{} }
 func (oomScore) raise()      {}
 func (oomScore) restore()    {}
+
+// catches does not know, so the whole group is signalled.
+func catches(int, syscall.Signal) bool { return false }

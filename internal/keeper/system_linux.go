@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,15 @@ func scriptFile(script []byte) (*os.File, error) {
 		return nil, err
 	}
 	return file, nil
+}
+
+// catches reports whether a process has a handler for sig.
+func catches(pid int, sig syscall.Signal) bool {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	_, rest, _ := strings.Cut(string(status), "\nSigCgt:\t")
+	mask, _, _ := strings.Cut(rest, "\n")
+	caught, _ := strconv.ParseUint(mask, 16, 64)
+	return caught&(1<<(sig-1)) != 0
 }
 
 // oomScore makes the OOM killer choose a command before its keeper. The score

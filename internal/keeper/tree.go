@@ -96,7 +96,25 @@ func (t *tree) signal(sig syscall.Signal, streams *stdio) (err error) {
 			group = foreground
 		}
 	}
+	if sent, err := t.signalHandlers(sig, group); sent {
+		return err
+	}
 	return syscall.Kill(-group, sig)
+}
+
+// signalHandlers sends a signal that a server has given a meaning, such as
+// "reload", only to the processes that handle it. It would kill the shell that
+// waits for the server, and the rest of its pipeline.
+func (t *tree) signalHandlers(sig syscall.Signal, group int) (sent bool, err error) {
+	if sig != syscall.SIGHUP && sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 {
+		return false, nil
+	}
+	for _, member := range t.members() {
+		if its, _ := syscall.Getpgid(member.PID); its == group && catches(member.PID, sig) {
+			sent, err = true, errors.Join(err, member.Signal(sig))
+		}
+	}
+	return sent, err
 }
 
 func (t *tree) stopping() bool { return !t.killAt.IsZero() }

@@ -13,7 +13,6 @@ import (
 // The roles of the binary other than the command line, each passed as argv[0].
 const (
 	Keeper   = "drover-keeper"
-	Launcher = "drover-launcher"
 	Watchdog = "drover-watchdog"
 	Daemon   = "drover-daemon"
 )
@@ -46,4 +45,11 @@ func SealDescriptors() error {
 		}
 	}
 	return nil
+}
+
+// swapUmask reads the umask by making it, for a moment, a strict one.
+func swapUmask() int {
+	umask := syscall.Umask(0o077)
+	syscall.Umask(umask)
+	return umask
 }

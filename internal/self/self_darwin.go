@@ -25,3 +25,6 @@ func Socketpair() ([2]int, error) {
 	}
 	return fds, err
 }
+
+// Umask returns the process's umask.
+func Umask() int { return swapUmask() }

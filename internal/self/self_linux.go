@@ -2,6 +2,8 @@ package self
 
 import (
 	"os"
+	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -19,4 +21,16 @@ func SetName(name string) {
 // Socketpair returns two connected sockets that no child inherits.
 func Socketpair() ([2]int, error) {
 	return syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+}
+
+// Umask returns the process's umask. The system call can only swap it, which
+// other threads would notice.
+func Umask() int {
+	status, _ := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "\nUmask:\t")
+	text, _, _ := strings.Cut(rest, "\n")
+	if umask, err := strconv.ParseInt(text, 8, 0); err == nil {
+		return int(umask)
+	}
+	return swapUmask()
 }

@@ -37,6 +37,11 @@ type Request struct {
 	Signal  int      `json:"signal,omitempty"`
 	Stop    *Stop    `json:"stop,omitempty"`
 	Release *Release `json:"release,omitempty"`
+	Probe   *Probe   `json:"probe,omitempty"`
+	Answer  *Answer  `json:"answer,omitempty"`
+	Extend  *Extend  `json:"extend,omitempty"`
+	// Resize ignores the Offset, which only the keeper knows.
+	Resize *jobdir.Size `json:"resize,omitempty"`
 }
 
 // Start gives an idle keeper its command.
@@ -52,6 +57,8 @@ type Start struct {
 	TimeoutMs     int64  `json:"timeoutMs,omitempty"`
 	MaxLogBytes   int64  `json:"maxLogBytes"`
 	StopLeftovers bool   `json:"stopLeftovers,omitempty"`
+	// DefaultTimeout says that nobody chose TimeoutMs, so a service is freed from it.
+	DefaultTimeout bool `json:"defaultTimeout,omitempty"`
 }
 
 // Program is the process to start. What need not be UTF-8 travels as bytes.
@@ -81,6 +88,42 @@ type Step struct {
 	EOF    bool   `json:"eof,omitempty"`
 }
 
+// Answer is the terminal's reply to the queries in the log up to Through. A
+// keeper types it once, whichever daemons send it.
+type Answer struct {
+	Data    []byte `json:"data"`
+	Through int64  `json:"through"`
+}
+
+// Extend sets the deadline, counted from now; 0 lifts it.
+type Extend struct {
+	TimeoutMs int64 `json:"timeoutMs"`
+}
+
+// Probe asks what the tree is doing. It is answered afresh each time.
+type Probe struct {
+	// Port is a TCP port to look for. A tree that listens on it is a service.
+	Port int `json:"port,omitempty"`
+}
+
+// Sample answers a Probe.
+type Sample struct {
+	Listening bool `json:"listening,omitempty"`
+	// Known is false if the kernel will not say whether the tree is Blocked on its input.
+	Known   bool   `json:"known,omitempty"`
+	Blocked bool   `json:"blocked,omitempty"`
+	Secret  bool   `json:"secret,omitempty"`
+	Prompt  Prompt `json:"prompt"`
+	// Answered is State.Answered at the time of the sample.
+	Answered int64 `json:"answered,omitempty"`
+}
+
+// Prompt tells one wait for input from the next: it changes with each input and output.
+type Prompt struct {
+	Inputs  int   `json:"inputs"`
+	LogSize int64 `json:"logSize"`
+}
+
 // Stop ends the whole tree.
 type Stop struct {
 	Reason jobdir.Reason `json:"reason"`
@@ -97,9 +140,15 @@ type Release struct {
 type Report struct {
 	Hello *Hello        `json:"hello,omitempty"`
 	State *jobdir.State `json:"state,omitempty"`
-	Reply *jobdir.Reply `json:"reply,omitempty"`
+	Reply *Reply        `json:"reply,omitempty"`
 	// Idle says that the keeper is ready for a command.
 	Idle bool `json:"idle,omitempty"`
+}
+
+// Reply answers a request that has a Call.
+type Reply struct {
+	jobdir.Reply
+	Sample *Sample `json:"sample,omitempty"`
 }
 
 // Hello opens each connection. A keeper sends it only after it has read the

@@ -1,0 +1,53 @@
+package drover
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/drover/drover/internal/rpc"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Daemon describes a running daemon.
+type Daemon struct {
+	PID     int    `json:"pid"`
+	Version string `json:"version"`
+	Home    string `json:"home"`
+	// Socket is an address that is short enough to dial, however long Home is.
+	Socket    string  `json:"socket"`
+	StartedAt Instant `json:"startedAt"`
+	// Commands counts those that still have a process.
+	Commands int `json:"commands"`
+}
+
+// Status describes the daemon, or returns ErrNotRunning. It starts none.
+func (c *Client) Status(ctx context.Context) (*Daemon, error) {
+	return send[Daemon](ctx, c, rpc.Request{Operation: wire.GetStatus, NoStart: true})
+}
+
+// Stop ends the daemon, if there is one, and leaves commands running. Only the operator may.
+func (c *Client) Stop(ctx context.Context) error {
+	return c.stop(ctx, wire.Stop{})
+}
+
+// StopAll ends every command, and then the daemon. Only the operator may.
+func (c *Client) StopAll(ctx context.Context) error {
+	return c.stop(ctx, wire.Stop{Kill: true})
+}
+
+func (c *Client) stop(ctx context.Context, arguments wire.Stop) error {
+	body, err := json.Marshal(arguments)
+	if err != nil {
+		return err
+	}
+	// Commands that outlived their daemon need a new one to end them.
+	needed := arguments.Kill && c.conn.HasKeepers()
+	stopped, err := send[Daemon](ctx, c, rpc.Request{Operation: wire.StopDaemon, Body: body, NoStart: !needed})
+	if errors.Is(err, ErrNotRunning) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return c.conn.AwaitExit(ctx, stopped.PID)
+}

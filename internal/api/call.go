@@ -1,0 +1,173 @@
+package api
+
+import (
+	"cmp"
+	"crypto/rand"
+	"path/filepath"
+	"time"
+
+	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	// maxCallID lets a keeper store the ids of its last calls in one page.
+	maxCallID = 64
+	// maxSessionKey is far above a key made of a conversation's id.
+	maxSessionKey = 512
+	defaultUmask  = 0o022
+)
+
+// Peer is what the transport knows of a caller, whatever that claims.
+type Peer struct {
+	Process proctree.ID
+	// Enclosing is the session of the command that it runs under, if any.
+	Enclosing sessionkey.Key
+}
+
+// Request is a call as a transport received it.
+type Request struct {
+	Operation string
+	Peer      Peer
+	Caller    wire.Caller
+	// ID, if set, is the same in each attempt, and Elapsed is what the earlier ones took.
+	ID      string
+	Elapsed time.Duration
+	Body    []byte
+}
+
+// Call is a request whose caller has been worked out.
+type Call struct {
+	ID       string
+	Began    time.Time
+	Process  proctree.ID
+	Session  sessionkey.Key
+	Operator bool
+	Client   string
+	// Dir is the default folder. It differs from the client's own if a hook named the conversation's.
+	Dir, ClientDir string
+	Env            shell.Env
+	Umask          int
+
+	// With a ConfigErr, Config and Settings may be looser than the user meant.
+	Config    *config.Config
+	ConfigErr error
+	Settings  config.Settings
+
+	afterReply []func(delivered bool)
+	atStake    bool
+}
+
+// conversation is the reserved argument _caller, which a client's hook adds.
+type conversation struct {
+	ID  string `json:"session_id"`
+	Dir string `json:"cwd"`
+}
+
+// takeConversation removes _caller from the arguments. Hooks may add more to it than is read.
+func takeConversation(object args.Object) (named conversation, err error) {
+	const name = "_caller"
+	raw, ok := object[name]
+	if !ok {
+		return named, nil
+	}
+	delete(object, name)
+	members, err := args.Parse(raw)
+	if err == nil {
+		err = args.Of[conversation]().DecodeKnown(members, &named)
+	}
+	if err != nil {
+		return named, wire.Refuse(wire.Invalid, "%s: %v", name, err)
+	}
+	return named, nil
+}
+
+func newCall(request Request, named conversation) (*Call, error) {
+	caller := request.Caller
+	call := &Call{
+		ID: request.ID, Began: time.Now().Add(-request.Elapsed), Process: request.Peer.Process,
+		Client: caller.Client, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
+	}
+	if call.ID == "" {
+		call.ID = rand.Text()
+	}
+	if call.Env == nil {
+		call.Env = shell.Base()
+	}
+	call.ClientDir = cmp.Or(caller.Dir, call.Env.Get("HOME"), "/")
+	call.Dir = call.ClientDir
+
+	switch id := cmp.Or(named.ID, caller.Conversation); {
+	case request.Peer.Enclosing != "":
+		call.Session, named = request.Peer.Enclosing, conversation{}
+	case caller.Session != "":
+		call.Session, named = sessionkey.Parse(caller.Session, caller.Agent), conversation{}
+	case id != "":
+		call.Session = sessionkey.ForConversation(caller.Agent, id)
+	default:
+		call.Session, call.Operator = sessionkey.ForDir(caller.Agent, call.Dir), caller.Agent == ""
+	}
+	call.Dir = cmp.Or(named.Dir, call.Dir)
+
+	switch {
+	case !filepath.IsAbs(call.Dir):
+		return nil, wire.Refuse(wire.Invalid, "the caller's folder must be an absolute path, not %.200q", call.Dir)
+	case len(call.ID) > maxCallID:
+		return nil, wire.Refuse(wire.Invalid, "the call's id is longer than %d bytes", maxCallID)
+	case len(call.Session) > maxSessionKey:
+		return nil, wire.Refuse(wire.Invalid, "the session's key is longer than %d bytes", maxSessionKey)
+	}
+	return call, nil
+}
+
+// Sees reports whether the caller may see and act on the work of a session.
+func (c *Call) Sees(owner string) bool {
+	return c.Operator || c.Session.Sees(sessionkey.Key(owner))
+}
+
+// Permit refuses unless the configuration is sound and allows a tool. Whatever
+// starts a command or types into one asks it first.
+func (c *Call) Permit(tool string) error {
+	if c.ConfigErr != nil {
+		return wire.Refuse(wire.Invalid, "%v; nothing runs until that is mended", c.ConfigErr)
+	}
+	return c.denial(tool)
+}
+
+// PermitOversight is Permit for looking at work and stopping it, which stays
+// possible with a broken configuration, and is always open to the operator.
+func (c *Call) PermitOversight(tool string) error {
+	if c.Operator {
+		return nil
+	}
+	return c.denial(tool)
+}
+
+func (c *Call) denial(tool string) error {
+	if setting := c.Settings.Denied(tool); setting != "" {
+		return wire.Refuse(wire.Denied, "%s is turned off by %s in config.json5", tool, setting)
+	}
+	return nil
+}
+
+// AfterReply runs f once the reply has been sent, or has failed.
+func (c *Call) AfterReply(f func(delivered bool)) {
+	c.afterReply = append(c.afterReply, f)
+}
+
+// AfterReceipt is AfterReply for something that the reply uses up, such as
+// unread output. A client that passes replies on is asked whether this one arrived.
+func (c *Call) AfterReceipt(f func(delivered bool)) {
+	c.AfterReply(f)
+	c.atStake = true
+}
+
+func (c *Call) replied(delivered bool) {
+	for _, f := range c.afterReply {
+		f(delivered)
+	}
+}

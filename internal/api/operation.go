@@ -1,0 +1,134 @@
+// Package api is the table of operations. Each is declared once, with its
+// types and its handler; HTTP, MCP, the CLI and the Go client only adapt it.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"reflect"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Frame is one item of a stream of output.
+type Frame = wire.Frame[drover.Result]
+
+// Send passes a frame to the caller, and blocks while the caller is behind.
+type Send func(Frame) error
+
+// Operation is one row of the table.
+type Operation struct {
+	Name      string
+	Summary   string
+	Arguments args.Set
+	// Results are the forms of its result, or of a tool's details or a stream's frames.
+	Results      []reflect.Type
+	IsStream     bool
+	OperatorOnly bool
+
+	// describe is set for a tool.
+	describe func(config.Settings) ToolInfo
+	handle   func(context.Context, *Call, args.Object, Send) (any, error)
+}
+
+// ToolInfo is what a model is told of a tool.
+type ToolInfo struct {
+	Description string
+	// Without names the arguments that have no effect under the caller's settings.
+	Without        []string
+	AlwaysLoad     bool
+	MaxResultChars int
+}
+
+// Unary declares an operation that has one result.
+func Unary[In, Out any](name, summary string, handle func(context.Context, *Call, In) (Out, error)) Operation {
+	return declare(name, summary, []reflect.Type{reflect.TypeFor[Out]()},
+		func(ctx context.Context, call *Call, in In, _ Send) (any, error) { return handle(ctx, call, in) })
+}
+
+// Stream declares an operation that sends frames. The last has its result.
+func Stream[In any](name, summary string, handle func(context.Context, *Call, In, Send) error) Operation {
+	operation := declare(name, summary, []reflect.Type{reflect.TypeFor[Frame]()},
+		func(ctx context.Context, call *Call, in In, send Send) (any, error) {
+			return nil, handle(ctx, call, in, send)
+		})
+	operation.IsStream = true
+	return operation
+}
+
+// Tool declares an operation that is offered to models. details are examples of the types of its details.
+func Tool[In any](name, summary string, describe func(config.Settings) ToolInfo,
+	handle func(context.Context, *Call, In) (*Answer, error), details ...any,
+) Operation {
+	operation := declare(name, summary, nil,
+		func(ctx context.Context, call *Call, in In, _ Send) (any, error) { return handle(ctx, call, in) })
+	operation.describe = describe
+	for _, example := range details {
+		operation.Results = append(operation.Results, reflect.TypeOf(example))
+	}
+	return operation
+}
+
+func declare[In any](name, summary string, results []reflect.Type, handle func(context.Context, *Call, In, Send) (any, error)) Operation {
+	arguments := args.Of[In]()
+	return Operation{
+		Name: name, Summary: summary, Arguments: arguments, Results: results,
+		handle: func(ctx context.Context, call *Call, object args.Object, send Send) (any, error) {
+			var in In
+			if err := arguments.Decode(object, &in); err != nil {
+				return nil, wire.Refuse(wire.Invalid, "%s: %v", name, err)
+			}
+			return handle(ctx, call, in, send)
+		},
+	}
+}
+
+// ForOperator restricts the operation to the operator.
+func (o Operation) ForOperator() Operation {
+	o.OperatorOnly = true
+	return o
+}
+
+// IsTool reports whether the operation is offered to models.
+func (o Operation) IsTool() bool { return o.describe != nil }
+
+// Answer is a tool's result.
+type Answer struct {
+	Text string
+	// Details is a struct with at least one field, to which those of Extras are added.
+	Details any
+	Extras  Extras
+}
+
+// Extras may ride on the result of any tool.
+type Extras struct {
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Note adds a paragraph to the text.
+func (a *Answer) Note(text string) { a.Text += "\n" + text }
+
+// Warn tells both the model and programs of something that is wrong.
+func (a *Answer) Warn(text string) {
+	a.Note("[Warning: " + text + "]")
+	a.Extras.Warnings = append(a.Extras.Warnings, text)
+}
+
+// flatten returns the answer as it is sent.
+func (a *Answer) flatten() (wire.Answer[json.RawMessage], error) {
+	details, err := json.Marshal(a.Details)
+	if err != nil {
+		return wire.Answer[json.RawMessage]{}, err
+	}
+	extras, err := json.Marshal(a.Extras)
+	if len(extras) > len("{}") {
+		details = append(append(details[:len(details)-1], ','), extras[1:]...)
+	}
+	return wire.Answer[json.RawMessage]{Text: a.Text, Details: details}, err
+}
+
+// CodexResultChars is the length of text that Codex passes to its model whole.
+const CodexResultChars = 10_000

@@ -1,0 +1,132 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Rider adds to the answer of any tool.
+type Rider func(context.Context, *Call, *Answer)
+
+// Table holds the operations. It is filled before the first call.
+type Table struct {
+	config     *config.File
+	log        *slog.Logger
+	operations []Operation
+	riders     []Rider
+}
+
+// NewTable returns a table whose calls follow this configuration.
+func NewTable(file *config.File, log *slog.Logger) *Table {
+	t := &Table{config: file, log: log}
+	t.Add(Unary(wire.ListTools, "List the tools that the caller may use.", t.listTools))
+	return t
+}
+
+// Add adds operations.
+func (t *Table) Add(operations ...Operation) { t.operations = append(t.operations, operations...) }
+
+// AddRider adds a rider, which runs after those added earlier.
+func (t *Table) AddRider(rider Rider) { t.riders = append(t.riders, rider) }
+
+// Operations returns every row.
+func (t *Table) Operations() []Operation { return t.operations }
+
+// Response is the outcome of a call. The transport sends Result or Refusal, and then calls Done.
+type Response struct {
+	// Result is nil for a stream, which has sent its frames.
+	Result  any
+	Refusal *wire.Refusal
+	// WantsReceipt asks that Done be told of the final reader, if the client offers that.
+	WantsReceipt bool
+	Done         func(delivered bool)
+}
+
+// Invoke carries out a call. Only a stream uses send.
+func (t *Table) Invoke(ctx context.Context, request Request, send Send) Response {
+	operation, call, object, err := t.prepare(request)
+	if err != nil {
+		return Response{Refusal: wire.RefusalOf(err), Done: func(bool) {}}
+	}
+	result, err := t.run(ctx, operation, call, object, send)
+	if err != nil {
+		// What the handler had gathered for its answer is not in a refusal.
+		return Response{Refusal: wire.RefusalOf(err), Done: func(bool) { call.replied(false) }}
+	}
+	return Response{Result: result, WantsReceipt: call.atStake, Done: call.replied}
+}
+
+func (t *Table) prepare(request Request) (operation Operation, call *Call, object args.Object, err error) {
+	i := slices.IndexFunc(t.operations, func(o Operation) bool { return o.Name == request.Operation })
+	if i < 0 {
+		var names []string
+		for _, o := range t.operations {
+			names = append(names, o.Name)
+		}
+		return operation, nil, nil, wire.Refuse(wire.UnknownOperation,
+			"unknown operation %.80q; this daemon has: %s", request.Operation, strings.Join(names, ", "))
+	}
+	operation = t.operations[i]
+	if object, err = args.Parse(request.Body); err != nil {
+		return operation, nil, nil, wire.Refuse(wire.Invalid, "%s: %v", operation.Name, err)
+	}
+	named, err := takeConversation(object)
+	if err == nil {
+		call, err = newCall(request, named)
+	}
+	if err != nil {
+		return operation, nil, nil, err
+	}
+	if operation.OperatorOnly && !call.Operator {
+		return operation, nil, nil, wire.Refuse(wire.Denied,
+			"%s is for the operator: a caller that names no session or agent, and is not a command that drover runs", operation.Name)
+	}
+	call.Config, call.ConfigErr = t.config.Load()
+	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
+	return operation, call, object, nil
+}
+
+func (t *Table) run(ctx context.Context, operation Operation, call *Call, object args.Object, send Send) (result any, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.log.Error("an operation panicked", "operation", operation.Name, "panic", cause, "stack", string(debug.Stack()))
+			err = wire.Refuse(wire.Internal, "internal error in %s: %v; the daemon's log has more", operation.Name, cause)
+		}
+	}()
+	result, err = operation.handle(ctx, call, object, send)
+	if err != nil || !operation.IsTool() {
+		return result, err
+	}
+	answer := result.(*Answer)
+	for _, rider := range t.riders {
+		rider(ctx, call, answer)
+	}
+	return answer.flatten()
+}
+
+func (t *Table) listTools(_ context.Context, call *Call, _ wire.None) (wire.Tools, error) {
+	list := wire.Tools{Tools: []wire.Tool{}}
+	for _, operation := range t.operations {
+		if !operation.IsTool() || call.denial(operation.Name) != nil {
+			continue
+		}
+		info := operation.describe(call.Settings)
+		schema, err := json.Marshal(operation.Arguments.Schema(info.Without...))
+		if err != nil {
+			return list, err
+		}
+		list.Tools = append(list.Tools, wire.Tool{
+			Name: operation.Name, Description: info.Description, InputSchema: schema,
+			AlwaysLoad: info.AlwaysLoad, MaxResultChars: info.MaxResultChars,
+		})
+	}
+	return list, nil
+}

@@ -1,0 +1,124 @@
+// Package cli is drover's command line.
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/version"
+)
+
+// Exit codes that are drover's own. The last two are those of timeout(1).
+const (
+	exitFailed     = 1
+	exitUsage      = 2
+	exitNotRunning = 3
+	exitTimedOut   = 124
+	exitNotRun     = 125
+)
+
+// exitError ends the program with a code, after printing err if there is one.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
+
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return exitError{code: code}
+}
+
+// app holds the flags that every command has.
+type app struct {
+	home, session, agent string
+}
+
+// Main runs the command line and returns its exit code.
+func Main(args []string) int {
+	var err error
+	if len(args) > 1 && args[0] == self.Daemon {
+		err = serveUnderWatchdog(args[1])
+	} else {
+		err = execute(args[1:])
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok && err != nil {
+		exit = exitError{exitFailed, err}
+	}
+	if exit.err != nil {
+		fmt.Fprintln(os.Stderr, "drover:", exit.err)
+	}
+	return exit.code
+}
+
+func execute(args []string) error {
+	a := &app{}
+	root := &cobra.Command{
+		Use:           "drover",
+		Short:         "Run the shell commands and terminals of AI agents, and do not lose them",
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.home, "home", "", "the `folder` of drover's state (default $DROVER_HOME, else ~/.local/state/drover)")
+	flags.StringVar(&a.session, "session", "", "act for the session with this `key`, not as the operator")
+	flags.StringVar(&a.agent, "agent", "", "act for the agent with this `id`, not as the operator")
+	root.AddCommand(
+		a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.kill(),
+		a.mcp(), a.call(), a.serve(), a.status(), a.stop(), versionCommand(),
+	)
+	understood := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if err != nil && !understood {
+		return exitError{exitUsage, fmt.Errorf("%w\nSee '%s --help'", err, command.CommandPath())}
+	}
+	return err
+}
+
+// withClient adapts a function that needs a client to cobra.
+func (a *app) withClient(run func(*cobra.Command, *drover.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		binary, err := self.Executable()
+		if err != nil {
+			return err
+		}
+		client, err := drover.Dial(drover.Options{Home: a.home, Binary: binary})
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		if a.session != "" || a.agent != "" {
+			client = client.As(drover.Caller{Session: a.session, Agent: a.agent})
+		}
+		return run(command, client, args)
+	}
+}
+
+func jsonFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("json", false, "print JSON")
+}
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+func warn(command *cobra.Command, format string, args ...any) {
+	fmt.Fprintf(command.ErrOrStderr(), "drover: "+format+"\n", args...)
+}

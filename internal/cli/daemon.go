@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/daemon"
+	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/watchdog"
+	"github.com/drover/drover/internal/wire"
+)
+
+func (a *app) serve() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the daemon in the foreground",
+		Long:  "Run the daemon in the foreground, for a service manager. Other commands start one when they need it.",
+		Args:  cobra.NoArgs,
+	}
+	detach := command.Flags().Bool("detach", false, "start it in the background under a watchdog, unless one runs")
+	command.RunE = func(*cobra.Command, []string) error {
+		dir, err := home.Find(a.home)
+		if err != nil {
+			return err
+		}
+		if *detach {
+			return serveDetached(dir)
+		}
+		return serveInForeground(dir)
+	}
+	return command
+}
+
+func serveDetached(dir home.Dir) error {
+	switch err := watchdog.Launch(dir); {
+	case errors.Is(err, home.ErrLocked):
+		return nil
+	case errors.Is(err, watchdog.ErrDied):
+		return exitError{wire.ExitTryAgain, err}
+	default:
+		return err
+	}
+}
+
+func serveInForeground(dir home.Dir) error {
+	if err := errors.Join(dir.Create(), self.SealDescriptors()); err != nil {
+		return err
+	}
+	lock, err := dir.Lock()
+	if errors.Is(err, home.ErrLocked) {
+		return fmt.Errorf("a daemon is already running in %s; `drover stop` ends it and leaves its commands running", dir)
+	} else if err != nil {
+		return err
+	}
+	if err := os.Chdir("/"); err != nil {
+		return err
+	}
+	return daemon.Run(dir, lock, func() {})
+}
+
+func serveUnderWatchdog(dir string) error {
+	self.SetName(self.Daemon)
+	inherited := watchdog.Inherit()
+	err := daemon.Run(home.Dir(dir), inherited.Lock, func() { inherited.Report(nil) })
+	if err != nil {
+		inherited.Report(err)
+	}
+	return err
+}
+
+func (a *app) status() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show whether the daemon runs",
+		Long:  "Show whether the daemon runs, without starting it. The exit code is 3 if it does not.",
+		Args:  cobra.NoArgs,
+	}
+	asJSON := jsonFlag(command)
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		status, err := client.Status(command.Context())
+		if err != nil && !errors.Is(err, drover.ErrNotRunning) {
+			return err
+		}
+		out := command.OutOrStdout()
+		switch {
+		case *asJSON:
+			err = printJSON(out, struct {
+				Running bool `json:"running"`
+				*drover.Daemon
+			}{status != nil, status})
+		case status == nil:
+			_, err = fmt.Fprintln(out, "drover is not running")
+		default:
+			table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+			fmt.Fprintf(table, "pid\t%d\nversion\t%s\nsocket\t%s\nuptime\t%v\ncommands\t%d\n",
+				status.PID, status.Version, status.Socket, time.Since(status.StartedAt.Time()).Round(time.Second), status.Commands)
+			err = table.Flush()
+		}
+		if err == nil && status == nil {
+			return exitWith(exitNotRunning)
+		}
+		return err
+	})
+	return command
+}
+
+func (a *app) stop() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "stop",
+		Short: "End the daemon; commands run on",
+		Args:  cobra.NoArgs,
+	}
+	kill := command.Flags().Bool("kill", false, "end every command too")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		if *kill {
+			return client.StopAll(command.Context())
+		}
+		return client.Stop(command.Context())
+	})
+	return command
+}
+
+func versionCommand() *cobra.Command {
+	command := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	asJSON := jsonFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *asJSON {
+			return printJSON(command.OutOrStdout(), map[string]string{"version": version.String()})
+		}
+		_, err := fmt.Fprintln(command.OutOrStdout(), "drover", version.String())
+		return err
+	}
+	return command
+}

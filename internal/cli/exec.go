@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/drover/drover"
+)
+
+func (a *app) exec() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "exec [flags] COMMAND [ARGUMENT...]",
+		Short: "Run a command",
+		Long: `Run a command, stream its output and exit with its code. One argument is a
+line for the shell; several are a program and its arguments, taken literally.
+
+Piped input and signals are passed on. The exit code is 128+N after signal N,
+124 after the deadline, and 125 if drover could not run it or lost track of it.`,
+		Example: `  drover exec 'make && make test'
+  drover exec -d npm run dev
+  drover exec -t vim notes.txt`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	var (
+		toRun   drover.Command
+		timeout seconds
+	)
+	flags := command.Flags()
+	flags.SetInterspersed(false)
+	detach := flags.BoolP("detach", "d", false, "run it in the background, and print its id")
+	env := flags.StringArrayP("env", "e", nil, "add a variable, as `NAME=value`")
+	flags.BoolVarP(&toRun.Terminal, "tty", "t", false, "run it on a terminal")
+	flags.StringVarP(&toRun.Dir, "workdir", "w", "", "run it in this `folder`")
+	flags.Var(&timeout, "timeout", "stop it after this long, such as 90 or 5m; 0 is never (default: never, or with -d as configured)")
+	asJSON := command.Flags().Bool("json", false, "with -d, print JSON")
+
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
+		if toRun.Env, err = variables(*env); err != nil {
+			return exitError{exitUsage, err}
+		}
+		if *asJSON && !*detach {
+			return exitError{exitUsage, errors.New("--json needs -d; for a result as JSON, use `drover call exec`")}
+		}
+		if toRun.Line = shellLine(args); flags.Changed("timeout") {
+			toRun.Timeout = cmp.Or(time.Duration(timeout), drover.NoTimeout)
+		}
+		if !*detach {
+			return runAttached(command, client, toRun)
+		}
+		result, err := client.Exec(command.Context(), toRun, drover.ExecOptions{Background: true})
+		if err != nil {
+			return exitError{exitNotRun, err}
+		}
+		printWarnings(command, result)
+		if *asJSON {
+			return printJSON(command.OutOrStdout(), result.Job)
+		}
+		_, err = fmt.Fprintln(command.OutOrStdout(), result.ID)
+		return err
+	})
+	return command
+}
+
+func shellLine(args []string) string {
+	if len(args) == 1 {
+		return args[0]
+	}
+	words := make([]string, len(args))
+	for i, arg := range args {
+		isSpecial := func(r rune) bool {
+			return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%", r)
+		}
+		if words[i] = arg; arg == "" || strings.ContainsFunc(arg, isSpecial) {
+			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func variables(entries []string) (map[string]string, error) {
+	env := map[string]string{}
+	for _, entry := range entries {
+		name, value, ok := strings.Cut(entry, "=")
+		if !ok {
+			return nil, fmt.Errorf("--env takes NAME=value, not %q", entry)
+		}
+		env[name] = value
+	}
+	return env, nil
+}
+
+func runAttached(command *cobra.Command, client *drover.Client, toRun drover.Command) error {
+	signals := make(chan os.Signal, 8)
+	// Any other fatal signal ends this process, and with its call the command.
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
+		if !signal.Ignored(sig) { // as for a script's background job
+			signal.Notify(signals, sig)
+		}
+	}
+	streams := drover.Streams{Stdout: command.OutOrStdout(), Signals: signals}
+	// A person's typing is left to their shell, unless they asked for a terminal.
+	if info, err := os.Stdin.Stat(); err == nil && (info.Mode()&fs.ModeCharDevice == 0 || toRun.Terminal && term.IsTerminal(syscall.Stdin)) {
+		streams.Stdin = os.Stdin
+	}
+	restore := func() {}
+	if toRun.Terminal && term.IsTerminal(syscall.Stdin) {
+		mode, err := term.MakeRaw(syscall.Stdin)
+		if err != nil {
+			return exitError{exitNotRun, err}
+		}
+		restore = func() { _ = term.Restore(syscall.Stdin, mode) } // it fails if the terminal is gone
+		toRun.Cols, toRun.Rows, _ = term.GetSize(syscall.Stdin)    // otherwise the default size
+		streams.Sizes = terminalSizes()
+	}
+	result, err := client.Run(command.Context(), toRun, streams)
+	restore()
+	if err != nil {
+		return exitError{exitNotRun, err}
+	}
+	printWarnings(command, result)
+	if result.ID != "" && len(result.Lingering) > 0 {
+		warn(command, "it left processes running; `drover kill %s` ends them", result.ID)
+	}
+	if result.TimedOut {
+		warn(command, "the command timed out")
+	}
+	code := exitCode(result.Job)
+	if result.Truncated {
+		return exitError{cmp.Or(code, exitNotRun), errors.New("some output was dropped before it could be passed on; see tools.exec.maxLogBytes")}
+	}
+	return exitWith(code)
+}
+
+func terminalSizes() <-chan [2]int {
+	changes, sizes := make(chan os.Signal, 1), make(chan [2]int)
+	signal.Notify(changes, syscall.SIGWINCH)
+	go func() {
+		for range changes {
+			if cols, rows, err := term.GetSize(syscall.Stdin); err == nil {
+				sizes <- [2]int{cols, rows}
+			}
+		}
+	}()
+	return sizes
+}
+
+// exitCode is what a shell would give for a command that has ended.
+func exitCode(ended drover.Job) int {
+	const signalled = 128
+	switch sig := unix.SignalNum(ended.ExitSignal); {
+	case ended.TimedOut:
+		return exitTimedOut
+	case ended.ExitCode != nil:
+		return *ended.ExitCode
+	case sig != 0:
+		return signalled + int(sig)
+	}
+	return exitNotRun
+}
+
+func printWarnings(command *cobra.Command, result *drover.Result) {
+	for _, warning := range result.Warnings {
+		warn(command, "%s", warning)
+	}
+}
+
+// seconds is a flag that takes a duration, or a bare number of seconds.
+type seconds time.Duration
+
+func (s *seconds) Type() string   { return "duration" }
+func (s *seconds) String() string { return strings.TrimPrefix(time.Duration(*s).String(), "0s") }
+
+func (s *seconds) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return errors.New("it must be seconds, or a time such as 500ms or 5m")
+	}
+	*s = seconds(d)
+	return nil
+}

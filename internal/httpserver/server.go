@@ -1,0 +1,187 @@
+// Package httpserver serves the table of operations over HTTP on a Unix socket.
+package httpserver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	// maxCalls is far above one waiting call for each command that may run.
+	maxCalls = 16_384
+	// maxHeaderBytes is above the largest environment that a process can have.
+	maxHeaderBytes = 10 << 20
+	// transferTimeout is how long a client may take to send a request or read a reply.
+	transferTimeout = time.Minute
+	// idleTimeout is above the time for which clients keep a connection.
+	idleTimeout = 5 * time.Minute
+)
+
+// Identify says who is at the other end of a connection, or refuses it.
+type Identify func(net.Conn) (api.Peer, error)
+
+type server struct {
+	table    *api.Table
+	version  string
+	calls    atomic.Int64
+	receipts receipts
+}
+
+type peerKey struct{}
+
+type identity struct {
+	peer api.Peer
+	err  error
+}
+
+// New returns a server for a table. Each connection is identified once, when it is accepted.
+func New(table *api.Table, identify Identify, log *slog.Logger) *http.Server {
+	s := &server{table: table, version: version.String()}
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST "+wire.Prefix+"{operation}", s.invoke)
+	routes.HandleFunc("POST "+wire.ReceiptPath, s.receipts.confirm)
+	routes.HandleFunc("GET "+wire.Prefix+"openapi.json", s.openAPI)
+	routes.HandleFunc("GET /openapi.json", s.openAPI)
+	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		refuse(w, wire.Refuse(wire.UnknownOperation,
+			"no route %s %.200s; call POST /v1/<operation>, as GET /v1/openapi.json describes", r.Method, r.URL.Path))
+	})
+	return &http.Server{
+		Handler:           s.admit(routes),
+		ReadHeaderTimeout: transferTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			peer, err := identify(conn)
+			return context.WithValue(ctx, peerKey{}, identity{peer, err})
+		},
+	}
+}
+
+// admit is the one way in.
+func (s *server) admit(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(wire.VersionHeader, s.version)
+		defer s.calls.Add(-1)
+		switch calls, who := s.calls.Add(1), r.Context().Value(peerKey{}).(identity); {
+		case who.err != nil:
+			refuse(w, wire.Refuse(wire.Denied, "%v", who.err))
+		case calls > maxCalls && r.URL.Path != wire.ReceiptPath:
+			refuse(w, wire.Refuse(wire.Limit, "the daemon has %d calls in flight; try again later", maxCalls))
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (s *server) invoke(w http.ResponseWriter, r *http.Request) {
+	request, err := readRequest(w, r)
+	if err != nil {
+		refuse(w, wire.RefusalOf(err))
+		return
+	}
+	frames := frameWriter{w: w}
+	response := s.table.Invoke(r.Context(), request, frames.send)
+	delivered := false
+	defer func() { response.Done(delivered) }()
+	switch {
+	case r.Context().Err() != nil && response.Refusal != nil:
+	case frames.began && response.Refusal != nil:
+		_ = frames.send(api.Frame{Refusal: response.Refusal}) // nobody is left to tell
+	case frames.began:
+		delivered = true
+	case response.Refusal != nil:
+		refuse(w, response.Refusal)
+	case response.WantsReceipt && r.Header.Get(wire.ReceiptHeader) != "":
+		delivered = s.receipts.await(w, r, response.Result)
+	default:
+		delivered = r.Context().Err() == nil && reply(w, http.StatusOK, response.Result) == nil
+	}
+}
+
+func readRequest(w http.ResponseWriter, r *http.Request) (api.Request, error) {
+	request := api.Request{
+		Operation: r.PathValue("operation"), Peer: r.Context().Value(peerKey{}).(identity).peer,
+		ID: r.Header.Get(wire.CallHeader), Elapsed: wire.ReadElapsed(r.Header),
+	}
+	control := http.NewResponseController(w)
+	err := control.SetReadDeadline(time.Now().Add(transferTimeout))
+	if err == nil {
+		request.Body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxRequestBytes))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return request, wire.TooLarge()
+	}
+	if err := errors.Join(err, control.SetReadDeadline(time.Time{})); err != nil {
+		return request, wire.Refuse(wire.Invalid, "cannot read the request: %v", err)
+	}
+	request.Caller, err = wire.ReadCaller(r.Header)
+	return request, err
+}
+
+func refuse(w http.ResponseWriter, refusal *wire.Refusal) {
+	_ = reply(w, refusal.Code.HTTPStatus(), refusal.Body()) // nobody is left to tell
+}
+
+// reply returns nil once the whole of it is in the client's socket.
+func reply(w http.ResponseWriter, status int, result any) error {
+	body, err := encode(result)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	return write(w, status, body)
+}
+
+func write(w http.ResponseWriter, status int, body []byte) error {
+	control := http.NewResponseController(w)
+	if err := control.SetWriteDeadline(time.Now().Add(transferTimeout)); err != nil {
+		return err
+	}
+	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // it fails only on a closed connection
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	if _, err := w.Write(body); err != nil {
+		return err
+	}
+	return control.Flush()
+}
+
+func encode(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return text.Bytes(), err
+}
+
+// frameWriter has no deadline: a reader such as less may pause for ever, and it holds up nobody else.
+type frameWriter struct {
+	w     http.ResponseWriter
+	began bool
+}
+
+func (f *frameWriter) send(frame api.Frame) error {
+	if !f.began {
+		f.began = true
+		f.w.Header().Set("Content-Type", wire.StreamType)
+	}
+	if err := json.NewEncoder(f.w).Encode(frame); err != nil {
+		return err
+	}
+	return http.NewResponseController(f.w).Flush()
+}

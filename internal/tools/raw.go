@@ -1,0 +1,131 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/wire"
+)
+
+const frameBytes = 256 << 10
+
+func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.Send) error {
+	j, err := t.launch(ctx, call, func() (protocol.Start, error) {
+		if in.Timeout == nil {
+			in.Timeout = new(0.0)
+		}
+		start, err := planStart(call, in.Command)
+		start.OpenStdin = in.OpenStdin
+		return start, err
+	})
+	if err != nil {
+		return err
+	}
+	s, offset, err := stream(ctx, j, in.Offset, job.Snapshot.Ended, send)
+	if err != nil {
+		return err
+	}
+	result := finalResult(call, j, s)
+	if s.Done() && !s.Listed {
+		result.ID = ""
+	} else {
+		j.List()
+		j.MarkEndingRead()
+	}
+	result.Warnings = append(result.Warnings, t.greetings.warnings(call)...)
+	return send(api.Frame{Offset: offset, Result: result})
+}
+
+func (t *Tools) output(ctx context.Context, call *api.Call, in wire.Output, send api.Send) error {
+	if err := call.PermitOversight(wire.ProcessTool); err != nil {
+		return err
+	}
+	j, err := t.find(call, in.SessionID)
+	if err != nil {
+		return err
+	}
+	defer j.Borrow()()
+	s, offset, err := stream(ctx, j, in.Offset, func(s job.Snapshot) bool { return !in.Follow || s.Done() }, send)
+	if err != nil {
+		return err
+	}
+	return send(api.Frame{Offset: offset, Result: finalResult(call, j, s)})
+}
+
+func finalResult(call *api.Call, j *job.Job, s job.Snapshot) *drover.Result {
+	result := &drover.Result{Job: describe(j, s, protocol.Sample{}, call.Settings.InputWaitIdle, time.Now())}
+	if loss := lossText(s); loss != "" {
+		result.Warnings = append(result.Warnings, loss)
+	}
+	if s.Ended() && s.Exit.Detail != "" {
+		result.Warnings = append(result.Warnings, "the command "+s.Exit.String())
+	}
+	return result
+}
+
+// stream sends the log from offset on, up to the first snapshot that is the last.
+func stream(ctx context.Context, j *job.Job, offset int64, isLast func(job.Snapshot) bool, send api.Send) (job.Snapshot, int64, error) {
+	if offset < 0 {
+		return job.Snapshot{}, 0, invalid("offset must not be negative")
+	}
+	err := send(api.Frame{SessionID: j.ID, Offset: offset})
+	for s := j.Snapshot(); err == nil; {
+		if offset, err = sendLog(s, offset, send); err != nil || isLast(s) {
+			return s, offset, err
+		}
+		s, err = j.Await(ctx, func(s job.Snapshot) bool { return s.Log.Size > offset || isLast(s) })
+	}
+	return job.Snapshot{}, offset, err
+}
+
+func sendLog(s job.Snapshot, offset int64, send api.Send) (int64, error) {
+	log := s.OpenLog()
+	defer log.Close()
+	buffer := make([]byte, min(max(log.Size()-offset, 0), frameBytes))
+	for offset < log.Size() {
+		n, missing, err := log.Read(buffer, offset)
+		if err == nil || errors.Is(err, io.EOF) {
+			err = send(api.Frame{Offset: offset, Data: buffer[:n], Missing: missing})
+		}
+		if err != nil {
+			return offset, err
+		}
+		offset += int64(n) + missing
+	}
+	return offset, nil
+}
+
+// rawInput waits for a program that is slow to read, as a pipe would.
+func (t *Tools) rawInput(ctx context.Context, call *api.Call, in wire.Input) (none wire.None, err error) {
+	j, err := t.find(call, in.SessionID)
+	if err != nil {
+		return none, err
+	}
+	// A foreground command is fed by the call that runs it, which has been permitted.
+	if j.Snapshot().Listed || j.Session != string(call.Session) {
+		if err := call.Permit(wire.ProcessTool); err != nil {
+			return none, err
+		}
+	}
+	switch {
+	case in.Signal != 0:
+		_, err = t.signal(ctx, call, j, wire.Process{Signal: strconv.Itoa(in.Signal)})
+	case in.Cols != nil || in.Rows != nil:
+		_, err = t.resize(ctx, call, j, wire.Process{Cols: in.Cols, Rows: in.Rows})
+	case len(in.Data) > wire.MaxInputBytes:
+		err = invalid("data has %d bytes; the limit is %d MiB a call", len(in.Data), wire.MaxInputBytes>>20)
+	default:
+		reply, err := j.Input(ctx, call.ID, protocol.Input{Steps: []protocol.Step{{Data: in.Data, EOF: in.EOF}}})
+		if err != nil {
+			return none, inputRefusal(j, reply.Written, len(in.Data), err)
+		}
+	}
+	return none, err
+}

@@ -1,0 +1,186 @@
+package watch
+
+import (
+	"context"
+	"regexp"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/output"
+)
+
+const (
+	// The pause between samples is a fraction of the time waited so far, within these bounds.
+	minPause, maxPause = 5 * time.Millisecond, 250 * time.Millisecond
+	// promptSettle is how long a prompt must stand. Event loops sleep on their
+	// input between two steps of one answer too.
+	promptSettle = 25 * time.Millisecond
+	// probeTimeout is reached only by a keeper that is frozen or starved.
+	probeTimeout = 2 * time.Second
+	// matchGrace is how long a search for a pattern may go on past the deadline.
+	matchGrace = time.Second
+)
+
+// Condition is what ends a wait, beside the command's exit.
+type Condition struct {
+	// Pattern is searched for from the byte From on, but not in the echo of Echo.
+	Pattern *regexp.Regexp
+	From    int64
+	Echo    string
+
+	Port  int
+	Quiet time.Duration
+	// Prompts lets a prompt end the wait, once for each Session.
+	Prompts bool
+	Session string
+
+	Deadline time.Time
+}
+
+// Outcome is the end of a wait.
+type Outcome struct {
+	Waited drover.Waited
+	// Prompt is the one at which it ended, if it ended for input. Whoever tells
+	// the session of it passes it to Job.NotePrompt.
+	Prompt protocol.Prompt
+}
+
+// Probe samples a command's tree. A program that waits for the answer to a
+// terminal query is not blocked. If the keeper does not say, nothing is known.
+func (w *Watcher) Probe(ctx context.Context, j *job.Job, port int) protocol.Sample {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	sample, _ := j.Probe(ctx, port)
+	if t := w.terminal(j); t != nil && sample.Blocked {
+		if replied, _ := t.answer(j); replied > sample.Answered {
+			sample.Blocked, sample.Secret = false, false
+		}
+	}
+	return sample
+}
+
+type waiter struct {
+	Condition
+	watcher *Watcher
+	job     *job.Job
+	began   time.Time
+	matcher *output.Matcher
+
+	sampleAt  time.Time
+	listening bool
+	prompt    protocol.Prompt
+	promptAt  time.Time // when prompt was first seen; zero if the last sample showed none
+	prompted  bool      // it has stood for promptSettle
+}
+
+// Wait waits for a condition. Output and exit are events; ports and prompts are sampled.
+func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Outcome, error) {
+	wait := waiter{Condition: condition, watcher: w, job: j, began: time.Now()}
+	if wait.Pattern != nil {
+		wait.matcher = output.NewMatcher(wait.Pattern, wait.From, wait.Echo)
+	}
+	alarm := time.NewTimer(time.Until(wait.Deadline))
+	defer alarm.Stop()
+	for {
+		wait.sample(ctx)
+		s := j.Snapshot()
+		if waited, err := wait.check(ctx, s); waited != "" || err != nil {
+			return Outcome{Waited: waited, Prompt: wait.prompt}, err
+		}
+		alarm.Reset(time.Until(wait.nextAlarm(s)))
+		select {
+		case <-s.Changed:
+		case <-alarm.C:
+		case <-ctx.Done():
+			return Outcome{}, context.Cause(ctx)
+		}
+	}
+}
+
+func (w *waiter) samples(s job.Snapshot) bool {
+	return w.Port != 0 && s.Started() && !s.Done() || w.Prompts && s.StdinOpen
+}
+
+func (w *waiter) sample(ctx context.Context) {
+	// What a shell leaves behind may be the server, so its exit is worth one more look.
+	s := w.job.Snapshot()
+	if !w.samples(s) || time.Now().Before(w.sampleAt) && !s.Ended() {
+		return
+	}
+	sample := w.watcher.Probe(ctx, w.job, w.Port)
+	now := time.Now()
+	w.sampleAt = now.Add(min(max(now.Sub(w.began)/8, minPause), maxPause))
+	w.listening, w.prompted = sample.Listening, false
+
+	// A caller that waits for something definite is interrupted only by a password prompt.
+	counts := sample.Secret || sample.Blocked && w.Pattern == nil && w.Port == 0
+	switch {
+	case !w.Prompts || !counts || w.job.KnowsPrompt(w.Session, sample.Prompt):
+		w.promptAt = time.Time{}
+	case w.promptAt.IsZero() || w.prompt != sample.Prompt:
+		w.prompt, w.promptAt, w.sampleAt = sample.Prompt, now, now.Add(promptSettle)
+	default:
+		w.prompted = true
+	}
+}
+
+func (w *waiter) check(ctx context.Context, s job.Snapshot) (drover.Waited, error) {
+	matched, err := w.match(ctx, s)
+	now := time.Now()
+	switch {
+	case err != nil:
+		return "", err
+	case matched:
+		return drover.WaitedMatch, nil
+	case w.listening:
+		return drover.WaitedPort, nil
+	case s.Ended():
+		return drover.WaitedExit, nil
+	case w.prompted:
+		return drover.WaitedInput, nil
+	case w.Quiet > 0 && !now.Before(w.quietAt(s)):
+		return drover.WaitedQuiet, nil
+	case !now.Before(w.Deadline):
+		return drover.WaitedTimeout, nil
+	}
+	return "", nil
+}
+
+func (w *waiter) match(ctx context.Context, s job.Snapshot) (bool, error) {
+	if w.matcher == nil {
+		return false, nil
+	}
+	log := s.OpenLog()
+	defer log.Close()
+	giveUp := later(w.Deadline, time.Now()).Add(matchGrace)
+	for {
+		matched, more, err := w.matcher.Advance(log)
+		if matched || !more || err != nil || ctx.Err() != nil || time.Now().After(giveUp) {
+			return matched, err
+		}
+	}
+}
+
+func (w *waiter) quietAt(s job.Snapshot) time.Time {
+	return later(w.began, time.UnixMilli(s.LastOutputAt)).Add(w.Quiet)
+}
+
+func (w *waiter) nextAlarm(s job.Snapshot) time.Time {
+	at := w.Deadline
+	if quiet := w.quietAt(s); w.Quiet > 0 && quiet.Before(at) {
+		at = quiet
+	}
+	if w.samples(s) && w.sampleAt.Before(at) {
+		at = w.sampleAt
+	}
+	return at
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,107 @@
+package wire
+
+// Limits on arguments.
+const (
+	MaxCommandBytes = 4 << 20
+	MaxInputBytes   = 16 << 20
+)
+
+// Command is what to run, for exec and exec.run. Package args reads the tags of all these types.
+type Command struct {
+	Line    string            `json:"command" alias:"cmd" required:"true" doc:"The shell command."`
+	Workdir string            `json:"workdir,omitempty" alias:"cwd" doc:"Folder to run in. Default: yours. Each call is a new shell, so cd does not last."`
+	Env     map[string]string `json:"env,omitempty" doc:"Variables to add."`
+	Timeout *float64          `json:"timeout,omitempty" alias:"timeoutSeconds" doc:"SECONDS until it is stopped, background time included. Default 1800; 0 is never."`
+	Pty     bool              `json:"pty,omitempty" doc:"Run on a terminal, for REPLs, editors and password prompts."`
+	Cols    *int              `json:"cols,omitempty" doc:"Terminal width, default 120."`
+	Rows    *int              `json:"rows,omitempty" doc:"Terminal height, default 30."`
+}
+
+// Until is what a call waits for.
+type Until struct {
+	Pattern string `json:"until,omitempty" doc:"Return when new output matches this regexp (RE2)."`
+	Port    *int   `json:"untilPort,omitempty" doc:"Return when the command listens on this TCP port. That lifts the default deadline."`
+	QuietMs int64  `json:"untilQuietMs,omitempty" doc:"Return after this much silence."`
+}
+
+// Exec is the arguments of the exec tool.
+type Exec struct {
+	Command
+	Stdin      string `json:"stdin,omitempty" doc:"Text to feed it, followed by end of input."`
+	YieldMs    *int64 `json:"yieldMs,omitempty" doc:"Wait this long, then leave it running in the background. Default 10000, at most 120000."`
+	Background bool   `json:"background,omitempty" alias:"run_in_background" doc:"Return at once, with its input left open."`
+	Until
+}
+
+// Process is the arguments of the process tool.
+type Process struct {
+	Action         string   `json:"action" required:"true" enum:"list wait poll log write submit send-keys paste screen resize signal extend kill clear remove" doc:"What to do."`
+	SessionID      string   `json:"sessionId,omitempty" alias:"session_id" doc:"From exec. Every action but list needs it."`
+	SessionIDs     []string `json:"sessionIds,omitempty" doc:"wait: several sessions; the first to be ready is returned."`
+	All            bool     `json:"all,omitempty" doc:"wait: for all of sessionIds."`
+	Timeout        *int64   `json:"timeout,omitempty" doc:"MILLISECONDS to wait. wait and input: default 30000, at most 600000. poll: default 0, at most 30000."`
+	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty" doc:"extend: the new deadline, from now; 0 is never."`
+	Until
+
+	Offset  *int64 `json:"offset,omitempty" doc:"log: first line, from 0; negative counts from the end."`
+	Limit   int64  `json:"limit,omitempty" doc:"log: number of lines; alone, the last ones. list: number of sessions."`
+	Grep    string `json:"grep,omitempty" doc:"log: only lines that match this regexp, with their numbers."`
+	Context int    `json:"context,omitempty" doc:"log: lines around each match."`
+
+	Data      string   `json:"data,omitempty" doc:"write, submit: the text."`
+	EOF       bool     `json:"eof,omitempty" doc:"write: then end the input."`
+	Literal   string   `json:"literal,omitempty" doc:"send-keys: text, typed first."`
+	Hex       []string `json:"hex,omitempty" doc:"send-keys: bytes, such as 1b, typed second."`
+	Keys      []string `json:"keys,omitempty" doc:"send-keys: tmux names (Enter, Escape, Up, C-c, F1); other words are typed as text."`
+	Text      string   `json:"text,omitempty" doc:"paste: the text."`
+	Bracketed *bool    `json:"bracketed,omitempty" doc:"paste: default, as the program asked."`
+
+	Cols   *int   `json:"cols,omitempty" doc:"resize: width."`
+	Rows   *int   `json:"rows,omitempty" doc:"resize: height."`
+	Signal string `json:"signal,omitempty" doc:"signal: such as SIGINT or HUP."`
+}
+
+// Run is the arguments of exec.run.
+type Run struct {
+	Command
+	OpenStdin bool  `json:"openStdin,omitempty" doc:"Keep the input open for exec.input."`
+	Offset    int64 `json:"offset,omitempty" doc:"The first byte to send, when the call is tried again."`
+}
+
+// Output is the arguments of exec.output.
+type Output struct {
+	SessionID string `json:"sessionId" required:"true" doc:"The command."`
+	Offset    int64  `json:"offset,omitempty" doc:"The first byte to send."`
+	Follow    bool   `json:"follow,omitempty" doc:"Go on until the command's last process has ended."`
+}
+
+// Input is the arguments of exec.input.
+type Input struct {
+	SessionID string `json:"sessionId" required:"true" doc:"The command."`
+	Data      []byte `json:"data,omitempty" doc:"Bytes, in base64."`
+	Signal    int    `json:"signal,omitempty" doc:"A signal's number. It does not wait behind unread input."`
+	EOF       bool   `json:"eof,omitempty" doc:"End the input after data."`
+	Cols      *int   `json:"cols,omitempty" doc:"The terminal's new width."`
+	Rows      *int   `json:"rows,omitempty" doc:"The terminal's new height."`
+}
+
+// Await is the arguments of exec.wait.
+type Await struct {
+	SessionIDs []string `json:"sessionIds" required:"true" doc:"The commands. It waits for all of them."`
+	Until
+	TimeoutMs int64 `json:"timeoutMs,omitempty" doc:"Give up after this long. Default: never."`
+}
+
+// Stop is the arguments of daemon.stop.
+type Stop struct {
+	Kill bool `json:"kill,omitempty" doc:"End every command first."`
+}
+
+// Receipt confirms a reply. See ReceiptHeader.
+type Receipt struct {
+	ID        string `json:"id"`
+	Delivered bool   `json:"delivered"`
+}
+
+// None is the arguments or the result of an operation that has none.
+type None struct{}

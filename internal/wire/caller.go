@@ -1,0 +1,119 @@
+// Package wire is what clients and the daemon agree on: the headers that
+// describe a caller, the arguments of operations and the form of a refusal.
+// The results are the public types of package drover.
+package wire
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Prefix starts the path of every operation.
+const Prefix = "/v1/"
+
+// MaxRequestBytes is above the largest command with the largest input, as JSON.
+const MaxRequestBytes = 32 << 20
+
+// The headers of a request. Text in them is percent-encoded.
+const (
+	SessionHeader      = "Drover-Session"
+	AgentHeader        = "Drover-Agent"
+	ConversationHeader = "Drover-Conversation"
+	DirHeader          = "Drover-Dir"
+	// EnvHeader is NAME=value entries joined by NUL, in base64.
+	EnvHeader    = "Drover-Env"
+	UmaskHeader  = "Drover-Umask"
+	ClientHeader = "Drover-Client"
+	// CallHeader is an id that stays the same when a call is tried again.
+	CallHeader = "Drover-Call"
+	// ElapsedHeader is the milliseconds that earlier attempts took, which count against a wait.
+	ElapsedHeader = "Drover-Elapsed"
+	// ReceiptHeader, in a request, offers to confirm the reply. In a response it
+	// is the id to confirm, and the response stays open until then.
+	ReceiptHeader = "Drover-Receipt"
+	// VersionHeader, in a response, is the daemon's version.
+	VersionHeader = "Drover-Version"
+)
+
+// Codex is the Client that gets shorter waits and results.
+const Codex = "codex"
+
+// Caller is what a client says about itself. Any part may be missing.
+type Caller struct {
+	Session      string
+	Agent        string
+	Conversation string
+	Client       string
+	Dir          string
+	// Env is nil if the caller sends none.
+	Env   []string
+	Umask *int
+}
+
+func (c *Caller) texts() map[string]*string {
+	return map[string]*string{
+		SessionHeader: &c.Session, AgentHeader: &c.Agent, ConversationHeader: &c.Conversation,
+		ClientHeader: &c.Client, DirHeader: &c.Dir,
+	}
+}
+
+// Header returns the headers that describe the caller.
+func (c Caller) Header() http.Header {
+	header := http.Header{}
+	for name, text := range c.texts() {
+		if *text != "" {
+			header.Set(name, url.PathEscape(*text))
+		}
+	}
+	if c.Env != nil {
+		header.Set(EnvHeader, base64.StdEncoding.EncodeToString([]byte(strings.Join(c.Env, "\x00"))))
+	}
+	if c.Umask != nil {
+		header.Set(UmaskHeader, fmt.Sprintf("%03o", *c.Umask))
+	}
+	return header
+}
+
+// ReadCaller is the inverse of Caller.Header.
+func ReadCaller(header http.Header) (c Caller, err error) {
+	const maxText = 4096
+	for name, text := range c.texts() {
+		if *text, err = url.PathUnescape(header.Get(name)); err != nil {
+			return c, Refuse(Invalid, "the header %s is not percent-encoded: %v", name, err)
+		}
+		if len(*text) > maxText {
+			return c, Refuse(Invalid, "the header %s is longer than %d bytes", name, maxText)
+		}
+	}
+	if values := header.Values(EnvHeader); len(values) > 0 {
+		joined, err := base64.StdEncoding.DecodeString(values[0])
+		if err != nil {
+			return c, Refuse(Invalid, "the header %s is not base64: %v", EnvHeader, err)
+		}
+		c.Env = []string{}
+		for entry := range strings.SplitSeq(string(joined), "\x00") {
+			if entry != "" {
+				c.Env = append(c.Env, entry)
+			}
+		}
+	}
+	if text := header.Get(UmaskHeader); text != "" {
+		umask, err := strconv.ParseUint(text, 8, 9)
+		if err != nil {
+			return c, Refuse(Invalid, "the header %s must be octal, such as 022, not %q", UmaskHeader, text)
+		}
+		c.Umask = new(int(umask))
+	}
+	return c, nil
+}
+
+// ReadElapsed returns the time that earlier attempts at a call took.
+func ReadElapsed(header http.Header) time.Duration {
+	ms, _ := strconv.ParseUint(header.Get(ElapsedHeader), 10, 32) // without it a wait is only longer
+	return time.Duration(ms) * time.Millisecond
+}

@@ -1,0 +1,142 @@
+package drover
+
+import "time"
+
+// Instant is a time in milliseconds since the epoch. Zero means none.
+type Instant int64
+
+// Time returns the instant, or the zero time if there is none.
+func (i Instant) Time() time.Time {
+	if i == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(i))
+}
+
+// Status is the state of a command.
+type Status string
+
+// The states of a command.
+const (
+	Running Status = "running"
+	// Completed means that it exited by itself, with any code but 126 and 127.
+	Completed Status = "completed"
+	// Failed means that it ended in another way, which FailureKind names.
+	Failed Status = "failed"
+	// Killed means that it was stopped on request.
+	Killed Status = "killed"
+	// Lingering, which only List gives, means that its shell has ended but other processes run on.
+	Lingering Status = "lingering"
+)
+
+// Job is a command at one moment.
+type Job struct {
+	// ID is empty for a foreground command that left nothing to come back to.
+	ID     string `json:"sessionId,omitempty"`
+	Status Status `json:"status"`
+	// Name is the command's verb and its first word that is no flag.
+	Name string `json:"name,omitempty"`
+	// Command, which only List gives, is cut if it is long.
+	Command string `json:"command,omitempty"`
+	// Owner, which only List gives, is the key of the session that started it.
+	Owner      string  `json:"sessionKey,omitempty"`
+	Dir        string  `json:"cwd,omitempty"`
+	PID        int     `json:"pid,omitempty"`
+	Terminal   bool    `json:"pty,omitempty"`
+	StartedAt  Instant `json:"startedAt,omitempty"`
+	DeadlineAt Instant `json:"deadlineAt,omitempty"`
+	RuntimeMs  int64   `json:"runtimeMs"`
+	// Tail is the end of the clean output.
+	Tail string `json:"tail"`
+
+	// ExitCode is nil while it runs, and if a signal ended it.
+	ExitCode   *int   `json:"exitCode"`
+	ExitSignal string `json:"exitSignal,omitempty"`
+	// ExitReason is exit, signal, overall-timeout, manual-cancel, aborted or lost.
+	ExitReason string `json:"exitReason,omitempty"`
+	// FailureKind is shell-command-not-found, shell-not-executable,
+	// overall-timeout, signal, aborted or runtime-error.
+	FailureKind string  `json:"failureKind,omitempty"`
+	TimedOut    bool    `json:"timedOut"`
+	EndedAt     Instant `json:"endedAt,omitempty"`
+	DurationMs  *int64  `json:"durationMs,omitempty"`
+	// Lingering are some of the processes that outlive the shell.
+	Lingering []Process `json:"lingering,omitempty"`
+
+	StdinWritable bool    `json:"stdinWritable"`
+	IdleMs        int64   `json:"idleMs"`
+	LastOutputAt  Instant `json:"lastOutputAt,omitempty"`
+	// WaitingForInput says only that its input is open and that it has long been silent.
+	WaitingForInput bool `json:"waitingForInput"`
+	// BlockedOnInput says that the kernel shows it waiting for input, and doing
+	// nothing else. It is nil where the kernel will not say.
+	BlockedOnInput *bool `json:"blockedOnInput,omitempty"`
+	// SecretInput says that the line it waits for is read with echo off.
+	SecretInput *bool `json:"secretInput,omitempty"`
+}
+
+// Process is one process of a command.
+type Process struct {
+	PID     int    `json:"pid"`
+	Command string `json:"command"`
+}
+
+// Waited says what ended a wait.
+type Waited string
+
+// What can end a wait. If several hold, the first of these is given.
+const (
+	WaitedMatch   Waited = "match"
+	WaitedPort    Waited = "port"
+	WaitedExit    Waited = "exit"
+	WaitedInput   Waited = "input"
+	WaitedQuiet   Waited = "quiet"
+	WaitedTimeout Waited = "timeout"
+)
+
+// Result is the outcome of a call about a command. A call fills the fields that concern it.
+type Result struct {
+	Job
+	// Text is the result as a model would read it.
+	Text   string `json:"-"`
+	Waited Waited `json:"waited,omitempty"`
+
+	// Output is the clean output that is new to this session, or a page of the log.
+	Output string `json:"output"`
+	// Aggregated is the clean output from the start, once the command has ended.
+	Aggregated string `json:"aggregated"`
+	// Truncated says that output was left out, which Log can fetch.
+	Truncated  bool  `json:"truncated"`
+	TotalLines int64 `json:"totalLines"`
+	// NextOffset is the line to go on from, if the size cap cut a page.
+	NextOffset *int64 `json:"nextOffset,omitempty"`
+	// Matches counts the lines that a search shows.
+	Matches *int `json:"matches,omitempty"`
+	// Written counts the bytes of an input.
+	Written *int `json:"written,omitempty"`
+
+	// Screen has a text for each row of a terminal.
+	Screen    []string `json:"screen,omitempty"`
+	Cursor    *Cursor  `json:"cursor,omitempty"`
+	AltScreen *bool    `json:"altScreen,omitempty"`
+	// Partial says that Screen was drawn from the end of a long output only.
+	Partial bool `json:"partial,omitempty"`
+
+	// Results has one entry for each command, after a wait for all of several.
+	Results []Result `json:"results,omitempty"`
+	// Warnings concern the configuration or the disk.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Cursor is a place on a screen, counted from 0.
+type Cursor struct {
+	Row int `json:"row"`
+	Col int `json:"col"`
+}
+
+// List is the commands that a caller may see, newest first.
+type List struct {
+	Jobs []Job `json:"sessions"`
+	// Omitted counts those past the limit. Finished ones are left out first.
+	Omitted int `json:"omitted,omitempty"`
+}
