@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/proctree"
@@ -26,6 +27,7 @@ func (k *keeper) start(start *protocol.Start) *command {
 		defaultDeadline: start.DefaultTimeout,
 	}
 	c.folder.claim(&c.record)
+	crashpoint.Reach(crashpoint.FolderMade)
 	c.log = spool.NewWriter(c.folder.path, start.MaxLogBytes)
 
 	shell, err := k.spawn(start, &c.stdio)
@@ -37,6 +39,7 @@ func (k *keeper) start(start *protocol.Start) *command {
 		c.finish(now)
 		return c
 	}
+	crashpoint.Reach(crashpoint.Spawned)
 	c.tree = tree{keeper: k.id.PID, shell: shell, subreaper: k.subreaper, hangUp: c.stdio.isTerminal()}
 	if start.Stdin != nil {
 		c.input.enqueue("", start.Stdin)

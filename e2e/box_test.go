@@ -1,0 +1,210 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/proctree"
+)
+
+// patience bounds every wait of a test. Only a failure reaches it.
+const patience = time.Minute
+
+// box is a throwaway installation. Its fields may be changed before its first use.
+type box struct {
+	t      *testing.T
+	binary string
+	root   string
+	home   string // DROVER_HOME
+	work   string // the folder of its clients
+	env    []string
+}
+
+// newBox makes the test parallel, and fails it if anything is left running or the daemon reports a race or a panic.
+func newBox(t *testing.T) *box {
+	t.Helper()
+	t.Parallel()
+	root, err := os.MkdirTemp("", "box")
+	must(t, err)
+	root, err = filepath.EvalSymlinks(root)
+	must(t, err)
+	b := &box{t: t, binary: binary, root: root, home: filepath.Join(root, "state"), work: filepath.Join(root, "work")}
+	for _, dir := range []string{b.home, b.work, filepath.Join(root, "home")} {
+		must(t, os.Mkdir(dir, 0o700))
+	}
+	b.env = []string{
+		"HOME=" + filepath.Join(root, "home"), "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8",
+		"GORACE=atexit_sleep_ms=0",
+	}
+	t.Cleanup(b.close)
+	return b
+}
+
+func (b *box) close() {
+	b.binary = binary
+	if stopped := b.cli("stop", "--kill"); stopped.code != 0 {
+		b.t.Errorf("cannot stop the box: %s", stopped.stderr)
+	}
+	eventually(b.t, "the keepers to leave", func() bool { return len(b.keepers()) == 0 })
+	log, _ := os.ReadFile(home.Dir(b.home).Log())
+	if bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte("panic")) {
+		b.t.Error("the daemon reported a bug")
+	}
+	if b.t.Failed() {
+		b.t.Logf("the daemon's log:\n%s", log)
+	}
+	must(b.t, os.RemoveAll(b.root))
+}
+
+// keepers returns the box's live keepers.
+func (b *box) keepers() (alive []proctree.ID) {
+	entries, _ := os.ReadDir(home.Dir(b.home).Keepers())
+	for _, entry := range entries {
+		if id, ok := home.KeeperOf(entry.Name()); ok && strings.HasSuffix(entry.Name(), ".sock") && id.Alive() {
+			alive = append(alive, id)
+		}
+	}
+	return alive
+}
+
+func (b *box) configure(json5 string) {
+	b.t.Helper()
+	path := home.Dir(b.home).Config()
+	must(b.t, os.WriteFile(path+".new", []byte(json5), 0o600))
+	must(b.t, os.Rename(path+".new", path))
+}
+
+// write and read take a path within the work folder.
+func (b *box) write(name, content string) {
+	b.t.Helper()
+	must(b.t, os.WriteFile(filepath.Join(b.work, name), []byte(content), 0o700))
+}
+
+func (b *box) read(name string) string {
+	content, _ := os.ReadFile(filepath.Join(b.work, name)) // a missing file reads as empty
+	return string(content)
+}
+
+// command returns drover with these arguments, not yet started.
+func (b *box) command(args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	time.AfterFunc(5*patience, cancel)
+	cmd := exec.CommandContext(ctx, b.binary, args...)
+	cmd.Dir, cmd.Env = b.work, append([]string{"DROVER_HOME=" + b.home}, b.env...)
+	return cmd
+}
+
+// ran is a finished run of the command line.
+type ran struct {
+	stdout, stderr string
+	code           int
+}
+
+func (b *box) cli(args ...string) ran {
+	b.t.Helper()
+	return b.run(b.command(args...))
+}
+
+func (b *box) run(cmd *exec.Cmd) ran {
+	b.t.Helper()
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		b.t.Fatal(err)
+	}
+	return ran{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+// operator returns a Go client. The daemon is started first, so that it has the box's environment.
+func (b *box) operator() *drover.Client {
+	b.t.Helper()
+	b.daemon()
+	client, err := drover.Dial(drover.Options{Home: b.home, Binary: b.binary})
+	must(b.t, err)
+	b.t.Cleanup(func() { client.Close() })
+	return client
+}
+
+// client returns a Go client that acts for a session, in the box's folder and environment.
+func (b *box) client(session string) *drover.Client {
+	b.t.Helper()
+	return b.operator().As(drover.Caller{Session: session, Dir: b.work, Env: b.env})
+}
+
+// daemon returns the daemon's process, and starts one if need be.
+func (b *box) daemon() proctree.ID {
+	b.t.Helper()
+	answer := b.cli("call", "daemon.status")
+	var status drover.Daemon
+	if err := json.Unmarshal([]byte(answer.stdout), &status); err != nil || answer.code != 0 {
+		b.t.Fatalf("cannot start the daemon: %+v", answer)
+	}
+	id, err := proctree.Identify(status.PID)
+	must(b.t, err)
+	return id
+}
+
+// crash kills the daemon and its watchdog. The next call starts others.
+func (b *box) crash() {
+	b.t.Helper()
+	daemon := b.daemon()
+	ancestors, err := proctree.Ancestors(daemon.PID)
+	must(b.t, err)
+	if watchdog := ancestors[0]; strings.HasPrefix(proctree.CommandLine(watchdog.PID), "drover-watchdog") {
+		killNow(b.t, watchdog)
+	}
+	killNow(b.t, daemon)
+}
+
+// killNow kills a process that the test started, and waits for its end.
+func killNow(t *testing.T, id proctree.ID) {
+	t.Helper()
+	if err := id.Signal(syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
+		t.Fatal(err)
+	}
+	eventually(t, "a killed process to end", func() bool { return !id.Alive() })
+}
+
+// eventually is for the few things that have no event, such as the end of a process that is not our child.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%.2000s", part, text)
+		}
+	}
+}

@@ -1,0 +1,22 @@
+// Package crashpoint lets tests kill the real binary between two durable steps.
+// Without the build tag crashpoints, it does nothing and costs nothing.
+package crashpoint
+
+// Point names a moment.
+type Point string
+
+// The points, in the order in which a background command passes them.
+const (
+	StartSent     Point = "start-sent"     // daemon: a keeper has the request
+	FolderMade    Point = "folder-made"    // keeper: the record is stored, and nothing runs
+	Spawned       Point = "spawned"        // keeper: the shell runs, and its pid is not stored
+	Backgrounded  Point = "backgrounded"   // daemon: the folder says so, and the ledger does not
+	RowWritten    Point = "row-written"    // daemon: the ledger has the task
+	ReplyReady    Point = "reply-ready"    // daemon: a tool has done its work, and not answered
+	ReplyWritten  Point = "reply-written"  // daemon: the client has the answer, and nothing is marked as read
+	ExitRecorded  Point = "exit-recorded"  // daemon: the folder has the ending, and the ledger does not
+	NoticeWritten Point = "notice-written" // daemon: the ledger has the ending and its notice
+)
+
+// Trigger is the name of the file, in the home, that arms a point once.
+func (p Point) Trigger() string { return "crash-at-" + string(p) }
