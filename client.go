@@ -5,8 +5,8 @@
 // both the client and the daemon, and a call that is in flight when the daemon
 // dies is answered by the next one, without anything running twice.
 //
-// A host that has its own model loop needs three methods: [Client.As] for each
-// conversation, [Client.Tools] and [Client.CallTool].
+// A host that has its own model loop needs four methods: [Client.As] for each
+// conversation, [Client.Tools], [Client.CallTool] and [Client.Acknowledge].
 package drover
 
 import (
@@ -65,7 +65,9 @@ func Dial(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn: rpc.New(dir, options.Binary), caller: rpc.ThisProcess()}, nil
+	caller := rpc.ThisProcess()
+	caller.Notices = wire.NoticesNone
+	return &Client{conn: rpc.New(dir, options.Binary), caller: caller}, nil
 }
 
 // Close releases the connections of this client and of all that As made from
@@ -137,6 +139,8 @@ type ToolResult struct {
 	Text string
 	// Details is JSON for programs. That of exec and process decodes into a Result.
 	Details json.RawMessage
+	// Notices are in Text too. They come again with each result until they are acknowledged.
+	Notices []Notice
 	// IsError says that the call was refused. A command that fails is no refusal.
 	IsError bool
 }
@@ -149,7 +153,7 @@ func (c *Client) CallTool(ctx context.Context, name string, arguments json.RawMe
 		err    error = wire.Refuse(wire.UnknownOperation, "unknown tool %q", name)
 	)
 	if wire.IsTool(name) {
-		answer, err = send[wire.Answer[json.RawMessage]](ctx, c, rpc.Request{Operation: name, Body: arguments})
+		answer, err = send[wire.Answer[json.RawMessage]](ctx, c.withNotices(wire.NoticesKeep), rpc.Request{Operation: name, Body: arguments})
 	}
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
 		details, err := json.Marshal(refusal)
@@ -157,12 +161,21 @@ func (c *Client) CallTool(ctx context.Context, name string, arguments json.RawMe
 	} else if err != nil {
 		return ToolResult{}, err
 	}
-	return ToolResult{Text: answer.Text, Details: answer.Details}, nil
+	var riding wire.Notices[Notice]
+	err = json.Unmarshal(answer.Details, &riding)
+	return ToolResult{Text: answer.Text, Details: answer.Details, Notices: riding.Notices}, err
+}
+
+func (c *Client) withNotices(how string) *Client {
+	other := *c
+	other.caller.Notices = how
+	return &other
 }
 
 // Call calls any operation by name, with JSON in and out, as `drover call` does.
+// Notices that ride on a tool's result are acknowledged.
 func (c *Client) Call(ctx context.Context, operation string, arguments json.RawMessage) (json.RawMessage, error) {
-	result, err := send[json.RawMessage](ctx, c, rpc.Request{Operation: operation, Body: arguments})
+	result, err := send[json.RawMessage](ctx, c.withNotices(""), rpc.Request{Operation: operation, Body: arguments})
 	if err != nil {
 		return nil, err
 	}

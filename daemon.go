@@ -19,6 +19,10 @@ type Daemon struct {
 	StartedAt Instant `json:"startedAt"`
 	// Commands counts those that still have a process.
 	Commands int `json:"commands"`
+	// Foreground says that `drover serve` runs it, and no watchdog.
+	Foreground bool `json:"foreground"`
+	// Warnings concern the ledger.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Status describes the daemon, or returns ErrNotRunning. It starts none.

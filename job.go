@@ -124,6 +124,8 @@ type Result struct {
 
 	// Results has one entry for each command, after a wait for all of several.
 	Results []Result `json:"results,omitempty"`
+	// Notices, which only CallTool brings, tell of the session's other work.
+	Notices []Notice `json:"notices,omitempty"`
 	// Warnings concern the configuration or the disk.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -48,6 +48,7 @@ type Call struct {
 	Session  sessionkey.Key
 	Operator bool
 	Client   string
+	Notices  string // see wire.NoticesHeader
 	// Dir is the default folder. It differs from the client's own if a hook named the conversation's.
 	Dir, ClientDir string
 	Env            shell.Env
@@ -90,7 +91,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 	caller := request.Caller
 	call := &Call{
 		ID: request.ID, Began: time.Now().Add(-request.Elapsed), Process: request.Peer.Process,
-		Client: caller.Client, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
+		Client: caller.Client, Notices: caller.Notices, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
 	}
 	if call.ID == "" {
 		call.ID = rand.Text()

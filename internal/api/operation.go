@@ -5,6 +5,7 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"reflect"
 
 	"github.com/drover/drover"
@@ -17,7 +18,10 @@ import (
 type Frame = wire.Frame[drover.Result]
 
 // Send passes a frame to the caller, and blocks while the caller is behind.
-type Send func(Frame) error
+type Send = func(Frame) error
+
+// sendAny is Send for the items of any stream.
+type sendAny = func(item any) error
 
 // Operation is one row of the table.
 type Operation struct {
@@ -28,10 +32,11 @@ type Operation struct {
 	Results      []reflect.Type
 	IsStream     bool
 	OperatorOnly bool
+	startsWork   bool
 
 	// describe is set for a tool.
 	describe func(config.Settings) ToolInfo
-	handle   func(context.Context, *Call, args.Object, Send) (any, error)
+	handle   func(context.Context, *Call, args.Object, sendAny) (any, error)
 }
 
 // ToolInfo is what a model is told of a tool.
@@ -46,14 +51,14 @@ type ToolInfo struct {
 // Unary declares an operation that has one result.
 func Unary[In, Out any](name, summary string, handle func(context.Context, *Call, In) (Out, error)) Operation {
 	return declare(name, summary, []reflect.Type{reflect.TypeFor[Out]()},
-		func(ctx context.Context, call *Call, in In, _ Send) (any, error) { return handle(ctx, call, in) })
+		func(ctx context.Context, call *Call, in In, _ sendAny) (any, error) { return handle(ctx, call, in) })
 }
 
-// Stream declares an operation that sends frames. The last has its result.
-func Stream[In any](name, summary string, handle func(context.Context, *Call, In, Send) error) Operation {
-	operation := declare(name, summary, []reflect.Type{reflect.TypeFor[Frame]()},
-		func(ctx context.Context, call *Call, in In, send Send) (any, error) {
-			return nil, handle(ctx, call, in, send)
+// Stream declares an operation that sends any number of items.
+func Stream[In, Item any](name, summary string, handle func(context.Context, *Call, In, func(Item) error) error) Operation {
+	operation := declare(name, summary, []reflect.Type{reflect.TypeFor[Item]()},
+		func(ctx context.Context, call *Call, in In, send sendAny) (any, error) {
+			return nil, handle(ctx, call, in, func(item Item) error { return send(item) })
 		})
 	operation.IsStream = true
 	return operation
@@ -64,7 +69,7 @@ func Tool[In any](name, summary string, describe func(config.Settings) ToolInfo,
 	handle func(context.Context, *Call, In) (*Answer, error), details ...any,
 ) Operation {
 	operation := declare(name, summary, nil,
-		func(ctx context.Context, call *Call, in In, _ Send) (any, error) { return handle(ctx, call, in) })
+		func(ctx context.Context, call *Call, in In, _ sendAny) (any, error) { return handle(ctx, call, in) })
 	operation.describe = describe
 	for _, example := range details {
 		operation.Results = append(operation.Results, reflect.TypeOf(example))
@@ -72,14 +77,17 @@ func Tool[In any](name, summary string, describe func(config.Settings) ToolInfo,
 	return operation
 }
 
-func declare[In any](name, summary string, results []reflect.Type, handle func(context.Context, *Call, In, Send) (any, error)) Operation {
+// errArguments marks a refusal that came before the handler.
+var errArguments = errors.New("the arguments do not fit")
+
+func declare[In any](name, summary string, results []reflect.Type, handle func(context.Context, *Call, In, sendAny) (any, error)) Operation {
 	arguments := args.Of[In]()
 	return Operation{
 		Name: name, Summary: summary, Arguments: arguments, Results: results,
-		handle: func(ctx context.Context, call *Call, object args.Object, send Send) (any, error) {
+		handle: func(ctx context.Context, call *Call, object args.Object, send sendAny) (any, error) {
 			var in In
 			if err := arguments.Decode(object, &in); err != nil {
-				return nil, wire.Refuse(wire.Invalid, "%s: %v", name, err)
+				return nil, errors.Join(wire.Refuse(wire.Invalid, "%s: %v", name, err), errArguments)
 			}
 			return handle(ctx, call, in, send)
 		},
@@ -89,6 +97,12 @@ func declare[In any](name, summary string, results []reflect.Type, handle func(c
 // ForOperator restricts the operation to the operator.
 func (o Operation) ForOperator() Operation {
 	o.OperatorOnly = true
+	return o
+}
+
+// StartingWork has the operation refused while the daemon is suspended.
+func (o Operation) StartingWork() Operation {
+	o.startsWork = true
 	return o
 }
 
@@ -105,7 +119,8 @@ type Answer struct {
 
 // Extras may ride on the result of any tool.
 type Extras struct {
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
+	Notices  []drover.Notice `json:"notices,omitempty"`
 }
 
 // Note adds a paragraph to the text.

@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"slices"
@@ -10,23 +12,31 @@ import (
 
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/wire"
 )
 
 // Rider adds to the answer of any tool.
 type Rider func(context.Context, *Call, *Answer)
 
+// Gate admits new work, or refuses it.
+type Gate interface {
+	Admit() (done func(), err error)
+}
+
 // Table holds the operations. It is filled before the first call.
 type Table struct {
 	config     *config.File
+	gate       Gate
 	log        *slog.Logger
 	operations []Operation
 	riders     []Rider
 }
 
 // NewTable returns a table whose calls follow this configuration.
-func NewTable(file *config.File, log *slog.Logger) *Table {
-	t := &Table{config: file, log: log}
+func NewTable(file *config.File, gate Gate, log *slog.Logger) *Table {
+	t := &Table{config: file, gate: gate, log: log}
 	t.Add(Unary(wire.ListTools, "List the tools that the caller may use.", t.listTools))
 	return t
 }
@@ -51,17 +61,28 @@ type Response struct {
 }
 
 // Invoke carries out a call. Only a stream uses send.
-func (t *Table) Invoke(ctx context.Context, request Request, send Send) Response {
+func (t *Table) Invoke(ctx context.Context, request Request, send sendAny) Response {
 	operation, call, object, err := t.prepare(request)
 	if err != nil {
-		return Response{Refusal: wire.RefusalOf(err), Done: func(bool) {}}
+		return Response{Refusal: refusal(request, err), Done: func(bool) {}}
 	}
 	result, err := t.run(ctx, operation, call, object, send)
 	if err != nil {
 		// What the handler had gathered for its answer is not in a refusal.
-		return Response{Refusal: wire.RefusalOf(err), Done: func(bool) { call.replied(false) }}
+		return Response{Refusal: refusal(request, err), Done: func(bool) { call.replied(false) }}
 	}
 	return Response{Result: result, WantsReceipt: call.atStake, Done: call.replied}
+}
+
+// refusal says what to do if the cause may be that the client is newer than the daemon.
+func refusal(request Request, err error) *wire.Refusal {
+	refused := wire.RefusalOf(err)
+	theirs := request.Caller.Version
+	if theirs != "" && theirs != version.String() && (refused.Code == wire.UnknownOperation || errors.Is(err, errArguments)) {
+		refused.Message += fmt.Sprintf(". The daemon is drover %s and this client is %s: if the client is the newer, "+
+			"run its `drover restart`, which commands survive", version.String(), theirs)
+	}
+	return refused
 }
 
 func (t *Table) prepare(request Request) (operation Operation, call *Call, object args.Object, err error) {
@@ -94,13 +115,20 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 	return operation, call, object, nil
 }
 
-func (t *Table) run(ctx context.Context, operation Operation, call *Call, object args.Object, send Send) (result any, err error) {
+func (t *Table) run(ctx context.Context, operation Operation, call *Call, object args.Object, send sendAny) (result any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			t.log.Error("an operation panicked", "operation", operation.Name, "panic", cause, "stack", string(debug.Stack()))
 			err = wire.Refuse(wire.Internal, "internal error in %s: %v; the daemon's log has more", operation.Name, cause)
 		}
 	}()
+	if operation.startsWork {
+		done, err := t.gate.Admit()
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+	}
 	result, err = operation.handle(ctx, call, object, send)
 	if err != nil || !operation.IsTool() {
 		return result, err
@@ -109,6 +137,7 @@ func (t *Table) run(ctx context.Context, operation Operation, call *Call, object
 	for _, rider := range t.riders {
 		rider(ctx, call, answer)
 	}
+	crashpoint.Reach(crashpoint.ReplyReady)
 	return answer.flatten()
 }
 

@@ -77,7 +77,8 @@ func execute(args []string) error {
 	flags.StringVar(&a.agent, "agent", "", "act for the agent with this `id`, not as the operator")
 	root.AddCommand(
 		a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.kill(),
-		a.mcp(), a.call(), a.serve(), a.status(), a.stop(), versionCommand(),
+		a.tasks(), a.inbox(),
+		a.mcp(), a.call(), a.serve(), a.status(), a.restart(), a.stop(), versionCommand(),
 	)
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -40,6 +41,9 @@ func (a *app) serve() *cobra.Command {
 }
 
 func serveDetached(dir home.Dir) error {
+	if dir.RestartLock().Held() { // `drover restart` is about to start one
+		return nil
+	}
 	switch err := watchdog.Launch(dir); {
 	case errors.Is(err, home.ErrLocked):
 		return nil
@@ -63,13 +67,13 @@ func serveInForeground(dir home.Dir) error {
 	if err := os.Chdir("/"); err != nil {
 		return err
 	}
-	return daemon.Run(dir, lock, func() {})
+	return daemon.Run(dir, daemon.Options{Lock: lock})
 }
 
 func serveUnderWatchdog(dir string) error {
 	self.SetName(self.Daemon)
 	inherited := watchdog.Inherit()
-	err := daemon.Run(home.Dir(dir), inherited.Lock, func() { inherited.Report(nil) })
+	err := daemon.Run(home.Dir(dir), daemon.Options{Lock: inherited.Lock, Listening: func() { inherited.Report(nil) }})
 	if err != nil {
 		inherited.Report(err)
 	}
@@ -104,8 +108,14 @@ func (a *app) status() *cobra.Command {
 				status.PID, status.Version, status.Socket, time.Since(status.StartedAt.Time()).Round(time.Second), status.Commands)
 			err = table.Flush()
 		}
-		if err == nil && status == nil {
-			return exitWith(exitNotRunning)
+		if status == nil {
+			return cmp.Or(err, exitWith(exitNotRunning))
+		}
+		for _, warning := range status.Warnings {
+			warn(command, "%s", warning)
+		}
+		if status.Version != version.String() {
+			warn(command, "this is drover %s; `drover restart` makes the daemon that too, and commands run on", version.String())
 		}
 		return err
 	})

@@ -13,17 +13,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover"
-	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/httpserver"
-	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/version"
-	"github.com/drover/drover/internal/watch"
-	"github.com/drover/drover/internal/wire"
 )
 
 const (
@@ -37,33 +31,43 @@ const (
 
 type daemon struct {
 	home    home.Dir
-	lock    *os.File
 	log     *slog.Logger
 	started time.Time
 	address string
-	jobs    *job.Manager
 	stop    context.CancelCauseFunc
+	options Options
+	warned  warned
+	parts
 }
 
-// Run serves a home, whose lock the caller holds, until it is told to stop.
-// It calls listening once clients can connect.
+// Options say how a daemon was started.
+type Options struct {
+	// Lock is the home's, which the caller has taken.
+	Lock *os.File
+	// Listening is called once clients can connect. It is nil without a watchdog.
+	Listening func()
+}
+
+// Run serves a home until it is told to stop.
 //
 // The process must exit when Run returns. Calls that still wait are not
 // cancelled, since that would stop their commands: as after a crash, their
 // clients ask the next daemon.
-func Run(dir home.Dir, lock *os.File, listening func()) error {
+func Run(dir home.Dir, options Options) error {
 	syscall.Umask(0o077)
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer release()
-	d := &daemon{home: dir, lock: lock, log: slog.New(slog.NewTextHandler(os.Stderr, nil)), started: time.Now()}
+	d := &daemon{home: dir, options: options, log: slog.New(slog.NewTextHandler(os.Stderr, nil)), started: time.Now()}
 	ctx, d.stop = context.WithCancelCause(ctx)
+	crashpoint.Watch(string(dir))
 	self.ReserveThreads(reservedThreads)
 
-	table, err := d.assemble()
+	table, err := d.assemble(ctx)
 	if err != nil {
 		return err
 	}
+	defer d.store.Close()
 	defer d.jobs.Close()
 	listener, err := d.listen()
 	if err != nil {
@@ -73,7 +77,9 @@ func Run(dir home.Dir, lock *os.File, listening func()) error {
 	go func() { d.stop(server.Serve(listener)) }()
 	go d.watchHome(ctx)
 	d.log.Info("listening", "socket", dir.Socket(), "pid", os.Getpid(), "version", version.String(), "commands", d.jobs.Running())
-	listening()
+	if options.Listening != nil {
+		options.Listening()
+	}
 
 	<-ctx.Done()
 	d.log.Info("stopping", "cause", context.Cause(ctx))
@@ -84,26 +90,6 @@ func Run(dir home.Dir, lock *os.File, listening func()) error {
 	defer cancel()
 	_ = server.Shutdown(grace) // it fails whenever a call still waits
 	return nil
-}
-
-func (d *daemon) assemble() (*api.Table, error) {
-	file := config.NewFile(d.home.Config())
-	settings, err := file.Load()
-	total := settings.MaxTotalLogBytes()
-	if err != nil {
-		d.log.Warn("nothing runs until the configuration is mended", "error", err)
-		total = job.Unlimited // the default may be less than the file meant
-	}
-	if d.jobs, err = job.Open(job.Options{Home: d.home, Log: d.log, MaxTotalLogBytes: total}); err != nil {
-		return nil, err
-	}
-	table := api.NewTable(file, d.log)
-	tools.Register(table, d.jobs, watch.New(d.log))
-	table.Add(
-		api.Unary(wire.GetStatus, "Describe the daemon.", d.status),
-		api.Unary(wire.StopDaemon, "End the daemon. Commands run on, unless kill is set.", d.shutDown).ForOperator(),
-	)
-	return table, nil
 }
 
 func (d *daemon) listen() (*net.UnixListener, error) {
@@ -139,29 +125,10 @@ func (d *daemon) watchHome(ctx context.Context) {
 }
 
 func (d *daemon) ownsHome() bool {
-	held, heldErr := d.lock.Stat()
+	held, heldErr := d.options.Lock.Stat()
 	there, err := os.Stat(d.home.LockFile())
 	if heldErr != nil || err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
 	return os.SameFile(held, there)
-}
-
-func (d *daemon) status(context.Context, *api.Call, wire.None) (drover.Daemon, error) {
-	return drover.Daemon{
-		PID: os.Getpid(), Version: version.String(), Home: string(d.home), Socket: d.address,
-		StartedAt: drover.Instant(d.started.UnixMilli()), Commands: d.jobs.Running(),
-	}, nil
-}
-
-func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (drover.Daemon, error) {
-	call.AfterReply(func(bool) { d.stop(errors.New("asked to stop")) })
-	if in.Kill {
-		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), job.KillPatience)
-		defer cancel()
-		if err := d.jobs.StopAll(patient); err != nil {
-			return drover.Daemon{}, wire.Refuse(wire.Conflict, "%v", err)
-		}
-	}
-	return d.status(ctx, call, wire.None{})
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/drover/drover/internal/proctree"
 )
@@ -60,47 +59,23 @@ func (d Dir) Create() error {
 	return nil
 }
 
-// Lock takes the right to run the home's daemon, or returns ErrLocked. It is
-// held until every copy of the descriptor is closed.
-func (d Dir) Lock() (*os.File, error) {
-	file, err := os.OpenFile(d.LockFile(), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	// A shared lock is only somebody in Locked, who is gone in a moment.
-	const attempts = 1000
-	for range attempts {
-		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if !errors.Is(err, syscall.EWOULDBLOCK) || d.Locked() {
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
-	if err == nil {
-		return file, nil
-	}
-	file.Close()
-	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, ErrLocked
-	}
-	return nil, fmt.Errorf("cannot lock %s: %w", d.LockFile(), err)
-}
+// Lock takes the right to run the home's daemon, or returns ErrLocked.
+func (d Dir) Lock() (*os.File, error) { return Lock(d.LockFile()).Take() }
 
-// Locked reports whether the home has a daemon, or is about to have one. It creates nothing.
-func (d Dir) Locked() bool {
-	file, err := os.Open(d.LockFile())
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
-}
+// Locked reports whether the home has a daemon, or is about to have one.
+func (d Dir) Locked() bool { return Lock(d.LockFile()).Held() }
+
+// RestartLock is held while the daemon is being replaced. Clients then start none.
+func (d Dir) RestartLock() Lock { return Lock(d.join("restart.lock")) }
 
 // LockFile is the file that Lock locks.
 func (d Dir) LockFile() string { return d.join("daemon.lock") }
 
 // Config is the user's configuration file.
 func (d Dir) Config() string { return d.join("config.json5") }
+
+// Database holds the ledger and the inbox.
+func (d Dir) Database() string { return d.join("drover.db") }
 
 // Socket is where the daemon listens.
 func (d Dir) Socket() string { return d.join("drover.sock") }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/wire"
 )
@@ -54,6 +55,7 @@ func New(table *api.Table, identify Identify, log *slog.Logger) *http.Server {
 	routes.HandleFunc("POST "+wire.Prefix+"{operation}", s.invoke)
 	routes.HandleFunc("POST "+wire.ReceiptPath, s.receipts.confirm)
 	routes.HandleFunc("GET "+wire.Prefix+"openapi.json", s.openAPI)
+	routes.HandleFunc("GET "+wire.Prefix+"events", s.events)
 	routes.HandleFunc("GET /openapi.json", s.openAPI)
 	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, wire.Refuse(wire.UnknownOperation,
@@ -97,11 +99,16 @@ func (s *server) invoke(w http.ResponseWriter, r *http.Request) {
 	frames := frameWriter{w: w}
 	response := s.table.Invoke(r.Context(), request, frames.send)
 	delivered := false
-	defer func() { response.Done(delivered) }()
+	defer func() {
+		if delivered && wire.IsTool(request.Operation) {
+			crashpoint.Reach(crashpoint.ReplyWritten)
+		}
+		response.Done(delivered)
+	}()
 	switch {
 	case r.Context().Err() != nil && response.Refusal != nil:
 	case frames.began && response.Refusal != nil:
-		_ = frames.send(api.Frame{Refusal: response.Refusal}) // nobody is left to tell
+		_ = frames.send(wire.Ending{Refusal: response.Refusal}) // nobody is left to tell
 	case frames.began:
 		delivered = true
 	case response.Refusal != nil:
@@ -175,7 +182,7 @@ type frameWriter struct {
 	began bool
 }
 
-func (f *frameWriter) send(frame api.Frame) error {
+func (f *frameWriter) send(frame any) error {
 	if !f.began {
 		f.began = true
 		f.w.Header().Set("Content-Type", wire.StreamType)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,8 @@ type Job struct {
 	serial  int64         // orders jobs that started in the same millisecond
 	sent    chan struct{} // closed once requests may follow the start
 
+	ended atomic.Bool
+
 	drainMu sync.Mutex // makes concurrent polls take turns; taken before mu
 	storeMu sync.Mutex // orders writes to the folder; taken before mu
 
@@ -30,17 +33,19 @@ type Job struct {
 	unsaved bool             // the disk refused the marks
 	drained map[string]int64 // as marks.Polled, with the replies that are in flight
 	holders int              // the calls that need it and are not yet answered
-	// heldUntil keeps an unlisted job for a retry of its call.
-	heldUntil time.Time
-	stopping  bool
-	forgotten bool
-	prompts   map[string]protocol.Prompt // the last that each session was told of
+	// retryUntil, if set, keeps an unlisted job for a retry of its call: until then, and for retryWindow after its end.
+	retryUntil time.Time
+	stopping   bool
+	recorded   bool // the ledger has its ending
+	forgotten  bool
+	prompts    map[string]protocol.Prompt // the last that each session was told of
 }
 
 var serials atomic.Int64
 
 func (m *Manager) newJob(record jobdir.Record, state jobdir.State, marks jobdir.Marks) *Job {
-	marks.Listed = marks.Listed || record.Background
+	marks.Background = marks.Background || record.Background
+	marks.Listed = marks.Listed || marks.Background
 	j := &Job{
 		Record: record, manager: m, dir: m.home.Job(record.ID), serial: serials.Add(1),
 		sent: make(chan struct{}), changed: make(chan struct{}), state: state, marks: marks,
@@ -49,6 +54,7 @@ func (m *Manager) newJob(record jobdir.Record, state jobdir.State, marks jobdir.
 		m.running.Add(1)
 	}
 	m.logBytes.Add(j.storedBytes())
+	j.ended.Store(state.Exit != nil)
 	return j
 }
 
@@ -57,8 +63,12 @@ type Snapshot struct {
 	jobdir.State
 	// Listed says that a caller was given its id; a foreground command is not listed.
 	Listed bool
+	// Background says that it outlasted its call.
+	Background bool
 	// Evicted says that its log was deleted to make room.
 	Evicted bool
+	// EndingRead says that its owner has been told of its ending.
+	EndingRead bool
 	// Changed is closed when the snapshot is out of date.
 	Changed <-chan struct{}
 
@@ -71,6 +81,9 @@ func (s Snapshot) Started() bool { return s.Shell.PID != 0 || s.Ended() }
 // Ended reports whether the shell has ended. Other processes may linger.
 func (s Snapshot) Ended() bool { return s.Exit != nil }
 
+// NeverStarted reports whether the command's ending is that it could not be started.
+func (s Snapshot) NeverStarted() bool { return s.Ended() && s.Exit.Reason == jobdir.NotStarted }
+
 // OpenLog returns the output up to this instant. The caller closes it.
 func (s Snapshot) OpenLog() *spool.Log { return spool.Open(s.dir, s.Log) }
 
@@ -78,11 +91,28 @@ func (s Snapshot) OpenLog() *spool.Log { return spool.Open(s.dir, s.Log) }
 func (j *Job) Snapshot() Snapshot {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	s := Snapshot{State: j.state, Listed: j.marks.Listed, Evicted: j.marks.Evicted, Changed: j.changed, dir: j.dir}
+	s := Snapshot{
+		State: j.state, Listed: j.marks.Listed, Background: j.marks.Background, Evicted: j.marks.Evicted,
+		EndingRead: j.marks.EndingRead, Changed: j.changed, dir: j.dir,
+	}
 	if s.Evicted {
 		s.Log = spool.Extent{Size: s.Log.Size, Lines: s.Log.Lines}
 	}
 	return s
+}
+
+// HasEnded is Snapshot.Ended without a lock, for Options.OnChange and whatever shares a lock with it.
+func (j *Job) HasEnded() bool { return j.ended.Load() }
+
+// Reachable reports whether the command's keeper is connected.
+func (j *Job) Reachable() bool {
+	l, _ := j.reach()
+	return l != nil
+}
+
+// ByAge orders jobs, oldest first.
+func ByAge(a, b *Job) int {
+	return cmp.Or(cmp.Compare(a.StartedAt, b.StartedAt), cmp.Compare(a.serial, b.serial))
 }
 
 // Await waits until ready holds. If ctx ends first, it returns the latest
@@ -107,8 +137,13 @@ func (j *Job) Await(ctx context.Context, ready func(Snapshot) bool) (Snapshot, e
 func (j *Job) update(state jobdir.State) {
 	j.mu.Lock()
 	if !j.state.Done() {
-		before := j.storedBytes()
+		before, was := j.storedBytes(), Snapshot{State: j.state}
 		j.state = state
+		j.ended.Store(state.Exit != nil)
+		// Before anybody can see the change, so that their next look at the ledger waits for it.
+		if is := (Snapshot{State: state}); j.marks.Background && (is.Started() != was.Started() || is.Ended() != was.Ended()) {
+			j.manager.onChange(j)
+		}
 		j.manager.noteLogBytes(j.storedBytes() - before)
 		if state.Done() {
 			j.manager.running.Add(-1)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/spool"
 )
 
 const (
@@ -42,7 +43,7 @@ func (j *Job) Borrow() (release func()) {
 func (j *Job) Answered(delivered bool) {
 	j.mu.Lock()
 	j.holders--
-	j.heldUntil = time.Time{}
+	j.retryUntil = time.Time{}
 	if !delivered {
 		j.keepForRetry()
 	}
@@ -52,14 +53,15 @@ func (j *Job) Answered(delivered bool) {
 
 // keepForRetry is for a job whose caller may not know of it. The caller holds mu.
 func (j *Job) keepForRetry() {
-	j.heldUntil = time.Now().Add(retryWindow)
+	j.retryUntil = time.Now().Add(claimWindow)
 	time.AfterFunc(claimWindow, func() {
 		j.mu.Lock()
 		orphaned := j.holders == 0 && !j.stopping && !j.state.Done()
 		j.mu.Unlock()
 		if orphaned {
-			j.List()
+			j.Background()
 		}
+		j.settle()
 	})
 }
 
@@ -69,6 +71,30 @@ func (j *Job) List() {
 		j.mark(func(marks *jobdir.Marks) { marks.Listed = true })
 		j.settle()
 	}
+}
+
+// Background lists the job, and makes it a task.
+func (j *Job) Background() {
+	if !j.Snapshot().Background {
+		j.mark(func(marks *jobdir.Marks) { marks.Listed, marks.Background = true, true })
+		j.manager.onChange(j)
+		j.settle()
+	}
+}
+
+// MarkRecorded says that the ledger has the job's ending, so that its folder may go.
+func (j *Job) MarkRecorded() {
+	j.mu.Lock()
+	j.recorded = true
+	j.mu.Unlock()
+	j.settle()
+}
+
+// keepsKey reports whether the job still answers for its key.
+func (j *Job) keepsKey(now time.Time) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return !j.marks.Removed && !(j.state.Done() && j.spent(now))
 }
 
 // Remove hides the job at once, and forgets it when its last process has ended.
@@ -97,9 +123,9 @@ func (j *Job) spent(now time.Time) bool {
 		return false
 	case j.marks.Removed:
 		return true
-	case !j.marks.Listed:
-		return now.After(j.heldUntil)
-	case j.marks.EndingRead:
+	case !j.marks.Listed && j.Key == "":
+		return j.retryUntil.IsZero() || now.After(j.retryUntil) && now.Sub(done) >= retryWindow
+	case j.marks.EndingRead, !j.marks.Listed:
 		return now.Sub(done).Milliseconds() >= j.CleanupMs
 	default:
 		return now.Sub(done) >= unreadRetention
@@ -116,7 +142,8 @@ func (j *Job) settle() {
 		j.mu.Unlock()
 		return
 	}
-	l, forget := j.link, !j.forgotten && j.spent(time.Now())
+	l, spent := j.link, !j.forgotten && j.spent(time.Now())
+	forget := spent && (j.recorded || !j.marks.Background || j.manager.observer == nil)
 	// The keeper reuses a folder only if it holds nothing but the keeper's own files.
 	recycle := forget && l != nil && !j.marks.Listed && !j.marks.Removed && j.marks.Polled == nil && !j.marks.EndingRead
 	j.link = nil
@@ -136,6 +163,8 @@ func (j *Job) settle() {
 		if err := os.RemoveAll(j.dir); err != nil {
 			j.manager.log.Warn("cannot remove a command's folder", "id", j.ID, "error", err)
 		}
+	} else if spent && !forget {
+		_ = spool.Remove(j.dir) // on a full disk, the ledger may need this very space
 	}
 }
 

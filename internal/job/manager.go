@@ -7,7 +7,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -21,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
@@ -39,12 +39,17 @@ type Options struct {
 	Log  *slog.Logger
 	// MaxTotalLogBytes bounds all logs together.
 	MaxTotalLogBytes int64
+	// OnChange, if set, is told when a command goes to the background, and when
+	// one there starts, ends or has its ending read. It must not block or call
+	// back. Such a command's folder stays until Job.MarkRecorded.
+	OnChange func(*Job)
 }
 
 // Manager holds the commands of one home. Its lock is never taken while a Job's is held.
 type Manager struct {
 	home     home.Dir
 	log      *slog.Logger
+	observer func(*Job)
 	boot     string
 	null     *os.File
 	stderr   *os.File // for keepers
@@ -56,22 +61,32 @@ type Manager struct {
 	mu      sync.Mutex
 	jobs    map[string]*Job
 	byCall  map[callKey]*Job
+	byKey   map[callKey]*Job
 	keepers map[proctree.ID]*keeper
 	closed  bool
 }
 
-type callKey struct{ session, call string }
+// callKey is a call's id, or a command's key, within its session.
+type callKey struct{ session, name string }
+
+func (m *Manager) onChange(j *Job) {
+	if m.observer != nil {
+		m.observer(j)
+	}
+}
 
 // Open takes over a home, whose lock the caller holds. It returns once every
 // keeper has greeted it or timed out, so that a retried call finds its command.
 func Open(options Options) (*Manager, error) {
 	m := &Manager{
-		home:    options.Home,
-		log:     options.Log,
-		boot:    proctree.BootID(),
-		jobs:    map[string]*Job{},
-		byCall:  map[callKey]*Job{},
-		keepers: map[proctree.ID]*keeper{},
+		home:     options.Home,
+		log:      options.Log,
+		observer: options.OnChange,
+		byKey:    map[callKey]*Job{},
+		boot:     proctree.BootID(),
+		jobs:     map[string]*Job{},
+		byCall:   map[callKey]*Job{},
+		keepers:  map[proctree.ID]*keeper{},
 	}
 	m.pool.spawn = m.spawnKeeper
 	m.sweeper.init(options.MaxTotalLogBytes)
@@ -108,8 +123,9 @@ func (m *Manager) claimLocked(key callKey) *Job {
 
 // Start hands a command to a keeper, and fills in the rest of its record. The
 // job is held for the calling request, which must end that with Job.Answered.
+// If the session has a command with the record's Key, that one is returned instead.
 func (m *Manager) Start(ctx context.Context, start protocol.Start, maxRunning int) (*Job, error) {
-	if m.Running() >= maxRunning { // spares a keeper; admit decides
+	if m.Running() >= maxRunning && start.Record.Key == "" { // spares a keeper; admit decides
 		return nil, ErrTooMany
 	}
 	const attempts = 2 * warmKeepers // each idle keeper may have just been killed
@@ -144,11 +160,12 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start, maxRunnin
 		return nil, err
 	}
 	close(j.sent)
+	crashpoint.Reach(crashpoint.StartSent)
 	m.pool.warm()
 	return j, nil
 }
 
-// admit registers a new job on a keeper, unless another attempt at the same call came first.
+// admit registers a new job on a keeper, unless one with the same call or key came first.
 func (m *Manager) admit(l *link, record jobdir.Record, maxRunning int) (j *Job, isNew bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -160,6 +177,9 @@ func (m *Manager) admit(l *link, record jobdir.Record, maxRunning int) (j *Job, 
 		return nil, false, ErrUnreachable
 	}
 	if j := m.claimLocked(callKey{record.Session, record.Call}); j != nil {
+		return j, false, nil
+	}
+	if j := m.byKey[callKey{record.Session, record.Key}]; j != nil && j.keepsKey(time.Now()) && j.hold() {
 		return j, false, nil
 	}
 	if m.Running() >= maxRunning {
@@ -176,6 +196,9 @@ func (m *Manager) registerLocked(j *Job) {
 	if j.Call != "" {
 		m.byCall[callKey{j.Session, j.Call}] = j
 	}
+	if key := (callKey{j.Session, j.Key}); j.Key != "" && (m.byKey[key] == nil || ByAge(m.byKey[key], j) < 0) {
+		m.byKey[key] = j
+	}
 }
 
 func (m *Manager) unregister(j *Job) {
@@ -184,6 +207,9 @@ func (m *Manager) unregister(j *Job) {
 	delete(m.jobs, j.ID)
 	if key := (callKey{j.Session, j.Call}); m.byCall[key] == j {
 		delete(m.byCall, key)
+	}
+	if key := (callKey{j.Session, j.Key}); m.byKey[key] == j {
+		delete(m.byKey, key)
 	}
 }
 
@@ -199,22 +225,29 @@ func newID() string {
 
 // Get returns the command with this id, or nil if it is unknown, removed or expired.
 func (m *Manager) Get(id string) *Job {
-	m.mu.Lock()
-	j := m.jobs[id]
-	m.mu.Unlock()
-	if j == nil || !j.visible(time.Now()) {
-		return nil
+	if j := m.Find(id); j != nil && j.visible(time.Now()) {
+		return j
 	}
-	return j
+	return nil
+}
+
+// Find is Get for the daemon's own use: it also returns a command that is hidden from callers.
+func (m *Manager) Find(id string) *Job {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.jobs[id]
+}
+
+// Background returns the commands that have gone to the background, hidden or not, in no order.
+func (m *Manager) Background() []*Job {
+	return slices.DeleteFunc(m.all(), func(j *Job) bool { return !j.Snapshot().Background })
 }
 
 // List returns the commands that Get would, newest first.
 func (m *Manager) List() []*Job {
 	now := time.Now()
 	jobs := slices.DeleteFunc(m.all(), func(j *Job) bool { return !j.visible(now) })
-	slices.SortFunc(jobs, func(a, b *Job) int {
-		return cmp.Or(cmp.Compare(b.StartedAt, a.StartedAt), cmp.Compare(b.serial, a.serial))
-	})
+	slices.SortFunc(jobs, func(a, b *Job) int { return ByAge(b, a) })
 	return jobs
 }
 

@@ -90,9 +90,12 @@ func (j *Job) EndingUnread() bool {
 	return j.state.Exit != nil && !j.marks.EndingRead
 }
 
-// MarkEndingRead lets the job expire in the usual time.
+// MarkEndingRead says that the owner knows of the ending. The job then expires in the usual time, and is due no notice.
 func (j *Job) MarkEndingRead() {
 	j.mark(func(marks *jobdir.Marks) { marks.EndingRead = true })
+	if j.Snapshot().Background {
+		j.manager.onChange(j)
+	}
 }
 
 // mark changes the marks and stores them. If the disk refuses, they hold in

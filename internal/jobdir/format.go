@@ -19,6 +19,11 @@ type Record struct {
 	// Call is the id of the call that started the command, by which a retry finds it.
 	Call    string `json:"call,omitempty"`
 	Session string `json:"session"`
+	// Key makes a later call of the session, with the same key, return this command.
+	Key string `json:"key,omitempty"`
+	// Client is the process that asked for it.
+	Client proctree.ID `json:"client,omitzero"`
+	Notify Notify      `json:"notify,omitempty"`
 	// Command is for display: a long one is cut.
 	Command    string      `json:"command"`
 	Dir        string      `json:"dir"`
@@ -29,6 +34,15 @@ type Record struct {
 	Keeper     proctree.ID `json:"keeper"`
 	Boot       string      `json:"boot"`
 }
+
+// Notify says which endings in the background give a notice. The default is all but a silent success.
+type Notify string
+
+// The other choices of Notify.
+const (
+	NotifyNever  Notify = "never"
+	NotifyAlways Notify = "always"
+)
 
 // State is what the keeper knows of its command. The keeper reports it to the
 // daemon as it changes, and stores it at each step that recovery depends on.
@@ -106,8 +120,10 @@ type Reply struct {
 // Marks are what the daemon remembers about a command and its readers.
 type Marks struct {
 	// Listed is set once a caller has been given the id.
-	Listed  bool `json:"listed,omitempty"`
-	Removed bool `json:"removed,omitempty"`
+	Listed bool `json:"listed,omitempty"`
+	// Background is set once it has outlasted its call, which makes it a task.
+	Background bool `json:"background,omitempty"`
+	Removed    bool `json:"removed,omitempty"`
 	// Evicted says that the log was deleted to make room.
 	Evicted    bool `json:"evicted,omitempty"`
 	EndingRead bool `json:"endingRead,omitempty"`

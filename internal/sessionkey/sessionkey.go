@@ -57,11 +57,16 @@ func (k Key) Agent() string {
 // Sees reports whether this session may see the commands of owner: an agent
 // sees all of its own, and a sub-agent or cron run only those that it started.
 func (k Key) Sees(owner Key) bool {
-	agent, rest := k.split()
-	if strings.HasPrefix(rest, "subagent:") || strings.HasPrefix(rest, "cron:") {
+	if k.IsDelegate() {
 		return k == owner
 	}
-	return agent == owner.Agent()
+	return k.Agent() == owner.Agent()
+}
+
+// IsDelegate reports whether the session is a sub-agent or a cron run.
+func (k Key) IsDelegate() bool {
+	_, rest := k.split()
+	return strings.HasPrefix(rest, "subagent:") || strings.HasPrefix(rest, "cron:")
 }
 
 func (k Key) split() (agent, rest string) {

@@ -2,22 +2,27 @@ package tools
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/output"
+	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/watch"
 	"github.com/drover/drover/internal/wire"
 )
 
-const minYield, maxYield = 10 * time.Millisecond, 2 * time.Minute
+const (
+	minYield, maxYield = 10 * time.Millisecond, 2 * time.Minute
+	maxKey             = 256
+)
 
 func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.Answer, error) {
-	synchronous := isSynchronous(call.Settings)
-	if synchronous {
+	if isSynchronous(call.Settings) {
 		args.Background, args.YieldMs, args.Until = false, nil, wire.Until{}
 	}
 	condition, err := conditionOf(call, args.Until)
@@ -28,7 +33,22 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 	if err != nil {
 		return nil, err
 	}
-	if synchronous {
+	answer, err := t.attend(ctx, call, j, args, condition)
+	if err == nil && j.Call != call.ID {
+		answer.Note(fmt.Sprintf("[Nothing new was started: this is the first command (%s) with that key.]", shell.Name(j.Command)))
+	}
+	return answer, err
+}
+
+// attend waits for a command for as long as its call asks.
+func (t *Tools) attend(ctx context.Context, call *api.Call, j *job.Job, args wire.Exec, condition watch.Condition) (*api.Answer, error) {
+	began := time.UnixMilli(j.StartedAt)
+	if j.Call != call.ID { // it was found by its key
+		if began = call.Began; j.Snapshot().Ended() {
+			return t.execEnded(call, j, "")
+		}
+	}
+	if isSynchronous(call.Settings) {
 		if _, err := j.Await(ctx, job.Snapshot.Ended); err != nil {
 			return nil, err
 		}
@@ -42,7 +62,7 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 	if args.YieldMs != nil {
 		yield = clamp(*args.YieldMs, minYield, maxYield)
 	}
-	condition.Deadline = time.UnixMilli(j.StartedAt).Add(yield)
+	condition.Deadline = began.Add(yield)
 	if j.Terminal {
 		condition.Echo = args.Stdin
 	}
@@ -64,7 +84,15 @@ func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
 	if len(args.Stdin) > wire.MaxInputBytes {
 		return start, invalid("stdin has %d bytes; the limit is %d MiB", len(args.Stdin), wire.MaxInputBytes>>20)
 	}
-	start.Record.Background = args.Background
+	if len(args.Key) > maxKey {
+		return start, invalid("key is longer than %d bytes", maxKey)
+	}
+	start.Record.Background, start.Record.Key, start.Record.Client = args.Background, args.Key, call.Process
+	if !call.Settings.NotifyOnExit {
+		start.Record.Notify = jobdir.NotifyNever
+	} else if call.Settings.NotifyOnExitEmptySuccess {
+		start.Record.Notify = jobdir.NotifyAlways
+	}
 	start.OpenStdin = args.Background || args.YieldMs != nil
 	// Nobody could ever type at the terminal of a synchronous call.
 	if args.Stdin != "" || args.Pty && isSynchronous(call.Settings) {
@@ -78,7 +106,9 @@ func (t *Tools) execRunning(ctx context.Context, call *api.Call, j *job.Job, out
 	if ctx.Err() != nil { // a cancelled call stops a command that is not listed
 		return nil, context.Cause(ctx)
 	}
-	j.List()
+	release := t.tracker.HoldNotice(j) // this answer says that it runs
+	call.AfterReply(func(bool) { release() })
+	j.Background()
 	var sample protocol.Sample
 	if outcome.Waited != "" {
 		sample = t.sample(ctx, j)
@@ -113,7 +143,7 @@ func (t *Tools) execEnded(call *api.Call, j *job.Job, waited drover.Waited) (*ap
 	view.result.Aggregated, view.result.Waited = excerpt.Text, waited
 
 	reachable := !isSynchronous(call.Settings)
-	if s.Listed || !s.Done() || excerpt.Truncated && reachable {
+	if s.Listed || !s.Done() || j.Key != "" || excerpt.Truncated && reachable {
 		j.List()
 		answered, _ := j.Drain(string(call.Session), func(job.Snapshot, int64) (int64, error) { return excerpt.Next, nil })
 		view.usesUp(answered)

@@ -8,6 +8,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/tracker"
 	"github.com/drover/drover/internal/watch"
 	"github.com/drover/drover/internal/wire"
 )
@@ -16,19 +17,20 @@ import (
 type Tools struct {
 	jobs      *job.Manager
 	watcher   *watch.Watcher
+	tracker   *tracker.Tracker
 	greetings greetings
 }
 
 // Register adds the operations to a table, and takes up the commands that are already running.
-func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher) {
-	t := &Tools{jobs: jobs, watcher: watcher}
+func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, tracker *tracker.Tracker) {
+	t := &Tools{jobs: jobs, watcher: watcher, tracker: tracker}
 	for _, j := range jobs.List() {
 		watcher.Follow(j)
 	}
 	table.Add(
-		api.Tool(wire.ExecTool, "Run a shell command.", describeExec, t.exec, drover.Result{}),
+		api.Tool(wire.ExecTool, "Run a shell command.", describeExec, t.exec, drover.Result{}).StartingWork(),
 		api.Tool(wire.ProcessTool, "Wait for, read, type into or stop a command.", describeProcess, t.process, drover.Result{}, drover.List{}),
-		api.Stream(wire.RunStream, "Run a command to its end, and stream its raw output.", t.run),
+		api.Stream(wire.RunStream, "Run a command to its end, and stream its raw output.", t.run).StartingWork(),
 		api.Stream(wire.ReadOutput, "Stream a command's raw output from an offset.", t.output),
 		api.Unary(wire.AwaitExec, "Wait for commands, without using up their output or their notices.", t.await),
 		api.Unary(wire.SendInput, "Pass raw input, a signal or a terminal size to a command.", t.rawInput),

@@ -19,7 +19,7 @@ const tailChars = 2000
 
 // view builds the answer about one command at one snapshot.
 type view struct {
-	watcher  *watch.Watcher
+	tools    *Tools
 	call     *api.Call
 	job      *job.Job
 	snapshot job.Snapshot
@@ -41,7 +41,7 @@ func (t *Tools) sample(ctx context.Context, j *job.Job) protocol.Sample {
 
 func (t *Tools) view(call *api.Call, j *job.Job, s job.Snapshot, sample protocol.Sample) *view {
 	return &view{
-		watcher: t.watcher, call: call, job: j, snapshot: s, log: s.OpenLog(), budget: limitsOf(call).resultChars,
+		tools: t, call: call, job: j, snapshot: s, log: s.OpenLog(), budget: limitsOf(call).resultChars,
 		result: drover.Result{Job: describe(j, s, sample, call.Settings.InputWaitIdle, time.Now())},
 	}
 }
@@ -90,14 +90,14 @@ func (v *view) preferScreen() error {
 	if v.snapshot.Ended() {
 		return nil
 	}
-	if modes, err := v.watcher.Modes(v.job, v.log); err != nil || !modes.AltScreen {
+	if modes, err := v.tools.watcher.Modes(v.job, v.log); err != nil || !modes.AltScreen {
 		return err
 	}
 	return v.showScreen()
 }
 
 func (v *view) showScreen() error {
-	screen, err := v.watcher.Screen(v.job, v.snapshot, v.log)
+	screen, err := v.tools.watcher.Screen(v.job, v.snapshot, v.log)
 	if err != nil {
 		return err
 	}
@@ -121,9 +121,12 @@ func (v *view) usesUp(answered func(delivered bool)) {
 		v.call.AfterReceipt(answered)
 	}
 	if v.snapshot.Ended() && v.job.Session == string(v.call.Session) && v.job.EndingUnread() {
+		release := v.tools.tracker.HoldNotice(v.job)
 		v.call.AfterReceipt(func(delivered bool) {
+			defer release()
 			if delivered {
 				v.job.MarkEndingRead()
+				v.tools.tracker.CatchUp(context.Background(), v.job.Session) // withdraws the notice
 			}
 		})
 	}

@@ -30,6 +30,7 @@ type Exec struct {
 	Stdin      string `json:"stdin,omitempty" doc:"Text to feed it, followed by end of input."`
 	YieldMs    *int64 `json:"yieldMs,omitempty" doc:"Wait this long, then leave it running in the background. Default 10000, at most 120000."`
 	Background bool   `json:"background,omitempty" alias:"run_in_background" doc:"Return at once, with its input left open."`
+	Key        string `json:"key,omitempty" doc:"Makes the call safe to repeat: the same key returns the first command, and starts nothing."`
 	Until
 }
 

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/drover/drover/internal/version"
 )
 
 // Prefix starts the path of every operation.
@@ -36,8 +38,17 @@ const (
 	// ReceiptHeader, in a request, offers to confirm the reply. In a response it
 	// is the id to confirm, and the response stays open until then.
 	ReceiptHeader = "Drover-Receipt"
-	// VersionHeader, in a response, is the daemon's version.
+	// NoticesHeader changes how notices ride on a tool's result: NoticesNone or NoticesKeep.
+	NoticesHeader = "Drover-Notices"
+	// VersionHeader is the sender's version, in a request and in a response.
 	VersionHeader = "Drover-Version"
+)
+
+// The values of NoticesHeader. Without it, notices ride and are acknowledged.
+const (
+	NoticesNone = "none"
+	// NoticesKeep has them ride, and leaves acknowledging them to the client.
+	NoticesKeep = "keep"
 )
 
 // Codex is the Client that gets shorter waits and results.
@@ -49,6 +60,8 @@ type Caller struct {
 	Agent        string
 	Conversation string
 	Client       string
+	Notices      string
+	Version      string
 	Dir          string
 	// Env is nil if the caller sends none.
 	Env   []string
@@ -58,13 +71,14 @@ type Caller struct {
 func (c *Caller) texts() map[string]*string {
 	return map[string]*string{
 		SessionHeader: &c.Session, AgentHeader: &c.Agent, ConversationHeader: &c.Conversation,
-		ClientHeader: &c.Client, DirHeader: &c.Dir,
+		ClientHeader: &c.Client, DirHeader: &c.Dir, NoticesHeader: &c.Notices, VersionHeader: &c.Version,
 	}
 }
 
 // Header returns the headers that describe the caller.
 func (c Caller) Header() http.Header {
 	header := http.Header{}
+	c.Version = version.String()
 	for name, text := range c.texts() {
 		if *text != "" {
 			header.Set(name, url.PathEscape(*text))

@@ -1,0 +1,103 @@
+package drover
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"time"
+
+	"github.com/drover/drover/internal/rpc"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Notice tells a session that its work has ended. It is offered again, under
+// the same ID, until it is acknowledged.
+type Notice struct {
+	ID         string `json:"id"`
+	SessionKey string `json:"sessionKey"`
+	// Kind is exec, subagent or cron.
+	Kind   string `json:"kind"`
+	Text   string `json:"text"`
+	TaskID string `json:"taskId"`
+	// JobID is the command's, for the kind exec.
+	JobID     string  `json:"sessionId,omitempty"`
+	CreatedAt Instant `json:"createdAt"`
+}
+
+// Notices returns the oldest 1000 notices of the caller's session, or for the
+// operator those of all sessions. If there are none, it waits up to timeout for
+// one. It acknowledges nothing.
+func (c *Client) Notices(ctx context.Context, timeout time.Duration) ([]Notice, error) {
+	arguments := wire.InboxWait{Inbox: wire.Inbox{All: c.caller.Agent == ""}, TimeoutMs: new(milliseconds(timeout))}
+	inbox, err := call[wire.Notices[Notice]](ctx, c, wire.WaitInbox, arguments)
+	if err != nil {
+		return nil, err
+	}
+	return inbox.Notices, nil
+}
+
+// Acknowledge removes notices from the inbox. Call it once they have reached
+// the model or been stored. An id that is not there is no error.
+func (c *Client) Acknowledge(ctx context.Context, ids ...string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	_, err := call[wire.Acknowledged](ctx, c, wire.AckInbox, wire.InboxAck{IDs: ids})
+	return err
+}
+
+// EventType says what an Event tells of. Later versions add types.
+type EventType string
+
+// The types of event.
+const (
+	// EventOpen comes first, once the stream is sure to miss nothing after its ID.
+	EventOpen EventType = "open"
+	// EventGap says that events were dropped before they were read: list again what you follow.
+	EventGap  EventType = "gap"
+	EventTask EventType = "task"
+	// EventNotice has a new notice, and EventAck one that has been acknowledged, without its text.
+	EventNotice EventType = "notice"
+	EventAck    EventType = "ack"
+)
+
+// Event is one change.
+type Event struct {
+	ID     int64     `json:"id"`
+	Type   EventType `json:"type"`
+	Task   *Task     `json:"task,omitempty"`
+	Notice *Notice   `json:"notice,omitempty"`
+}
+
+// Events yields the changes that the caller may see, in order, after the event
+// with the given ID, or with 0 from now on. It goes on across restarts of the
+// daemon until ctx ends. A slow reader holds nobody up.
+func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		arguments, opened := wire.Events{After: after}, false
+		read := func(lines *json.Decoder) error {
+			for {
+				var line struct {
+					Event
+					wire.Ending
+				}
+				if err := lines.Decode(&line); err != nil {
+					return err
+				} else if line.Refusal != nil {
+					return line.Refusal
+				}
+				isRepeat := opened && line.Type == EventOpen
+				if arguments.After, opened = line.ID, true; !isRepeat && !yield(line.Event, nil) {
+					return nil
+				}
+			}
+		}
+		err := c.err
+		if err == nil {
+			err = c.conn.Stream(ctx, rpc.Request{Operation: wire.WatchEvents, Caller: c.caller}, &arguments, read)
+		}
+		if err != nil {
+			yield(Event{}, err)
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+)
+
+func (a *app) tasks() *cobra.Command {
+	command := &cobra.Command{Use: "tasks", Aliases: []string{"task"}, Short: "List the ledger's tasks, newest first", Args: cobra.NoArgs}
+	var filter drover.TaskFilter
+	flags := command.PersistentFlags()
+	asJSON := flags.Bool("json", false, "print JSON")
+	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs}
+	for _, lists := range []*cobra.Command{command, list} {
+		flags := lists.Flags()
+		flags.StringVar((*string)(&filter.Status), "status", "", "only those with this `status`")
+		flags.StringVar(&filter.Runtime, "runtime", "", "only those of this `runtime`")
+		flags.StringVar(&filter.Cursor, "cursor", "", "go on from this `cursor` of an earlier page")
+		flags.IntVarP(&filter.Limit, "limit", "n", 0, "show at most this `many` (default 100)")
+		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+			filter.SessionKey = a.session
+			page, err := client.Tasks(command.Context(), filter)
+			if err != nil {
+				return err
+			} else if *asJSON {
+				return printJSON(command.OutOrStdout(), page)
+			}
+			if page.NextCursor != "" {
+				defer warn(command, "there are more: add --cursor %s", page.NextCursor)
+			}
+			return printTasks(command.OutOrStdout(), page.Tasks...)
+		})
+	}
+	command.AddCommand(list, a.showTask(), a.cancelTask(asJSON), a.auditTasks(asJSON))
+	return command
+}
+
+func printTasks(out io.Writer, tasks ...drover.Task) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RUN\tRUNTIME\tSTATUS\tSTARTED\tTIME\tSESSION\tSUMMARY")
+	for _, task := range tasks {
+		end := cmp.Or(task.EndedAt.Time(), time.Now())
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%v\t%s\t%s\n", cell(task.RunID, 60), task.Runtime, task.Status,
+			task.CreatedAt.Time().Format("Jan 02 15:04"), end.Sub(task.CreatedAt.Time()).Round(time.Second),
+			cell(task.OwnerKey, 40), cell(cmp.Or(task.Error, task.TerminalSummary, task.ProgressSummary), 70))
+	}
+	return table.Flush()
+}
+
+func (a *app) showTask() *cobra.Command {
+	return &cobra.Command{
+		Use: "show ID", Aliases: []string{"get"}, Short: "Print all of a task, by its task id or run id, as JSON", Args: cobra.ExactArgs(1),
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+			task, err := client.Task(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return printJSON(command.OutOrStdout(), task)
+		}),
+	}
+}
+
+func (a *app) cancelTask(asJSON *bool) *cobra.Command {
+	return &cobra.Command{
+		Use: "cancel ID", Short: "Stop a task's work", Args: cobra.ExactArgs(1),
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+			outcome, err := client.CancelTask(command.Context(), args[0])
+			switch {
+			case err != nil:
+				return err
+			case !outcome.Found:
+				return fmt.Errorf("no task %q", args[0])
+			case *asJSON:
+				return printJSON(command.OutOrStdout(), outcome)
+			}
+			return printTasks(command.OutOrStdout(), *outcome.Task)
+		}),
+	}
+}
+
+func (a *app) auditTasks(asJSON *bool) *cobra.Command {
+	return &cobra.Command{
+		Use: "audit", Short: "Find stale, lost and undelivered tasks", Args: cobra.NoArgs,
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+			audit, err := client.Audit(command.Context())
+			if err != nil {
+				return err
+			} else if *asJSON {
+				return printJSON(command.OutOrStdout(), audit)
+			}
+			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "FINDING\tRUN\tSESSION\tDETAIL")
+			for _, found := range audit.Findings {
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", found.Code, cell(found.Task.RunID, 60), cell(found.Task.OwnerKey, 40), cell(found.Detail, 100))
+			}
+			return table.Flush()
+		}),
+	}
+}
+
+func (a *app) inbox() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "inbox",
+		Short: "List the notices that sessions have not yet had",
+		Long:  "List the notices that sessions have not yet had: all of them, or with --session that one's. It acknowledges nothing.",
+		Args:  cobra.NoArgs,
+	}
+	var wait seconds
+	command.Flags().Var(&wait, "wait", "if there is none, wait this long for one")
+	asJSON := jsonFlag(command)
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		notices, err := client.Notices(command.Context(), time.Duration(wait))
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), map[string][]drover.Notice{"notices": notices})
+		}
+		for _, notice := range notices {
+			fmt.Fprintf(command.OutOrStdout(), "%s  %s  %s\n", notice.ID, notice.CreatedAt.Time().Format("Jan 02 15:04"), cell(notice.SessionKey, 80))
+			for line := range strings.Lines(notice.Text) {
+				fmt.Fprintln(command.OutOrStdout(), "   ", cell(line, 400))
+			}
+		}
+		return nil
+	})
+	command.AddCommand(&cobra.Command{
+		Use: "ack ID...", Short: "Acknowledge notices, so that their sessions do not get them", Args: cobra.MinimumNArgs(1),
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
+			return client.Acknowledge(command.Context(), ids...)
+		}),
+	})
+	return command
+}

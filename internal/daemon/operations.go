@@ -1,0 +1,88 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/wire"
+)
+
+func (d *daemon) operations() []api.Operation {
+	return []api.Operation{
+		api.Unary(wire.GetStatus, "Describe the daemon.", d.status),
+		api.Unary(wire.StopDaemon, "End the daemon. Commands run on, unless kill is set.", d.shutDown).ForOperator(),
+	}
+}
+
+func (d *daemon) status(context.Context, *api.Call, wire.None) (drover.Daemon, error) {
+	status := drover.Daemon{
+		PID: os.Getpid(), Version: version.String(), Home: string(d.home), Socket: d.address,
+		StartedAt: drover.Instant(d.started.UnixMilli()), Commands: d.jobs.Running(), Foreground: d.options.Listening == nil,
+	}
+	if behind := d.ledgerBehind(); behind != "" {
+		status.Warnings = append(status.Warnings, behind)
+	}
+	entries, _ := os.ReadDir(string(d.home)) // what cannot be listed is in the daemon's log
+	for _, entry := range entries {
+		if name := entry.Name(); strings.Contains(name, store.DamagedSuffix) && !strings.HasSuffix(name, "-wal") {
+			status.Warnings = append(status.Warnings,
+				"a damaged database was moved to "+filepath.Join(string(d.home), name)+"; delete it when you no longer need its history")
+		}
+	}
+	return status, nil
+}
+
+func (d *daemon) ledgerBehind() string {
+	if err := d.tracker.Failure(); err != nil {
+		return err.Error() + "; commands run on, but tasks and notices are late until that is mended"
+	}
+	return ""
+}
+
+// warned remembers which sessions know of the ledger's trouble.
+type warned struct {
+	mu       sync.Mutex
+	warnings []string
+	sessions map[string]bool
+}
+
+// warnOfLedger tells each session once, for as long as the trouble stays the same.
+func (d *daemon) warnOfLedger(_ context.Context, call *api.Call, answer *api.Answer) {
+	const maxSessions = 4096
+	warnings := slices.DeleteFunc([]string{d.store.Damage(), d.ledgerBehind()}, func(text string) bool { return text == "" })
+	w := &d.warned
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Equal(warnings, w.warnings) || len(w.sessions) > maxSessions {
+		w.warnings, w.sessions = warnings, map[string]bool{}
+	}
+	if len(warnings) > 0 && !w.sessions[string(call.Session)] {
+		w.sessions[string(call.Session)] = true
+		for _, warning := range warnings {
+			answer.Warn(warning)
+		}
+	}
+}
+
+func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (drover.Daemon, error) {
+	call.AfterReply(func(bool) { d.stop(errors.New("asked to stop")) })
+	if in.Kill {
+		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), job.KillPatience)
+		defer cancel()
+		if err := d.jobs.StopAll(patient); err != nil {
+			return drover.Daemon{}, wire.Refuse(wire.Conflict, "%v", err)
+		}
+	}
+	d.ledger.CatchUp(ctx, "")
+	return d.status(ctx, call, wire.None{})
+}

@@ -1,0 +1,85 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/suspend"
+	"github.com/drover/drover/internal/tools"
+	"github.com/drover/drover/internal/tracker"
+	"github.com/drover/drover/internal/watch"
+)
+
+const pruneInterval = time.Hour
+
+type parts struct {
+	store   *store.Store
+	ledger  *ledger.Ledger
+	inbox   *inbox.Inbox
+	tracker *tracker.Tracker
+	jobs    *job.Manager
+}
+
+// assemble opens the home. The database comes first: it says whether a newer drover owns it.
+func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
+	if d.store, err = store.Open(d.home.Database(), d.log); err != nil {
+		return nil, err
+	}
+	changes := events.New(d.store)
+	d.ledger = ledger.New(d.store, changes)
+	d.inbox = inbox.New(d.store, d.ledger, changes, d.log)
+	d.tracker = tracker.New(d.store, d.ledger, d.inbox, d.log)
+
+	file := config.NewFile(d.home.Config())
+	d.jobs, err = job.Open(job.Options{Home: d.home, Log: d.log, MaxTotalLogBytes: d.maxTotalLogBytes(file), OnChange: d.tracker.Note})
+	if err != nil {
+		return nil, err
+	}
+	d.tracker.Start(ctx, d.jobs)
+	go d.prune(ctx)
+
+	gate := suspend.New(d.store, d.log, suspend.Work{Kind: "background-exec", What: "background commands", Count: d.backgroundCommands})
+	table := api.NewTable(file, gate, d.log)
+	tools.Register(table, d.jobs, watch.New(d.log), d.tracker)
+	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations())...)
+	table.Add(changes.Operation())
+	table.AddRider(d.warnOfLedger)
+	table.AddRider(d.inbox.Ride)
+	return table, nil
+}
+
+func (d *daemon) maxTotalLogBytes(file *config.File) int64 {
+	settings, err := file.Load()
+	if err != nil {
+		d.log.Warn("nothing runs until the configuration is mended", "error", err)
+		return job.Unlimited // the default may be less than the file meant
+	}
+	return settings.MaxTotalLogBytes()
+}
+
+// backgroundCommands counts those that were removed but have not yet ended, and none that only lingers.
+func (d *daemon) backgroundCommands() int {
+	return len(slices.DeleteFunc(d.jobs.Background(), (*job.Job).HasEnded))
+}
+
+func (d *daemon) prune(ctx context.Context) {
+	for {
+		if err := errors.Join(d.ledger.Prune(time.Now()), d.inbox.Prune()); err != nil {
+			d.log.Warn("cannot prune the ledger", "error", err)
+		}
+		select {
+		case <-time.After(pruneInterval):
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package inbox
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	// One result carries at most this many notices, and this many characters of them.
+	maxRiding, maxRidingChars = 20, 15_000
+	// leastRidingChars is enough for a notice to say what has ended.
+	leastRidingChars = 600
+	// retryPause is the time between attempts to store what the disk refused.
+	retryPause = time.Second
+)
+
+// Hold keeps a notice, written yet or not, off every result until release is called.
+func (in *Inbox) Hold(id string) (release func()) {
+	in.update(func() { in.held[id]++ })
+	return func() {
+		in.reading.Lock()
+		defer in.reading.Unlock()
+		in.update(func() {
+			if in.held[id]--; in.held[id] == 0 {
+				delete(in.held, id)
+			}
+		})
+	}
+}
+
+func (in *Inbox) isHeld(id string) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.held[id] > 0
+}
+
+// Acknowledge removes notices. If the disk refuses, they are hidden until it relents.
+func (in *Inbox) Acknowledge(notices ...drover.Notice) {
+	if len(notices) == 0 {
+		return
+	}
+	for _, notice := range notices {
+		for _, acknowledged := range in.onAck {
+			acknowledged(notice)
+		}
+	}
+	in.update(func() {
+		for _, notice := range notices {
+			in.unsaved[notice.ID] = true
+		}
+	})
+	if err := in.save(); err != nil {
+		in.log.Warn("cannot store an acknowledgement yet", "error", err)
+		in.saveLater()
+	}
+}
+
+func (in *Inbox) save() error {
+	in.mu.Lock()
+	ids := slices.Collect(maps.Keys(in.unsaved))
+	in.mu.Unlock()
+	err := in.store.Write(func(tx *store.Tx) error {
+		for _, id := range ids {
+			if err := in.Withdraw(tx, id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		in.reading.Lock()
+		defer in.reading.Unlock()
+		in.update(func() {
+			maps.DeleteFunc(in.unsaved, func(id string, _ bool) bool { return slices.Contains(ids, id) })
+		})
+	}
+	return err
+}
+
+func (in *Inbox) saveLater() {
+	if in.retrying.CompareAndSwap(false, true) {
+		time.AfterFunc(retryPause, func() {
+			if in.retrying.Store(false); in.save() != nil {
+				in.saveLater()
+			}
+		})
+	}
+}
+
+// Ride adds a session's notices to a tool's answer. They are acknowledged once that reply has arrived.
+func (in *Inbox) Ride(ctx context.Context, call *api.Call, answer *api.Answer) {
+	if call.Notices == wire.NoticesNone {
+		return
+	}
+	chars := maxRidingChars
+	if call.Client == wire.Codex {
+		chars = api.CodexResultChars - utf8.RuneCountInString(answer.Text)
+	}
+	notices, release, err := in.Take(ctx, string(call.Session), chars, func(s Starter) bool { return s == call.Process || !s.Alive() })
+	if err != nil || len(notices) == 0 {
+		return // the notices stay, and whoever asks for them is told what is wrong
+	}
+	for _, notice := range notices {
+		answer.Note(noticePrefix + notice.Text)
+	}
+	answer.Extras.Notices = notices
+	call.AfterReceipt(func(delivered bool) {
+		if delivered && call.Notices != wire.NoticesKeep {
+			in.Acknowledge(notices...)
+		}
+		release()
+	})
+}
+
+const noticePrefix = "\n[Notice] "
+
+// Take holds and returns the oldest notices of a session that fit in chars, of
+// those whose starter passes mine. The first is cut if it is too long alone.
+func (in *Inbox) Take(ctx context.Context, session string, chars int, mine func(Starter) bool) (taken []drover.Notice, release func(), err error) {
+	in.ledger.CatchUp(ctx, session)
+	if in.isEmpty(session) || chars < leastRidingChars {
+		return nil, func() {}, nil
+	}
+	in.reading.Lock()
+	defer in.reading.Unlock()
+	waiting, err := in.read(session)
+	var releases []func()
+	for _, notice := range waiting {
+		if in.isHeld(notice.ID) || notice.client.PID != 0 && !mine(notice.client) {
+			continue
+		}
+		room := chars - len(noticePrefix) - 1
+		length := utf8.RuneCountInString(notice.Text)
+		if len(taken) == maxRiding || length > room && len(taken) > 0 {
+			break
+		}
+		if length > room {
+			const mark = "… [cut]"
+			notice.Text = string([]rune(notice.Text)[:room-len(mark)]) + mark
+		}
+		taken, releases, chars = append(taken, notice.Notice), append(releases, in.Hold(notice.ID)), room-length
+	}
+	return taken, func() {
+		for _, release := range releases {
+			release()
+		}
+	}, err
+}

@@ -1,0 +1,139 @@
+// Package ledger is the durable record of background work. It holds neither
+// command lines nor output.
+//
+// A transition is one UPDATE, conditional on the old status, so of two that
+// race only one wins, and an ended task never changes its status.
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/store"
+)
+
+// Retention is how long an ended task is kept.
+const Retention = 7 * 24 * time.Hour
+
+// The values of a task's DeliveryStatus.
+const (
+	DeliveryPending       = "pending"
+	DeliveryQueued        = "session_queued"
+	Delivered             = "delivered"
+	DeliveryFailed        = "failed"
+	DeliveryParentMissing = "parent_missing"
+	DeliveryNotApplicable = "not_applicable"
+)
+
+// Worker does the tasks of one kind.
+type Worker interface {
+	// CatchUp returns once the ledger shows what has happened so far to the work
+	// of a session, or with "" of all. If the ledger cannot be written it returns at once.
+	CatchUp(ctx context.Context, session string)
+	// Cancel stops a task's work, and returns when it has ended.
+	Cancel(ctx context.Context, task drover.Task) error
+	// Stale says what is wrong with a task that has not ended, or returns "".
+	Stale(task drover.Task) string
+}
+
+// Ledger is the tasks of one store.
+type Ledger struct {
+	store   *store.Store
+	events  *events.Log
+	workers map[string]Worker
+}
+
+// New returns the ledger of a store.
+func New(s *store.Store, log *events.Log) *Ledger {
+	return &Ledger{store: s, events: log, workers: map[string]Worker{}}
+}
+
+// SetWorker says who does the tasks of a kind. It is called before the first operation.
+func (l *Ledger) SetWorker(kind string, worker Worker) { l.workers[kind] = worker }
+
+// CatchUp is Worker.CatchUp for every worker. Whoever reads tasks or notices calls it first.
+func (l *Ledger) CatchUp(ctx context.Context, session string) {
+	for _, worker := range l.workers {
+		worker.CatchUp(ctx, session)
+	}
+}
+
+// TaskID returns the id of a run's task. It is derived, so a ledger that is rebuilt has the same ids.
+func TaskID(runID string) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("drover:task:"+runID)).String()
+}
+
+// Find returns the task that has this task id or run id, or nil.
+func Find(q store.Querier, id string) (*drover.Task, error) {
+	tasks, err := store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE id = ?1 OR run_id = ?1`, id)
+	if len(tasks) == 0 {
+		return nil, err
+	}
+	return &tasks[0], err
+}
+
+// Live returns the tasks that have not ended.
+func Live(q store.Querier) ([]drover.Task, error) {
+	return store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE status IN (?, ?)`, drover.TaskQueued, drover.TaskRunning)
+}
+
+// Add records a task that has not ended. Its ID must be the TaskID of its RunID.
+func (l *Ledger) Add(tx *store.Tx, task drover.Task) error {
+	_, err := tx.Exec(`
+		INSERT INTO tasks (id, run_id, runtime, status, delivery, owner, agent, created_at, body)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		task.ID, task.RunID, task.Runtime, task.Status, task.DeliveryStatus, task.OwnerKey, task.RequesterAgentID, task.CreatedAt, store.Encoded(task))
+	if err != nil {
+		return err
+	}
+	return l.announce(tx, task)
+}
+
+// Advance replaces a task that has the status from, and reports whether it had.
+func (l *Ledger) Advance(tx *store.Tx, from drover.TaskStatus, task drover.Task) (bool, error) {
+	if from.Ended() {
+		return false, nil
+	}
+	if task.Status.Ended() {
+		task.LastEventAt, task.CleanupAfter = task.EndedAt, task.EndedAt+drover.Instant(Retention.Milliseconds())
+	}
+	changed, err := tx.Changed(`UPDATE tasks SET status = ?, delivery = ?, ended_at = nullif(?, 0), body = ? WHERE id = ? AND status = ?`,
+		task.Status, task.DeliveryStatus, task.EndedAt, store.Encoded(task), task.ID, from)
+	if !changed {
+		return false, err
+	}
+	return true, l.announce(tx, task)
+}
+
+// SetDelivery changes a task's DeliveryStatus, if it is from.
+func (l *Ledger) SetDelivery(tx *store.Tx, id, from, to string) error {
+	changed, err := store.Bodies[drover.Task](tx, `
+		UPDATE tasks SET delivery = ?1, body = json_set(body, '$.deliveryStatus', ?1)
+		WHERE id = ?2 AND delivery = ?3 RETURNING body`, to, id, from)
+	if len(changed) == 0 {
+		return err
+	}
+	return l.announce(tx, changed[0])
+}
+
+func (l *Ledger) announce(tx *store.Tx, task drover.Task) error {
+	return l.events.Append(tx, task.OwnerKey, drover.Event{Type: drover.EventTask, Task: &task})
+}
+
+// Prune deletes the tasks that ended more than Retention ago, in small transactions.
+// A notice is kept until it is acknowledged, so it may outlive its task.
+func (l *Ledger) Prune(now time.Time) (err error) {
+	const batch = 1000
+	for more := true; more && err == nil; {
+		err = l.store.Write(func(tx *store.Tx) (err error) {
+			more, err = tx.Changed(`DELETE FROM tasks WHERE seq IN (SELECT seq FROM tasks WHERE ended_at < ? LIMIT ?)`,
+				now.Add(-Retention).UnixMilli(), batch)
+			return err
+		})
+	}
+	return err
+}

@@ -1,0 +1,178 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	defaultPage, maxPage = 100, 1000
+	// maxFindings bounds each kind of finding of an audit.
+	maxFindings = 200
+	// cursorFormat is the creation time and row of a page's last task.
+	cursorFormat = "%d-%d"
+)
+
+// Operations returns tasks.*.
+func (l *Ledger) Operations() []api.Operation {
+	return []api.Operation{
+		api.Unary(wire.ListTasks, "List tasks, newest first.", l.list),
+		api.Unary(wire.GetTask, "Get a task by its task id or run id.", l.get),
+		api.Unary(wire.CancelTask, "Stop a task's work, and wait for its end.", l.cancel),
+		api.Unary(wire.AuditTasks, "Find stale, lost and undelivered tasks.", l.audit),
+	}
+}
+
+// selection is the conditions of a query.
+type selection struct {
+	conditions []string
+	args       []any
+}
+
+func (s selection) where(condition string, args ...any) selection {
+	return selection{append(slices.Clip(s.conditions), condition), append(slices.Clip(s.args), args...)}
+}
+
+// visibleTo selects what Call.Sees allows.
+func visibleTo(call *api.Call) selection {
+	switch all := (selection{}).where("true"); {
+	case call.Operator:
+		return all
+	case call.Session.IsDelegate():
+		return all.where("owner = ?", call.Session)
+	default:
+		return all.where("agent = ?", call.Session.Agent())
+	}
+}
+
+type row struct {
+	seq  int64
+	task drover.Task
+}
+
+func (l *Ledger) newest(s selection, limit int) ([]row, error) {
+	return store.Read(l.store, func(q store.Querier) ([]row, error) {
+		return store.All(q, func(r *row) []any { return []any{&r.seq, store.Decoded(&r.task)} },
+			`SELECT seq, body FROM tasks WHERE `+strings.Join(s.conditions, " AND ")+` ORDER BY created_at DESC, seq DESC LIMIT ?`,
+			append(slices.Clip(s.args), limit)...)
+	})
+}
+
+func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (page drover.TaskPage, err error) {
+	s := visibleTo(call)
+	for column, value := range map[string]string{"status": in.Status, "runtime": in.Runtime} {
+		if value == "" {
+			continue
+		}
+		if known := args.Of[wire.TaskFilter]().Schema().Properties[column].Enum; !slices.Contains(known, any(value)) {
+			return page, wire.Refuse(wire.Invalid, "%s must be one of %v, not %.40q", column, known, value)
+		}
+		s = s.where(column+" = ?", value)
+	}
+	if in.SessionKey != "" {
+		s = s.where("owner = ?", sessionkey.Parse(in.SessionKey, call.Session.Agent()))
+	}
+	if in.Cursor != "" {
+		var createdAt, seq int64
+		if _, err := fmt.Sscanf(in.Cursor, cursorFormat, &createdAt, &seq); err != nil {
+			return page, wire.Refuse(wire.Invalid, "cursor must be the nextCursor of an earlier page, not %.40q", in.Cursor)
+		}
+		s = s.where("(created_at, seq) < (?, ?)", createdAt, seq)
+	}
+	limit := min(cmp.Or(max(in.Limit, 0), defaultPage), maxPage)
+
+	l.CatchUp(ctx, "")
+	rows, err := l.newest(s, limit+1)
+	if len(rows) > limit {
+		rows = rows[:limit]
+		page.NextCursor = fmt.Sprintf(cursorFormat, rows[limit-1].task.CreatedAt, rows[limit-1].seq)
+	}
+	page.Tasks = make([]drover.Task, len(rows))
+	for i, r := range rows {
+		page.Tasks[i] = r.task
+	}
+	return page, err
+}
+
+// find returns nil for a task that the caller may not see.
+func (l *Ledger) find(ctx context.Context, call *api.Call, id string) (*drover.Task, error) {
+	l.CatchUp(ctx, "")
+	task, err := store.Read(l.store, func(q store.Querier) (*drover.Task, error) { return Find(q, id) })
+	if task == nil || !call.Sees(task.OwnerKey) {
+		return nil, err
+	}
+	return task, err
+}
+
+func (l *Ledger) get(ctx context.Context, call *api.Call, in wire.TaskID) (found wire.Found[drover.Task], err error) {
+	task, err := l.find(ctx, call, in.ID)
+	if task == nil {
+		return found, cmp.Or[error](err, wire.Refuse(wire.NotFound, "no task %.80q; a background command's run id is exec:<its sessionId>", in.ID))
+	}
+	return wire.Found[drover.Task]{Task: *task}, err
+}
+
+func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (drover.Cancellation, error) {
+	task, err := l.find(ctx, call, in.ID)
+	if task == nil || task.Status.Ended() {
+		return drover.Cancellation{Found: task != nil, Task: task}, err
+	}
+	worker := l.workers[task.Kind]
+	if worker == nil {
+		return drover.Cancellation{}, wire.Refuse(wire.Conflict, "this drover cannot cancel a task of the kind %q", task.Kind)
+	}
+	if err := worker.Cancel(ctx, *task); err != nil {
+		return drover.Cancellation{}, wire.Refuse(wire.Conflict, "cannot cancel task %s: %v", task.ID, err)
+	}
+	if task, err = l.find(ctx, call, in.ID); task == nil {
+		return drover.Cancellation{}, err
+	}
+	// It is still running only in a ledger that cannot be written.
+	return drover.Cancellation{Found: true, Cancelled: task.Status == drover.TaskCancelled || !task.Status.Ended(), Task: task}, nil
+}
+
+func (l *Ledger) audit(ctx context.Context, call *api.Call, _ wire.None) (drover.Audit, error) {
+	const maxLive = 100_000
+	l.CatchUp(ctx, "")
+	audit, visible := drover.Audit{Findings: []drover.Finding{}}, visibleTo(call)
+	for _, check := range []struct {
+		code   string
+		among  selection
+		limit  int
+		detail func(drover.Task) string
+	}{
+		{"stale", visible.where("status IN (?, ?)", drover.TaskQueued, drover.TaskRunning), maxLive, l.stale},
+		{"lost", visible.where("status = ?", drover.TaskLost), maxFindings, func(t drover.Task) string { return t.Error }},
+		{"undelivered", visible.where("id IN (SELECT task_id FROM notices)"), maxFindings, func(drover.Task) string { return "its notice is not acknowledged" }},
+		{"undelivered", visible.where("delivery = 'failed'"), maxFindings, func(drover.Task) string { return "its webhook gave up" }},
+	} {
+		rows, err := l.newest(check.among, check.limit)
+		if err != nil {
+			return audit, err
+		}
+		most := len(audit.Findings) + maxFindings
+		for _, r := range rows {
+			if detail := check.detail(r.task); detail != "" && len(audit.Findings) < most {
+				audit.Findings = append(audit.Findings, drover.Finding{Code: check.code, Detail: detail, Task: r.task})
+			}
+		}
+	}
+	return audit, nil
+}
+
+func (l *Ledger) stale(task drover.Task) string {
+	if worker := l.workers[task.Kind]; worker != nil {
+		return worker.Stale(task)
+	}
+	return "nothing in this drover does tasks of its kind"
+}

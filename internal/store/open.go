@@ -1,0 +1,104 @@
+package store
+
+import (
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"sync"
+)
+
+// migrations run in the order of their names, each once. A released one never changes.
+//
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// ErrNewer means that a later drover has written the database.
+var ErrNewer = errors.New("it was written by a newer drover")
+
+const (
+	maxReaders = 4
+	// Only another program can hold the database, so there is no point in waiting long.
+	common = "_pragma=busy_timeout(1000)"
+	// One writer, which takes its lock at once, never has to give up halfway.
+	forWriting = common + "&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=journal_size_limit(4194304)"
+	forReading = common + "&mode=ro"
+)
+
+type database struct {
+	writer, readers *sql.DB
+	writing         sync.Mutex
+}
+
+func open(path string) (_ *database, err error) {
+	steps, err := migrations.ReadDir("migrations")
+	if err != nil {
+		return nil, err
+	}
+	db := &database{}
+	defer func() {
+		if err != nil {
+			_ = db.close() // the first error is the cause
+		}
+	}()
+	if db.readers, err = connect(path, forReading, maxReaders); err != nil {
+		return nil, err
+	}
+	version := 0
+	if _, err := os.Stat(path); err == nil {
+		if err := db.readers.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+			return nil, err
+		}
+	}
+	if version > len(steps) {
+		return nil, fmt.Errorf("%w (format %d; this one knows %d); use that drover, or another --home", ErrNewer, version, len(steps))
+	}
+	if db.writer, err = connect(path, forWriting, 1); err != nil {
+		return nil, err
+	}
+	for ; version < len(steps); version++ {
+		if err := db.migrate(steps[version].Name(), version+1); err != nil {
+			return nil, fmt.Errorf("migration %s: %w", steps[version].Name(), err)
+		}
+	}
+	return db, nil
+}
+
+func connect(path, options string, connections int) (*sql.DB, error) {
+	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
+	if err == nil {
+		db.SetMaxOpenConns(connections)
+	}
+	return db, err
+}
+
+func (db *database) migrate(name string, version int) error {
+	script, err := migrations.ReadFile("migrations/" + name)
+	if err != nil {
+		return err
+	}
+	tx, err := db.writer.Begin()
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
+	if _, err := tx.Exec(fmt.Sprintf("%s\nPRAGMA user_version = %d;", script, version)); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// close closes the writer last, so that it folds the log into the database.
+func (db *database) close() (err error) {
+	if db == nil {
+		return nil
+	}
+	for _, pool := range []*sql.DB{db.readers, db.writer} {
+		if pool != nil {
+			err = errors.Join(err, pool.Close())
+		}
+	}
+	return err
+}

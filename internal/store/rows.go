@@ -1,0 +1,52 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+)
+
+// All returns a value for each row of a query. fields gives the destinations of a row's columns.
+func All[T any](q Querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := q.Query(query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	values := []T{}
+	for rows.Next() {
+		var value T
+		if err := rows.Scan(fields(&value)...); err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, rows.Err()
+}
+
+// Bodies is All for a query whose one column is JSON.
+func Bodies[T any](q Querier, query string, args ...any) ([]T, error) {
+	return All(q, func(value *T) []any { return []any{Decoded(value)} }, query, args...)
+}
+
+// Decoded returns a destination that decodes a column of JSON into value.
+func Decoded(value any) sql.Scanner { return decoder{value} }
+
+type decoder struct{ value any }
+
+func (d decoder) Scan(column any) error {
+	text, ok := column.(string)
+	if !ok {
+		return fmt.Errorf("a record is a %T, not JSON", column)
+	}
+	return json.Unmarshal([]byte(text), d.value)
+}
+
+// Encoded returns a record as the text of a column.
+func Encoded(record any) string {
+	text, err := json.Marshal(record)
+	if err != nil {
+		panic(err) // records are plain structs
+	}
+	return string(text)
+}

@@ -1,0 +1,202 @@
+// Package store is the daemon's SQLite database.
+//
+// Commands must run whatever state it is in. So a database that cannot be
+// opened is tried again at each use, and one that proves damaged is moved aside
+// and replaced by an empty one.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// Store is one database. It is safe for concurrent use.
+type Store struct {
+	path string
+	log  *slog.Logger
+
+	mu        sync.RWMutex // shared while db is in use
+	db        *database    // nil while it cannot be opened
+	damage    string
+	onReplace []func()
+}
+
+// Open opens or creates the database and migrates it. It fails only with
+// ErrNewer, and then nothing has been changed.
+func Open(path string, log *slog.Logger) (*Store, error) {
+	s := &Store{path: path, log: log}
+	err := s.use(func(*database) error { return nil })
+	if errors.Is(err, ErrNewer) {
+		return nil, err
+	} else if err != nil {
+		log.Error("the ledger is out of use until this is mended", "error", err)
+	}
+	return s, nil
+}
+
+// Close closes the database. A later use opens it again.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	db := s.db
+	s.db = nil
+	return db.close()
+}
+
+// OnReplace has f called whenever the content may have changed behind its
+// users' backs: when it was opened late, or replaced. f must not block.
+func (s *Store) OnReplace(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onReplace = append(s.onReplace, f)
+}
+
+// Damage says what happened, if this daemon has moved a damaged database aside.
+func (s *Store) Damage() string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.damage
+}
+
+// Querier is a transaction, or a connection for reading.
+type Querier interface {
+	Query(query string, args ...any) (*sql.Rows, error)
+	QueryRow(query string, args ...any) *sql.Row
+}
+
+// Tx is a transaction that writes.
+type Tx struct {
+	*sql.Tx
+	onCommit []func()
+}
+
+// OnCommit runs f after the commit, before any later transaction begins.
+func (tx *Tx) OnCommit(f func()) { tx.onCommit = append(tx.onCommit, f) }
+
+// Changed runs a statement, and reports whether it changed any row.
+func (tx *Tx) Changed(query string, args ...any) (bool, error) {
+	result, err := tx.Exec(query, args...)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
+// Write runs f in a transaction, which is on disk when it returns nil. f is run
+// again if the database proves damaged, and must not use the Store itself.
+func (s *Store) Write(f func(*Tx) error) error {
+	return s.use(func(db *database) error {
+		db.writing.Lock()
+		defer db.writing.Unlock()
+		inner, err := db.writer.BeginTx(context.Background(), nil)
+		if err != nil {
+			return err
+		}
+		defer inner.Rollback() //nolint:errcheck // it does nothing after a commit
+		tx := &Tx{Tx: inner}
+		if err := f(tx); err != nil {
+			return err
+		}
+		if err := tx.Commit(); err != nil {
+			return err
+		}
+		for _, committed := range tx.onCommit {
+			committed()
+		}
+		return nil
+	})
+}
+
+// Read is Write for queries, which wait for no writer.
+func Read[T any](s *Store, f func(Querier) (T, error)) (value T, err error) {
+	err = s.use(func(db *database) (err error) {
+		value, err = f(db.readers)
+		return err
+	})
+	return value, err
+}
+
+func (s *Store) use(f func(*database) error) error {
+	used, err := s.try(f)
+	if used == nil || isDamage(err) {
+		if err := s.reopen(used, err); err != nil {
+			return err
+		}
+		_, err = s.try(f)
+	}
+	if _, isSQLite := errors.AsType[*sqlite.Error](err); isSQLite {
+		return fmt.Errorf("cannot use the ledger in %s: %w", s.path, err)
+	}
+	return err
+}
+
+func (s *Store) try(f func(*database) error) (*database, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.db == nil {
+		return nil, errors.New("the ledger is closed")
+	}
+	return s.db, f(s.db)
+}
+
+// reopen replaces failed, which is nil or damaged, unless that has been done meanwhile.
+func (s *Store) reopen(failed *database, cause error) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.db != nil && s.db != failed {
+		return nil
+	}
+	if s.db == nil {
+		s.db, cause = open(s.path)
+	}
+	if isDamage(cause) {
+		if cause = s.moveAside(cause); cause == nil {
+			s.db, cause = open(s.path)
+		}
+	}
+	if cause != nil {
+		return fmt.Errorf("cannot open the ledger in %s: %w", s.path, cause)
+	}
+	for _, replaced := range s.onReplace {
+		replaced()
+	}
+	return nil
+}
+
+// DamagedSuffix, and then a time, is added to the name of a database that is moved aside.
+const DamagedSuffix = ".damaged-"
+
+func (s *Store) moveAside(cause error) error {
+	aside := s.path + DamagedSuffix + time.Now().UTC().Format("20060102T150405.000")
+	// The log goes first and before the close, which would merge it into the damaged file and delete it.
+	if err := os.Rename(s.path+"-wal", aside+"-wal"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.Rename(s.path, aside); err != nil {
+		return err
+	}
+	_ = s.db.close() // it is beyond help
+	_ = os.Remove(s.path + "-shm")
+	s.db = nil
+	s.damage = fmt.Sprintf("the ledger's database was damaged (%v) and has been moved to %s; "+
+		"the tasks of commands that are still kept were rebuilt, and the rest of its history is only there", cause, aside)
+	s.log.Error(s.damage)
+	return nil
+}
+
+func isDamage(err error) bool {
+	const primaryCode = 0xff
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (failure.Code()&primaryCode == sqlite3.SQLITE_CORRUPT || failure.Code()&primaryCode == sqlite3.SQLITE_NOTADB)
+}

@@ -1,0 +1,91 @@
+package tracker
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/output"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/shell"
+)
+
+const (
+	kind = "exec"
+	// noticeChars is how much of the output a notice has.
+	noticeChars = 400
+)
+
+func runID(jobID string) string { return kind + ":" + jobID }
+
+// runningTask has OpenClaw's values, which programs compare.
+func runningTask(j *job.Job) drover.Task {
+	agent, started := sessionkey.Key(j.Session).Agent(), drover.Instant(j.StartedAt)
+	return drover.Task{
+		ID: ledger.TaskID(runID(j.ID)), Runtime: "cli", Kind: kind, SourceID: j.ID, RunID: runID(j.ID),
+		RequesterSessionKey: j.Session, OwnerKey: j.Session, ScopeKind: "session", AgentID: agent, RequesterAgentID: agent,
+		Label: "CLI command", Description: "Background CLI command", ProgressSummary: "Command running",
+		Status: drover.TaskRunning, DeliveryStatus: ledger.DeliveryNotApplicable, NotifyPolicy: "silent",
+		CreatedAt: started, StartedAt: started, LastEventAt: started,
+	}
+}
+
+func endedTask(task drover.Task, exit *jobdir.Exit) drover.Task {
+	failure := exit.FailureKind()
+	task.EndedAt = drover.Instant(exit.At)
+	task.Detail = &drover.TaskDetail{ExitCode: exit.Code, ExitSignal: exit.Signal, FailureKind: failure}
+	switch {
+	case exit.Reason == jobdir.TimedOut:
+		task.Status, task.TerminalSummary, task.Error = drover.TaskTimedOut, "Command stopped", "Command timed out"
+	case exit.Reason == jobdir.Cancelled:
+		task.Status, task.TerminalSummary, task.Error = drover.TaskCancelled, "Command stopped", "Cancelled by operator"
+	case exit.Reason == jobdir.Lost:
+		task.Status, task.TerminalSummary, task.Error = drover.TaskLost, "Command lost", "Command lost: "+exit.Detail
+	case failure != "":
+		task.Status, task.TerminalSummary, task.Error = drover.TaskFailed, "Command failed", fmt.Sprintf("Command failed (%s)", failure)
+	case *exit.Code != 0:
+		task.Status, task.TerminalSummary, task.Error = drover.TaskFailed, "Command failed", fmt.Sprintf("Command failed (exit code %d)", *exit.Code)
+	default:
+		task.Status, task.TerminalSummary = drover.TaskSucceeded, "Command completed"
+	}
+	return task
+}
+
+func orphanExit() *jobdir.Exit {
+	return &jobdir.Exit{Reason: jobdir.Lost, Detail: "its keeper and its folder are gone", At: time.Now().UnixMilli()}
+}
+
+// noticeText returns "" for an ending that is due no notice.
+func noticeText(j *job.Job, s job.Snapshot) string {
+	if j.Notify == jobdir.NotifyNever || s.Exit.Reason == jobdir.Cancelled {
+		return ""
+	}
+	log := s.OpenLog()
+	defer log.Close()
+	tail, err := output.Tail(log, noticeChars, !s.Done())
+	if err != nil {
+		tail = "(" + err.Error() + ")"
+	}
+	tail = strings.TrimRight(tail, " \t\n")
+	succeeded := s.Exit.Reason == jobdir.Exited && *s.Exit.Code == 0
+	if tail == "" && succeeded && j.Notify != jobdir.NotifyAlways {
+		return ""
+	}
+	text := fmt.Sprintf("Session %s (%s) %s.", j.ID, shell.Name(j.Command), s.Exit)
+	if tail != "" {
+		text += " Its output ends:\n" + tail
+	}
+	return text
+}
+
+func notice(task drover.Task, text string) drover.Notice {
+	return drover.Notice{
+		ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: kind, Text: text,
+		TaskID: task.ID, JobID: task.SourceID, CreatedAt: drover.Instant(time.Now().UnixMilli()),
+	}
+}

@@ -1,0 +1,237 @@
+// Package tracker keeps the ledger in step with background commands.
+//
+// The job folders are the truth. The tracker only ever asks what a command's
+// task and notice should be by now, and writes the difference, so the same code
+// serves a live command, a restart, a full disk and a rebuilt database. No
+// command waits for it.
+package tracker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/store"
+)
+
+const (
+	retryPause = 500 * time.Millisecond
+	// catchUpPatience is reached only when the disk all but stands still.
+	catchUpPatience = 10 * time.Second
+)
+
+// Tracker is the ledger's worker for commands.
+type Tracker struct {
+	store  *store.Store
+	ledger *ledger.Ledger
+	inbox  *inbox.Inbox
+	log    *slog.Logger
+	jobs   *job.Manager
+	wake   chan struct{}
+
+	mu            sync.Mutex
+	next, writing *batch // writing is nil between rounds
+	failure       error  // of the last round
+}
+
+// batch is what one transaction brings up to date.
+type batch struct {
+	jobs map[*job.Job]bool
+	// everything asks for every command and every task to be compared.
+	everything bool
+	done       chan struct{}
+}
+
+func newBatch() *batch { return &batch{jobs: map[*job.Job]bool{}, done: make(chan struct{})} }
+
+// New returns a tracker. Give its Note to the job manager, and then Start it.
+func New(s *store.Store, tasks *ledger.Ledger, notices *inbox.Inbox, log *slog.Logger) *Tracker {
+	return &Tracker{store: s, ledger: tasks, inbox: notices, log: log, wake: make(chan struct{}, 1), next: newBatch()}
+}
+
+// Start reconciles the ledger with the commands, both ways, and then follows them until ctx ends.
+func (t *Tracker) Start(ctx context.Context, jobs *job.Manager) {
+	t.jobs = jobs
+	t.ledger.SetWorker(kind, t)
+	t.inbox.OnAck(func(notice drover.Notice) {
+		if j := jobs.Get(notice.JobID); j != nil {
+			j.MarkEndingRead()
+		}
+	})
+	compareEverything := func() { t.add(func(b *batch) { b.everything = true }) }
+	t.store.OnReplace(compareEverything)
+	compareEverything()
+	go t.run(ctx)
+}
+
+// Note says that a background command has changed in a way that the ledger may show. It does not block.
+func (t *Tracker) Note(j *job.Job) { t.add(func(b *batch) { b.jobs[j] = true }) }
+
+func (t *Tracker) add(change func(*batch)) {
+	t.mu.Lock()
+	change(t.next)
+	t.mu.Unlock()
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (t *Tracker) run(ctx context.Context) {
+	for {
+		select {
+		case <-t.wake:
+		case <-ctx.Done():
+			return
+		}
+		if t.round() != nil {
+			time.Sleep(retryPause)
+		}
+	}
+}
+
+func (t *Tracker) round() error {
+	t.mu.Lock()
+	b := t.next
+	t.next, t.writing = newBatch(), b
+	t.mu.Unlock()
+
+	err := t.write(b)
+	if err != nil {
+		t.add(func(next *batch) {
+			maps.Copy(next.jobs, b.jobs)
+			next.everything = next.everything || b.everything
+		})
+	}
+	t.mu.Lock()
+	if err != nil && t.failure == nil {
+		t.log.Warn("the ledger is behind; commands run on, and it catches up from their folders", "error", err)
+	} else if err == nil && t.failure != nil {
+		t.log.Info("the ledger has caught up")
+	}
+	t.writing, t.failure = nil, err
+	t.mu.Unlock()
+	close(b.done)
+	return err
+}
+
+func (t *Tracker) write(b *batch) error {
+	jobs := slices.Collect(maps.Keys(b.jobs))
+	if b.everything {
+		jobs = t.jobs.Background()
+	} else if len(jobs) == 0 {
+		return nil
+	}
+	slices.SortFunc(jobs, job.ByAge)
+	var ended []*job.Job
+	err := t.store.Write(func(tx *store.Tx) error {
+		ended = nil
+		if b.everything {
+			if err := errors.Join(t.inbox.Recount(tx), t.loseOrphans(tx, jobs)); err != nil {
+				return err
+			}
+		}
+		for _, j := range jobs {
+			s := j.Snapshot()
+			if err := t.record(tx, j, s); err != nil {
+				return err
+			}
+			if s.Ended() {
+				ended = append(ended, j)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, j := range ended {
+		j.MarkRecorded()
+	}
+	return nil
+}
+
+// record brings one command's task and notice up to date.
+func (t *Tracker) record(tx *store.Tx, j *job.Job, s job.Snapshot) error {
+	if s.Ended() && (time.Since(time.UnixMilli(s.Exit.At)) > ledger.Retention || s.NeverStarted()) {
+		return t.forgo(tx, j, s)
+	}
+	if !s.Started() {
+		return nil
+	}
+	task, err := t.ensureTask(tx, j)
+	if err != nil || !s.Ended() {
+		return err
+	}
+	if !task.Status.Ended() {
+		crashpoint.Reach(crashpoint.ExitRecorded)
+		if err := t.finish(tx, j, s, *task); err != nil {
+			return err
+		}
+		tx.OnCommit(func() { crashpoint.Reach(crashpoint.NoticeWritten) })
+	}
+	if s.EndingRead {
+		return t.inbox.Withdraw(tx, inbox.NoticeID(task.ID))
+	}
+	return nil
+}
+
+// forgo is for a command that should have no task: it never started, or its task has been pruned.
+// One that is in the ledger all the same is ended.
+func (t *Tracker) forgo(tx *store.Tx, j *job.Job, s job.Snapshot) error {
+	task, err := ledger.Find(tx, runID(j.ID))
+	if task == nil || task.Status.Ended() {
+		return err
+	}
+	_, err = t.ledger.Advance(tx, task.Status, endedTask(*task, s.Exit))
+	return err
+}
+
+func (t *Tracker) ensureTask(tx *store.Tx, j *job.Job) (*drover.Task, error) {
+	if task, err := ledger.Find(tx, runID(j.ID)); task != nil || err != nil {
+		return task, err
+	}
+	crashpoint.Reach(crashpoint.Backgrounded)
+	tx.OnCommit(func() { crashpoint.Reach(crashpoint.RowWritten) })
+	task := runningTask(j)
+	return &task, t.ledger.Add(tx, task)
+}
+
+func (t *Tracker) finish(tx *store.Tx, j *job.Job, s job.Snapshot, task drover.Task) error {
+	won, err := t.ledger.Advance(tx, task.Status, endedTask(task, s.Exit))
+	if !won || err != nil || s.EndingRead {
+		return err
+	}
+	if text := noticeText(j, s); text != "" {
+		return t.inbox.Post(tx, notice(task, text), j.Client)
+	}
+	return nil
+}
+
+// loseOrphans ends the tasks of commands that have neither a keeper nor a folder.
+func (t *Tracker) loseOrphans(tx *store.Tx, jobs []*job.Job) error {
+	known := map[string]bool{}
+	for _, j := range jobs {
+		known[j.ID] = true
+	}
+	live, err := ledger.Live(tx)
+	for _, task := range live {
+		if err != nil || task.Kind != kind || known[task.SourceID] {
+			continue
+		}
+		exit := orphanExit()
+		if _, err = t.ledger.Advance(tx, task.Status, endedTask(task, exit)); err == nil {
+			err = t.inbox.Post(tx, notice(task, "Session "+task.SourceID+" "+exit.String()+"."), inbox.Starter{})
+		}
+	}
+	return err
+}

@@ -1,0 +1,80 @@
+package tracker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/ledger"
+)
+
+// CatchUp implements ledger.Worker.
+func (t *Tracker) CatchUp(ctx context.Context, session string) {
+	t.mu.Lock()
+	var awaited *batch
+	for _, b := range []*batch{t.writing, t.next} {
+		if b != nil && t.failure == nil && b.concerns(session) {
+			awaited = b
+		}
+	}
+	t.mu.Unlock()
+	if awaited == nil {
+		return
+	}
+	select {
+	case <-awaited.done:
+	case <-ctx.Done():
+	case <-time.After(catchUpPatience):
+	}
+}
+
+// concerns reports whether the batch may change the ledger, or with a session that session's inbox.
+func (b *batch) concerns(session string) bool {
+	for j := range b.jobs {
+		if session == "" || j.Session == session && j.HasEnded() {
+			return true
+		}
+	}
+	return b.everything
+}
+
+// Failure returns why the ledger is behind, or nil if it is not.
+func (t *Tracker) Failure() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.failure
+}
+
+// HoldNotice keeps the notice of a command's end off every result until release is called.
+func (t *Tracker) HoldNotice(j *job.Job) (release func()) {
+	return t.inbox.Hold(inbox.NoticeID(ledger.TaskID(runID(j.ID))))
+}
+
+// Cancel implements ledger.Worker.
+func (t *Tracker) Cancel(ctx context.Context, task drover.Task) error {
+	j := t.jobs.Find(task.SourceID)
+	if j == nil {
+		return errors.New("its command is unknown")
+	}
+	return j.Kill(ctx)
+}
+
+// Stale implements ledger.Worker. Age alone is no sign: the keeper can be asked.
+func (t *Tracker) Stale(task drover.Task) string {
+	j := t.jobs.Find(task.SourceID)
+	if j == nil {
+		return "its command is unknown"
+	}
+	switch s := j.Snapshot(); {
+	case s.Ended() && t.Failure() != nil:
+		return "it has ended, but " + t.Failure().Error()
+	case !s.Ended() && s.DeadlineAt != 0 && time.Since(time.UnixMilli(s.DeadlineAt)) > job.KillPatience:
+		return "it is long past its deadline"
+	case !s.Ended() && !j.Reachable():
+		return job.ErrUnreachable.Error()
+	}
+	return ""
+}

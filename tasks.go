@@ -1,0 +1,135 @@
+package drover
+
+import (
+	"context"
+
+	"github.com/drover/drover/internal/wire"
+)
+
+// TaskStatus is the state of a task. Once a task has ended it never changes.
+type TaskStatus string
+
+// The states of a task.
+const (
+	TaskQueued    TaskStatus = "queued"
+	TaskRunning   TaskStatus = "running"
+	TaskSucceeded TaskStatus = "succeeded"
+	TaskFailed    TaskStatus = "failed"
+	TaskTimedOut  TaskStatus = "timed_out"
+	TaskCancelled TaskStatus = "cancelled"
+	// TaskLost means that its keeper is provably gone, and left no exit status.
+	TaskLost TaskStatus = "lost"
+)
+
+// Ended reports whether the status is final.
+func (s TaskStatus) Ended() bool { return s != TaskQueued && s != TaskRunning }
+
+// Task is the ledger's record of one piece of background work.
+type Task struct {
+	ID string `json:"taskId"`
+	// Runtime is cli, subagent, acp or cron.
+	Runtime string `json:"runtime"`
+	// Kind is exec for a command, whose ID is then SourceID, and whose RunID is "exec:" and that.
+	Kind     string `json:"taskKind,omitempty"`
+	SourceID string `json:"sourceId,omitempty"`
+	RunID    string `json:"runId,omitempty"`
+
+	RequesterSessionKey string `json:"requesterSessionKey"`
+	OwnerKey            string `json:"ownerKey"`
+	ScopeKind           string `json:"scopeKind"`
+	ChildSessionKey     string `json:"childSessionKey,omitempty"`
+	ParentTaskID        string `json:"parentTaskId,omitempty"`
+	AgentID             string `json:"agentId,omitempty"`
+	RequesterAgentID    string `json:"requesterAgentId,omitempty"`
+
+	Label       string     `json:"label,omitempty"`
+	Description string     `json:"task"`
+	Status      TaskStatus `json:"status"`
+	// DeliveryStatus is pending, session_queued, delivered, failed, parent_missing or not_applicable.
+	DeliveryStatus string `json:"deliveryStatus"`
+	// NotifyPolicy is done_only or silent.
+	NotifyPolicy string `json:"notifyPolicy"`
+
+	CreatedAt    Instant `json:"createdAt"`
+	StartedAt    Instant `json:"startedAt,omitempty"`
+	EndedAt      Instant `json:"endedAt,omitempty"`
+	LastEventAt  Instant `json:"lastEventAt,omitempty"`
+	CleanupAfter Instant `json:"cleanupAfter,omitempty"`
+
+	Error           string      `json:"error,omitempty"`
+	ProgressSummary string      `json:"progressSummary,omitempty"`
+	TerminalSummary string      `json:"terminalSummary,omitempty"`
+	Detail          *TaskDetail `json:"detail,omitempty"`
+}
+
+// TaskDetail is how a command ended.
+type TaskDetail struct {
+	ExitCode    *int   `json:"exitCode"`
+	ExitSignal  string `json:"exitSignal,omitempty"`
+	FailureKind string `json:"failureKind,omitempty"`
+}
+
+// TaskFilter selects tasks. The zero value is the newest 100 that the caller may see.
+type TaskFilter struct {
+	Status     TaskStatus
+	Runtime    string
+	SessionKey string
+	// Limit is at most 1000.
+	Limit int
+	// Cursor is the NextCursor of the page before.
+	Cursor string
+}
+
+// TaskPage is some tasks, newest first.
+type TaskPage struct {
+	Tasks []Task `json:"tasks"`
+	// NextCursor is set if there are more.
+	NextCursor string `json:"nextCursor,omitempty"`
+}
+
+// Tasks returns a page of the ledger.
+func (c *Client) Tasks(ctx context.Context, filter TaskFilter) (*TaskPage, error) {
+	return call[TaskPage](ctx, c, wire.ListTasks, wire.TaskFilter{
+		Status: string(filter.Status), Runtime: filter.Runtime, SessionKey: filter.SessionKey, Limit: filter.Limit, Cursor: filter.Cursor,
+	})
+}
+
+// Task returns the task that has this task id or run id.
+func (c *Client) Task(ctx context.Context, id string) (*Task, error) {
+	found, err := call[wire.Found[Task]](ctx, c, wire.GetTask, wire.TaskID{ID: id})
+	if err != nil {
+		return nil, err
+	}
+	return &found.Task, nil
+}
+
+// Cancellation is the outcome of CancelTask.
+type Cancellation struct {
+	Found bool `json:"found"`
+	// Cancelled is false if the task had already ended.
+	Cancelled bool  `json:"cancelled"`
+	Task      *Task `json:"task,omitempty"`
+}
+
+// CancelTask stops a task's work, and returns when it has ended.
+func (c *Client) CancelTask(ctx context.Context, id string) (*Cancellation, error) {
+	return call[Cancellation](ctx, c, wire.CancelTask, wire.CancelID{ID: id})
+}
+
+// Audit is what in the ledger needs a person's attention.
+type Audit struct {
+	Findings []Finding `json:"findings"`
+}
+
+// Finding is one task of an Audit.
+type Finding struct {
+	// Code is stale, lost or undelivered.
+	Code   string `json:"code"`
+	Detail string `json:"detail"`
+	Task   Task   `json:"task"`
+}
+
+// Audit finds stale, lost and undelivered tasks: at most the newest 200 of each.
+func (c *Client) Audit(ctx context.Context) (*Audit, error) {
+	return call[Audit](ctx, c, wire.AuditTasks, wire.None{})
+}
