@@ -17,16 +17,19 @@ import (
 const (
 	maxQueuedInputs = 128
 	maxQueuedBytes  = 64 << 20
-	// apartPatience is how long a key waits for a busy program to read what came before it.
-	apartPatience = 500 * time.Millisecond
-	// apartInterval is how often the keeper looks, for the kernel has no event for it.
-	apartInterval = 2 * time.Millisecond
+	// holdPatience is how long a step waits for a busy program to be ready for it.
+	holdPatience = 2 * time.Second
+	// The kernel has no event for that, so the keeper looks, at a fraction of the time waited so far.
+	minHoldPause, maxHoldPause = time.Millisecond, 50 * time.Millisecond
+	// crowdedBytes is half of what a terminal takes before it stops acting on keys.
+	crowdedBytes = maxLine / 2
 )
 
 var (
 	errNoInput    = errors.New("it was started without an open input")
 	errInputEnded = errors.New("its input has been ended")
 	errNotRead    = errors.New("the command has closed its input")
+	errHeld       = errors.New("the program is not ready for the next step")
 )
 
 // input feeds a command's standard input, without ever blocking.
@@ -47,7 +50,8 @@ type delivery struct {
 	steps   []protocol.Step // those still to do
 	stall   time.Duration
 	written int
-	movedAt time.Time // when it last made progress; zero until its turn comes
+	movedAt time.Time // when it last made progress, or one ahead of it did
+	hurried bool      // the program has used up holdPatience
 }
 
 func newInput(streams *stdio, tree *tree, calls *calls) input {
@@ -83,45 +87,106 @@ func (in *input) enqueue(call string, request *protocol.Input) {
 
 // feed delivers as much as the program will take.
 func (in *input) feed(now time.Time, next *events) {
-	for len(in.queue) > 0 {
-		d := in.queue[0]
+	var (
+		waiting []*delivery
+		movedAt time.Time // of all those so far
+	)
+	for _, d := range in.queue {
 		if d.movedAt.IsZero() {
 			d.movedAt = now
+		} else if d.movedAt.Before(movedAt) {
+			d.movedAt = movedAt
 		}
-		waiting, err := in.deliver(d, now, next)
-		if waiting {
-			return
+		var err error
+		if written := d.written; len(waiting) == 0 {
+			if err = in.deliver(d, now, next); d.written > written {
+				movedAt = now
+			}
+		} else {
+			err = syscall.EAGAIN
 		}
-		in.queue[0], in.queue = nil, in.queue[1:]
+		// One that is behind another gives up too, for that one may wait for ever.
+		if wouldBlock(err) && d.stall > 0 && next.due(now, d.movedAt.Add(d.stall)) {
+			err = fmt.Errorf("the command read nothing for %v", d.stall)
+		}
+		if wouldBlock(err) || errors.Is(err, errHeld) {
+			waiting = append(waiting, d)
+			continue
+		}
 		in.count++
 		in.calls.end(d.call, d.written, err)
 	}
+	in.queue = waiting
 }
 
-func (in *input) deliver(d *delivery, now time.Time, next *events) (waiting bool, err error) {
+func (in *input) deliver(d *delivery, now time.Time, next *events) error {
 	for ; len(d.steps) > 0; d.steps = d.steps[1:] {
 		step := &d.steps[0]
-		if step.Apart && in.unread() > 0 && now.Before(d.movedAt.Add(apartPatience)) {
-			next.wake(now.Add(apartInterval))
-			return true, nil
+		interrupts := in.interrupts(step.Data)
+		if step.Apart && (!interrupts || d.written > 0) && in.keyWouldJoinText() && d.hold(now, next) {
+			return errHeld
 		}
 		step.Apart = false
+		if interrupts && in.unread()+in.line >= crowdedBytes {
+			// The key would discard all this too, if it could get past it.
+			proctree.DiscardUnread(in.stdio.terminal)
+			in.line = 0
+		}
 		err := in.perform(step, d, now)
-		if wouldBlock(err) {
-			if d.stall > 0 && next.due(now, d.movedAt.Add(d.stall)) {
-				return false, fmt.Errorf("the command read nothing for %v", d.stall)
+		if err == nil && step.EOF {
+			// A caller is not kept waiting, but the command's first input has none.
+			if d.call == "" && in.mayMissEnd() && d.hold(now, next) {
+				return errHeld
 			}
+			err = in.end()
+		}
+		if wouldBlock(err) {
 			next.write(in.stdio.in)
-			return true, nil
 		}
 		if err != nil {
-			return false, err
+			return err
 		}
 	}
-	return false, nil
+	return nil
 }
 
-// perform does what is left of a step, and takes from it what is done.
+// hold reports whether the next step may still wait, and if so arranges another look.
+func (d *delivery) hold(now time.Time, next *events) bool {
+	waited := now.Sub(d.movedAt)
+	if d.hurried = d.hurried || waited >= holdPatience; !d.hurried {
+		next.wake(now.Add(min(max(waited/8, minHoldPause), maxHoldPause)))
+	}
+	return !d.hurried
+}
+
+// keyWouldJoinText reports whether a key typed now would share a read with earlier input.
+func (in *input) keyWouldJoinText() bool {
+	_, lineMode := in.lineMode()
+	return !lineMode && in.unread() > 0
+}
+
+// mayMissEnd reports whether the program may yet leave line mode, as a line
+// editor does at each prompt. That turns a pending end of input into a NUL.
+func (in *input) mayMissEnd() bool {
+	if !in.stdio.isTerminal() {
+		return false
+	}
+	wait := proctree.WaitsForInput(in.tree.members(), in.stdio.terminal, true)
+	return wait.Known && !wait.Blocked
+}
+
+// interrupts reports whether data is one key, such as Ctrl-C, for which the
+// terminal will discard unread input and send a signal.
+func (in *input) interrupts(data []byte) bool {
+	if len(data) != 1 {
+		return false
+	}
+	mode, _ := in.lineMode()
+	return mode != nil && mode.Lflag&(unix.ISIG|unix.NOFLSH) == unix.ISIG && data[0] != 0 &&
+		slices.Contains([]byte{mode.Cc[unix.VINTR], mode.Cc[unix.VQUIT], mode.Cc[unix.VSUSP]}, data[0])
+}
+
+// perform does what is left of a step's data and signal, and takes from it what is done.
 func (in *input) perform(step *protocol.Step, d *delivery, now time.Time) error {
 	for len(step.Data) > 0 {
 		n, err := in.write(step.Data)
@@ -132,12 +197,7 @@ func (in *input) perform(step *protocol.Step, d *delivery, now time.Time) error 
 	}
 	if sig := syscall.Signal(step.Signal); sig != 0 {
 		step.Signal = 0
-		if err := in.tree.signal(sig, in.stdio); err != nil {
-			return err
-		}
-	}
-	if step.EOF {
-		return in.end()
+		return in.tree.signal(sig, in.stdio)
 	}
 	return nil
 }

@@ -27,6 +27,11 @@ func unreadInTerminal(fd int) int {
 	return n
 }
 
+// DiscardUnread empties the input of a terminal, given its slave side.
+func DiscardUnread(fd int) {
+	_ = unix.IoctlSetPointerInt(fd, unix.TIOCFLUSH, unix.TCIFLUSH) // it fails only once the terminal is gone
+}
+
 func unreadInPipe(fd int) int {
 	// On the write end FIONREAD is always 0, but the size is that of the queue.
 	var st unix.Stat_t

@@ -26,6 +26,11 @@ func unreadInTerminal(fd int) int {
 	return int(n)
 }
 
+// DiscardUnread empties the input of a terminal, given its slave side.
+func DiscardUnread(fd int) {
+	_ = unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH) // it fails only once the terminal is gone
+}
+
 func readable(fd int) bool {
 	set := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
 	for {
