@@ -117,6 +117,9 @@ not 0 if a command ended first. It is 124 after --timeout. No output is used up.
 	flags.Var(&timeout, "timeout", "give up after this long (default: never)")
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
+		if flags.Changed("until-port") && until.Port == 0 { // to the client, that is no port
+			return errors.New("--until-port must be from 1 to 65535, not 0")
+		}
 		until.Quiet, until.Timeout = time.Duration(quiet), time.Duration(timeout)
 		result, err := client.Await(command.Context(), until, ids...)
 		if err != nil {

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -69,7 +70,7 @@ func (t *Tools) signal(ctx context.Context, call *api.Call, j *job.Job, in wire.
 	if err != nil {
 		return nil, err
 	}
-	lead := fmt.Sprintf("Sent signal %d (%v).", sig, sig)
+	lead := fmt.Sprintf("Sent %s.", cmp.Or(unix.SignalName(sig), sig.String()))
 	return t.controlled(call, j, "signal", lead, j.Signal(ctx, call.ID, sig))
 }
 

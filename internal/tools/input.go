@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
@@ -13,8 +14,9 @@ import (
 	"github.com/drover/drover/internal/wire"
 )
 
-// stallMs is how long a program may read nothing before the rest of an input is refused.
-const stallMs = 10_000
+// The rest of an input is refused once the program has read nothing for the
+// call's timeout, or by default for defaultStall.
+const minStall, defaultStall = time.Second, 10 * time.Second
 
 // input is write, submit, send-keys and paste.
 func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
@@ -26,13 +28,14 @@ func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.P
 	if err != nil {
 		return nil, err
 	}
-	reply, err := j.Input(ctx, call.ID, protocol.Input{Steps: typed.steps, StallMs: stallMs})
+	// Where nothing is echoed, output that repeats the input is the program's answer.
+	if condition.Pattern != nil && j.Terminal && !t.sample(ctx, j).Secret {
+		condition.Echo = typed.text.String()
+	}
+	stall := max(waitTime(in, defaultStall, limitsOf(call).maxWait), minStall)
+	reply, err := j.Input(ctx, call.ID, protocol.Input{Steps: typed.steps, StallMs: stall.Milliseconds()})
 	if err != nil {
 		return nil, inputRefusal(j, reply.Written, typed.size(), err)
-	}
-	lead := fmt.Sprintf("Sent %d bytes.", reply.Written)
-	if in.EOF {
-		lead = fmt.Sprintf("Sent %d bytes and end of input.", reply.Written)
 	}
 
 	var answer *api.Answer
@@ -40,17 +43,15 @@ func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.P
 		// A sample taken this soon would describe the moment before the program woke.
 		v := t.view(call, j, j.Snapshot(), protocol.Sample{})
 		defer v.close()
-		v.lead = lead
+		v.lead = sentText(reply.Written, in.EOF)
 		answer = v.answer()
 	} else {
-		if condition.From = reply.LogSize; j.Terminal {
-			condition.Echo = typed.text.String()
-		}
+		condition.From = reply.LogSize
 		outcome, err := t.watcher.Wait(ctx, j, condition)
 		if err != nil {
 			return nil, err
 		}
-		if answer, err = t.drain(ctx, call, j, outcome, limitsOf(call).resultChars, ""); err != nil {
+		if answer, err = t.drain(ctx, call, j, outcome, limitsOf(call).resultChars); err != nil {
 			return nil, err
 		}
 	}
@@ -58,6 +59,17 @@ func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.P
 	result.Written = &reply.Written
 	answer.Details = result
 	return answer, nil
+}
+
+func sentText(written int, eof bool) string {
+	text := fmt.Sprintf("Sent %d bytes", written)
+	if written == 1 {
+		text = "Sent 1 byte"
+	}
+	if eof {
+		text += " and end of input"
+	}
+	return text + "."
 }
 
 func (t *Tools) compose(j *job.Job, in wire.Process) (*typing, error) {

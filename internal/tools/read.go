@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/output"
@@ -27,15 +28,18 @@ func (t *Tools) poll(ctx context.Context, call *api.Call, j *job.Job, in wire.Pr
 	defer cancel()
 	polled := j.Polled(string(call.Session))
 	_, _ = j.Await(waiting, func(s job.Snapshot) bool { return s.Ended() || s.Log.Size > polled })
-	return t.drain(ctx, call, j, watch.Outcome{}, limitsOf(call).resultChars, "")
+	return t.drain(ctx, call, j, watch.Outcome{}, limitsOf(call).resultChars)
 }
 
 // drain answers with the output that is new to the session.
-func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome, budget int, lead string) (*api.Answer, error) {
+func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome, budget int) (*api.Answer, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	sample := t.sample(ctx, j)
+	sample := outcome.Sample
+	if outcome.Waited != drover.WaitedInput {
+		sample = t.sample(ctx, j)
+	}
 	var v *view
 	answered, err := j.Drain(string(call.Session), func(s job.Snapshot, from int64) (int64, error) {
 		v = t.view(call, j, s, sample)
@@ -46,7 +50,6 @@ func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome w
 	if err != nil {
 		return nil, err
 	}
-	v.lead = sentences(lead, v.lead)
 	v.waited(outcome)
 	v.usesUp(answered)
 	return v.answer(), nil
@@ -55,6 +58,10 @@ func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome w
 // showSince shows the output from a byte on, and returns the byte after it.
 func (v *view) showSince(from int64) (int64, error) {
 	if err := v.preferScreen(); err != nil || v.result.Screen != nil {
+		if shown := cut(v.body, v.budget); shown != v.body {
+			v.body, v.result.Truncated = shown, true
+			v.lead += " It is cut short; process screen has more."
+		}
 		v.result.Output = v.body
 		return v.log.Size(), err
 	}
@@ -90,7 +97,7 @@ func (t *Tools) readLog(ctx context.Context, call *api.Call, j *job.Job, in wire
 		var matches int
 		page, matches, err = output.Grep(ctx, v.log, pattern, min(max(in.Context, 0), maxContext), request)
 		v.result.Matches = &matches
-		v.lead = fmt.Sprintf("Matching lines: %d, in a log of %d. Line N is at offset N-1.", matches, page.TotalLines)
+		v.lead = fmt.Sprintf("Matches shown: %d, from a log of %d lines. Line N is at offset N-1.", matches, page.TotalLines)
 	}
 	if err != nil {
 		return nil, err

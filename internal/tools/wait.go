@@ -95,7 +95,7 @@ func (t *Tools) wait(ctx context.Context, call *api.Call, in wire.Process) (*api
 		return t.drainAll(ctx, call, jobs, outcomes)
 	}
 	first := max(slices.IndexFunc(outcomes, isReady), 0)
-	answer, err := t.drain(ctx, call, jobs[first], outcomes[first], limitsOf(call).resultChars, "")
+	answer, err := t.drain(ctx, call, jobs[first], outcomes[first], limitsOf(call).resultChars)
 	if others := slices.Delete(jobs, first, first+1); err == nil && len(others) > 0 {
 		answer.Note("[Not yet reported: " + mention(others) + ".]")
 	}
@@ -137,7 +137,7 @@ func (t *Tools) drainAll(ctx context.Context, call *api.Call, jobs []*job.Job, o
 		results  []drover.Result
 	)
 	for i, j := range jobs {
-		answer, err := t.drain(ctx, call, j, outcomes[i], budget, "")
+		answer, err := t.drain(ctx, call, j, outcomes[i], budget)
 		if err != nil {
 			return nil, err
 		}

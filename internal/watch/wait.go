@@ -45,6 +45,8 @@ type Outcome struct {
 	// Prompt is the one at which it ended, if it ended for input. Whoever tells
 	// the session of it passes it to Job.NotePrompt.
 	Prompt protocol.Prompt
+	// Sample is the last that the wait took.
+	Sample protocol.Sample
 }
 
 // Probe samples a command's tree. A program that waits for the answer to a
@@ -68,11 +70,11 @@ type waiter struct {
 	began   time.Time
 	matcher *output.Matcher
 
-	sampleAt  time.Time
-	listening bool
-	prompt    protocol.Prompt
-	promptAt  time.Time // when prompt was first seen; zero if the last sample showed none
-	prompted  bool      // it has stood for promptSettle
+	sampleAt time.Time
+	last     protocol.Sample
+	prompt   protocol.Prompt
+	promptAt time.Time // when prompt was first seen; zero if the last sample showed none
+	prompted bool      // it has stood for promptSettle
 }
 
 // Wait waits for a condition. Output and exit are events; ports and prompts are sampled.
@@ -84,10 +86,16 @@ func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Ou
 	alarm := time.NewTimer(time.Until(wait.Deadline))
 	defer alarm.Stop()
 	for {
-		wait.sample(ctx)
+		// A port or a prompt outranks silence and the deadline, so those end a wait only after a last look.
+		now := time.Now()
+		if !now.Before(wait.lapsesAt(j.Snapshot())) {
+			wait.lookLast(ctx)
+		} else {
+			wait.sample(ctx)
+		}
 		s := j.Snapshot()
-		if waited, err := wait.check(ctx, s); waited != "" || err != nil {
-			return Outcome{Waited: waited, Prompt: wait.prompt}, err
+		if waited, err := wait.check(ctx, s, now); waited != "" || err != nil {
+			return Outcome{Waited: waited, Prompt: wait.prompt, Sample: wait.last}, err
 		}
 		alarm.Reset(time.Until(wait.nextAlarm(s)))
 		select {
@@ -100,7 +108,21 @@ func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Ou
 }
 
 func (w *waiter) samples(s job.Snapshot) bool {
-	return w.Port != 0 && s.Started() && !s.Done() || w.Prompts && s.StdinOpen
+	// Only a password prompt ends a wait for a pattern, and a pipe has none.
+	prompts := w.Prompts && s.StdinOpen && (w.Pattern == nil || w.job.Terminal)
+	return prompts || w.Port != 0 && s.Started() && !s.Done()
+}
+
+// lookLast samples at once, and gives a prompt that it finds the time to settle.
+func (w *waiter) lookLast(ctx context.Context) {
+	if w.promptAt.IsZero() {
+		w.sampleAt = time.Time{}
+		w.sample(ctx)
+	}
+	if !w.promptAt.IsZero() {
+		time.Sleep(time.Until(w.sampleAt))
+		w.sample(ctx)
+	}
 }
 
 func (w *waiter) sample(ctx context.Context) {
@@ -112,7 +134,7 @@ func (w *waiter) sample(ctx context.Context) {
 	sample := w.watcher.Probe(ctx, w.job, w.Port)
 	now := time.Now()
 	w.sampleAt = now.Add(min(max(now.Sub(w.began)/8, minPause), maxPause))
-	w.listening, w.prompted = sample.Listening, false
+	w.last, w.prompted = sample, false
 
 	// A caller that waits for something definite is interrupted only by a password prompt.
 	counts := sample.Secret || sample.Blocked && w.Pattern == nil && w.Port == 0
@@ -126,15 +148,14 @@ func (w *waiter) sample(ctx context.Context) {
 	}
 }
 
-func (w *waiter) check(ctx context.Context, s job.Snapshot) (drover.Waited, error) {
+func (w *waiter) check(ctx context.Context, s job.Snapshot, now time.Time) (drover.Waited, error) {
 	matched, err := w.match(ctx, s)
-	now := time.Now()
 	switch {
 	case err != nil:
 		return "", err
 	case matched:
 		return drover.WaitedMatch, nil
-	case w.listening:
+	case w.last.Listening:
 		return drover.WaitedPort, nil
 	case s.Ended():
 		return drover.WaitedExit, nil
@@ -154,7 +175,7 @@ func (w *waiter) match(ctx context.Context, s job.Snapshot) (bool, error) {
 	}
 	log := s.OpenLog()
 	defer log.Close()
-	giveUp := later(w.Deadline, time.Now()).Add(matchGrace)
+	giveUp := later(w.Deadline, w.began).Add(matchGrace)
 	for {
 		matched, more, err := w.matcher.Advance(log)
 		if matched || !more || err != nil || ctx.Err() != nil || time.Now().After(giveUp) {
@@ -167,11 +188,16 @@ func (w *waiter) quietAt(s job.Snapshot) time.Time {
 	return later(w.began, time.UnixMilli(s.LastOutputAt)).Add(w.Quiet)
 }
 
-func (w *waiter) nextAlarm(s job.Snapshot) time.Time {
-	at := w.Deadline
-	if quiet := w.quietAt(s); w.Quiet > 0 && quiet.Before(at) {
-		at = quiet
+// lapsesAt is when the wait ends if nothing happens.
+func (w *waiter) lapsesAt(s job.Snapshot) time.Time {
+	if quiet := w.quietAt(s); w.Quiet > 0 && quiet.Before(w.Deadline) {
+		return quiet
 	}
+	return w.Deadline
+}
+
+func (w *waiter) nextAlarm(s job.Snapshot) time.Time {
+	at := w.lapsesAt(s)
 	if w.samples(s) && w.sampleAt.Before(at) {
 		at = w.sampleAt
 	}
