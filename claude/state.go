@@ -1,0 +1,179 @@
+package claude
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// stateFormat changes only if old checkpoints cannot be read. Add fields instead.
+const stateFormat = 1
+
+// state is what a session knows. Checkpoints are shallow copies, so its slices
+// are replaced and never changed in place.
+type state struct {
+	Format    int    `json:"format"`
+	SessionID string `json:"sessionId,omitempty"`
+	// Prompted says that a prompt has gone out, which spends Config.SessionID.
+	Prompted bool `json:"prompted,omitempty"`
+	// Own says that SessionID is no longer Config.Resume, to be forked or cut.
+	Own          bool    `json:"own,omitempty"`
+	Generation   int     `json:"generation"`
+	Turns        int     `json:"turns"`
+	TotalCostUSD float64 `json:"totalCostUsd,omitempty"`
+
+	Process processState `json:"process,omitzero"`
+	Turn    turnState    `json:"turn,omitzero"`
+}
+
+type processState struct {
+	Fingerprint string    `json:"fingerprint"`
+	HostTools   hostTools `json:"hostTools,omitzero"`
+	// Ephemeral says that it saves no conversation.
+	Ephemeral bool  `json:"ephemeral,omitempty"`
+	Offset    int64 `json:"offset"`
+	// Ready says that it has the host's hook. No prompt goes out before.
+	Ready bool `json:"ready,omitempty"`
+	// Agents are the background tasks whose end brings another result.
+	Agents []string `json:"agents,omitempty"`
+	// Requests are those whose answer is not known to have been delivered.
+	Requests []request `json:"requests,omitempty"`
+}
+
+type turnState struct {
+	ID string `json:"id"`
+	// UUID is how the CLI names the prompt. It ignores a prompt whose UUID it has
+	// seen, so this is not derived from an ID that a host might use twice.
+	UUID      string `json:"uuid"`
+	Prompt    string `json:"prompt,omitempty"` // until Started
+	Interpret bool   `json:"interpret,omitempty"`
+	// Started says that the CLI has taken up the prompt. Earlier records are strays.
+	Started     bool `json:"started,omitempty"`
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Allowed holds the ids of allowed tool calls, until their results.
+	Allowed   []string `json:"allowed,omitempty"`
+	HadAgents bool     `json:"hadAgents,omitempty"`
+	HasResult bool     `json:"hasResult,omitempty"`
+	// Result is the latest, with the usage of all.
+	Result Result `json:"result,omitzero"`
+	// Done says that the last record has been read.
+	Done bool `json:"done,omitempty"`
+}
+
+func (s *state) hasProcess() bool { return s.Process.Fingerprint != "" }
+
+// conversationArgs pick the conversation of a new process.
+func (s *state) conversationArgs(config Config, f flags) []string {
+	var args []string
+	forks := (config.Fork || f.fork) && !s.Own
+	if s.SessionID != "" {
+		args = append(args, "--resume="+s.SessionID)
+		if forks {
+			args = append(args, "--fork-session")
+		}
+		if f.resumeAt != "" && !s.Own {
+			args = append(args, "--resume-session-at="+f.resumeAt)
+		}
+	}
+	if config.SessionID != "" && !s.Prompted && (s.SessionID == "" || forks) {
+		args = append(args, "--session-id="+config.SessionID)
+	}
+	return args
+}
+
+// observeResponse takes in the CLI's answer to a request of the host.
+func (s *state) observeResponse(out *output) error {
+	switch r := out.Response; {
+	case r.RequestID != initializeID:
+	case r.Error != "":
+		return fmt.Errorf("%w: it refused to initialize: %s", ErrProtocol, r.Error)
+	case !r.Response.HooksApplied:
+		return fmt.Errorf("%w: it (version %s) does not confirm that the host will decide tool calls; 2.1.358 does",
+			ErrProtocol, cmp.Or(r.Response.Version, "unknown"))
+	default:
+		s.Process.Ready = true
+	}
+	return nil
+}
+
+// observe takes in a record, and reports whether it belongs to the active turn.
+// An error is a reason to close the process.
+func (s *state) observe(out *output) (inTurn bool, err error) {
+	switch {
+	case out.Type == "result" && !s.Process.Ready:
+		return false, s.failedToStart(out)
+	case out.Type == "result":
+		s.TotalCostUSD = out.TotalCostUSD
+	case out.isSystem("init") && out.SessionID != "" && out.ParentToolUseID == "" && !s.Process.Ephemeral:
+		s.SessionID, s.Own = out.SessionID, true
+	case out.isSystem("background_tasks_changed"):
+		s.Process.Agents = nil
+		for _, task := range out.Tasks {
+			if task.Type == "local_agent" || task.Type == "local_workflow" {
+				s.Process.Agents = append(s.Process.Agents, task.ID)
+			}
+		}
+	}
+	return s.Turn.observe(out, len(s.Process.Agents) > 0), nil
+}
+
+func (s *state) failedToStart(out *output) error {
+	if out.StartupFailure == "resume_target_not_found" {
+		s.SessionID, s.Own = "", true
+		return fmt.Errorf("%w: %s", ErrResumeLost, out.result().Failure)
+	}
+	return fmt.Errorf("%w: %s", ErrFailed, out.result().Failure)
+}
+
+func (t *turnState) observe(out *output, agentsListed bool) (inTurn bool) {
+	if t.ID == "" {
+		return false
+	}
+	if !t.Started {
+		// The CLI may be busy with a turn of its own making, and queue the prompt.
+		switch mine := out.Type == "command_lifecycle" && out.CommandUUID == t.UUID; {
+		case mine && out.State == "started", slices.Contains(out.PromptUUIDs, t.UUID):
+		case mine && out.State != "queued":
+			t.Result.Failure, t.Done = "the CLI did not take up the prompt, which is "+out.State, true
+		default:
+			return false
+		}
+		t.Started, t.Prompt = true, ""
+	}
+
+	t.HadAgents = t.HadAgents || agentsListed
+	switch {
+	case out.Type == "result":
+		if !t.HasResult && out.Origin.Kind != "" && !slices.Contains(out.PromptUUIDs, t.UUID) {
+			return false
+		}
+		result := out.result()
+		result.Usage.add(t.Result.Usage)
+		t.Result, t.HasResult = result, true
+		// An agent that has ended may still be owed a result, and nothing says
+		// so. Once there were agents, only the CLI's going idle is the end.
+		t.Done = result.Failure != "" && !t.Interrupted || !t.HadAgents
+	case out.isSystem("session_state_changed") && out.State == "idle":
+		t.Done = t.HasResult && !agentsListed
+	}
+	return true
+}
+
+// takeTurn removes the active turn, and returns what it came to.
+func (s *state) takeTurn() Result {
+	result := s.Turn.Result
+	result.SessionID, result.TotalCostUSD = cmp.Or(result.SessionID, s.SessionID), s.TotalCostUSD
+	s.Turn = turnState{}
+	return result
+}
+
+// outcome is the error of a turn that has no more records.
+func (t *turnState) outcome() error {
+	switch {
+	case t.Interrupted:
+		return ErrInterrupted
+	case t.Result.Failure != "":
+		return fmt.Errorf("%w: %s", ErrFailed, t.Result.Failure)
+	}
+	return nil
+}

@@ -1,0 +1,22 @@
+package claude
+
+import (
+	"bytes"
+
+	"golang.org/x/sys/unix"
+)
+
+// listProcesses leaves it to the walk of the tree to report an unreadable table.
+func listProcesses() []int {
+	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
+	pids := make([]int, len(infos))
+	for i := range infos {
+		pids[i] = int(infos[i].Proc.P_pid)
+	}
+	return pids
+}
+
+func inherited(pid int, variable string) bool {
+	argumentsAndEnvironment, _ := unix.SysctlRaw("kern.procargs2", pid)
+	return bytes.Contains(argumentsAndEnvironment, []byte("\x00"+variable+"\x00"))
+}
