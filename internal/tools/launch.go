@@ -43,12 +43,12 @@ func (t *Tools) launch(ctx context.Context, call *api.Call, plan func() (protoco
 			return nil, err
 		}
 		t.jobs.SetMaxTotalLogBytes(call.Config.MaxTotalLogBytes())
-		if j, err = t.jobs.Start(ctx, start, call.Settings.MaxRunning); err != nil {
+		if j, err = t.jobs.Start(ctx, start, min(call.Settings.MaxRunning, descriptorRoom())); err != nil {
 			return nil, startRefusal(call, err)
 		}
 	}
 	call.AfterReply(func(delivered bool) {
-		if !delivered && !j.Snapshot().Listed {
+		if !delivered && j.Call == call.ID && !j.Snapshot().Listed { // one found by its key is another call's
 			_ = j.Stop(jobdir.Aborted, "its call was cancelled") // if its keeper is gone, so is the command
 		}
 		j.Answered(delivered)
@@ -65,10 +65,24 @@ func (t *Tools) launch(ctx context.Context, call *api.Call, plan func() (protoco
 	return j, nil
 }
 
+// descriptorRoom is how many commands the daemon has descriptors for: one for
+// the keeper of each, and one for a call that waits for it. With none to spare,
+// it could not even accept the call that kills one.
+func descriptorRoom() int {
+	const spare = 64
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return math.MaxInt32
+	}
+	return max((int(min(limit.Cur, math.MaxInt32))-spare)/2, 1)
+}
+
 func startRefusal(call *api.Call, err error) error {
 	switch {
 	case errors.Is(err, job.ErrClosed):
 		return wire.Refuse(wire.Stopping, "%v", err)
+	case errors.Is(err, job.ErrTooMany) && descriptorRoom() < call.Settings.MaxRunning:
+		return wire.Refuse(wire.Limit, "%v: the daemon has file descriptors for %d (ulimit -n); wait for some or kill them", err, descriptorRoom())
 	case errors.Is(err, job.ErrTooMany):
 		return wire.Refuse(wire.Limit, "%v: tools.exec.maxRunning is %d; wait for some or kill them", err, call.Settings.MaxRunning)
 	}
