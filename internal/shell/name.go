@@ -13,7 +13,7 @@ func Name(command string) string {
 	var name []string
 	for _, word := range firstWords(command) {
 		switch {
-		case len(name) == 0 && !strings.Contains(word, "="):
+		case len(name) == 0:
 			name = append(name, filepath.Base(word))
 		case len(name) == 1 && !strings.HasPrefix(word, "-"):
 			name = append(name, word)
@@ -26,7 +26,7 @@ func Name(command string) string {
 	return string(text)
 }
 
-// firstWords returns the words of the first simple command, without their quotes.
+// firstWords returns the words of the first simple command from its verb on, without their quotes.
 func firstWords(command string) []string {
 	var (
 		words []string
@@ -34,17 +34,20 @@ func firstWords(command string) []string {
 		quote rune
 	)
 	endWord := func() {
-		if text := strings.Join(strings.Fields(word.String()), " "); text != "" {
+		text := strings.Join(strings.Fields(word.String()), " ")
+		if isAssignment := len(words) == 0 && strings.Contains(text, "="); text != "" && !isAssignment {
 			words = append(words, text)
 		}
 		word.Reset()
 	}
-	for _, r := range strings.TrimLeft(command, " \t\r\n({") {
+	for _, r := range skipPreamble(command) {
 		switch {
 		case r == quote:
 			quote = 0
 		case quote == 0 && (r == '\'' || r == '"'):
 			quote = r
+		case quote == 0 && (r == '<' || r == '>') && strings.Trim(word.String(), "0123456789") == "":
+			return words // the number is a descriptor's
 		case quote == 0 && strings.ContainsRune(";&|<>)\n", r):
 			endWord()
 			return words
@@ -58,4 +61,14 @@ func firstWords(command string) []string {
 	}
 	endWord()
 	return words
+}
+
+// skipPreamble skips the comments and opening brackets before a command's first word.
+func skipPreamble(command string) string {
+	for {
+		if command = strings.TrimLeft(command, " \t\r\n({"); !strings.HasPrefix(command, "#") {
+			return command
+		}
+		_, command, _ = strings.Cut(command, "\n")
+	}
 }

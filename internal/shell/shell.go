@@ -14,8 +14,10 @@ import (
 // maxInline is below the 128 KiB that Linux allows one argument or variable.
 const maxInline = 96 << 10
 
-// scriptVariable carries the command to the shell, which unsets it first.
-const scriptVariable = "__drover_script"
+// The shell finds the command in carrier, and moves it to script, which it does
+// not export. The names are in its arguments, so they are no words that a
+// `pkill -f` could be after.
+const carrier, script = "__0", "__1"
 
 // Program returns the process that runs command in env, which it may add to.
 //
@@ -39,14 +41,14 @@ func Program(command string, env *Env) (protocol.Program, error) {
 	}
 
 	// The space keeps eval from taking a leading dash for an option.
-	const run = `eval " $__script"`
+	const run = `eval " $` + script + `"`
 	switch {
 	case len(command) > maxInline:
 		program.Script = []byte(command)
-		command = `__script=` + readScript + `; exec 3<&-; ` + run
+		command = script + `=` + readScript + `; exec 3<&-; ` + run
 	case !isLoneProgram(command):
-		env.Set(scriptVariable, command)
-		command = `__script=$` + scriptVariable + `; unset ` + scriptVariable + `; ` + run
+		env.Set(carrier, command)
+		command = script + `=$` + carrier + `; unset ` + carrier + `; ` + run
 	}
 	program.Args = append(program.Args, "-c", command)
 	program.Env = []byte(strings.Join(*env, "\x00"))
@@ -80,8 +82,8 @@ var keepsTheShell = []string{".", "source", "eval", "command", "builtin", "time"
 // isLoneProgram reports whether command is one simple command of literal words.
 // When in doubt it says no, which is always safe.
 func isLoneProgram(command string) bool {
-	first, _, _ := strings.Cut(strings.TrimLeft(command, " \t"), " ")
-	if first == "" || first[0] == '-' || first[0] == '+' || slices.Contains(keepsTheShell, first) {
+	words := firstWords(command)
+	if len(words) == 0 || command[0] == '-' || command[0] == '+' || slices.Contains(keepsTheShell, words[0]) {
 		return false
 	}
 	var quote byte
