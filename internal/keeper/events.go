@@ -76,7 +76,7 @@ func watchSignals() (*signals, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(syscall.SetNonblock(readEnd, true), syscall.SetNonblock(writeEnd, true), unblockSignals()); err != nil {
+	if err := errors.Join(syscall.SetNonblock(readEnd, true), syscall.SetNonblock(writeEnd, true), resetSignals()); err != nil {
 		return nil, err
 	}
 	s := &signals{fd: readEnd}

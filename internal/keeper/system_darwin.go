@@ -15,8 +15,8 @@ const (
 	maxLine = 1000
 )
 
-// unblockSignals does nothing: without cgo, macOS offers no way to.
-func unblockSignals() error { return nil }
+// resetSignals does nothing: without cgo, macOS offers no way to.
+func resetSignals() error { return nil }
 
 // growPipe does nothing: macOS sizes pipes by itself.
 func growPipe(int, int) {}

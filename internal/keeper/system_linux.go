@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,8 +18,18 @@ const (
 	maxLine = 4000
 )
 
-// unblockSignals clears this thread's signal mask, which commands inherit.
-func unblockSignals() error {
+// resetSignals clears this thread's signal mask, which commands inherit. It also
+// stops ignoring the signals that Go leaves to C libraries and will not catch:
+// glibc's posix_spawn starts its children with some of them ignored.
+func resetSignals() error {
+	const first, last, ignored, maskBytes = 32, 34, 1, 8
+	for sig := uintptr(first); sig <= last; sig++ {
+		var byDefault, action [8]uintptr // room for a struct sigaction, which starts with its handler
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, sig, 0, uintptr(unsafe.Pointer(&action)), maskBytes, 0, 0)
+		if action[0] == ignored {
+			_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, sig, uintptr(unsafe.Pointer(&byDefault)), 0, maskBytes, 0, 0)
+		}
+	}
 	return unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
 }
 
