@@ -23,12 +23,15 @@ const (
 	maxInFlight = 4096
 	// lastCallsGrace lets a script that closes its end right after a quick call have the answer.
 	lastCallsGrace = 500 * time.Millisecond
+	// lastReadsGrace is how long a client that has closed its end may take to read what is left.
+	lastReadsGrace = 3 * time.Second
 )
 
 // connection is MCP's stdio transport. Unlike the SDK's, it outlives a line
 // that it cannot read, and it knows whether a response reached the client.
 type connection struct {
 	lines *bufio.Reader
+	ended chan struct{} // closed after the last line
 
 	writeMu sync.Mutex
 	out     io.Writer
@@ -49,7 +52,7 @@ type inFlight struct {
 
 func newConnection(in io.Reader, out io.Writer) *connection {
 	return &connection{
-		lines: bufio.NewReaderSize(in, 64<<10), out: out, answered: make(chan struct{}, 1),
+		lines: bufio.NewReaderSize(in, 64<<10), ended: make(chan struct{}), out: out, answered: make(chan struct{}, 1),
 		byID: map[jsonrpc.ID]*inFlight{}, byExtra: map[*mcp.RequestExtra]*inFlight{},
 	}
 }
@@ -63,6 +66,7 @@ func (c *connection) Read(context.Context) (jsonrpc.Message, error) {
 		line, cut, err := c.readLine()
 		if line = bytes.TrimSpace(line); len(line) == 0 && err != nil {
 			c.awaitLastCalls()
+			close(c.ended)
 			return nil, err
 		} else if len(line) == 0 {
 			continue

@@ -49,7 +49,8 @@ type server struct {
 	conn *connection
 }
 
-// Serve speaks MCP on a pair of streams until the client leaves.
+// Serve speaks MCP on a pair of streams until the client leaves. A write that
+// the client never reads may still be blocked then, so the process should exit.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
 	s := &server{Options: options, conn: newConnection(in, out)}
 	sdk := mcp.NewServer(&mcp.Implementation{Name: "drover", Version: version.String()}, &mcp.ServerOptions{
@@ -58,8 +59,23 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) er
 	})
 	sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, s.callTool)
 	sdk.AddReceivingMiddleware(s.route)
-	defer s.conn.receipts.Wait()
-	return sdk.Run(ctx, s.conn)
+	finished := make(chan error, 1)
+	go func() {
+		err := sdk.Run(ctx, s.conn)
+		s.conn.receipts.Wait()
+		finished <- err
+	}()
+	select {
+	case err := <-finished:
+		return err
+	case <-s.conn.ended:
+	}
+	select {
+	case err := <-finished:
+		return err
+	case <-time.After(lastReadsGrace):
+		return nil
+	}
 }
 
 type toolKey struct{}
