@@ -5,9 +5,11 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/drover/drover/internal/sessionkey"
 )
@@ -58,7 +60,12 @@ func (c *Config) Warnings() []string {
 	if len(c.ignored) == 0 {
 		return nil
 	}
-	return []string{"ignoring settings that drover does not use: " + strings.Join(c.ignored, ", ")}
+	const maxChars = 1000 // it rides on a result, which must stay bounded
+	names := strings.Join(c.ignored, ", ")
+	if utf8.RuneCountInString(names) > maxChars {
+		names = fmt.Sprintf("%.*s… (%d in all)", maxChars, names, len(c.ignored))
+	}
+	return []string{"ignoring settings that drover does not use: " + names}
 }
 
 // MaxTotalLogBytes is the disk space for all the logs of the home.
