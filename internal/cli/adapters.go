@@ -7,11 +7,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/mcpserver"
 	"github.com/drover/drover/internal/rpc"
@@ -28,19 +30,26 @@ func (a *app) mcp() *cobra.Command {
 	}
 	structured := command.Flags().Bool("structured", false, "send details as structuredContent, not in _meta")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		dir, err := home.Find(a.home)
-		binary, binaryErr := self.Executable()
-		if err := cmp.Or(err, binaryErr); err != nil {
+		conn, caller, err := a.connect()
+		if err != nil {
 			return err
 		}
 		self.ReserveThreads(4)
-		caller := rpc.ThisProcess()
-		caller.Session, caller.Agent = a.session, cmp.Or(a.agent, "main") // never the operator
+		caller.Agent = cmp.Or(caller.Agent, "main") // never the operator
 		in, out, restore := pollableStdio()
 		defer restore()
-		return mcpserver.Serve(command.Context(), in, out, mcpserver.Options{Daemon: rpc.New(dir, binary), Caller: caller, Structured: *structured})
+		return mcpserver.Serve(command.Context(), in, out, mcpserver.Options{Daemon: conn, Caller: caller, Structured: *structured})
 	}
 	return command
+}
+
+// connect is for the adapters that pass JSON through, and so need no typed client.
+func (a *app) connect() (*rpc.Conn, wire.Caller, error) {
+	dir, err := home.Find(a.home)
+	binary, binaryErr := self.Executable()
+	caller := rpc.ThisProcess()
+	caller.Session, caller.Agent = a.session, a.agent
+	return rpc.New(dir, binary), caller, cmp.Or(err, binaryErr)
 }
 
 // pollableStdio has the runtime's poller wait for input, which spares each call
@@ -58,7 +67,7 @@ func (a *app) call() *cobra.Command {
 	return &cobra.Command{
 		Use:     "call OPERATION [JSON | -]",
 		Short:   "Call any operation, with JSON in and out",
-		Long:    "Call any operation. With -, its arguments are read from standard input. A refusal is printed too, and the exit code is 1.",
+		Long:    "Call any operation. With -, its arguments are read from standard input. A stream prints one frame a line.\nA refusal is printed too, and the exit code is 1.",
 		Example: `  drover call exec '{"command": "make", "yieldMs": 60000}'`,
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
@@ -71,13 +80,45 @@ func (a *app) call() *cobra.Command {
 					return err
 				}
 			}
-			result, err := client.Call(command.Context(), args[0], arguments)
+			if operation := args[0]; operation == wire.RunStream || operation == wire.ReadOutput {
+				err = a.printFrames(command, operation, arguments)
+			} else if result, callErr := client.Call(command.Context(), operation, arguments); callErr != nil {
+				err = callErr
+			} else {
+				err = printJSON(command.OutOrStdout(), result)
+			}
 			if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
 				return errors.Join(err, printJSON(command.OutOrStdout(), refusal.Body()))
-			} else if err != nil {
-				return err
 			}
-			return printJSON(command.OutOrStdout(), result)
+			return err
 		}),
 	}
+}
+
+// printFrames prints a stream of output. After a restart of the daemon it goes on where it broke off.
+func (a *app) printFrames(command *cobra.Command, operation string, text json.RawMessage) error {
+	conn, caller, err := a.connect()
+	if err != nil {
+		return err
+	}
+	arguments, err := args.Parse(text)
+	if err != nil {
+		return wire.Refuse(wire.Invalid, "%s: %v", operation, err)
+	}
+	var printErr error
+	err = conn.Stream(command.Context(), rpc.Request{Operation: operation, Caller: caller}, arguments, func(lines *json.Decoder) error {
+		for {
+			var frame wire.Frame[json.RawMessage]
+			if err := lines.Decode(&frame); err != nil {
+				return err
+			} else if frame.Refusal != nil {
+				return frame.Refusal
+			}
+			arguments["offset"] = strconv.AppendInt(nil, frame.Offset+int64(len(frame.Data))+frame.Missing, 10)
+			if printErr = json.NewEncoder(command.OutOrStdout()).Encode(frame); printErr != nil || frame.Result != nil {
+				return nil
+			}
+		}
+	})
+	return cmp.Or(err, printErr)
 }

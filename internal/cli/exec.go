@@ -2,9 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/signal"
 	"strconv"
@@ -18,6 +18,9 @@ import (
 
 	"github.com/drover/drover"
 )
+
+// exitSignalled is what a shell adds to the number of the signal that ended a command.
+const exitSignalled = 128
 
 func (a *app) exec() *cobra.Command {
 	command := &cobra.Command{
@@ -64,6 +67,10 @@ Piped input and signals are passed on. The exit code is 128+N after signal N,
 			return exitError{exitNotRun, err}
 		}
 		printWarnings(command, result)
+		if result.ID == "" {
+			fmt.Fprint(command.ErrOrStderr(), result.Aggregated)
+			return exitError{exitCode(result.Job), errors.New("it ran to its end and has no id, since config.json5 turns the process tool off")}
+		}
 		if *asJSON {
 			return printJSON(command.OutOrStdout(), result.Job)
 		}
@@ -102,16 +109,11 @@ func variables(entries []string) (map[string]string, error) {
 }
 
 func runAttached(command *cobra.Command, client *drover.Client, toRun drover.Command) error {
-	signals := make(chan os.Signal, 8)
-	// Any other fatal signal ends this process, and with its call the command.
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
-		if !signal.Ignored(sig) { // as for a script's background job
-			signal.Notify(signals, sig)
-		}
-	}
-	streams := drover.Streams{Stdout: command.OutOrStdout(), Signals: signals}
+	ctx, giveUp := context.WithCancelCause(command.Context())
+	defer giveUp(nil)
+	streams := drover.Streams{Stdout: command.OutOrStdout(), Signals: relaySignals(giveUp)}
 	// A person's typing is left to their shell, unless they asked for a terminal.
-	if info, err := os.Stdin.Stat(); err == nil && (info.Mode()&fs.ModeCharDevice == 0 || toRun.Terminal && term.IsTerminal(syscall.Stdin)) {
+	if toRun.Terminal || !term.IsTerminal(syscall.Stdin) && !isNull(os.Stdin) {
 		streams.Stdin = os.Stdin
 	}
 	restore := func() {}
@@ -124,9 +126,11 @@ func runAttached(command *cobra.Command, client *drover.Client, toRun drover.Com
 		toRun.Cols, toRun.Rows, _ = term.GetSize(syscall.Stdin)    // otherwise the default size
 		streams.Sizes = terminalSizes()
 	}
-	result, err := client.Run(command.Context(), toRun, streams)
+	result, err := client.Run(ctx, toRun, streams)
 	restore()
-	if err != nil {
+	if interrupted, ok := errors.AsType[exitError](err); ok {
+		return interrupted
+	} else if err != nil {
 		return exitError{exitNotRun, err}
 	}
 	printWarnings(command, result)
@@ -141,6 +145,35 @@ func runAttached(command *cobra.Command, client *drover.Client, toRun drover.Com
 		return exitError{cmp.Or(code, exitNotRun), errors.New("some output was dropped before it could be passed on; see tools.exec.maxLogBytes")}
 	}
 	return exitWith(code)
+}
+
+// relaySignals yields the signals to pass on. One that is not taken, since there
+// is no command yet or the daemon does not answer, ends the call instead. Any
+// other fatal signal ends this process, and with its call the command.
+func relaySignals(giveUp context.CancelCauseFunc) <-chan os.Signal {
+	const patience = 2 * time.Second
+	caught, relayed := make(chan os.Signal, 8), make(chan os.Signal)
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
+		if !signal.Ignored(sig) { // as for a script's background job
+			signal.Notify(caught, sig)
+		}
+	}
+	go func() {
+		for sig := range caught {
+			select {
+			case relayed <- sig:
+			case <-time.After(patience):
+				giveUp(exitWith(exitSignalled + int(sig.(syscall.Signal))))
+			}
+		}
+	}()
+	return relayed
+}
+
+func isNull(file *os.File) bool {
+	info, err := file.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	return err != nil || nullErr == nil && os.SameFile(info, null)
 }
 
 func terminalSizes() <-chan [2]int {
@@ -158,14 +191,17 @@ func terminalSizes() <-chan [2]int {
 
 // exitCode is what a shell would give for a command that has ended.
 func exitCode(ended drover.Job) int {
-	const signalled = 128
-	switch sig := unix.SignalNum(ended.ExitSignal); {
+	sig, err := strconv.Atoi(strings.TrimPrefix(ended.ExitSignal, "SIG")) // a real-time signal has no name
+	if err != nil {
+		sig = int(unix.SignalNum(ended.ExitSignal))
+	}
+	switch {
 	case ended.TimedOut:
 		return exitTimedOut
 	case ended.ExitCode != nil:
 		return *ended.ExitCode
 	case sig != 0:
-		return signalled + int(sig)
+		return exitSignalled + sig
 	}
 	return exitNotRun
 }
