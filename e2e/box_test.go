@@ -3,12 +3,16 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -16,6 +20,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/testenv"
 )
 
 // patience bounds every wait of a test. Only a failure reaches it.
@@ -29,6 +34,9 @@ type box struct {
 	home   string // DROVER_HOME
 	work   string // the folder of its clients
 	env    []string
+	// prelude is shell text, such as a ulimit, that runs before each drover that the box starts.
+	prelude string
+	user    *syscall.Credential // nil for the test's own
 }
 
 // newBox makes the test parallel, and fails it if anything is left running or the daemon reports a race or a panic.
@@ -52,7 +60,7 @@ func newBox(t *testing.T) *box {
 }
 
 func (b *box) close() {
-	b.binary = binary
+	b.binary, b.prelude = binary, ""
 	if stopped := b.cli("stop", "--kill"); stopped.code != 0 {
 		b.t.Errorf("cannot stop the box: %s", stopped.stderr)
 	}
@@ -96,11 +104,57 @@ func (b *box) read(name string) string {
 	return string(content)
 }
 
+// pidIn waits for a command to write a pid and a newline to a file, and returns that process.
+func (b *box) pidIn(name string) proctree.ID {
+	b.t.Helper()
+	eventually(b.t, "a pid in "+name, func() bool { return strings.HasSuffix(b.read(name), "\n") })
+	pid, err := strconv.Atoi(strings.TrimSpace(b.read(name)))
+	must(b.t, err)
+	id, err := proctree.Identify(pid)
+	must(b.t, err)
+	return id
+}
+
+// hold returns shell text that blocks one command until release is called.
+func (b *box) hold() (text string, release func()) {
+	b.t.Helper()
+	path := filepath.Join(b.root, "hold-"+rand.Text())
+	must(b.t, syscall.Mkfifo(path, 0o600))
+	must(b.t, os.Chmod(path, 0o666))
+	return ": <" + path, func() {
+		b.t.Helper()
+		eventually(b.t, "a command to reach its hold", func() bool {
+			fd, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+			return err == nil && syscall.Close(fd) == nil
+		})
+	}
+}
+
+var throwawayUsers atomic.Int32
+
+// becomeThrowawayUser gives the box to a uid that has no account and no other process.
+func (b *box) becomeThrowawayUser() {
+	b.t.Helper()
+	const first, perRun, runs = 40_000, 8, 2500
+	uid := first + os.Getpid()%runs*perRun + int(throwawayUsers.Add(1))%perRun
+	if os.Chown(b.root, uid, uid) != nil {
+		testenv.Missing(b.t, "root, to act as another user")
+	}
+	for _, dir := range []string{b.home, b.work, filepath.Join(b.root, "home")} {
+		must(b.t, os.Chown(dir, uid, uid))
+	}
+	b.user = &syscall.Credential{Uid: uint32(uid), Gid: uint32(uid)}
+}
+
 // command returns drover with these arguments, not yet started.
 func (b *box) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
 	time.AfterFunc(5*patience, cancel)
 	cmd := exec.CommandContext(ctx, b.binary, args...)
+	if b.prelude != "" {
+		cmd = exec.CommandContext(ctx, "bash", append([]string{"-c", b.prelude + `; exec "$@"`, "bash", b.binary}, args...)...)
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: b.user}
 	cmd.Dir, cmd.Env = b.work, append([]string{"DROVER_HOME=" + b.home}, b.env...)
 	return cmd
 }
@@ -173,7 +227,12 @@ func killNow(t *testing.T, id proctree.ID) {
 	if err := id.Signal(syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {
 		t.Fatal(err)
 	}
-	eventually(t, "a killed process to end", func() bool { return !id.Alive() })
+	awaitGone(t, id)
+}
+
+func awaitGone(t *testing.T, id proctree.ID) {
+	t.Helper()
+	eventually(t, fmt.Sprintf("process %d to end", id.PID), func() bool { return !id.Alive() })
 }
 
 // eventually is for the few things that have no event, such as the end of a process that is not our child.
@@ -205,6 +264,15 @@ func contains(t *testing.T, text string, parts ...string) {
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
 			t.Errorf("%q is not in:\n%.2000s", part, text)
+		}
+	}
+}
+
+func omits(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			t.Errorf("%q is in:\n%.2000s", part, text)
 		}
 	}
 }

@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -18,6 +20,8 @@ var binary string
 
 func TestMain(m *testing.M) {
 	flag.StringVar(&binary, "binary", "", "test this drover, built with -tags crashpoints, instead of building one")
+	// The tests mostly wait for other processes, so more of them than there are cores run at once.
+	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+4))
 	flag.Parse()
 	os.Exit(run(m))
 }

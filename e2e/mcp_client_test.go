@@ -24,6 +24,8 @@ type mcpClient struct {
 	// unsolicited gets notifications, and errors that have no id.
 	unsolicited chan message
 
+	writeMu sync.Mutex
+
 	mu        sync.Mutex
 	replies   map[int]chan message
 	toolCalls int
@@ -103,8 +105,8 @@ func (m *mcpClient) receive(stdout io.Reader) {
 func (m *mcpClient) write(members obj) {
 	m.t.Helper()
 	members["jsonrpc"] = "2.0"
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.writeMu.Lock()
+	defer m.writeMu.Unlock()
 	must(m.t, json.NewEncoder(m.stdin).Encode(members))
 }
 
@@ -223,6 +225,27 @@ func (m *mcpClient) finish(id string) result {
 			m.t.Fatalf("the command did not end: %s", r.Text)
 		}
 	}
+}
+
+// listed returns the rows of process list, by id.
+func (m *mcpClient) listed() map[string]drover.Job {
+	m.t.Helper()
+	rows := map[string]drover.Job{}
+	for _, row := range m.tool("process", obj{"action": "list"}).Jobs {
+		rows[row.ID] = row
+	}
+	return rows
+}
+
+// isRefusal checks that a call was refused, and that both its text and its details name the cause.
+func (r result) isRefusal(t *testing.T, cause ...string) {
+	t.Helper()
+	if !r.Refused || r.Status != drover.Failed {
+		t.Errorf("the call was not refused: %.2000s", r.Text)
+		return
+	}
+	contains(t, r.Text, cause...)
+	contains(t, r.Error, cause...)
 }
 
 // code is the exit code, or -1 if there is none.
