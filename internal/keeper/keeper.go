@@ -39,6 +39,8 @@ type keeper struct {
 	daemon    *peer    // nil while there is none
 	command   *command // nil while idle
 	buffer    []byte   // scratch space for reads
+	// released is the last state of the previous command, for a repeated call that crossed its release.
+	released jobdir.State
 }
 
 // Main runs the keeper and returns its exit code.
@@ -200,13 +202,24 @@ func (k *keeper) serve(request protocol.Request) {
 		k.command = k.start(request.Start)
 	case c == nil || c.record.ID != request.Job:
 		if request.Call != "" {
-			k.daemon.send(protocol.Report{Reply: &protocol.Reply{Reply: jobdir.Reply{Call: request.Call, Error: errNotHeld.Error()}}})
+			k.daemon.send(protocol.Report{Reply: &protocol.Reply{Reply: k.lateReply(request)}})
 		}
 	case request.Release != nil && c.state.Done():
+		for _, reply := range c.calls.takeUnsent() { // to requests that came in the same read
+			k.daemon.send(protocol.Report{Reply: &reply})
+		}
 		c.release(request.Release.Keep)
-		k.command = nil
+		k.command, k.released = nil, c.state
 		k.daemon.send(protocol.Report{Idle: true})
 	default:
 		c.serve(time.Now(), request)
 	}
+}
+
+// lateReply answers a request about a command that the keeper no longer holds.
+func (k *keeper) lateReply(request protocol.Request) jobdir.Reply {
+	if i := find(k.released.Replies, request.Call); i >= 0 && request.Job == k.released.ID {
+		return k.released.Replies[i]
+	}
+	return jobdir.Reply{Call: request.Call, Error: errNotHeld.Error()}
 }
