@@ -18,7 +18,7 @@ func TestSignalReachesTheForegroundJobOfATerminal(t *testing.T) {
 
 func TestSignalTakesNamesAndNumbers(t *testing.T) {
 	m := newBox(t).mcp()
-	id := m.start("trap 'echo got-$((++n))' HUP; echo got-0; while :; do sleep .05; done")
+	id := m.start(onEachSignal("HUP", "echo got-$((n++))"))
 	for i, name := range []any{"SIGHUP", "hup", "-HUP", 1} {
 		m.expect(id, fmt.Sprintf("got-%d", i))
 		m.process("signal", id, obj{"signal": name})

@@ -83,7 +83,7 @@ func TestScreenAndSizeSurviveTheDaemon(t *testing.T) {
 
 func TestResizeTellsTheProgram(t *testing.T) {
 	m := newBox(t).mcp()
-	id := m.start("trap 'stty size' WINCH; stty size; while :; do sleep .05; done", onPty, obj{"cols": 90, "rows": 20})
+	id := m.start(onEachSignal("WINCH", "stty size"), onPty, obj{"cols": 90, "rows": 20})
 	m.expect(id, "^20 90$")
 	m.process("resize", id, obj{"cols": 100})
 	m.expect(id, "^20 100$")

@@ -38,6 +38,12 @@ func (b *box) barrier(name string) (command string, lift func()) {
 	}
 }
 
+// onEachSignal is a script that runs a command at its start and after each signal.
+// It does so outside the trap, during which bash would lose the next one.
+func onEachSignal(signal, command string) string {
+	return fmt.Sprintf(`due=1; trap due=1 %s; while sleep .02; do if [ "$due" ]; then due=; %s; fi; done`, signal, command)
+}
+
 // vacantPort is below the ports that the kernel hands out, so that it stays vacant.
 func vacantPort(t *testing.T) int {
 	t.Helper()
