@@ -108,9 +108,8 @@ func (c *command) probe(now time.Time, port int) *protocol.Sample {
 	if c.state.Done() {
 		return sample
 	}
-	members := c.tree.members()
 	if port != 0 {
-		ports, _ := proctree.ListeningPorts(members) // the next sample tries again
+		ports, _ := proctree.ListeningPorts(c.tree.members()) // the next sample tries again
 		sample.Listening = slices.Contains(ports, port)
 	}
 	if sample.Listening && !c.state.Service {
@@ -120,7 +119,7 @@ func (c *command) probe(now time.Time, port int) *protocol.Sample {
 		c.store()
 	}
 	if c.input.open() {
-		wait := proctree.WaitsForInput(members, c.stdio.inputQueue(), c.stdio.isTerminal())
+		wait := c.input.awaited()
 		sample.Known, sample.Blocked = wait.Known, wait.Blocked && len(c.input.queue) == 0
 		sample.Secret = sample.Blocked && wait.Secret
 	}

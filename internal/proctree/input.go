@@ -26,10 +26,10 @@ const (
 	blocked
 )
 
-// WaitsForInput takes one sample of what tree, a whole and recent result of
-// Descendants, is waiting for. The caller should be its root: under Yama only
-// an ancestor may look. A tree that moves during the sample is not Blocked. Ask
-// even of an empty one, since /proc may be hiding all its members.
+// WaitsForInput takes one sample of what tree, a whole result of Descendants,
+// is waiting for. The caller should be its root: under Yama only an ancestor may
+// look. A tree that has changed since, or moves during the sample, is not
+// Blocked. Ask even of an empty one, since /proc may be hiding all its members.
 //
 // fd is the caller's own descriptor of the command's input: the slave side of
 // the pty if terminal is true, or else the write end of the pipe.
