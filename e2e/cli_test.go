@@ -214,6 +214,13 @@ func TestCallPrintsAStreamsFramesAcrossACrash(t *testing.T) {
 	equal(t, "the code of a refusal", b.cli("call", "exec.output", `{"sessionId": "unknown"}`).code, 1)
 }
 
+func TestCallPrintsEvents(t *testing.T) {
+	b := newBox(t)
+	_, events := b.launch("call", "events.watch")
+	readThrough(t, events, "\n")
+	readThrough(t, events, b.detach("true"))
+}
+
 func TestStatusStopAndVersionStartNothing(t *testing.T) {
 	b := newBox(t)
 	must(t, os.Remove(b.home))

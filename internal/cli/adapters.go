@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -80,7 +82,7 @@ func (a *app) call() *cobra.Command {
 					return err
 				}
 			}
-			if operation := args[0]; operation == wire.RunStream || operation == wire.ReadOutput {
+			if operation := args[0]; slices.Contains([]string{wire.RunStream, wire.ReadOutput, wire.WatchEvents}, operation) {
 				err = a.printFrames(command, operation, arguments)
 			} else if result, callErr := client.Call(command.Context(), operation, arguments); callErr != nil {
 				err = callErr
@@ -95,7 +97,7 @@ func (a *app) call() *cobra.Command {
 	}
 }
 
-// printFrames prints a stream of output. After a restart of the daemon it goes on where it broke off.
+// printFrames prints a stream. After a restart of the daemon it goes on where it broke off.
 func (a *app) printFrames(command *cobra.Command, operation string, text json.RawMessage) error {
 	conn, caller, err := a.connect()
 	if err != nil {
@@ -105,17 +107,34 @@ func (a *app) printFrames(command *cobra.Command, operation string, text json.Ra
 	if err != nil {
 		return wire.Refuse(wire.Invalid, "%s: %v", operation, err)
 	}
+	if arguments == nil {
+		arguments = args.Object{}
+	}
 	var printErr error
 	err = conn.Stream(command.Context(), rpc.Request{Operation: operation, Caller: caller}, arguments, func(lines *json.Decoder) error {
 		for {
-			var frame wire.Frame[json.RawMessage]
-			if err := lines.Decode(&frame); err != nil {
+			var (
+				line  json.RawMessage
+				frame struct {
+					wire.Frame[json.RawMessage]
+					EventID int64 `json:"id"`
+				}
+			)
+			if err := lines.Decode(&line); err != nil {
 				return err
-			} else if frame.Refusal != nil {
-				return frame.Refusal
 			}
-			arguments["offset"] = strconv.AppendInt(nil, frame.Offset+int64(len(frame.Data))+frame.Missing, 10)
-			if printErr = json.NewEncoder(command.OutOrStdout()).Encode(frame); printErr != nil || frame.Result != nil {
+			if err := json.Unmarshal(line, &frame); err != nil {
+				return err
+			}
+			switch {
+			case frame.Refusal != nil:
+				return frame.Refusal
+			case operation == wire.WatchEvents:
+				arguments["after"] = strconv.AppendInt(nil, frame.EventID, 10)
+			default:
+				arguments["offset"] = strconv.AppendInt(nil, frame.Offset+int64(len(frame.Data))+frame.Missing, 10)
+			}
+			if _, printErr = fmt.Fprintf(command.OutOrStdout(), "%s\n", line); printErr != nil || frame.Result != nil {
 				return nil
 			}
 		}
