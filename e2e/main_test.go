@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -23,6 +24,9 @@ func TestMain(m *testing.M) {
 	// The tests mostly wait for other processes, so more of them than there are cores run at once.
 	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+4))
 	flag.Parse()
+	if signal.Ignored(os.Interrupt) { // as in a script's background job; once it is caught, children have the default
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
 	os.Exit(run(m))
 }
 
