@@ -131,13 +131,13 @@ func TestHostDiesDuringAStream(t *testing.T) {
 	bothCLIs(t, func(r *rig) {
 		r.Options.PartialMessages = true
 		s := newStore(r)
-		s.dieAt(s.begin("@@say first half\n@@await "+r.path("go")+"\n@@say second half"), `"text":"first"`)
+		s.dieAt(s.begin("@@say first half\n@@await "+r.path("go")+"\n@@say , second half"), `"text":"first"`)
 		if len(s.checkpoint) > 600 || strings.Contains(string(s.checkpoint), "half") {
 			r.Fatalf("the checkpoint is not small: %s", s.checkpoint)
 		}
 		r.write(r.path("go"), "")
 		session, turn := s.adopt()
-		s.finish(turn, "second half")
+		s.finish(turn, "first half, second half")
 		r.wantReply(session, "@@recall first half", "yes")
 		equal(r, len(r.launches()), 1)
 	})

@@ -46,9 +46,9 @@ func ruleFor(name string) rule {
 	case "--output-format", "--input-format", "--model", "--session-id", "--resume", "-r", "--permission-mode",
 		"--system-prompt", "--system-prompt-file", "--append-system-prompt", "--append-system-prompt-file":
 		return rule{arity: oneValue}
-	case "--bare", "--permission-prompt-tool":
+	case "--bare", "--permission-prompt-tool", "--dangerously-skip-permissions":
 		return rule{optionalValue, func(*flags, string, []string) error {
-			return errors.New("it would let tool calls pass the host by")
+			return errors.New("the host must decide every tool call")
 		}}
 	case "--setting-sources":
 		return rule{oneValue, (*flags).setSettingSources}

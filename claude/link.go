@@ -306,7 +306,7 @@ func (l *link) explain(reason error, exit Exit) error {
 	if l.stopErr != nil {
 		reason = fmt.Errorf("%w; %w", reason, l.stopErr)
 	}
-	if stderr := strings.TrimSpace(exit.Stderr); stderr != "" {
+	if stderr := strings.TrimSpace(exit.Stderr); stderr != "" && !strings.HasSuffix(reason.Error(), stderr) {
 		reason = fmt.Errorf("%w; stderr: %s", reason, stderr)
 	}
 	return reason

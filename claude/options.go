@@ -127,7 +127,9 @@ func (o Options) credential() (credential []byte, variable string, err error) {
 func (o Options) arguments(f flags, host hostTools) []string {
 	args := []string{
 		"--output-format=stream-json", "--verbose", "--input-format=stream-json",
-		"--permission-prompt-tool=stdio", "--permission-mode=default", "--setting-sources=" + f.settingSources,
+		"--permission-prompt-tool=stdio", "--permission-mode=default",
+		// Outranks the user's settings, where the variable would turn the host's hook off.
+		`--settings={"env":{"CLAUDE_CODE_SIMPLE":"0"}}`, "--setting-sources=" + f.settingSources,
 	}
 	add := func(wanted bool, arg string) {
 		if wanted {

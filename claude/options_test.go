@@ -29,7 +29,8 @@ func commandFor(t *testing.T, config claude.Config) (command claude.Command, err
 	return command, err
 }
 
-const fixedArgs = "--output-format=stream-json --verbose --input-format=stream-json --permission-prompt-tool=stdio --permission-mode=default "
+const fixedArgs = "--output-format=stream-json --verbose --input-format=stream-json --permission-prompt-tool=stdio --permission-mode=default " +
+	`--settings={"env":{"CLAUDE_CODE_SIMPLE":"0"}} `
 
 func TestFlagTable(t *testing.T) {
 	const user = "--setting-sources=user"
@@ -80,7 +81,8 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--":                             `"--"`,
 		"--tools=A B":                    `"B"`,
 		"--verbose word":                 `"word"`,
-		"--bare":                         `"--bare": it would let tool calls pass the host by`,
+		"--bare":                         `"--bare": the host must decide every tool call`,
+		"--dangerously-skip-permissions": "the host must decide",
 		"--permission-prompt-tool=x":     `"--permission-prompt-tool"`,
 	} {
 		_, err := commandFor(t, claude.Config{Options: claude.Options{Args: strings.Fields(args)}})
@@ -179,10 +181,10 @@ func TestRealCLIAcceptsTheFlagsAsTheyAreWritten(t *testing.T) {
 	r.Options.Args = []string{
 		"--add-dir", r.home, r.Options.Dir, "--effort", "low", "--max-turns", "1", "--tools", "Bash,Read", "--disallowedTools", "Write", "Edit",
 		"--plugin-dir", r.home, "--plugin-dir-no-mcp", r.Options.Dir, "--strict-mcp-config", "--setting-sources=",
-		"--exclude-dynamic-system-prompt-sections", "--no-session-persistence",
+		"--exclude-dynamic-system-prompt-sections", "--no-session-persistence", "--settings", `{"model":"claude-haiku-4-5"}`,
 	}
 	s := r.session()
-	r.wantReply(s, "@@say hello", "hello")
+	contains(t, r.run(s, "@@model").Text, "haiku")
 	_, err := r.start(s, fakemodel.Bash("true")+fakemodel.Bash("true")).Wait()
 	wantError(t, err, claude.ErrFailed, "maximum number of turns")
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // maxLine is far above real use: overwriting a 10 MB file makes a line of 20 MB.
-const maxLine = 256 << 20
+const maxLine = 128 << 20
 
 // output is a line from the CLI, with the fields that are of use from all its types.
 type output struct {

@@ -56,11 +56,13 @@ func TestNoCallbackDeniesAll(t *testing.T) {
 
 func TestHostOverrulesTheUsersSettings(t *testing.T) {
 	r := realCLI(t)
+	// In the mode that the settings ask for, the CLI would ignore a key on a descriptor.
+	r.Options.APIKey, r.Options.Env = nil, append(r.Options.Env, "ANTHROPIC_API_KEY="+madeUpKey)
 	hook := func(output string) string {
 		return fmt.Sprintf(`[{"hooks":[{"type":"command","command":%q}]}]`, `echo '{"hookSpecificOutput":`+output+`}'`)
 	}
 	r.write(filepath.Join(r.home, ".claude", "settings.json"), fmt.Sprintf(
-		`{"permissions":{"allow":["Bash"],"defaultMode":"acceptEdits"},"hooks":{"PreToolUse":%s,"PermissionRequest":%s}}`,
+		`{"env":{"CLAUDE_CODE_SIMPLE":"1"},"permissions":{"allow":["Bash"],"defaultMode":"acceptEdits"},"hooks":{"PreToolUse":%s,"PermissionRequest":%s}}`,
 		hook(`{"hookEventName":"PreToolUse","permissionDecision":"allow"}`),
 		hook(`{"hookEventName":"PermissionRequest","decision":{"behavior":"allow"}}`)))
 	r.permit(func(context.Context, claude.ToolCall) (claude.Decision, error) {

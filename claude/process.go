@@ -19,7 +19,9 @@ type Command struct {
 	// Credential, if not nil, must be readable on the CLI's descriptor 3, up to
 	// an end of file. It is zeroed once the launch returns.
 	Credential []byte
-	// Generation counts the session's processes from 1. Checkpoints carry it.
+	// Generation counts the session's processes from 1. Checkpoints carry it. If
+	// a host dies before it has stored one for a new process, that process is
+	// the next host's to stop, and its generation is used again.
 	Generation int
 }
 
@@ -40,7 +42,8 @@ type Process interface {
 	Send(ctx context.Context, id string, frame []byte) error
 
 	// Stop ends the CLI, if it is still running, and all that it has started.
-	// It waits for that, and reports how the CLI ended.
+	// It waits for that, and reports how the CLI ended. Output that has not been
+	// read stays readable. A session calls it once, unless it is detached.
 	Stop(ctx context.Context) (Exit, error)
 }
 

@@ -94,8 +94,10 @@ func Start(ctx context.Context, config Config, prompt Prompt) (*Turn, error) {
 
 // Adopt takes over the session of an earlier host, from the last checkpoint that
 // it stored. The process is that of [Checkpoint.Generation], running or exited,
-// and must read from [Checkpoint.Offset]. It is nil if it is gone. The config
-// should be the earlier host's; its Resume is ignored.
+// and must read from [Checkpoint.Offset]. It is nil if it is gone, and had better
+// be nil if it has exited and no turn was active: a turn that is started before
+// the exit is noticed fails. The config should be the earlier host's; its Resume
+// is ignored.
 //
 // If a turn was active, Adopt returns it, under ctx. It yields the records after
 // the checkpoint, or fails with [ErrExited] if the process is gone. The host is

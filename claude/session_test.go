@@ -145,6 +145,7 @@ func TestStrayTurnRunsNoToolAndEndsNoTurn(t *testing.T) {
 	bothCLIs(t, func(r *rig) {
 		strays := make(chan claude.Record, 256)
 		r.OnStray = func(record claude.Record) { strays <- record }
+		k := newKeeper(r)
 		s := r.session()
 		r.wantReply(s, fakemodel.Use("Bash", background("until [ -e go ]; do sleep 0.01; done"))+"@@say started\n"+
 			"@@later "+fakemodel.Bash("touch ran")[2:]+
@@ -152,11 +153,13 @@ func TestStrayTurnRunsNoToolAndEndsNoTurn(t *testing.T) {
 		r.write(r.path("go"), "")
 		r.await("stray")
 
-		// The stray turn's result comes after the next turn has begun.
+		// The stray turn's result comes after the CLI has had the next prompt.
 		turn := r.start(s, "@@say mine")
+		ended := inBackground(turn)
+		k.await(func() bool { return strings.Count(string(k.spool), `"state":"queued"`) == 2 })
 		r.write(r.path("queued"), "")
-		result, err := turn.Wait()
-		check(r, err)
+		check(r, receive(r, ended))
+		result, _ := turn.Wait()
 		equal(r, result.Text, "mine")
 		stray := receive(r, strays)
 		for stray.Result == nil {
@@ -275,14 +278,15 @@ func TestCloseFromTheLoopAndDuringALaunch(t *testing.T) {
 
 func TestDeadResumeIDIsDroppedAndReported(t *testing.T) {
 	bothCLIs(t, func(r *rig) {
-		r.Resume = uuid.NewString()
-		s := r.session()
-		turn := r.start(s, fakemodel.Bash("echo > ran"))
-		_, err := turn.Wait()
-		wantError(r, err, claude.ErrResumeLost, r.Resume)
-		equal(r, turn.Checkpoint().SessionID(), "")
-		if result := r.run(s, "@@recall ran"); result.Text != "no" || result.SessionID == r.Resume {
-			r.Fatalf("got %+v", result)
+		for _, r.Resume = range []string{uuid.NewString(), "nonsense"} {
+			s := r.session()
+			turn := r.start(s, "walnut")
+			_, err := turn.Wait()
+			wantError(r, err, claude.ErrResumeLost, r.Resume)
+			equal(r, turn.Checkpoint().SessionID(), "")
+			if result := r.run(s, "@@recall walnut"); result.Text != "no" || result.SessionID == r.Resume {
+				r.Fatalf("got %+v", result)
+			}
 		}
 	})
 }

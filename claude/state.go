@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // stateFormat changes only if old checkpoints cannot be read. Add fields instead.
@@ -118,11 +119,13 @@ func (s *state) observe(out *output) (inTurn bool, err error) {
 }
 
 func (s *state) failedToStart(out *output) error {
-	if out.StartupFailure == "resume_target_not_found" {
+	failure := out.result().Failure
+	// The complaint about an id that is no UUID has no code, and only quotes it.
+	if out.StartupFailure == "resume_target_not_found" || s.SessionID != "" && strings.Contains(failure, `"`+s.SessionID+`"`) {
 		s.SessionID, s.Own = "", true
-		return fmt.Errorf("%w: %s", ErrResumeLost, out.result().Failure)
+		return fmt.Errorf("%w: %s", ErrResumeLost, failure)
 	}
-	return fmt.Errorf("%w: %s", ErrFailed, out.result().Failure)
+	return fmt.Errorf("%w: %s", ErrFailed, failure)
 }
 
 func (t *turnState) observe(out *output, agentsListed bool) (inTurn bool) {

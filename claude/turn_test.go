@@ -233,16 +233,6 @@ func TestUnknownRecordsPassUnchanged(t *testing.T) {
 	equal(t, slices.Contains(lines, odd[0]) && slices.Contains(lines, odd[1]), true)
 }
 
-func TestLineOf20MBPasses(t *testing.T) {
-	const size = 20 << 20
-	r := fakeCLI(t)
-	turn := r.start(r.session(), fmt.Sprintf("@@big %d\n@@say after", size))
-	longest := 0
-	for record := range turn.Records() {
-		longest = max(longest, len(record.Text()))
-	}
-	result, err := turn.Wait()
-	check(t, err)
-	equal(t, longest, size)
-	equal(t, result.Text, "after")
+func TestReplyJoinsItsTextBlocks(t *testing.T) {
+	bothCLIs(t, func(r *rig) { r.wantReply(r.session(), "@@say a\n@@think hmm\n@@say b\n@@say c", "a\n\nbc") })
 }

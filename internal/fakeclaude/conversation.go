@@ -45,6 +45,9 @@ func (c *cli) openConversation() error {
 	if !c.flags.has("--fork-session") {
 		c.sessionID = resumed
 	}
+	if uuid.Validate(resumed) != nil {
+		return c.failStartup("", fmt.Sprintf("Error: --resume requires a valid session ID. Provided value %q is not a UUID.", resumed))
+	}
 	data, err := os.ReadFile(conversationPath(resumed))
 	if err != nil {
 		return c.failStartup("resume_target_not_found", "No conversation found with session ID: "+resumed)

@@ -19,7 +19,7 @@
 //	@@join         wait until the background agents have ended
 //	@@deaf         ignore interrupts and SIGTERM from now on
 //
-// The flag --fake-bad-flag, as any that starts with --fake, is refused at the start.
+// A flag that starts with --fake is refused at the start, as an unknown one.
 package fakeclaude
 
 import (

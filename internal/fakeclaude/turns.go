@@ -154,7 +154,7 @@ func (a *agent) run(ctx context.Context) (string, error) {
 		}
 		calls := slices.DeleteFunc(slices.Clone(said), func(b fakemodel.Block) bool { return b.Type != "tool_use" })
 		if len(calls) == 0 {
-			return said[len(said)-1].Text, nil
+			return replyText(said), nil
 		}
 		results := make(fakemodel.Content, len(calls))
 		var running sync.WaitGroup
@@ -170,6 +170,17 @@ func (a *agent) run(ctx context.Context) (string, error) {
 			return "", errMaxTurns
 		}
 	}
+}
+
+// replyText runs neighbouring text blocks together, and leaves a blank line for any other.
+func replyText(said fakemodel.Content) (reply string) {
+	for i, block := range said {
+		if block.Type == "text" && reply != "" && said[i-1].Type != "text" {
+			reply += "\n\n"
+		}
+		reply += block.Text
+	}
+	return reply
 }
 
 // think is one call of the model.
