@@ -59,14 +59,20 @@ const (
 	// EventNotice has a new notice, and EventAck one that has been acknowledged, without its text.
 	EventNotice EventType = "notice"
 	EventAck    EventType = "ack"
+	// EventRun has a run, without its reply, as it is accepted, starts and ends.
+	EventRun EventType = "run"
+	// EventApproval has an approval as it is asked for, and as it is decided.
+	EventApproval EventType = "approval"
 )
 
 // Event is one change.
 type Event struct {
-	ID     int64     `json:"id"`
-	Type   EventType `json:"type"`
-	Task   *Task     `json:"task,omitempty"`
-	Notice *Notice   `json:"notice,omitempty"`
+	ID       int64     `json:"id"`
+	Type     EventType `json:"type"`
+	Task     *Task     `json:"task,omitempty"`
+	Notice   *Notice   `json:"notice,omitempty"`
+	Run      *Run      `json:"run,omitempty"`
+	Approval *Approval `json:"approval,omitempty"`
 }
 
 // Events yields the changes that the caller may see, in order, after the event

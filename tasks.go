@@ -62,11 +62,12 @@ type Task struct {
 	Detail          *TaskDetail `json:"detail,omitempty"`
 }
 
-// TaskDetail is how a command ended.
+// TaskDetail is how a command ended, or what a run spent.
 type TaskDetail struct {
 	ExitCode    *int   `json:"exitCode"`
 	ExitSignal  string `json:"exitSignal,omitempty"`
 	FailureKind string `json:"failureKind,omitempty"`
+	Usage       *Usage `json:"usage,omitempty"`
 }
 
 // TaskFilter selects tasks. The zero value is the newest 100 that the caller may see.

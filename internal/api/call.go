@@ -47,8 +47,10 @@ type Call struct {
 	Process  proctree.ID
 	Session  sessionkey.Key
 	Operator bool
-	Client   string
-	Notices  string // see wire.NoticesHeader
+	// Named says that Session is one that the caller named, and not its folder's or its conversation's.
+	Named   bool
+	Client  string
+	Notices string // see wire.NoticesHeader
 	// Dir is the default folder. It differs from the client's own if a hook named the conversation's.
 	Dir, ClientDir string
 	Env            shell.Env
@@ -59,6 +61,7 @@ type Call struct {
 	ConfigErr error
 	Settings  config.Settings
 
+	descends   func(key, ancestor sessionkey.Key) bool
 	afterReply []func(delivered bool)
 	atStake    bool
 }
@@ -106,7 +109,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 	case request.Peer.Enclosing != "":
 		call.Session, named = request.Peer.Enclosing, conversation{}
 	case caller.Session != "":
-		call.Session, named = sessionkey.Parse(caller.Session, caller.Agent), conversation{}
+		call.Session, call.Named, named = sessionkey.Parse(caller.Session, caller.Agent), true, conversation{}
 	case id != "":
 		call.Session = sessionkey.ForConversation(caller.Agent, id)
 	default:
@@ -127,7 +130,8 @@ func newCall(request Request, named conversation) (*Call, error) {
 
 // Sees reports whether the caller may see and act on the work of a session.
 func (c *Call) Sees(owner string) bool {
-	return c.Operator || c.Session.Sees(sessionkey.Key(owner))
+	key := sessionkey.Key(owner)
+	return c.Operator || c.Session.Sees(key) || key.IsSubagent() && c.descends != nil && c.descends(key, c.Session)
 }
 
 // Permit refuses unless the configuration is sound and allows a tool. Whatever

@@ -13,6 +13,7 @@ import (
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/wire"
 )
@@ -32,6 +33,7 @@ type Table struct {
 	log        *slog.Logger
 	operations []Operation
 	riders     []Rider
+	descends   func(key, ancestor sessionkey.Key) bool
 }
 
 // NewTable returns a table whose calls follow this configuration.
@@ -46,6 +48,9 @@ func (t *Table) Add(operations ...Operation) { t.operations = append(t.operation
 
 // AddRider adds a rider, which runs after those added earlier.
 func (t *Table) AddRider(rider Rider) { t.riders = append(t.riders, rider) }
+
+// SetLineage lets a sub-agent see the work of those that descend from it.
+func (t *Table) SetLineage(descends func(key, ancestor sessionkey.Key) bool) { t.descends = descends }
 
 // Operations returns every row.
 func (t *Table) Operations() []Operation { return t.operations }
@@ -110,6 +115,7 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 		return operation, nil, nil, wire.Refuse(wire.Denied,
 			"%s is for the operator: a caller that names no session or agent, and is not a command that drover runs", operation.Name)
 	}
+	call.descends = t.descends
 	call.Config, call.ConfigErr = t.config.Load()
 	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
 	return operation, call, object, nil

@@ -20,6 +20,7 @@ type Config struct {
 	global           scope
 	agents           map[string]*scope // by normalised id
 	maxTotalLogBytes int64
+	hosting          hosting
 	ignored          []string // full paths, in the file's order
 }
 
@@ -47,12 +48,14 @@ type Settings struct {
 	NotifyOnExit             bool
 	NotifyOnExitEmptySuccess bool
 
+	Hosting Hosting
+
 	globalTools, agentTools toolRules
 	execDeniedBy            string
 }
 
 func newConfig() *Config {
-	return &Config{keys: keys(), agents: map[string]*scope{}, maxTotalLogBytes: totalLogBytes.initial}
+	return &Config{keys: keys(), agents: map[string]*scope{}, maxTotalLogBytes: totalLogBytes.initial, hosting: defaultHosting()}
 }
 
 // Warnings returns what the user should be told once about this version.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -51,6 +52,16 @@ func (f *File) Load() (*Config, error) {
 		}
 	}
 	return f.good, f.err
+}
+
+// Resolve makes a path that the file names absolute: ~ is the user's home, and a relative one starts beside the file.
+func (f *File) Resolve(path, home string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(home, rest)
+	} else if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(f.path), path)
 }
 
 // readFile returns no bytes for a file that is not there.

@@ -44,7 +44,7 @@ var totalLogBytes = bounds{4 << 30, minLogBytes, maxLogBytes}
 // the processes that never read the file do not build it at start.
 func keys() []key {
 	ms := func(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
-	return []key{
+	return append(hostingKeys(), []key{
 		section("tools"),
 		toolList("tools.deny", func(t *toolRules) *patterns { return &t.deny }),
 		toolList("tools.allow", func(t *toolRules) *patterns { return &t.allow }),
@@ -86,6 +86,7 @@ func keys() []key {
 		section("agents.defaults.sandbox"),
 		unsupported("agents.defaults.sandbox.mode", "sandboxes", `"off"`),
 		unsupported("fleet", "fleets", "{}"),
+		unsupported("cron.enabled", "turning schedules off but by tools.deny", "true"),
 		conditionalRules("tools.byProvider", "model provider"),
 		conditionalRules("tools.toolsBySender", "sender"),
 		conditionalRules("tools.subagents", "kind of session"),
@@ -97,27 +98,27 @@ func keys() []key {
 		mistake("tools.exec.enabled", `remove it; security: "deny" turns exec off`),
 		mistake("tools.exec.timeoutMs", "use timeoutSec, in seconds"),
 		mistake("tools.exec.yieldMs", "rename it to backgroundMs"),
-	}
+	}...)
 }
 
 // foreignKeys lists the names in an object that are real in OpenClaw but
 // restrict nothing that drover does. They are never taken for mistakes, and
 // what they hold is not looked at.
 func foreignKeys(parent string) []string {
-	const agent = `workspace cwd model utilityModel decisionModel models modelPolicy params skills subagents runtime
+	const agent = `workspace cwd utilityModel decisionModel modelPolicy params skills
 		thinkingDefault verboseDefault reasoningDefault fastModeDefault toolProgressDetail contextInjection
 		bootstrapMaxChars bootstrapTotalMaxChars experimental embeddedAgent heartbeat humanDelay typingMode
-		contextLimits memory memorySearch timeoutSeconds `
+		contextLimits memory memorySearch `
 	return strings.Fields(map[string]string{
 		"": `meta env wizard diagnostics logging update telemetry browser ui secrets auth accessGroups acp models
 			nodeHost worktreeRoot worktreeAcceleration bindings broadcast attachments messages tts commands approvals
-			session cron transcripts hooks channels discovery talk gateway cloudWorkers desktop memory mcp skills
-			plugins surfaces proxy runtimes announce`,
+			session transcripts hooks channels discovery talk gateway cloudWorkers desktop memory mcp skills
+			plugins surfaces proxy`,
 		"security": `audit installPolicy`,
 		"tools": `web github media links sessions loopDetection toolSearch codeMode swarm message agentToAgent fs
 			sessions_spawn updatePlan`,
 		"tools.exec": `node safeBins safeBinTrustedDirs safeBinProfiles commandHighlighting grantExpiryDays reviewer
-			approvalRunningNoticeMs approvalTimeoutMs askFallback applyPatch`,
+			approvalRunningNoticeMs askFallback applyPatch`,
 		"tools.elevated": `allowFrom`,
 		"tools.sandbox":  `tools`,
 		"agents":         `ownership`,
@@ -125,7 +126,9 @@ func foreignKeys(parent string) []string {
 			silentReply repoRoot skipBootstrap skipOptionalBootstrapFiles userTimezone startupContext contextPruning
 			compaction elevatedDefault blockStreamingDefault blockStreamingBreak blockStreamingChunk
 			blockStreamingCoalesce mediaMaxMb imageMaxDimensionPx imageQuality typingIntervalSeconds systemAgent
-			authInheritance sessionStore maxConcurrent`,
+			authInheritance sessionStore`,
+		"agents.defaults.subagents": `archiveAfterMinutes thinking runTimeoutSeconds announceTimeoutMs requireAgentId allowAgents delegationMode`,
+		"cron":                      `store retry webhook webhookToken sessionRetention runLog failureAlert failureDestination`,
 		"agents.defaults.sandbox": `backend workspaceAccess sessionToolsVisibility scope workspaceRoot docker ssh browser
 			prune writable hidden network`,
 		"agents.entries.*": agent + `id default name description agentDir tts skillsLimits identity groupChat`,

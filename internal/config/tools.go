@@ -17,6 +17,13 @@ type tool struct {
 var tools = []tool{
 	{"exec", []string{"bash", "group:runtime"}, []string{"coding"}},
 	{"process", []string{"group:runtime"}, []string{"coding"}},
+
+	// These are classes of a hosted agent's own tools.
+	{"read", []string{"group:fs"}, []string{"coding"}},
+	{"write", []string{"group:fs"}, []string{"coding"}},
+	{"edit", []string{"group:fs"}, []string{"coding"}},
+	{"web_fetch", []string{"group:web"}, []string{"coding"}},
+	{"web_search", []string{"group:web"}, []string{"coding"}},
 }
 
 // toolRules are the rules of one scope.
@@ -51,6 +58,15 @@ func (s Settings) Denied(name string) string {
 		return s.execDeniedBy
 	}
 	return setting
+}
+
+// DeniedNative is Denied for one of a hosted agent's own tools, of a class or of
+// none. The security "deny" forbids them all.
+func (s Settings) DeniedNative(class string) string {
+	if s.execDeniedBy != "" || class == "" {
+		return s.execDeniedBy
+	}
+	return s.Denied(class)
 }
 
 // forbids applies the lists. An empty allow list restricts nothing.

@@ -77,9 +77,9 @@ func (d *daemon) warnOfLedger(_ context.Context, call *api.Call, answer *api.Ans
 func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (drover.Daemon, error) {
 	call.AfterReply(func(bool) { d.stop(errors.New("asked to stop")) })
 	if in.Kill {
-		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), job.KillPatience)
+		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*job.KillPatience)
 		defer cancel()
-		if err := d.jobs.StopAll(patient); err != nil {
+		if err := errors.Join(d.host.StopAll(context.WithoutCancel(ctx)), d.jobs.StopAll(patient)); err != nil {
 			return drover.Daemon{}, wire.Refuse(wire.Conflict, "%v", err)
 		}
 	}

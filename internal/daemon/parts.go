@@ -6,12 +6,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/agent/claudecode"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/suspend"
 	"github.com/drover/drover/internal/tools"
@@ -22,11 +27,13 @@ import (
 const pruneInterval = time.Hour
 
 type parts struct {
-	store   *store.Store
-	ledger  *ledger.Ledger
-	inbox   *inbox.Inbox
-	tracker *tracker.Tracker
-	jobs    *job.Manager
+	store     *store.Store
+	ledger    *ledger.Ledger
+	inbox     *inbox.Inbox
+	tracker   *tracker.Tracker
+	jobs      *job.Manager
+	approvals *approvals.Desk
+	host      *hosting.Host
 }
 
 // assemble opens the home. The database comes first: it says whether a newer drover owns it.
@@ -45,13 +52,26 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		return nil, err
 	}
 	d.tracker.Start(ctx, d.jobs)
+
+	gate := suspend.New(d.store, d.log,
+		suspend.Work{Kind: "background-exec", What: "background commands", Count: d.backgroundCommands},
+		suspend.Work{Kind: "agent-run", What: "runs of hosted agents", Count: func() int { return d.host.Live() }})
+	d.approvals = approvals.New(d.store, changes)
+	d.host = hosting.New(hosting.Options{
+		Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, Approvals: d.approvals,
+		Jobs: d.jobs, Config: file, Gate: gate, Log: d.log,
+		Runtimes: map[string]agent.Runtime{config.ClaudeKind: claudecode.Open},
+		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },
+	})
+	d.host.Start(ctx)
 	go d.prune(ctx)
 
-	gate := suspend.New(d.store, d.log, suspend.Work{Kind: "background-exec", What: "background commands", Count: d.backgroundCommands})
 	table := api.NewTable(file, gate, d.log)
 	tools.Register(table, d.jobs, watch.New(d.log), d.tracker)
-	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations())...)
+	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations(),
+		d.host.Operations(), d.approvals.Operations())...)
 	table.Add(changes.Operation())
+	table.SetLineage(d.host.Descends)
 	table.AddRider(d.warnOfLedger)
 	table.AddRider(d.inbox.Ride)
 	return table, nil
@@ -73,7 +93,8 @@ func (d *daemon) backgroundCommands() int {
 
 func (d *daemon) prune(ctx context.Context) {
 	for {
-		if err := errors.Join(d.ledger.Prune(time.Now()), d.inbox.Prune()); err != nil {
+		now := time.Now()
+		if err := errors.Join(d.ledger.Prune(now), d.inbox.Prune(), d.host.Prune(now), d.approvals.Prune(now)); err != nil {
 			d.log.Warn("cannot prune the ledger", "error", err)
 		}
 		select {

@@ -36,6 +36,9 @@ func (l *Log) Operation() api.Operation {
 	return api.Stream(wire.WatchEvents, "Stream changes. GET /v1/events gives the same as server-sent events, and resumes from Last-Event-ID.", l.watch)
 }
 
+// Grew returns a channel that is closed after the next event.
+func (l *Log) Grew() <-chan struct{} { return l.grew.Next() }
+
 // Append records an event, for those who may see the work of a session.
 func (l *Log) Append(tx *store.Tx, session string, event drover.Event) error {
 	var id int64

@@ -121,6 +121,7 @@ func (m *Manager) rejoin(k *keeper, l *link, record *jobdir.Record) {
 	}
 	k.job = j
 	j.setLink(l)
+	go j.resendStop()
 }
 
 // inheritLocked registers a job that an earlier daemon started.

@@ -21,10 +21,21 @@ var ErrEnded = errors.New("the command has ended")
 
 // Stop begins to end the command's whole tree.
 func (j *Job) Stop(reason jobdir.Reason, detail string) error {
+	stop := &protocol.Stop{Reason: reason, Detail: detail}
 	j.mu.Lock()
-	j.stopping = true
+	j.stop = cmp.Or(j.stop, stop)
 	j.mu.Unlock()
-	return j.tell(protocol.Request{Stop: &protocol.Stop{Reason: reason, Detail: detail}})
+	return j.tell(protocol.Request{Stop: stop})
+}
+
+// resendStop is for a keeper that could not be reached when it was to be stopped.
+func (j *Job) resendStop() {
+	j.mu.Lock()
+	stop := j.stop
+	j.mu.Unlock()
+	if stop != nil {
+		_ = j.tell(protocol.Request{Stop: stop}) // its next greeting tries again
+	}
 }
 
 // Kill stops the command on request, and returns when its last process has ended.

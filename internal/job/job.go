@@ -35,8 +35,8 @@ type Job struct {
 	holders int              // the calls that need it and are not yet answered
 	// retryUntil, if set, keeps an unlisted job for a retry of its call: until then, and for retryWindow after its end.
 	retryUntil time.Time
-	stopping   bool
-	recorded   bool // the ledger has its ending
+	stop       *protocol.Stop // the first that was asked for
+	recorded   bool           // the ledger has its ending
 	forgotten  bool
 	prompts    map[string]protocol.Prompt // the last that each session was told of
 }
@@ -45,7 +45,7 @@ var serials atomic.Int64
 
 func (m *Manager) newJob(record jobdir.Record, state jobdir.State, marks jobdir.Marks) *Job {
 	marks.Background = marks.Background || record.Background
-	marks.Listed = marks.Listed || marks.Background
+	marks.Listed = marks.Listed || marks.Background || record.Agent
 	j := &Job{
 		Record: record, manager: m, dir: m.home.Job(record.ID), serial: serials.Add(1),
 		sent: make(chan struct{}), changed: make(chan struct{}), state: state, marks: marks,

@@ -56,7 +56,7 @@ func (j *Job) keepForRetry() {
 	j.retryUntil = time.Now().Add(claimWindow)
 	time.AfterFunc(claimWindow, func() {
 		j.mu.Lock()
-		orphaned := j.holders == 0 && !j.stopping && !j.state.Done()
+		orphaned := j.holders == 0 && j.stop == nil && !j.state.Done()
 		j.mu.Unlock()
 		if orphaned {
 			j.Background()
@@ -109,7 +109,7 @@ func (j *Job) Remove() {
 func (j *Job) visible(now time.Time) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.forgotten || j.marks.Removed {
+	if j.forgotten || j.marks.Removed || j.Agent {
 		return false
 	}
 	return !j.state.Done() || j.marks.Listed && !j.spent(now)
@@ -121,8 +121,8 @@ func (j *Job) spent(now time.Time) bool {
 	switch {
 	case j.holders > 0:
 		return false
-	case j.marks.Removed:
-		return true
+	case j.marks.Removed, j.Agent:
+		return j.marks.Removed
 	case !j.marks.Listed && j.Key == "":
 		return j.retryUntil.IsZero() || now.After(j.retryUntil) && now.Sub(done) >= retryWindow
 	case j.marks.EndingRead, !j.marks.Listed:

@@ -39,6 +39,9 @@ func (j *Job) keeperGone(justNow bool) {
 	if extent, err := spool.Measure(j.dir); err == nil {
 		state.Log = extent
 	}
+	if extent, err := spool.Measure(jobdir.StreamDir(j.dir)); err == nil && j.Agent {
+		state.Stream = extent
+	}
 	state.DoneAt, state.StdinOpen, state.Lingering = now, false, nil
 	if err := jobdir.Store(j.dir, jobdir.StateFile, state); err != nil {
 		j.manager.log.Warn("cannot store a lost command's ending", "id", j.ID, "error", err)

@@ -79,7 +79,7 @@ func (m *Manager) sweep() {
 		j.settle()
 		j.mu.Lock()
 		unsaved := j.unsaved
-		if j.state.Done() && !j.forgotten && j.holders == 0 {
+		if j.state.Done() && !j.forgotten && j.holders == 0 && !j.Agent {
 			finished = append(finished, finishedJob{j, j.state.DoneAt, j.storedBytes()})
 		}
 		j.mu.Unlock()

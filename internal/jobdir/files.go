@@ -17,6 +17,9 @@ const (
 	MarksFile  = "marks.json"
 )
 
+// StreamDir is the folder, within a job's, of an agent's standard output.
+func StreamDir(dir string) string { return filepath.Join(dir, "stream") }
+
 // page is the unit to which files are padded. One write of one page is never
 // left half done by a kill, and rewriting it needs no new space on the disk.
 const page = 4096

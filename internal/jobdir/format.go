@@ -25,8 +25,10 @@ type Record struct {
 	Client proctree.ID `json:"client,omitzero"`
 	Notify Notify      `json:"notify,omitempty"`
 	// Command is for display: a long one is cut.
-	Command    string      `json:"command"`
-	Dir        string      `json:"dir"`
+	Command string `json:"command"`
+	Dir     string `json:"dir"`
+	// Agent says that its standard output is a protocol, which goes to State.Stream and not to the log.
+	Agent      bool        `json:"agent,omitempty"`
 	Terminal   bool        `json:"terminal,omitempty"`
 	Background bool        `json:"background,omitempty"`
 	StartedAt  int64       `json:"startedAt"`
@@ -47,10 +49,12 @@ const (
 // State is what the keeper knows of its command. The keeper reports it to the
 // daemon as it changes, and stores it at each step that recovery depends on.
 type State struct {
-	ID           string       `json:"id"`
-	Shell        proctree.ID  `json:"shell,omitzero"`
-	DeadlineAt   int64        `json:"deadlineAt,omitempty"`
-	Log          spool.Extent `json:"log"`
+	ID         string       `json:"id"`
+	Shell      proctree.ID  `json:"shell,omitzero"`
+	DeadlineAt int64        `json:"deadlineAt,omitempty"`
+	Log        spool.Extent `json:"log"`
+	// Stream is the spool in StreamDir. Its start is freed as the daemon commits it.
+	Stream       spool.Extent `json:"stream,omitzero"`
 	LastOutputAt int64        `json:"lastOutputAt,omitempty"`
 	StdinOpen    bool         `json:"stdinOpen,omitempty"`
 	// Sizes are the terminal's newest sizes, oldest first.
@@ -124,6 +128,8 @@ type Marks struct {
 	// Background is set once it has outlasted its call, which makes it a task.
 	Background bool `json:"background,omitempty"`
 	Removed    bool `json:"removed,omitempty"`
+	// Service says that a caller has seen it become ready.
+	Service bool `json:"service,omitempty"`
 	// Evicted says that the log was deleted to make room.
 	Evicted    bool `json:"evicted,omitempty"`
 	EndingRead bool `json:"endingRead,omitempty"`

@@ -30,6 +30,7 @@ type command struct {
 
 	folder *folder
 	log    *spool.Writer
+	stream *stream // nil unless it is an agent
 	buffer []byte
 	stdio  stdio
 	tree   tree
@@ -72,6 +73,9 @@ func (c *command) advance(now time.Time, next *events) {
 		c.linger(now, next)
 	}
 	next.read(c.stdio.out)
+	if c.stream != nil {
+		c.stream.watch(now, next)
+	}
 }
 
 func (c *command) shellEnded(now time.Time, status syscall.WaitStatus) {
@@ -111,6 +115,9 @@ func (c *command) linger(now time.Time, next *events) {
 
 func (c *command) finish(now time.Time) {
 	c.stdio.close()
+	if c.stream != nil {
+		c.stream.finish(c.buffer)
+	}
 	c.log.Flush()
 	c.state.DoneAt, c.state.Replies = now.UnixMilli(), c.calls.latest()
 	c.store()
@@ -166,6 +173,9 @@ func (c *command) stop(now time.Time, reason jobdir.Reason, detail string) {
 func (c *command) snapshot() *jobdir.State {
 	state := c.state
 	state.Log, state.StdinOpen = c.log.Extent(), c.input.open()
+	if c.stream != nil {
+		state.Stream = c.stream.spool.Extent()
+	}
 	return &state
 }
 
@@ -174,7 +184,7 @@ func (c *command) snapshot() *jobdir.State {
 func (c *command) store() {
 	state := *c.snapshot()
 	state.Log.Lost += int64(len(state.Log.Unsaved))
-	state.Log.Unsaved, state.Lingering = nil, nil
+	state.Log.Unsaved, state.Stream.Unsaved, state.Lingering = nil, nil, nil
 	for _, process := range c.state.Lingering {
 		state.Lingering = append(state.Lingering, jobdir.Process{ID: process.ID})
 	}
@@ -183,10 +193,14 @@ func (c *command) store() {
 
 // saved reports whether the disk holds all that the keeper knows.
 func (c *command) saved() bool {
-	return c.storeErr == nil && len(c.log.Extent().Unsaved) == 0
+	return c.storeErr == nil && !c.log.Behind() && (c.stream == nil || !c.stream.spool.Behind())
 }
 
 func (c *command) release(keep bool) {
+	if c.stream != nil {
+		c.stream.spool.Flush()
+		defer c.stream.spool.Close()
+	}
 	if !keep {
 		c.log.Discard()
 		c.folder.recycle()

@@ -150,6 +150,9 @@ func (k *keeper) handle(ready *events) {
 	if c := k.command; c != nil && ready.readable(c.stdio.out) {
 		c.capture()
 	}
+	if c := k.command; c != nil && c.stream != nil && ready.readable(c.stream.fd) && c.stream.capture(k.buffer) > 0 {
+		c.grew = true
+	}
 	switch {
 	case k.daemon != nil && ready.readable(k.daemon.fd):
 		if err := k.daemon.receive(k.buffer, k.serve); err != nil {

@@ -53,22 +53,31 @@ func (p *peer) receive(buffer []byte, serve func(protocol.Request)) error {
 	case n == 0:
 		return io.EOF
 	}
-	for data := buffer[:n]; len(data) > 0; {
+	requests, err := p.decode(buffer[:n])
+	clear(buffer[:n]) // it may hold a credential
+	for _, request := range requests {
+		serve(request) // this may use the buffer
+	}
+	return err
+}
+
+func (p *peer) decode(data []byte) (requests []protocol.Request, err error) {
+	for len(data) > 0 {
 		line, rest, whole := bytes.Cut(data, []byte{'\n'})
 		p.partial, data = append(p.partial, line...), rest
 		if len(p.partial) > protocol.MaxFrame {
-			return errors.New("frame too large")
+			return requests, errors.New("frame too large")
 		}
 		if whole {
 			var request protocol.Request
 			if err := json.Unmarshal(p.partial, &request); err != nil {
-				return err
+				return requests, err
 			}
-			p.partial = nil
-			serve(request)
+			clear(p.partial)
+			p.partial, requests = nil, append(requests, request)
 		}
 	}
-	return nil
+	return requests, nil
 }
 
 func (p *peer) send(report protocol.Report) {

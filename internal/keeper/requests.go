@@ -28,27 +28,18 @@ func (c *command) serve(now time.Time, request protocol.Request) {
 		c.stop(now, request.Stop.Reason, request.Stop.Detail)
 	case request.Answer != nil:
 		c.answer(request.Answer)
+	case request.Commit != 0 && c.stream != nil:
+		c.stream.commit(request.Commit)
 	case request.Probe != nil:
 		c.calls.send(protocol.Reply{Reply: jobdir.Reply{Call: request.Call}, Sample: c.probe(now, request.Probe.Port)})
 	case request.Input != nil:
-		c.catchUp() // so that the reply's LogSize parts the program's answer from what came before
+		c.drain() // so that the reply's LogSize parts the program's answer from what came before
 		if c.calls.begin(request.Call, c.log.Extent().Size) {
 			c.input.enqueue(request.Call, request.Input)
 		}
 	case c.calls.begin(request.Call, c.log.Extent().Size):
 		c.calls.end(request.Call, 0, c.control(now, request))
 	}
-}
-
-// catchUpBuffer costs memory only once used.
-var catchUpBuffer [32 << 10]byte
-
-// catchUp is drain during a request, when the keeper's buffer still holds the frames after it.
-func (c *command) catchUp() {
-	shared := c.buffer
-	c.buffer = catchUpBuffer[:]
-	c.drain()
-	c.buffer = shared
 }
 
 func (c *command) control(now time.Time, request protocol.Request) error {
@@ -69,7 +60,7 @@ func (c *command) resize(size jobdir.Size) error {
 	if !c.stdio.isTerminal() {
 		return errors.New("it has no terminal")
 	}
-	c.catchUp() // what is written so far was drawn for the old size
+	c.drain() // what is written so far was drawn for the old size
 	if err := c.stdio.resize(size); err != nil {
 		return err
 	}
@@ -124,7 +115,7 @@ func (c *command) probe(now time.Time, port int) *protocol.Sample {
 		sample.Secret = sample.Blocked && wait.Secret
 	}
 	if sample.Blocked {
-		c.catchUp() // the prompt was written before the program blocked
+		c.drain() // the prompt was written before the program blocked
 	}
 	sample.Prompt = protocol.Prompt{Inputs: c.input.count, LogSize: c.log.Extent().Size}
 	return sample

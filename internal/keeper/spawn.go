@@ -30,7 +30,7 @@ func (k *keeper) start(start *protocol.Start) *command {
 	crashpoint.Reach(crashpoint.FolderMade)
 	c.log = spool.NewWriter(c.folder.path, start.MaxLogBytes)
 
-	shell, err := k.spawn(start, &c.stdio)
+	shell, err := k.spawn(start, c)
 	now := time.Now()
 	c.input = newInput(&c.stdio, &c.tree, &c.calls)
 	if err != nil {
@@ -56,7 +56,8 @@ func (k *keeper) start(start *protocol.Start) *command {
 }
 
 // spawn starts the program in a session of its own.
-func (k *keeper) spawn(start *protocol.Start, streams *stdio) (pid int, err error) {
+func (k *keeper) spawn(start *protocol.Start, c *command) (pid int, err error) {
+	streams := &c.stdio
 	stdin, stdout, err := streams.open(start)
 	defer closeFD(&stdin)
 	defer closeFD(&stdout)
@@ -65,6 +66,23 @@ func (k *keeper) spawn(start *protocol.Start, streams *stdio) (pid int, err erro
 	}
 	program := start.Program
 	files := []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stdout)}
+	if start.Record.Agent {
+		var protocolEnd int
+		c.stream, protocolEnd, err = openStream(c.folder.path)
+		defer closeFD(&protocolEnd)
+		if err != nil {
+			return 0, explain("cannot open the agent's output", err)
+		}
+		files[syscall.Stdout] = uintptr(protocolEnd)
+	}
+	if program.Secret != nil {
+		secret, err := secretFile(program.Secret)
+		if err != nil {
+			return 0, explain("cannot pass the credential", err)
+		}
+		defer closeFD(&secret)
+		files = append(files, uintptr(secret))
+	}
 	if program.Script != nil {
 		script, err := scriptFile(program.Script)
 		if err != nil {

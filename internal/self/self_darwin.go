@@ -28,3 +28,9 @@ func Socketpair() ([2]int, error) {
 
 // Umask returns the process's umask.
 func Umask() int { return swapUmask() }
+
+// Path returns a path by which other programs can run this binary.
+func Path() string {
+	path, _ := os.Executable() // starting "" fails with the cause
+	return path
+}

@@ -34,3 +34,15 @@ func Umask() int {
 	}
 	return swapUmask()
 }
+
+// Path returns a path by which other programs can run this binary: its file,
+// or if that was replaced or deleted, one that lasts as long as this process.
+func Path() string {
+	path, err := os.Executable()
+	file, fileErr := os.Stat(path)
+	running, runningErr := os.Stat("/proc/self/exe")
+	if err != nil || fileErr != nil || runningErr == nil && !os.SameFile(file, running) {
+		return "/proc/" + strconv.Itoa(os.Getpid()) + "/exe"
+	}
+	return path
+}

@@ -66,7 +66,13 @@ func (k Key) Sees(owner Key) bool {
 // IsDelegate reports whether the session is a sub-agent or a cron run.
 func (k Key) IsDelegate() bool {
 	_, rest := k.split()
-	return strings.HasPrefix(rest, "subagent:") || strings.HasPrefix(rest, "cron:")
+	return k.IsSubagent() || strings.HasPrefix(rest, "cron:")
+}
+
+// IsSubagent reports whether the session is a sub-agent.
+func (k Key) IsSubagent() bool {
+	_, rest := k.split()
+	return strings.HasPrefix(rest, "subagent:")
 }
 
 func (k Key) split() (agent, rest string) {

@@ -39,14 +39,8 @@ func defines(name string) func(entry string) bool {
 	}
 }
 
-// Base returns the part of this process's environment that is no secret and
-// that any command needs. It is what a caller that sends no environment gets.
-func Base() Env {
-	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !strings.HasPrefix(name, "LC_") && !slices.Contains([]string{"PATH", "HOME", "SHELL", "USER", "LANG", "TMPDIR"}, name)
-	})
-}
+// Base returns the base of this process's environment. It is what a caller that sends none gets.
+func Base() Env { return new(Env(os.Environ())).Base() }
 
 // Unattended sets what keeps programs from waiting for a person who is not
 // there: pagers, buffering and, without a terminal, editors.

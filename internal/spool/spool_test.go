@@ -113,14 +113,14 @@ func TestViewOutlivesLaterWrites(t *testing.T) {
 }
 
 func TestFolderThatAppearsLater(t *testing.T) {
-	for _, refused := range []int{10, maxUnsaved, 200_000} {
+	for _, refused := range []int{10, MaxUnsaved, 200_000} {
 		dir, data := filepath.Join(t.TempDir(), "job"), numbered(refused+5000)
 		w := NewWriter(dir, 1<<20)
 		for piece := range slices.Chunk(data[:refused], 7000) {
 			w.Append(piece)
 		}
 		var want []gap
-		lost := int64(max(refused-maxUnsaved, 0))
+		lost := int64(max(refused-MaxUnsaved, 0))
 		if lost > 0 {
 			want = []gap{{0, lost}}
 		}
@@ -182,7 +182,7 @@ func TestDiskThatFillsAndEmpties(t *testing.T) {
 	w.Flush()
 
 	for _, e := range []Extent{full, w.Extent()} {
-		want := gap{1000, int64(len(data) - maxUnsaved)}
+		want := gap{1000, int64(len(data) - MaxUnsaved)}
 		if gaps := verify(t, Open(dir, e), data, 9000); !slices.Equal(gaps, []gap{want}) || e.Lost != want.to-want.from {
 			t.Errorf("gaps %v and %d lost, want %v", gaps, e.Lost, want)
 		}

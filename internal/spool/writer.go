@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	minLimit   = 64 << 10
-	maxUnsaved = 64 << 10
+	minLimit = 64 << 10
+	// MaxUnsaved is how much of what the disk refuses is held in memory.
+	MaxUnsaved = 64 << 10
 
 	// The cap drops whole segments, so it leaves at most this share of itself unused.
 	segmentsPerLimit = 16
@@ -57,7 +58,7 @@ func (w *Writer) Append(p []byte) {
 	if len(w.unsaved) == 0 {
 		p = p[w.store(p):]
 	}
-	if excess := len(w.unsaved) + len(p) - maxUnsaved; excess > 0 {
+	if excess := len(w.unsaved) + len(p) - MaxUnsaved; excess > 0 {
 		old := min(excess, len(w.unsaved))
 		w.lose(w.unsaved[:old])
 		w.lose(p[:excess-old])
@@ -69,6 +70,16 @@ func (w *Writer) Append(p []byte) {
 // Flush tries once more to store what the disk has refused.
 func (w *Writer) Flush() {
 	w.unsaved = slices.Delete(w.unsaved, 0, w.store(w.unsaved))
+}
+
+// Behind reports whether the disk has refused bytes that are still held.
+func (w *Writer) Behind() bool { return len(w.unsaved) > 0 }
+
+// DropBefore unlinks the full segments that end at or before offset.
+func (w *Writer) DropBefore(offset int64) {
+	for len(w.segments) > 1 && w.segments[1].start.Byte <= offset {
+		w.drop(0)
+	}
 }
 
 // lose skips p. What follows goes to a new segment, so offsets never shift.

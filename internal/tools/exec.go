@@ -88,10 +88,11 @@ func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
 		return start, invalid("key is longer than %d bytes", maxKey)
 	}
 	start.Record.Background, start.Record.Key, start.Record.Client = args.Background, args.Key, call.Process
-	if !call.Settings.NotifyOnExit {
-		start.Record.Notify = jobdir.NotifyNever
-	} else if call.Settings.NotifyOnExitEmptySuccess {
+	// A sub-agent is not finished until it has heard of every ending.
+	if call.Session.IsDelegate() || call.Settings.NotifyOnExit && call.Settings.NotifyOnExitEmptySuccess {
 		start.Record.Notify = jobdir.NotifyAlways
+	} else if !call.Settings.NotifyOnExit {
+		start.Record.Notify = jobdir.NotifyNever
 	}
 	start.OpenStdin = args.Background || args.YieldMs != nil
 	// Nobody could ever type at the terminal of a synchronous call.
@@ -109,8 +110,8 @@ func (t *Tools) execRunning(ctx context.Context, call *api.Call, j *job.Job, out
 	release := t.tracker.HoldNotice(j) // this answer says that it runs
 	call.AfterReply(func(bool) { release() })
 	j.Background()
-	var sample protocol.Sample
-	if outcome.Waited != "" {
+	sample := outcome.Sample
+	if outcome.Waited != "" && outcome.Waited != drover.WaitedInput {
 		sample = t.sample(ctx, j)
 	}
 	// The ending is left for a later call or a notice, however soon it has come.

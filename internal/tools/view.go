@@ -60,6 +60,9 @@ func (v *view) waited(outcome watch.Outcome) {
 	if v.snapshot.Ended() && outcome.Waited != "" {
 		outcome.Waited = endedOutcome(outcome)
 	}
+	if outcome.Waited == drover.WaitedMatch && v.call.Session.IsDelegate() && !v.snapshot.Ended() {
+		v.job.MarkService()
+	}
 	if v.result.Waited = outcome.Waited; outcome.Waited == drover.WaitedInput {
 		v.job.NotePrompt(string(v.call.Session), outcome.Prompt)
 	}

@@ -28,7 +28,9 @@ const ExitTryAgain = 75
 const StreamType = "application/x-ndjson"
 
 // IsTool tells a tool, which a model may call, from the other operations.
-func IsTool(name string) bool { return name != "" && !strings.ContainsAny(name, "./") }
+func IsTool(name string) bool {
+	return name != "" && name != SendMessage && !strings.ContainsAny(name, "./")
+}
 
 // Frame is one line of a stream of output. The last has Result or Refusal.
 type Frame[Result any] struct {

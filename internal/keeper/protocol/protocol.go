@@ -19,9 +19,6 @@ const MaxFrame = 64 << 20
 // DaemonFD is a new keeper's connection to the daemon that started it.
 const DaemonFD = 3
 
-// ScriptFD is the descriptor on which a command finds Program.Script.
-const ScriptFD = 3
-
 // StopGrace is the time between SIGTERM and SIGKILL.
 const StopGrace = 5 * time.Second
 
@@ -40,6 +37,8 @@ type Request struct {
 	Probe   *Probe   `json:"probe,omitempty"`
 	Answer  *Answer  `json:"answer,omitempty"`
 	Extend  *Extend  `json:"extend,omitempty"`
+	// Commit frees an agent's standard output before this offset.
+	Commit int64 `json:"commit,omitempty"`
 	// Resize ignores the Offset, which only the keeper knows.
 	Resize *jobdir.Size `json:"resize,omitempty"`
 }
@@ -66,10 +65,12 @@ type Program struct {
 	Path string   `json:"path"`
 	Args []string `json:"args"`
 	// Env holds NAME=value entries, joined by NUL.
-	Env    []byte `json:"env"`
-	Dir    []byte `json:"dir"`
-	Umask  int    `json:"umask"`
+	Env   []byte `json:"env"`
+	Dir   []byte `json:"dir"`
+	Umask int    `json:"umask"`
+	// At most one of Script and Secret is set, and is given on descriptor 3: as a file, or through a pipe.
 	Script []byte `json:"script,omitempty"`
+	Secret []byte `json:"secret,omitempty"`
 }
 
 // Input is something to type. Inputs are delivered whole, in the order received.

@@ -1,0 +1,172 @@
+package drover
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"iter"
+	"time"
+
+	"github.com/drover/drover/internal/rpc"
+	"github.com/drover/drover/internal/wire"
+)
+
+// RunStatus is how a run stands.
+type RunStatus string
+
+// The states of a run. Its task tells a cancellation and a timeout from other errors.
+const (
+	// RunAccepted is what Send gives, and RunStarted is only in events.
+	RunAccepted RunStatus = "accepted"
+	RunStarted  RunStatus = "running"
+	// RunUnfinished is what a wait gives that ends before the run.
+	RunUnfinished RunStatus = "timeout"
+	RunOK         RunStatus = "ok"
+	RunError      RunStatus = "error"
+)
+
+// Run is a hosted agent's work on one message.
+type Run struct {
+	ID         string    `json:"runId"`
+	Status     RunStatus `json:"status"`
+	SessionKey string    `json:"sessionKey"`
+	StartedAt  Instant   `json:"startedAt,omitempty"`
+	EndedAt    Instant   `json:"endedAt,omitempty"`
+	Error      string    `json:"error,omitempty"`
+	Reply      string    `json:"reply,omitempty"`
+	// Partial says that Reply is only what the agent had said when it was stopped.
+	Partial bool   `json:"partial,omitempty"`
+	Usage   *Usage `json:"usage,omitempty"`
+	Warning string `json:"warning,omitempty"`
+}
+
+// Usage is what a run spent. The cost is its runtime's estimate.
+type Usage struct {
+	InputTokens      int64   `json:"inputTokens"`
+	OutputTokens     int64   `json:"outputTokens"`
+	CacheReadTokens  int64   `json:"cacheReadTokens"`
+	CacheWriteTokens int64   `json:"cacheWriteTokens"`
+	CostUSD          float64 `json:"costUsd"`
+}
+
+// Role says who a Message is from.
+type Role string
+
+// The roles in a transcript.
+const (
+	RoleUser Role = "user"
+	// RoleAssistant has either a Text or a tool call.
+	RoleAssistant Role = "assistant"
+	// RoleTool has a tool's result.
+	RoleTool Role = "tool"
+)
+
+// Message is one entry of a transcript.
+type Message struct {
+	// ID grows with each message.
+	ID        int64   `json:"id"`
+	RunID     string  `json:"runId"`
+	Role      Role    `json:"role"`
+	Text      string  `json:"text"`
+	CreatedAt Instant `json:"createdAt"`
+	// ToolUseID joins a tool call and its result.
+	ToolUseID string          `json:"toolUseId,omitempty"`
+	ToolName  string          `json:"toolName,omitempty"`
+	Input     json.RawMessage `json:"input,omitempty"`
+	IsError   bool            `json:"isError,omitempty"`
+	// Truncated says that Text was cut, or Input left out, for its size.
+	Truncated bool `json:"truncated,omitempty"`
+}
+
+// Prompt is a message for a hosted agent.
+type Prompt struct {
+	Text string
+	// SessionKey is the session, which is made if it is new. The default is the
+	// caller's own if it named one, else its agent's "main".
+	SessionKey string
+	// RunID makes Send safe to repeat: the same id starts nothing again. The default is random.
+	RunID string
+	Label string
+	// SystemPrompt is added to the agent's for this run.
+	SystemPrompt string
+	// Timeout is the run's life. Zero is the configured default.
+	Timeout time.Duration
+}
+
+// Send queues a run and returns at once. Only its ID and SessionKey are known by then.
+func (c *Client) Send(ctx context.Context, prompt Prompt) (*Run, error) {
+	if err := requireText(prompt.Text, prompt.SystemPrompt); err != nil {
+		return nil, err
+	}
+	return call[Run](ctx, c, wire.SendMessage, wire.Agent{
+		Message: prompt.Text, IdempotencyKey: cmp.Or(prompt.RunID, rand.Text()), SessionKey: prompt.SessionKey,
+		Label: prompt.Label, ExtraSystemPrompt: prompt.SystemPrompt, Timeout: seconds(prompt.Timeout),
+	})
+}
+
+// WaitRun waits up to timeout for a run to end. It never stops the run.
+func (c *Client) WaitRun(ctx context.Context, runID string, timeout time.Duration) (*Run, error) {
+	return call[Run](ctx, c, wire.WaitRun, wire.RunWait{RunID: runID, TimeoutMs: new(milliseconds(timeout))})
+}
+
+// Update is the next thing that a run has done. One of its fields is set.
+type Update struct {
+	// Text is more of what the agent is saying. All of that comes this way, once, before its Message.
+	Text    string
+	Message *Message
+	// Run comes last.
+	Run *Run
+}
+
+// Follow yields a run from its beginning as it happens, across restarts of the daemon.
+func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, error] {
+	return func(yield func(Update, error) bool) {
+		arguments, said := wire.RunWatch{RunID: runID}, 0
+		// say yields what is new of a text, a part of which starts at an offset.
+		say := func(at int, part string) bool {
+			news := part[min(max(said-at, 0), len(part)):]
+			said += len(news)
+			return news == "" || yield(Update{Text: news}, nil)
+		}
+		read := func(lines *json.Decoder) error {
+			for more := true; more; {
+				var line wire.RunLine[Message, Run]
+				switch err := lines.Decode(&line); {
+				case err != nil:
+					return err
+				case line.Refusal != nil:
+					return line.Refusal
+				case line.Run != nil:
+					yield(Update{Run: line.Run}, nil)
+					return nil
+				case line.Message == nil:
+					more = line.At > said || say(line.At, line.Delta)
+				default:
+					if line.Message.Role == RoleAssistant && line.Message.ToolName == "" {
+						more, said = say(0, line.Message.Text), 0
+					}
+					arguments.After, more = line.Message.ID, more && yield(Update{Message: line.Message}, nil)
+				}
+			}
+			return nil
+		}
+		err := c.err
+		if err == nil {
+			err = c.conn.Stream(ctx, rpc.Request{Operation: wire.WatchRun, Caller: c.caller}, &arguments, read)
+		}
+		if err != nil {
+			yield(Update{}, err)
+		}
+	}
+}
+
+// Abort stops a session's run, or with "" all its runs, and their sub-agents.
+// It returns when they have ended, with their ids.
+func (c *Client) Abort(ctx context.Context, sessionKey, runID string) ([]string, error) {
+	aborted, err := call[wire.Aborted](ctx, c, wire.AbortChat, wire.Abort{SessionKey: sessionKey, RunID: runID})
+	if err != nil {
+		return nil, err
+	}
+	return aborted.RunIDs, nil
+}

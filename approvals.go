@@ -1,0 +1,67 @@
+package drover
+
+import (
+	"context"
+
+	"github.com/drover/drover/internal/wire"
+)
+
+// Approval is something that waits for a person.
+type Approval struct {
+	ID string `json:"id"`
+	// Kind is question. Later versions add kinds.
+	Kind       string     `json:"kind"`
+	SessionKey string     `json:"sessionKey"`
+	RunID      string     `json:"runId,omitempty"`
+	CreatedAt  Instant    `json:"createdAtMs"`
+	ExpiresAt  Instant    `json:"expiresAtMs"`
+	Questions  []Question `json:"questions,omitempty"`
+	// Decision is empty while it waits.
+	Decision Decision `json:"decision,omitempty"`
+	// Answers are by Question.Text.
+	Answers map[string]string `json:"answers,omitempty"`
+}
+
+// Question is an agent's question.
+type Question struct {
+	Text   string `json:"question"`
+	Header string `json:"header,omitempty"`
+	// Choices are suggestions: any text is an answer. Several are joined by ", ".
+	Choices     []Choice `json:"options"`
+	MultiSelect bool     `json:"multiSelect"`
+}
+
+// Choice is an answer that an agent suggests.
+type Choice struct {
+	Label       string `json:"label"`
+	Description string `json:"description"`
+}
+
+// Decision ends an Approval.
+type Decision string
+
+// A person's decisions, and then the two endings that are nobody's.
+const (
+	AllowOnce   Decision = "allow-once"
+	AllowAlways Decision = "allow-always"
+	Deny        Decision = "deny"
+	Expired     Decision = "expired"
+	// Withdrawn means that whoever asked no longer waits.
+	Withdrawn Decision = "withdrawn"
+)
+
+// Approvals returns what waits for a person, oldest first.
+func (c *Client) Approvals(ctx context.Context) ([]Approval, error) {
+	list, err := call[wire.Approvals[Approval]](ctx, c, wire.ListApprovals, wire.None{})
+	if err != nil {
+		return nil, err
+	}
+	return list.Approvals, nil
+}
+
+// Resolve decides an approval, with answers if it is a question. Only the
+// operator may. The first decision wins, and another is ErrConflict.
+func (c *Client) Resolve(ctx context.Context, id string, decision Decision, answers map[string]string) error {
+	_, err := call[Approval](ctx, c, wire.ResolveApproval, wire.Resolution{ID: id, Decision: string(decision), Answers: answers})
+	return err
+}

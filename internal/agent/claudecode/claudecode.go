@@ -1,0 +1,191 @@
+// Package claudecode is the runtime that hosts the Claude Code CLI.
+package claudecode
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/claude"
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/jobdir"
+)
+
+type conversation struct {
+	host    agent.Host
+	session *claude.Session
+	process *agent.Process // the latest
+}
+
+// Open is an agent.Runtime.
+func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Conversation, agent.Turn, error) {
+	c := &conversation{host: host, process: from.Process}
+	config := claude.Config{Launch: c.launch, Permit: c.permit, Ask: c.ask}
+	if from.State == nil {
+		c.session = claude.NewSession(config)
+		return c, nil, nil
+	}
+	var checkpoint claude.Checkpoint
+	if err := json.Unmarshal(from.State, &checkpoint); err != nil {
+		return nil, nil, err
+	}
+	var running claude.Process
+	if from.Process != nil {
+		running = process{from.Process}
+	}
+	var active *claude.Turn
+	if c.session, active = claude.Adopt(ctx, config, checkpoint, running); active == nil {
+		return c, nil, nil
+	}
+	return c, &turn{active, c}, nil
+}
+
+func (c *conversation) Start(ctx context.Context, setup agent.Setup, prompt agent.Prompt) (agent.Turn, error) {
+	c.session.SetOptions(options(setup))
+	started, err := c.session.Start(ctx, claude.Prompt{ID: prompt.ID, Text: prompt.Text, Interpret: prompt.Typed})
+	if err != nil {
+		return nil, err
+	}
+	return &turn{started, c}, nil
+}
+
+func (c *conversation) Close() error { return c.session.Close() }
+
+func options(setup agent.Setup) claude.Options {
+	type server struct {
+		Command    string   `json:"command"`
+		Args       []string `json:"args"`
+		AlwaysLoad bool     `json:"alwaysLoad"`
+	}
+	servers, _ := json.Marshal(map[string]map[string]server{
+		"mcpServers": {agent.ToolServer: {setup.Tools[0], setup.Tools[1:], true}},
+	})
+	return claude.Options{
+		Path: setup.Runtime.Command, Args: append([]string{"--mcp-config=" + string(servers)}, setup.Runtime.Args...),
+		Dir: setup.Dir, Env: setup.Env, AppendSystemPrompt: setup.SystemPrompt, PartialMessages: true, HostServer: agent.ToolServer,
+		Model:  strings.TrimPrefix(setup.Model, "anthropic/"), // as OpenClaw names it
+		APIKey: credential(setup.Runtime.APIKeyFile), OAuthToken: credential(setup.Runtime.OAuthTokenFile),
+	}
+}
+
+func credential(path string) func() ([]byte, error) {
+	if path == "" {
+		return nil
+	}
+	return func() ([]byte, error) { return agent.ReadSecret(path) }
+}
+
+func (c *conversation) launch(ctx context.Context, command claude.Command) (_ claude.Process, err error) {
+	c.process, err = c.host.Launch(ctx, agent.Program{
+		Path: command.Path, Args: command.Args, Env: command.Env, Dir: command.Dir, Credential: command.Credential,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return process{c.process}, nil
+}
+
+func (c *conversation) permit(ctx context.Context, call claude.ToolCall) (claude.Decision, error) {
+	if err := c.host.Permit(ctx, agent.ToolCall{ID: call.ID, Name: call.Name, Class: class(call.Name), Input: call.Input}); err != nil {
+		return claude.Decision{Reason: err.Error()}, nil
+	}
+	return claude.Decision{Allow: true}, nil
+}
+
+func class(tool string) string {
+	switch tool {
+	case "Bash", "PowerShell", "Monitor", "REPL":
+		return "exec"
+	case "Read", "Glob", "Grep":
+		return "read"
+	case "Write":
+		return "write"
+	case "Edit", "MultiEdit", "NotebookEdit":
+		return "edit"
+	case "WebFetch":
+		return "web_fetch"
+	case "WebSearch":
+		return "web_search"
+	}
+	return ""
+}
+
+func (c *conversation) ask(ctx context.Context, call claude.ToolCall, questions []claude.Question) (map[string]string, error) {
+	asked := make([]drover.Question, len(questions))
+	for i, question := range questions {
+		asked[i] = drover.Question{Text: question.Text, Header: question.Header, MultiSelect: question.MultiSelect}
+		for _, choice := range question.Choices {
+			asked[i].Choices = append(asked[i].Choices, drover.Choice(choice))
+		}
+	}
+	return c.host.Ask(ctx, call.ID, asked)
+}
+
+type process struct{ *agent.Process }
+
+func (p process) Stop(ctx context.Context) (claude.Exit, error) {
+	ended, err := p.Process.Stop(ctx)
+	exit := claude.Exit{Signal: unix.SignalNum(ended.Signal), Stderr: ended.Stderr}
+	if ended.Code != nil {
+		exit.Code = *ended.Code
+	}
+	if ended.Reason == jobdir.Lost {
+		exit.Signal, exit.Stderr = unix.SIGKILL, strings.TrimSpace(fmt.Sprintf("%s\n(%s)", exit.Stderr, ended.Detail))
+	}
+	return exit, err
+}
+
+type turn struct {
+	turn         *claude.Turn
+	conversation *conversation
+}
+
+func (t *turn) Steps() iter.Seq[agent.Step] {
+	return func(yield func(agent.Step) bool) {
+		for record := range t.turn.Records() {
+			if !yield(stepOf(record)) {
+				return
+			}
+		}
+	}
+}
+
+// stepOf leaves out what the CLI's own sub-agents say: their results come back as tool results.
+func stepOf(record claude.Record) (step agent.Step) {
+	if record.ParentToolUseID != "" {
+		return step
+	}
+	step.Delta = record.Delta
+	for _, block := range record.Content {
+		message := drover.Message{Role: drover.RoleAssistant, Text: block.Text, ToolUseID: block.ToolUseID}
+		switch {
+		case block.Type == "tool_use":
+			message.ToolName, message.Input = block.ToolName, block.Input
+		case block.Type == "tool_result":
+			message.Role, message.IsError = drover.RoleTool, block.IsError
+		case block.Type != "text" || record.Type != "assistant":
+			continue
+		}
+		step.Messages = append(step.Messages, message)
+	}
+	return step
+}
+
+func (t *turn) Checkpoint() agent.Checkpoint {
+	place := t.turn.Checkpoint()
+	state, _ := json.Marshal(place) // it always encodes
+	if place.Generation() == 0 {
+		return agent.Checkpoint{State: state}
+	}
+	return agent.Checkpoint{State: state, Process: t.conversation.process, Offset: place.Offset()}
+}
+
+func (t *turn) Outcome() (agent.Outcome, error) {
+	result, err := t.turn.Wait()
+	return agent.Outcome{Reply: result.Text, Usage: drover.Usage(result.Usage)}, err
+}

@@ -1,0 +1,151 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/output"
+)
+
+const (
+	// maxStderr is what is kept of an agent's standard error, and stderrChars what a failure quotes.
+	maxStderr, stderrChars = 4 << 20, 2000
+	// commitStep spares the keeper commits that would free nothing.
+	commitStep = 1 << 20
+)
+
+// Program is an agent's process.
+type Program struct {
+	Path string
+	// Args leaves out the program's name.
+	Args []string
+	Env  []string
+	Dir  string
+	// Credential, if not nil, can be read once on descriptor 3.
+	Credential []byte
+}
+
+// Process is an agent under a keeper. Its standard output is a protocol, which
+// the keeper spools so that none of it is lost while there is no daemon.
+type Process struct {
+	job       *job.Job
+	offset    int64 // of the next Read
+	committed int64
+	closed    chan struct{}
+	close     func()
+}
+
+// Launch starts a program for a session.
+func Launch(ctx context.Context, jobs *job.Manager, session string, umask int, program Program) (*Process, error) {
+	j, err := jobs.Start(ctx, protocol.Start{
+		Record: jobdir.Record{Session: session, Agent: true, Command: filepath.Base(program.Path), Dir: program.Dir},
+		Program: protocol.Program{
+			Path: program.Path, Args: append([]string{program.Path}, program.Args...), Secret: program.Credential,
+			Env: []byte(strings.Join(program.Env, "\x00")), Dir: []byte(program.Dir), Umask: umask,
+		},
+		OpenStdin: true, StopLeftovers: true, MaxLogBytes: maxStderr,
+	}, math.MaxInt)
+	if errors.Is(err, job.ErrClosed) { // the daemon is leaving, and its successor will start this turn
+		<-ctx.Done()
+	}
+	if err != nil {
+		return nil, err
+	}
+	j.Answered(true)
+	process := Attach(j, 0)
+	s, err := j.Await(ctx, job.Snapshot.Started)
+	if s.NeverStarted() {
+		err = errors.New(s.Exit.Detail)
+	}
+	if err != nil {
+		_, _ = process.Stop(context.WithoutCancel(ctx)) // the first error is the cause
+		return nil, err
+	}
+	return process, nil
+}
+
+// Attach returns an agent that an earlier daemon started, with its output from offset on.
+func Attach(j *job.Job, offset int64) *Process {
+	p := &Process{job: j, offset: offset, closed: make(chan struct{})}
+	p.close = sync.OnceFunc(func() { close(p.closed) })
+	return p
+}
+
+// ID is the id of its job.
+func (p *Process) ID() string { return p.job.ID }
+
+// Read gives its standard output, and io.EOF once its tree has ended and all is read.
+func (p *Process) Read(buffer []byte) (int, error) {
+	s := p.job.Snapshot()
+	for ; s.Stream.Size <= p.offset; s = p.job.Snapshot() {
+		if s.Done() {
+			return 0, io.EOF
+		}
+		select {
+		case <-s.Changed:
+		case <-p.closed:
+			return 0, os.ErrClosed
+		}
+	}
+	stream := s.OpenStream()
+	defer stream.Close()
+	n, missing, err := stream.Read(buffer, p.offset)
+	if missing > 0 {
+		return 0, fmt.Errorf("%d bytes of its output are missing from the disk", missing)
+	}
+	p.offset += int64(n)
+	return n, err
+}
+
+// Close unblocks Read, and leaves the process running.
+func (p *Process) Close() error {
+	p.close()
+	return nil
+}
+
+// Send writes a whole frame to its standard input, unless one with this id has
+// lately been sent, by this daemon or an earlier one.
+func (p *Process) Send(ctx context.Context, id string, frame []byte) error {
+	sum := sha256.Sum256([]byte(id))
+	_, err := p.job.Input(ctx, hex.EncodeToString(sum[:16]), protocol.Input{Steps: []protocol.Step{{Data: frame}}})
+	return err
+}
+
+// Commit says that the output before offset will never be read again.
+func (p *Process) Commit(offset int64) {
+	if offset >= p.committed+commitStep && p.job.Commit(offset) == nil {
+		p.committed = offset
+	}
+}
+
+// Exit is how an agent ended.
+type Exit struct {
+	jobdir.Exit
+	// Stderr is the end of what it wrote there.
+	Stderr string
+}
+
+// Stop ends its whole tree, if that still runs, and deletes its output.
+func (p *Process) Stop(ctx context.Context) (Exit, error) {
+	defer p.job.Remove()
+	if err := p.job.Kill(ctx); err != nil {
+		return Exit{}, err
+	}
+	s := p.job.Snapshot()
+	log := s.OpenLog()
+	defer log.Close()
+	stderr, _ := output.Tail(log, stderrChars, false) // the ending matters more
+	return Exit{Exit: *s.Exit, Stderr: strings.TrimSpace(stderr)}, nil
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/wire"
+)
+
+func (a *app) sessions() *cobra.Command {
+	command := &cobra.Command{Use: "sessions", Short: "List hosted sessions, last active first", Args: cobra.NoArgs}
+	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		sessions, err := client.Sessions(command.Context())
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), wire.Sessions[drover.Session]{Count: len(sessions), Sessions: sessions})
+		}
+		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "SESSION\tSTATE\tACTIVE\tMODEL\tCOST\tLABEL\tFOLDER")
+		for _, s := range sessions {
+			state := map[bool]string{true: "busy", false: "idle"}[s.Busy]
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t$%.4f\t%s\t%s\n", cell(s.Key, 80), state, s.UpdatedAt.Time().Format("Jan 02 15:04"),
+				cell(cmp.Or(s.Model, "default"), 30), s.Usage.CostUSD, cell(s.Label, 30), cell(s.Dir, 40))
+		}
+		return table.Flush()
+	})
+	command.AddCommand(a.history(asJSON), &cobra.Command{
+		Use: "abort KEY", Short: "Stop a session's runs and sub-agents", Args: cobra.ExactArgs(1),
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+			ids, err := client.Abort(command.Context(), args[0], "")
+			for _, id := range ids {
+				fmt.Fprintln(command.OutOrStdout(), printable(id))
+			}
+			return err
+		}),
+	}, &cobra.Command{
+		Use: "delete KEY", Aliases: []string{"rm"}, Short: "Stop a session's work, and delete its transcript", Args: cobra.ExactArgs(1),
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+			return client.DeleteSession(command.Context(), args[0])
+		}),
+	})
+	return command
+}
+
+func (a *app) history(asJSON *bool) *cobra.Command {
+	command := &cobra.Command{Use: "history KEY", Short: "Print a session's transcript", Args: cobra.ExactArgs(1)}
+	limit := command.Flags().IntP("limit", "n", 0, "only the last this `many` messages (default 200)")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+		messages, err := client.History(command.Context(), args[0], *limit)
+		out := command.OutOrStdout()
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(out, wire.Transcript[drover.Message]{SessionKey: args[0], Messages: messages})
+		}
+		shown := transcript{speech: out, notes: out}
+		for _, m := range messages {
+			if m.Role != drover.RoleTool && m.Text != "" {
+				shown.add(drover.Update{Text: string(m.Role) + ": " + m.Text})
+			}
+			shown.add(drover.Update{Message: &m})
+		}
+		return nil
+	})
+	return command
+}

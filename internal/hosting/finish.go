@@ -1,0 +1,167 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/store"
+)
+
+const (
+	// skipAnnouncement is the reply of a sub-agent that has nothing to tell.
+	skipAnnouncement = "ANNOUNCE_SKIP"
+	maxErrorChars    = 4000
+)
+
+// finish ends the run. Whatever goes with it is stopped first, so that an ended task has nothing left running.
+func (r *run) finish(failure error, hadTurn bool) {
+	h, result := r.host, &r.record.Result
+	stop, stopped := errors.AsType[Stop](failure)
+	status := drover.TaskSucceeded
+	if result.Status = drover.RunOK; failure != nil {
+		status, result.Status = cmp.Or(stop.Status, drover.TaskFailed), drover.RunError
+		result.Error, _ = Cut(failure.Error(), maxErrorChars)
+	}
+	if stopped {
+		result.Reply = r.lastWords()
+		result.Partial = result.Reply != ""
+	}
+	deletes := r.Child != nil && r.Child.DeleteAfter
+	if hadTurn && r.Session.IsDelegate() {
+		r.place.cool()
+	}
+	if stopped || failure != nil && r.Session.IsDelegate() {
+		reason := Stop{Status: drover.TaskCancelled, Reason: "its requester's run was stopped", Orphaned: stop.Orphaned || deletes}
+		_, _ = h.Stop(context.Background(), reason, func(other RunInfo) bool { return other.Child != nil && other.Child.ParentRun == r.ID })
+	}
+	if hadTurn && r.Session.IsDelegate() && (failure != nil || deletes) {
+		h.killCommands(r.Session)
+	}
+
+	result.EndedAt, r.record.Phase, r.record.Prompt, r.record.Notices = now(), "", "", nil
+	r.save(func(tx *store.Tx) error {
+		return errors.Join(r.endTask(tx, status, stop.Orphaned), h.Approvals.Withdraw(tx, r.ID),
+			r.closeSession(tx, stopped || failure != nil && r.IsWake, deletes), h.publish(tx, *result, result.Status))
+	})
+	r.enforceBudget()
+}
+
+// lastWords returns what the agent had said when it was stopped.
+func (r *run) lastWords() string {
+	if saying, _ := r.speech(); saying != "" {
+		return saying
+	}
+	last, _ := r.host.readMessages(`run_id = ? AND body ->> 'role' = ? AND body ->> 'text' != '' ORDER BY id DESC LIMIT 1`, r.ID, drover.RoleAssistant)
+	if len(last) == 0 { // also if they cannot be read: the ending matters more
+		return ""
+	}
+	return last[0].Text
+}
+
+// closeSession leaves the session as the run's end should. quiet keeps the notices that it has now from waking it.
+func (r *run) closeSession(tx *store.Tx, quiet, deletes bool) error {
+	if deletes {
+		return r.host.erase(tx, r.Session)
+	}
+	return changeSession(tx, r.Session, func(s *sessionRecord) {
+		if quiet {
+			s.Wakes.After = now()
+		}
+		if r.Session.IsDelegate() {
+			s.ArchiveAt = now() + drover.Instant(archiveAfter.Milliseconds())
+		}
+	})
+}
+
+// endTask ends the run's task, and in the same transaction announces a sub-agent. Only one daemon can win that.
+func (r *run) endTask(tx *store.Tx, status drover.TaskStatus, orphaned bool) error {
+	h, result := r.host, r.record.Result
+	task, err := ledger.Find(tx, r.ID)
+	if task == nil {
+		return err
+	}
+	from := task.Status
+	task.Status, task.EndedAt, task.Error, task.ProgressSummary = status, result.EndedAt, result.Error, ""
+	task.TerminalSummary, task.Detail = "Agent "+outcomeText(status), &drover.TaskDetail{Usage: result.Usage}
+
+	var notice *drover.Notice
+	switch silent := status == drover.TaskSucceeded && strings.TrimSpace(result.Reply) == skipAnnouncement; {
+	case r.Child == nil || silent:
+		task.DeliveryStatus = ledger.DeliveryNotApplicable
+	case orphaned:
+		task.DeliveryStatus = ledger.DeliveryParentMissing
+	default:
+		task.DeliveryStatus = ledger.DeliveryQueued
+		notice = &drover.Notice{
+			ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: "subagent", TaskID: task.ID,
+			Text: announcement(*task, result, r.Child.ReplyChars), CreatedAt: now(),
+		}
+	}
+	if won, err := h.Ledger.Advance(tx, from, *task); !won || err != nil {
+		return err
+	}
+	if notice != nil {
+		err = h.Inbox.Post(tx, *notice, r.Child.Client)
+	}
+	delivers := r.Deliver && !r.Session.IsDelegate() && status == drover.TaskSucceeded && !IsSilent(result.Reply)
+	if err == nil && h.Deliver != nil && (notice != nil || delivers) {
+		err = h.Deliver(tx, *task, result, notice)
+	}
+	return err
+}
+
+func outcomeText(status drover.TaskStatus) string {
+	switch status {
+	case drover.TaskSucceeded:
+		return "completed"
+	case drover.TaskTimedOut:
+		return "timed out"
+	case drover.TaskCancelled:
+		return "was cancelled"
+	default:
+		return "failed"
+	}
+}
+
+// announcement takes its status from the run, never from what the agent says. The reply is last, since a result may cut it.
+func announcement(task drover.Task, result drover.Run, replyChars int) string {
+	name := "Sub-agent"
+	if task.Label != "" {
+		name = fmt.Sprintf("Sub-agent %q", task.Label)
+	}
+	text := fmt.Sprintf("%s %s (%s; run %s; session %s).", name, outcomeText(task.Status), Stats(result), result.ID, result.SessionKey)
+	if result.Error != "" {
+		text += "\nError: " + result.Error
+	}
+	return text + ReplyText(result, replyChars)
+}
+
+// Stats gives a run's time, tokens and cost in a few words.
+func Stats(result drover.Run) string {
+	usage := *cmp.Or(result.Usage, &drover.Usage{})
+	took := time.Duration(result.EndedAt-cmp.Or(result.StartedAt, result.EndedAt)) * time.Millisecond
+	return fmt.Sprintf("runtime %v, %d tokens in, %d out, cost $%.4f", took.Round(100*time.Millisecond),
+		usage.InputTokens+usage.CacheReadTokens+usage.CacheWriteTokens, usage.OutputTokens, usage.CostUSD)
+}
+
+// ReplyText is a run's reply as a paragraph, marked if it is partial or cut. It is "" if there is none.
+func ReplyText(result drover.Run, chars int) string {
+	reply, isCut := Cut(result.Reply, chars)
+	if isCut {
+		reply += "\n[The reply is cut here; sessions_history has more.]"
+	}
+	switch {
+	case reply == "":
+		return ""
+	case result.Partial:
+		return "\nPartial text, not a final answer:\n" + reply
+	}
+	return "\nIts reply:\n" + reply
+}

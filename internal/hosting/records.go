@@ -1,0 +1,224 @@
+package hosting
+
+import (
+	"cmp"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"time"
+	"unicode/utf8"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// sessionRecord is a stored session.
+type sessionRecord struct {
+	drover.Session
+	// Kind is that of its runtime, whose checkpoints it has.
+	Kind string `json:"kind,omitempty"`
+	// Delivers says that its last message asked for the webhook, as its wakes then do.
+	Delivers bool `json:"delivers,omitempty"`
+	Umask    int  `json:"umask"`
+	// BaseEnv is the part of its first caller's environment that is no secret.
+	BaseEnv      shell.Env `json:"baseEnv"`
+	SystemPrompt string    `json:"systemPrompt,omitempty"`
+	Wakes        wakes     `json:"wakes,omitzero"`
+}
+
+// phase is where a run that has not ended stands.
+type phase string
+
+const (
+	// due means that Prompt has not been handed to the agent.
+	due phase = "due"
+	// inTurn means that it has been, and is never handed over again.
+	inTurn phase = "turn"
+	// holding means that a sub-agent has answered, and waits for its background work.
+	holding phase = "holding"
+)
+
+// RunInfo is the part of a run that never changes.
+type RunInfo struct {
+	ID      string         `json:"id"`
+	Session sessionkey.Key `json:"session"`
+	Lane    string         `json:"lane"`
+	// TimeoutMs is its life from its start, and Timer the argument or setting that gave it.
+	TimeoutMs    int64  `json:"timeoutMs,omitempty"`
+	Timer        string `json:"timer,omitempty"`
+	SystemPrompt string `json:"systemPrompt,omitempty"`
+	Deliver      bool   `json:"deliver,omitempty"`
+	IsWake       bool   `json:"isWake,omitempty"`
+	// Child is set for a sub-agent's run.
+	Child *Child `json:"child,omitempty"`
+}
+
+// Child is what makes a run a sub-agent's.
+type Child struct {
+	// Requester gets its announcement, and Client is the process that asked.
+	Requester sessionkey.Key `json:"requester"`
+	Client    proctree.ID    `json:"client,omitzero"`
+	// ReplyChars is how much of the reply the announcement has.
+	ReplyChars  int  `json:"replyChars"`
+	DeleteAfter bool `json:"deleteAfter,omitempty"`
+
+	// ParentRun is the requester's run, if it is hosted, and Root the top of the tree. Submit sets them.
+	ParentRun string         `json:"parentRun,omitempty"`
+	Root      sessionkey.Key `json:"root"`
+}
+
+// record is a stored run.
+type record struct {
+	RunInfo
+	Result drover.Run `json:"result"`
+	Phase  phase      `json:"phase,omitempty"`
+	Turns  int        `json:"turns,omitempty"`
+	Prompt string     `json:"prompt,omitempty"`
+	Typed  bool       `json:"typed,omitempty"`
+	// Notices are those that Prompt tells of. They are acknowledged when its turn has succeeded.
+	Notices []drover.Notice `json:"notices,omitempty"`
+
+	stop *Stop
+}
+
+func findSession(q store.Querier, key sessionkey.Key) (*sessionRecord, error) {
+	found, err := store.Bodies[sessionRecord](q, `SELECT body FROM sessions WHERE key = ?`, key)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], err
+}
+
+func (h *Host) readSession(key sessionkey.Key) (*sessionRecord, error) {
+	s, err := store.Read(h.Store, func(q store.Querier) (*sessionRecord, error) { return findSession(q, key) })
+	if s == nil {
+		return nil, cmp.Or[error](err, noSession(key))
+	}
+	return s, nil
+}
+
+func noSession(key sessionkey.Key) error {
+	return wire.Refuse(wire.NotFound, "no hosted session %.200q", key)
+}
+
+func saveSession(tx *store.Tx, s *sessionRecord) error {
+	s.UpdatedAt = now()
+	_, err := tx.Exec(`
+		INSERT INTO sessions (key, agent, spawned_by, updated_at, archive_at, body) VALUES (?1, ?2, ?3, ?4, nullif(?5, 0), ?6)
+		ON CONFLICT (key) DO UPDATE SET spawned_by = ?3, updated_at = ?4, archive_at = nullif(?5, 0), body = ?6`,
+		s.Key, sessionkey.Key(s.Key).Agent(), s.SpawnedBy, s.UpdatedAt, s.ArchiveAt, store.Encoded(s))
+	return err
+}
+
+// changeSession does nothing if the session has been deleted.
+func changeSession(tx *store.Tx, key sessionkey.Key, change func(*sessionRecord)) error {
+	s, err := findSession(tx, key)
+	if s == nil {
+		return err
+	}
+	change(s)
+	return saveSession(tx, s)
+}
+
+func saveCheckpoint(tx *store.Tx, key sessionkey.Key, place agent.Checkpoint) error {
+	id := ""
+	if place.Process != nil {
+		id = place.Process.ID()
+		tx.OnCommit(func() { place.Process.Commit(place.Offset) })
+	}
+	_, err := tx.Exec(`UPDATE sessions SET checkpoint = ?, job = ?, stream_offset = ? WHERE key = ?`, string(place.State), id, place.Offset, key)
+	return err
+}
+
+func (h *Host) readCheckpoint(key sessionkey.Key) (agent.Checkpoint, error) {
+	return store.Read(h.Store, func(q store.Querier) (place agent.Checkpoint, err error) {
+		var state, id string
+		err = q.QueryRow(`SELECT coalesce(checkpoint, ''), job, stream_offset FROM sessions WHERE key = ?`, key).Scan(&state, &id, &place.Offset)
+		if errors.Is(err, sql.ErrNoRows) {
+			return place, noSession(key)
+		}
+		if state != "" {
+			place.State = json.RawMessage(state)
+		}
+		if j := h.Jobs.Find(id); j != nil && !j.IsRemoved() {
+			place.Process = agent.Attach(j, place.Offset)
+		}
+		return place, err
+	})
+}
+
+func queryRecords(q store.Querier, where string, args ...any) ([]record, error) {
+	return store.All(q, func(r *record) []any { return []any{store.Decoded(r), store.Decoded(&r.stop)} },
+		`SELECT body, coalesce(stop, 'null') FROM runs WHERE `+where+` ORDER BY seq`, args...)
+}
+
+func liveRecords(q store.Querier) ([]record, error) { return queryRecords(q, `ended_at IS NULL`) }
+
+func findRecord(q store.Querier, id string) (*record, error) {
+	found, err := queryRecords(q, `id = ?`, id)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], err
+}
+
+func saveRecord(tx *store.Tx, r *record) error {
+	_, err := tx.Exec(`UPDATE runs SET cost_usd = ?, ended_at = nullif(?, 0), body = ? WHERE id = ? AND ended_at IS NULL`,
+		r.usage().CostUSD, r.Result.EndedAt, store.Encoded(r), r.ID)
+	return err
+}
+
+func (r *record) usage() drover.Usage { return *cmp.Or(r.Result.Usage, &drover.Usage{}) }
+
+func sum(a, b drover.Usage) drover.Usage {
+	return drover.Usage{
+		InputTokens: a.InputTokens + b.InputTokens, OutputTokens: a.OutputTokens + b.OutputTokens,
+		CacheReadTokens: a.CacheReadTokens + b.CacheReadTokens, CacheWriteTokens: a.CacheWriteTokens + b.CacheWriteTokens,
+		CostUSD: a.CostUSD + b.CostUSD,
+	}
+}
+
+const (
+	// A transcript keeps this much of a text, and of a tool's input or result.
+	maxTextChars, maxToolChars = 1 << 20, 32 << 10
+	// archiveAfter is how long a sub-agent or cron run stays in lists.
+	archiveAfter = time.Hour
+)
+
+func appendMessages(tx *store.Tx, r RunInfo, messages ...drover.Message) error {
+	for _, message := range messages {
+		limit := maxTextChars
+		if message.Role == drover.RoleTool {
+			limit = maxToolChars
+		}
+		if message.Text, message.Truncated = Cut(message.Text, limit); len(message.Input) > maxToolChars {
+			message.Input, message.Truncated = nil, true
+		}
+		message.RunID, message.CreatedAt = r.ID, now()
+		if _, err := tx.Exec(`INSERT INTO messages (session, run_id, body) VALUES (?, ?, ?)`, r.Session, r.ID, store.Encoded(message)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Host) readMessages(clauses string, args ...any) ([]drover.Message, error) {
+	return store.Read(h.Store, func(q store.Querier) ([]drover.Message, error) {
+		return store.All(q, func(m *drover.Message) []any { return []any{store.Decoded(m), &m.ID} }, `SELECT body, id FROM messages WHERE `+clauses, args...)
+	})
+}
+
+// Cut returns the first chars characters of a text, and whether there were more.
+func Cut(text string, chars int) (string, bool) {
+	end := 0
+	for ; chars > 0 && end < len(text); chars-- {
+		_, size := utf8.DecodeRuneInString(text[end:])
+		end += size
+	}
+	return text[:end], end < len(text)
+}

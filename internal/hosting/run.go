@@ -1,0 +1,300 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/store"
+)
+
+const (
+	// checkpointSteps bounds the steps without a message, such as deltas, that a restart reads again.
+	checkpointSteps = 2000
+	lostEnvWarning  = "the daemon was restarted since this session's caller was last here, so the agent has " +
+		"only PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR of that caller's environment"
+)
+
+// run is a run that has not ended. Its goroutine owns record.
+type run struct {
+	RunInfo
+	host   *Host
+	serial int
+	place  place
+	record record
+	cancel context.CancelCauseFunc
+	ended  chan struct{}
+	seat   atomic.Pointer[seat]
+
+	timer        *time.Timer
+	releaseHolds func()
+	// unsaved is the end of a turn, which is stored together with whatever comes next.
+	unsaved func(*store.Tx) error
+
+	progress beacon.Beacon
+	mu       sync.Mutex
+	saying   strings.Builder // the text that is not yet a message
+	said     int             // counts the changes of the transcript
+}
+
+// enlist starts the goroutine of a stored run. env is its caller's, if that is known.
+func (h *Host) enlist(stored record, env shell.Env) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	r := &run{RunInfo: stored.RunInfo, host: h, record: stored, cancel: cancel, ended: make(chan struct{})}
+	r.hold(stored.Notices)
+	if stored.stop != nil {
+		cancel(*stored.stop)
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.enlisted++
+	r.serial, r.place, h.runs[r.ID] = h.enlisted, h.join(r.Session), r
+	if r.place.env == nil {
+		r.place.env = env
+	}
+	go r.work(ctx)
+}
+
+// hold keeps the notices of the prompt off the results of the turn's own tool calls.
+func (r *run) hold(notices []drover.Notice) {
+	var releases []func()
+	for _, notice := range notices {
+		releases = append(releases, r.host.Inbox.Hold(notice.ID))
+	}
+	r.releaseHolds = sync.OnceFunc(func() {
+		for _, release := range releases {
+			release()
+		}
+	})
+}
+
+func (r *run) work(ctx context.Context) {
+	defer r.place.leave()
+	// One that has begun is first in its line, and has a process to see to even if it is stopped.
+	queued := ctx.Done()
+	if r.record.Result.StartedAt != 0 {
+		queued = nil
+	}
+	var err error
+	hadTurn := false
+	select {
+	case <-r.place.mine:
+		hadTurn = true
+		r.setActive(r)
+		err = r.converse(ctx)
+	case <-queued:
+		err = ctx.Err()
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if r.timer != nil {
+		r.timer.Stop()
+	}
+	r.finish(err, hadTurn)
+	r.cancel(nil)
+
+	if hadTurn {
+		r.setActive(nil)
+	}
+	r.host.mu.Lock()
+	delete(r.host.runs, r.ID)
+	r.host.mu.Unlock()
+	r.releaseHolds()
+	close(r.ended)
+	r.progress.Flash()
+}
+
+func (r *run) setActive(active *run) {
+	r.host.mu.Lock()
+	defer r.host.mu.Unlock()
+	r.place.active = active
+}
+
+// converse runs the run's turns.
+func (r *run) converse(ctx context.Context) error {
+	r.startTimer()
+	for {
+		if r.record.Phase != holding {
+			if err := r.turn(ctx); err != nil || !r.Session.IsDelegate() {
+				return err
+			}
+		}
+		if more, err := r.awaitWork(ctx); !more {
+			return err
+		}
+	}
+}
+
+// startTimer does nothing until the run has started, or if it has been called before.
+func (r *run) startTimer() {
+	if r.timer != nil || r.TimeoutMs == 0 || r.record.Result.StartedAt == 0 {
+		return
+	}
+	life := time.Duration(r.TimeoutMs) * time.Millisecond
+	r.timer = time.AfterFunc(time.Until(r.record.Result.StartedAt.Time().Add(life)), func() {
+		r.host.signal(r, Stop{Status: drover.TaskTimedOut, Reason: fmt.Sprintf("the run timed out after %v (%s)", life, r.Timer)})
+	})
+}
+
+func (r *run) turn(ctx context.Context) error {
+	lanes := &r.host.lanes
+	seat := lanes.claim(r.Lane, r.record.Phase == inTurn)
+	r.seat.Store(seat)
+	defer lanes.leave(seat)
+
+	var (
+		turn agent.Turn
+		err  error
+	)
+	if r.record.Phase == inTurn {
+		if turn, err = r.host.open(ctx, r.place.session); err == nil && turn == nil {
+			err = errors.New("the daemon was restarted, and the turn could not be taken over; it was not run again")
+		}
+	} else if err = lanes.await(ctx, seat); err == nil {
+		turn, err = r.begin(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	r.follow(turn)
+	outcome, err := turn.Outcome()
+	r.conclude(turn.Checkpoint(), outcome, err)
+	return err
+}
+
+// begin starts a turn, and stores that it has before the prompt is sent.
+func (r *run) begin(ctx context.Context) (agent.Turn, error) {
+	stored := &r.record
+	stored.Result.StartedAt = cmp.Or(stored.Result.StartedAt, now())
+	r.startTimer()
+	setup, lostEnv, err := r.place.setup(r.RunInfo)
+	if err == nil {
+		err = r.reopen(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if lostEnv {
+		stored.Result.Warning = lostEnvWarning
+	}
+	prompt := agent.Prompt{ID: fmt.Sprintf("%s#%d", r.ID, stored.Turns), Text: stored.Prompt, Typed: stored.Typed}
+	turn, err := r.place.conversation.Start(ctx, setup, prompt)
+	if err != nil {
+		return nil, err
+	}
+	stored.Phase, stored.Turns, stored.Prompt, stored.Typed = inTurn, stored.Turns+1, "", false
+	r.save(func(tx *store.Tx) error {
+		return errors.Join(saveCheckpoint(tx, r.Session, turn.Checkpoint()),
+			appendMessages(tx, r.RunInfo, drover.Message{Role: drover.RoleUser, Text: prompt.Text}), r.markRunning(tx, "Agent running"))
+	})
+	r.changeSaying("", true)
+	return turn, nil
+}
+
+// reopen opens the conversation for a new turn. One that is still active belongs to no run, and is ended.
+func (r *run) reopen(ctx context.Context) error {
+	stale, cancel := context.WithCancel(ctx)
+	cancel()
+	leftover, err := r.host.open(stale, r.place.session)
+	if leftover != nil {
+		leftover.Steps()(func(agent.Step) bool { return true })
+	}
+	return err
+}
+
+// save stores the record, with the end of the last turn and whatever else belongs to the step.
+func (r *run) save(also func(*store.Tx) error) {
+	r.host.persist(func(tx *store.Tx) error {
+		if r.unsaved != nil {
+			if err := r.unsaved(tx); err != nil {
+				return err
+			}
+		}
+		return errors.Join(also(tx), saveRecord(tx, &r.record))
+	})
+	r.unsaved = nil
+}
+
+func (r *run) markRunning(tx *store.Tx, progress string) error {
+	task, err := ledger.Find(tx, r.ID)
+	if task == nil || task.ProgressSummary == progress {
+		return err
+	}
+	from := task.Status
+	task.Status, task.StartedAt, task.LastEventAt, task.ProgressSummary = drover.TaskRunning, r.record.Result.StartedAt, now(), progress
+	if _, err := r.host.Ledger.Advance(tx, from, *task); err != nil || from != drover.TaskQueued {
+		return err
+	}
+	return r.host.publish(tx, r.record.Result, drover.RunStarted)
+}
+
+// follow stores what the agent does, each message with the place that it has reached.
+func (r *run) follow(turn agent.Turn) {
+	unstored := 0
+	for step := range turn.Steps() {
+		if unstored++; len(step.Messages) > 0 || unstored >= checkpointSteps {
+			r.host.persist(func(tx *store.Tx) error {
+				return errors.Join(appendMessages(tx, r.RunInfo, step.Messages...), saveCheckpoint(tx, r.Session, turn.Checkpoint()))
+			})
+			unstored = 0
+		}
+		if len(step.Messages) > 0 || step.Delta != "" {
+			r.changeSaying(step.Delta, len(step.Messages) > 0)
+		}
+	}
+}
+
+func (r *run) changeSaying(delta string, stored bool) {
+	r.mu.Lock()
+	if stored {
+		r.saying.Reset()
+		r.said++
+	}
+	if r.saying.Len() < maxTextChars {
+		r.saying.WriteString(delta)
+	}
+	r.mu.Unlock()
+	r.progress.Flash()
+}
+
+// speech returns the text that is not yet a message, and a number that changes with the transcript.
+func (r *run) speech() (string, int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.saying.String(), r.said
+}
+
+// conclude takes in the end of a turn. The next save stores it.
+func (r *run) conclude(place agent.Checkpoint, outcome agent.Outcome, failure error) {
+	stored := &r.record
+	stored.Phase, stored.Result.Usage = holding, new(sum(stored.usage(), outcome.Usage))
+	// A sub-agent that has nothing to add after a wake stands by its last answer.
+	if failure == nil && (stored.Result.Reply == "" || !IsSilent(outcome.Reply)) {
+		stored.Result.Reply = outcome.Reply
+	}
+	if failure == nil {
+		r.host.Inbox.Acknowledge(stored.Notices...)
+		stored.Notices = nil
+	}
+	r.unsaved = func(tx *store.Tx) error {
+		return errors.Join(saveCheckpoint(tx, r.Session, place),
+			changeSession(tx, r.Session, func(s *sessionRecord) { s.Usage = sum(s.Usage, outcome.Usage) }))
+	}
+}
+
+// IsSilent reports whether a reply is an agent's way to say nothing.
+func IsSilent(reply string) bool {
+	return slices.Contains([]string{"", "NO_REPLY", "HEARTBEAT_OK"}, strings.TrimSpace(reply))
+}

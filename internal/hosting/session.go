@@ -1,0 +1,232 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/shell"
+)
+
+const (
+	// maxWarm bounds the idle agents that keep their process, over 100 MB each.
+	maxWarm = 8
+	// maxRemembered bounds the idle sessions whose callers' environments are held.
+	maxRemembered = 1024
+)
+
+// session is what is held of a session in memory.
+type session struct {
+	host *Host
+	key  sessionkey.Key
+	// conversation is nil while there is no process. It belongs to whoever's turn it is.
+	conversation agent.Conversation
+
+	// Host.mu guards the rest.
+	env       shell.Env     // its first caller's in this daemon's life; nil if there was none
+	last      chan struct{} // closed when the last in its line is through
+	inLine    int
+	active    *run
+	warm      bool
+	idleSince time.Time
+}
+
+// place is a place in a session's line.
+type place struct {
+	*session
+	// mine is closed when all before it have left.
+	mine <-chan struct{}
+	left chan struct{}
+}
+
+// join takes the last place in a session's line. The caller holds mu.
+func (h *Host) join(key sessionkey.Key) place {
+	s := h.sessions[key]
+	if s == nil {
+		s = &session{host: h, key: key, last: make(chan struct{})}
+		close(s.last)
+		h.sessions[key] = s
+	}
+	p := place{session: s, mine: s.last, left: make(chan struct{})}
+	s.last, s.inLine = p.left, s.inLine+1
+	return p
+}
+
+// leave passes the turn on, once it has come.
+func (p place) leave() {
+	<-p.mine
+	h := p.host
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p.inLine, p.warm, p.idleSince = p.inLine-1, p.conversation != nil, time.Now()
+	close(p.left)
+	h.freed.Flash()
+	h.trim()
+}
+
+// inTurn runs f when it is its turn in a session. The channel is closed after that.
+func (h *Host) inTurn(key sessionkey.Key, f func(*session)) <-chan struct{} {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.join(key).do(f)
+}
+
+func (p place) do(f func(*session)) <-chan struct{} {
+	go func() {
+		defer p.leave()
+		<-p.mine
+		f(p.session)
+	}()
+	return p.left
+}
+
+// trim cools and then forgets the sessions that have been idle longest. The caller holds mu.
+func (h *Host) trim() {
+	idle := slices.DeleteFunc(slices.Collect(maps.Values(h.sessions)), func(s *session) bool { return s.inLine > 0 })
+	slices.SortFunc(idle, func(a, b *session) int { return b.idleSince.Compare(a.idleSince) })
+	warm := 0
+	for i, s := range idle {
+		if !s.warm && i >= maxRemembered {
+			delete(h.sessions, s.key)
+		} else if s.warm {
+			if warm++; warm > maxWarm {
+				h.join(s.key).do((*session).cool)
+			}
+		}
+	}
+}
+
+// cool stops the session's process. Its next turn resumes the conversation.
+func (s *session) cool() {
+	if s.conversation == nil {
+		return
+	}
+	if err := s.conversation.Close(); err != nil {
+		s.host.Log.Warn("cannot stop an agent", "session", s.key, "error", err)
+	}
+	s.conversation = nil
+}
+
+// open gives the session its conversation, and returns the turn that the last daemon left active, if any.
+func (h *Host) open(ctx context.Context, s *session) (active agent.Turn, err error) {
+	if s.conversation != nil {
+		return nil, nil
+	}
+	stored, err := h.readSession(s.key)
+	if err != nil {
+		return nil, err
+	}
+	from, err := h.readCheckpoint(s.key)
+	if err != nil {
+		return nil, err
+	}
+	runtime := h.Runtimes[stored.Kind]
+	if runtime == nil {
+		err = fmt.Errorf("this drover has no runtime of the kind %q", stored.Kind)
+	} else {
+		s.conversation, active, err = runtime(ctx, s, from)
+	}
+	if err != nil && from.Process != nil {
+		_, _ = from.Process.Stop(context.Background()) // the first error is the cause
+	}
+	return active, err
+}
+
+// settings returns the configuration as it is now. With an error nothing may start.
+func (s *session) settings() (*config.Config, config.Settings, error) {
+	file, err := s.host.Config.Load()
+	return file, file.For(s.key.Agent(), nil), err
+}
+
+// setup works out how to run a turn. lostEnv says that only the stored base of the caller's environment is left.
+func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) {
+	stored, err := s.host.readSession(s.key)
+	file, settings, configErr := s.settings()
+	if err := cmp.Or(err, configErr); err != nil {
+		return setup, false, err
+	}
+	s.host.mu.Lock()
+	env := slices.Clone(s.env)
+	s.host.mu.Unlock()
+	if lostEnv = env == nil; lostEnv {
+		env = stored.BaseEnv
+	}
+	runtime, err := file.Runtime(stored.Runtime)
+	if err != nil {
+		return setup, false, err
+	} else if runtime.Kind != stored.Kind {
+		return setup, false, fmt.Errorf("the runtime %q is no longer of the kind %q, with which this session began", stored.Runtime, stored.Kind)
+	}
+	if info, err := os.Stat(stored.Dir); err != nil || !info.IsDir() {
+		return setup, false, fmt.Errorf("the session's folder %s is gone", stored.Dir)
+	}
+	env.Set("PWD", stored.Dir)
+	for _, name := range slices.Sorted(maps.Keys(runtime.Env)) {
+		env.Set(name, runtime.Env[name])
+	}
+	for _, path := range []*string{&runtime.APIKeyFile, &runtime.OAuthTokenFile} {
+		*path = s.host.Config.Resolve(*path, env.Get("HOME"))
+	}
+	if strings.ContainsRune(runtime.Command, filepath.Separator) {
+		runtime.Command = s.host.Config.Resolve(runtime.Command, env.Get("HOME"))
+	}
+	if runtime.Command, err = env.LookPath(runtime.Command); err != nil {
+		return setup, false, fmt.Errorf("cannot start the runtime %q: %w; install it, or set runtimes.%[1]s.command", stored.Runtime, err)
+	}
+	return agent.Setup{
+		Runtime: runtime, Dir: stored.Dir, Env: env, Model: cmp.Or(stored.Model, settings.Hosting.Model), Tools: s.host.Tools(),
+		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt),
+	}, lostEnv, nil
+}
+
+// Launch implements agent.Host.
+func (s *session) Launch(ctx context.Context, program agent.Program) (*agent.Process, error) {
+	stored, err := s.host.readSession(s.key)
+	if err != nil {
+		return nil, err
+	}
+	return agent.Launch(ctx, s.host.Jobs, stored.Key, stored.Umask, program)
+}
+
+// Permit implements agent.Host.
+func (s *session) Permit(_ context.Context, call agent.ToolCall) error {
+	_, settings, err := s.settings()
+	if err != nil {
+		return fmt.Errorf("%w; nothing runs until that is mended", err)
+	}
+	if setting := settings.DeniedNative(call.Class); setting != "" {
+		return fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)
+	}
+	return nil
+}
+
+// Ask implements agent.Host.
+func (s *session) Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error) {
+	_, settings, _ := s.settings() // a question can do no harm
+	request := drover.Approval{ID: approvals.ID(string(s.key) + "/" + callID), Kind: approvals.KindQuestion, SessionKey: string(s.key), Questions: questions}
+	if r := s.host.activeRun(s.key); r != nil {
+		request.RunID = r.ID
+	}
+	decided, err := s.host.Approvals.Ask(ctx, request, settings.Hosting.ApprovalTimeout)
+	return decided.Answers, err
+}
+
+func (h *Host) activeRun(key sessionkey.Key) *run {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s := h.sessions[key]; s != nil {
+		return s.active
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+)
+
+// stopPatience covers an agent, its children and their commands that each need SIGKILL.
+const stopPatience = 4 * job.KillPatience
+
+// Stop is a wish to end a run.
+type Stop struct { //nolint:errname // it is stored, and is an error only as a context's cause
+	Status drover.TaskStatus `json:"status"`
+	Reason string            `json:"reason"`
+	// Orphaned says that its requester is being deleted, so nobody is told.
+	Orphaned bool `json:"orphaned,omitempty"`
+}
+
+func (s Stop) Error() string { return s.Reason }
+
+// Cancelled is the stop that a person or a requester asks for.
+var Cancelled = Stop{Status: drover.TaskCancelled, Reason: "Cancelled by operator"} //nolint:errname,revive // see Stop
+
+// signal stores the wish, which closes the run's tree to new children, and tells the run. The first wish stands.
+func (h *Host) signal(r *run, stop Stop) {
+	err := h.Store.Write(func(tx *store.Tx) error {
+		_, err := tx.Exec(`UPDATE runs SET stop = ? WHERE id = ? AND stop IS NULL`, store.Encoded(stop), r.ID)
+		return err
+	})
+	if err != nil {
+		h.Log.Warn("cannot store the wish to stop a run; a restart would let it go on", "run", r.ID, "error", err)
+	}
+	r.cancel(stop)
+}
+
+func (h *Host) matching(matches func(RunInfo) bool) (runs []*run) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, r := range h.runs {
+		if matches(r.RunInfo) {
+			runs = append(runs, r)
+		}
+	}
+	return runs
+}
+
+// Stop ends the live runs that match, with their sub-agents and those's commands, and returns their ids once they have.
+func (h *Host) Stop(ctx context.Context, stop Stop, matches func(RunInfo) bool) (ids []string, err error) {
+	runs := h.matching(matches)
+	// The newest go first, or each would start as the one before it ends.
+	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(b.serial, a.serial) })
+	for _, r := range runs {
+		h.signal(r, stop)
+		ids = append(ids, r.ID)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, stopPatience, errors.New("it has been told to stop, but has not ended yet"))
+	defer cancel()
+	for _, r := range runs {
+		select {
+		case <-r.ended:
+		case <-ctx.Done():
+			return ids, context.Cause(ctx)
+		}
+	}
+	return ids, nil
+}
+
+// of matches a session's own runs, and those of its sub-agents.
+func of(key sessionkey.Key) func(RunInfo) bool {
+	return func(r RunInfo) bool { return r.Session == key || r.Child != nil && r.Child.Requester == key }
+}
+
+// StopAll cancels every run, and stops every agent.
+func (h *Host) StopAll(ctx context.Context) error {
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	_, err := h.Stop(ctx, Cancelled, func(RunInfo) bool { return true })
+	return err
+}
+
+func (h *Host) killCommands(key sessionkey.Key) {
+	var kills sync.WaitGroup
+	for _, j := range h.Jobs.List() {
+		if j.Session == string(key) && !j.Snapshot().Done() {
+			kills.Go(func() {
+				if err := j.Kill(context.Background()); err != nil {
+					h.Log.Warn("cannot stop a session's command", "session", key, "id", j.ID, "error", err)
+				}
+			})
+		}
+	}
+	kills.Wait()
+	h.Ledger.CatchUp(context.Background(), "")
+}
+
+// Delete stops a session's work, and deletes its transcript. It reports whether there was such a session.
+func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, err error) {
+	if stored, err := store.Read(h.Store, func(q store.Querier) (*sessionRecord, error) { return findSession(q, key) }); stored == nil {
+		return false, err
+	}
+	deleted := Stop{Status: drover.TaskCancelled, Reason: "its session was deleted"}
+	orphaned := Stop{Status: drover.TaskCancelled, Reason: "its requester's session was deleted", Orphaned: true}
+	for _, r := range h.matching(func(r RunInfo) bool { return r.Child != nil && r.Child.Requester == key }) {
+		h.signal(r, orphaned)
+	}
+	outcome := make(chan error, 1)
+	// It takes its place first, so that no wake can slip in between.
+	h.inTurn(key, func(s *session) {
+		s.cool()
+		_, err := h.Stop(context.Background(), orphaned, func(r RunInfo) bool { return r.Session != key && of(key)(r) })
+		h.killCommands(key)
+		outcome <- errors.Join(err, h.Store.Write(func(tx *store.Tx) error {
+			_, err := tx.Exec(`UPDATE runs SET body = json_remove(body, '$.result.reply') WHERE session = ?`, key)
+			return errors.Join(err, h.erase(tx, key))
+		}))
+	})
+	if _, err := h.Stop(ctx, deleted, func(r RunInfo) bool { return r.Session == key }); err != nil {
+		return true, err
+	}
+	select {
+	case err = <-outcome:
+	case <-time.After(stopPatience):
+		err = errors.New("its work has been told to stop, but has not ended yet")
+	}
+	return true, err
+}
+
+// erase deletes a session, its transcript and its notices.
+func (h *Host) erase(tx *store.Tx, key sessionkey.Key) error {
+	notices, err := store.Bodies[drover.Notice](tx, `SELECT body FROM notices WHERE session = ?`, key)
+	for _, notice := range notices {
+		err = errors.Join(err, h.Ledger.SetDelivery(tx, notice.TaskID, ledger.DeliveryQueued, ledger.DeliveryParentMissing), h.Inbox.Withdraw(tx, notice.ID))
+	}
+	_, deleteErr := tx.Exec(`DELETE FROM messages WHERE session = ?1; DELETE FROM sessions WHERE key = ?1`, key)
+	tx.OnCommit(func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if s := h.sessions[key]; s != nil {
+			s.env = nil
+		}
+	})
+	return errors.Join(err, deleteErr)
+}

@@ -1,0 +1,41 @@
+package job
+
+import (
+	"slices"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/spool"
+)
+
+// Agents returns the jobs that are hosted agents. No caller sees them, and each stays until it is removed.
+func (m *Manager) Agents() []*Job {
+	return slices.DeleteFunc(m.all(), func(j *Job) bool { return !j.Agent })
+}
+
+// OpenStream returns an agent's standard output up to this instant. The caller closes it.
+func (s Snapshot) OpenStream() *spool.Log { return spool.Open(jobdir.StreamDir(s.dir), s.Stream) }
+
+// Commit lets the keeper free an agent's standard output before offset.
+func (j *Job) Commit(offset int64) error { return j.tell(protocol.Request{Commit: offset}) }
+
+// MarkService says that the command is meant to run on, since a caller has seen it become ready.
+func (j *Job) MarkService() {
+	if !j.IsService() {
+		j.mark(func(marks *jobdir.Marks) { marks.Service = true })
+	}
+}
+
+// IsService reports whether nobody is waiting for the command's end: it has no deadline, or was seen to become ready.
+func (j *Job) IsService() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.marks.Service || j.state.Service || j.state.Shell.PID != 0 && j.state.DeadlineAt == 0
+}
+
+// IsRemoved reports whether Remove has been called, by this daemon or an earlier one.
+func (j *Job) IsRemoved() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.marks.Removed
+}

@@ -1,0 +1,32 @@
+package shell
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Base returns the part of an environment that is no secret and that any command needs.
+func (e *Env) Base() Env {
+	return slices.DeleteFunc(slices.Clone(*e), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !strings.HasPrefix(name, "LC_") && !slices.Contains([]string{"PATH", "HOME", "SHELL", "USER", "LANG", "TMPDIR"}, name)
+	})
+}
+
+// LookPath finds a program as a shell with this environment would, but never in a relative folder.
+func (e *Env) LookPath(name string) (string, error) {
+	if strings.Contains(name, "/") {
+		if !isProgram(name) {
+			return "", fmt.Errorf("%s is not the absolute path of a program", name)
+		}
+		return name, nil
+	}
+	for _, dir := range filepath.SplitList(e.Get("PATH")) {
+		if path := filepath.Join(dir, name); isProgram(path) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s is not found on PATH", name)
+}

@@ -1,0 +1,62 @@
+package drover
+
+import (
+	"context"
+
+	"github.com/drover/drover/internal/wire"
+)
+
+// Session is a conversation whose turns drover runs.
+type Session struct {
+	Key       string `json:"key"`
+	Label     string `json:"label,omitempty"`
+	SpawnedBy string `json:"spawnedBy,omitempty"`
+	// Model is empty for the default.
+	Model string `json:"model,omitempty"`
+	// Runtime is fixed by its first turn.
+	Runtime   string  `json:"runtime,omitempty"`
+	Dir       string  `json:"cwd"`
+	CreatedAt Instant `json:"createdAt"`
+	UpdatedAt Instant `json:"updatedAt"`
+	// ArchiveAt is when a sub-agent or cron run that has ended leaves the list.
+	ArchiveAt Instant `json:"archiveAt,omitempty"`
+	// Busy says that it has a run that has not ended.
+	Busy  bool  `json:"busy"`
+	Usage Usage `json:"usage"`
+}
+
+// Sessions returns the 1000 sessions that were last active, less archived ones.
+func (c *Client) Sessions(ctx context.Context) ([]Session, error) {
+	list, err := call[wire.Sessions[Session]](ctx, c, wire.ListSessions, wire.SessionFilter{Limit: 1000})
+	if err != nil {
+		return nil, err
+	}
+	return list.Sessions, nil
+}
+
+// SessionPatch is changes to a session. An empty field changes nothing.
+type SessionPatch struct {
+	// Model applies from the next turn on; "default" goes back to the default.
+	Model string
+	Label string
+}
+
+// PatchSession changes a session, and makes it if it is new.
+func (c *Client) PatchSession(ctx context.Context, key string, patch SessionPatch) (*Session, error) {
+	return call[Session](ctx, c, wire.PatchSession, wire.SessionPatch{Key: key, Model: patch.Model, Label: patch.Label})
+}
+
+// DeleteSession stops a session's work, and deletes its transcript.
+func (c *Client) DeleteSession(ctx context.Context, key string) error {
+	_, err := call[wire.Deleted](ctx, c, wire.DeleteSession, wire.SessionKey{Key: key})
+	return err
+}
+
+// History returns a session's last messages, oldest first: limit of them, by default 200.
+func (c *Client) History(ctx context.Context, key string, limit int) ([]Message, error) {
+	history, err := call[wire.Transcript[Message]](ctx, c, wire.ChatHistory, wire.History{SessionKey: key, Limit: limit})
+	if err != nil {
+		return nil, err
+	}
+	return history.Messages, nil
+}
