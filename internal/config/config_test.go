@@ -32,6 +32,7 @@ func defaults() Settings {
 	return Settings{
 		Yield: 10 * time.Second, Timeout: 30 * time.Minute, Cleanup: 30 * time.Minute, InputWaitIdle: 15 * time.Second,
 		MaxOutputChars: 200_000, PendingMaxOutputChars: 30_000, MaxRunning: 2048, MaxLogBytes: 256 << 20, NotifyOnExit: true,
+		Hosting: Hosting{Runtime: "claude", RunTimeout: time.Hour, ApprovalTimeout: 30 * time.Minute, MaxSpawnDepth: 1, MaxChildren: 20},
 	}
 }
 
@@ -59,7 +60,7 @@ func TestValues(t *testing.T) {
 			*s = Settings{
 				Yield: 50 * time.Millisecond, Timeout: 7 * time.Second, Cleanup: 70 * time.Second, InputWaitIdle: 2 * time.Second,
 				MaxOutputChars: 5000, PendingMaxOutputChars: 4000, MaxRunning: 3, MaxLogBytes: 1 << 20,
-				PathPrepend: []string{"~/bin", "/a b//é"}, StopLeftovers: true, NotifyOnExitEmptySuccess: true,
+				PathPrepend: []string{"~/bin", "/a b//é"}, StopLeftovers: true, NotifyOnExitEmptySuccess: true, Hosting: s.Hosting,
 			}
 		}},
 		{"too low", "backgroundMs: -1, cleanupMs: 1, inputWaitIdleMs: 0, maxOutputChars: 1, maxRunning: 0, maxLogBytes: 1", nil, func(s *Settings) {
@@ -178,14 +179,14 @@ func TestOpenClawKeysGiveOneWarning(t *testing.T) {
 			},
 		},
 		agents: {
-			defaults: {timeoutSeconds: 5, compaction: {mode: "default"}, sandbox: {mode: "off", scope: "agent"}},
-			entries: {ci: {default: true, model: "m", sandbox: {mode: "off"}}},
+			defaults: {userTimezone: "UTC", compaction: {mode: "default"}, sandbox: {mode: "off", scope: "agent"}},
+			entries: {ci: {default: true, runtime: {type: "acp"}, sandbox: {mode: "off"}}},
 		},
 	}`)
 	want := []string{"ignoring settings that drover does not use: models, security.audit, gateway, colour, " +
 		"tools.toolSearch, tools.agentToAgent, tools.sandbox.tools, tools.byProvider, tools.subagents, " +
-		"tools.elevated.allowFrom, tools.exec.node, tools.exec.applyPatch, agents.defaults.timeoutSeconds, " +
-		"agents.defaults.compaction, agents.defaults.sandbox.scope, agents.entries.ci.default, agents.entries.ci.model"}
+		"tools.elevated.allowFrom, tools.exec.node, tools.exec.applyPatch, agents.defaults.userTimezone, " +
+		"agents.defaults.compaction, agents.defaults.sandbox.scope, agents.entries.ci.default, agents.entries.ci.runtime"}
 	if got := c.Warnings(); !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}

@@ -70,6 +70,9 @@ func (r *reader) misplaced(m member) error {
 // homes returns the full paths of the keys, at any level, that written may mean.
 func (r *reader) homes(written string) []string {
 	written = fold(written)
+	if written == "model" || written == "runtime" { // common words, and no restriction
+		return nil
+	}
 	var homes []string
 	for _, k := range r.config.keys {
 		for _, name := range k.names() {
