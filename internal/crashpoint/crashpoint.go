@@ -16,6 +16,7 @@ const (
 	ReplyWritten  Point = "reply-written"  // daemon: the client has the answer, and nothing is marked as read
 	ExitRecorded  Point = "exit-recorded"  // daemon: the folder has the ending, and the ledger does not
 	NoticeWritten Point = "notice-written" // daemon: the ledger has the ending and its notice
+	RecordRemoved Point = "record-removed" // daemon: a folder that is being deleted has lost its first file
 )
 
 // Trigger is the name of the file, in the home, that arms a point once.

@@ -24,7 +24,8 @@ func (d *daemon) operations() []api.Operation {
 	}
 }
 
-func (d *daemon) status(context.Context, *api.Call, wire.None) (drover.Daemon, error) {
+func (d *daemon) status(ctx context.Context, _ *api.Call, _ wire.None) (drover.Daemon, error) {
+	d.ledger.CatchUp(ctx, "")
 	status := drover.Daemon{
 		PID: os.Getpid(), Version: version.String(), Home: string(d.home), Socket: d.address,
 		StartedAt: drover.Instant(d.started.UnixMilli()), Commands: d.jobs.Running(), Foreground: d.options.Listening == nil,
@@ -57,8 +58,9 @@ type warned struct {
 }
 
 // warnOfLedger tells each session once, for as long as the trouble stays the same.
-func (d *daemon) warnOfLedger(_ context.Context, call *api.Call, answer *api.Answer) {
+func (d *daemon) warnOfLedger(ctx context.Context, call *api.Call, answer *api.Answer) {
 	const maxSessions = 4096
+	d.ledger.CatchUp(ctx, string(call.Session)) // a daemon that has just started may be about to find the trouble
 	warnings := slices.DeleteFunc([]string{d.store.Damage(), d.ledgerBehind()}, func(text string) bool { return text == "" })
 	w := &d.warned
 	w.mu.Lock()
@@ -83,6 +85,5 @@ func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (dr
 			return drover.Daemon{}, wire.Refuse(wire.Conflict, "%v", err)
 		}
 	}
-	d.ledger.CatchUp(ctx, "")
 	return d.status(ctx, call, wire.None{})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
@@ -79,14 +80,16 @@ func (in *Inbox) wait(ctx context.Context, call *api.Call, request wire.InboxWai
 
 // unread returns a session's notices, and whether a reply in flight may be about to acknowledge one.
 func (in *Inbox) unread(ctx context.Context, session string) (notices []drover.Notice, held bool, err error) {
-	in.ledger.CatchUp(ctx, session)
-	in.reading.Lock()
-	defer in.reading.Unlock()
-	waiting, err := in.read(session)
-	notices = make([]drover.Notice, len(waiting))
-	for i, notice := range waiting {
-		notices[i], held = notice.Notice, held || in.isHeld(notice.ID)
-	}
+	notices, err = ledger.Current(ctx, in.ledger, session, func() ([]drover.Notice, error) {
+		in.reading.Lock()
+		defer in.reading.Unlock()
+		waiting, err := in.read(session)
+		notices := make([]drover.Notice, len(waiting))
+		for i, notice := range waiting {
+			notices[i], held = notice.Notice, held || in.isHeld(notice.ID)
+		}
+		return notices, err
+	})
 	return notices, held, err
 }
 
@@ -95,10 +98,10 @@ func (in *Inbox) ack(ctx context.Context, call *api.Call, request wire.InboxAck)
 	if err != nil {
 		return wire.Acknowledged{}, err
 	}
-	in.ledger.CatchUp(ctx, session)
-	notices, err := store.Read(in.store, func(q store.Querier) ([]drover.Notice, error) {
+	named := func(q store.Querier) ([]drover.Notice, error) {
 		return store.Bodies[drover.Notice](q, `SELECT body FROM notices WHERE id IN (SELECT value FROM json_each(?))`, store.Encoded(request.IDs))
-	})
+	}
+	notices, err := ledger.Current(ctx, in.ledger, session, func() ([]drover.Notice, error) { return store.Read(in.store, named) })
 	notices = slices.DeleteFunc(notices, func(n drover.Notice) bool { return session != "" && n.SessionKey != session })
 	in.Acknowledge(notices...)
 	return wire.Acknowledged{Count: len(notices)}, err

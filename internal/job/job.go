@@ -37,6 +37,7 @@ type Job struct {
 	retryUntil time.Time
 	stop       *protocol.Stop // the first that was asked for
 	recorded   bool           // the ledger has its ending
+	readAt     time.Time      // when its ending was read, if that was under this daemon
 	forgotten  bool
 	prompts    map[string]protocol.Prompt // the last that each session was told of
 }

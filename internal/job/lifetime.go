@@ -1,7 +1,6 @@
 package job
 
 import (
-	"os"
 	"time"
 
 	"github.com/drover/drover/internal/jobdir"
@@ -17,6 +16,10 @@ const (
 	claimWindow = 5 * time.Second
 	// unreadRetention is how long a job stays when nobody reads its ending.
 	unreadRetention = 7 * 24 * time.Hour
+	// lateReadShare divides a job's usual time to give the least that it stays after its ending is read.
+	lateReadShare = 6
+	// maxSpareKeepers bounds the keepers that stay with an ending that the disk has refused.
+	maxSpareKeepers = 256
 )
 
 // hold keeps the job for one more call, unless it is too late.
@@ -94,7 +97,7 @@ func (j *Job) MarkRecorded() {
 func (j *Job) keepsKey(now time.Time) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return !j.marks.Removed && !(j.state.Done() && j.spent(now))
+	return !j.marks.Removed && (!j.state.Done() || !j.spent(now))
 }
 
 // Remove hides the job at once, and forgets it when its last process has ended.
@@ -126,7 +129,8 @@ func (j *Job) spent(now time.Time) bool {
 	case !j.marks.Listed && j.Key == "":
 		return j.retryUntil.IsZero() || now.After(j.retryUntil) && now.Sub(done) >= retryWindow
 	case j.marks.EndingRead, !j.marks.Listed:
-		return now.Sub(done).Milliseconds() >= j.CleanupMs
+		// A notice that is read late must not name a log that is gone.
+		return now.Sub(done).Milliseconds() >= j.CleanupMs && now.Sub(j.readAt).Milliseconds() >= j.CleanupMs/lateReadShare
 	default:
 		return now.Sub(done) >= unreadRetention
 	}
@@ -135,10 +139,13 @@ func (j *Job) spent(now time.Time) bool {
 // settle frees what a job that is done no longer needs: its keeper, as soon as
 // it is known whether the folder stays, and then the folder.
 func (j *Job) settle() {
+	if !j.Snapshot().Done() || j.needsKeeper() {
+		return
+	}
 	j.storeMu.Lock()
 	defer j.storeMu.Unlock()
 	j.mu.Lock()
-	if !j.state.Done() || j.holders > 0 && !j.marks.Listed {
+	if j.holders > 0 && !j.marks.Listed {
 		j.mu.Unlock()
 		return
 	}
@@ -160,12 +167,25 @@ func (j *Job) settle() {
 		recycle = false
 	}
 	if forget && !recycle {
-		if err := os.RemoveAll(j.dir); err != nil {
+		if err := jobdir.Remove(j.dir); err != nil {
 			j.manager.log.Warn("cannot remove a command's folder", "id", j.ID, "error", err)
 		}
 	} else if spent && !forget {
 		_ = spool.Remove(j.dir) // on a full disk, the ledger may need this very space
 	}
+}
+
+// needsKeeper reports whether only its keeper could tell the next daemon how a
+// background command ended: neither the ledger nor its folder has that.
+func (j *Job) needsKeeper() bool {
+	j.mu.Lock()
+	unrecorded := j.link != nil && j.marks.Background && !j.recorded && !j.marks.Removed
+	j.mu.Unlock()
+	if !unrecorded || !j.manager.canSpareKeeper() {
+		return false
+	}
+	state, err := jobdir.ReadState(j.dir)
+	return err != nil || !state.Done()
 }
 
 // neverStarted forgets a job whose start did not reach its keeper.

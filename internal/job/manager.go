@@ -64,6 +64,7 @@ type Manager struct {
 	byKey   map[callKey]*Job
 	keepers map[proctree.ID]*keeper
 	closed  bool
+	ending  bool // StopAll has been called, so no keeper may stay
 }
 
 // callKey is a call's id, or a command's key, within its session.
@@ -263,8 +264,12 @@ func (m *Manager) Running() int { return int(m.running.Load()) }
 // StopAll refuses new commands, stops all others and waits for their end.
 func (m *Manager) StopAll(ctx context.Context) error {
 	m.refuseStarts()
+	m.mu.Lock()
+	m.ending = true
+	m.mu.Unlock()
 	jobs := m.all()
 	for _, j := range jobs {
+		j.settle()
 		_ = j.Stop(jobdir.Cancelled, "") // one that does not end is reported below
 	}
 	var left []string
@@ -277,6 +282,12 @@ func (m *Manager) StopAll(ctx context.Context) error {
 		return fmt.Errorf("cannot stop %s: processes remain", strings.Join(left, ", "))
 	}
 	return nil
+}
+
+func (m *Manager) canSpareKeeper() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.observer != nil && !m.ending && len(m.keepers)-m.Running() < maxSpareKeepers
 }
 
 func (m *Manager) refuseStarts() {

@@ -3,6 +3,7 @@ package job
 import (
 	"maps"
 	"os"
+	"time"
 
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
@@ -92,7 +93,10 @@ func (j *Job) EndingUnread() bool {
 
 // MarkEndingRead says that the owner knows of the ending. The job then expires in the usual time, and is due no notice.
 func (j *Job) MarkEndingRead() {
-	j.mark(func(marks *jobdir.Marks) { marks.EndingRead = true })
+	if j.Snapshot().EndingRead {
+		return
+	}
+	j.mark(func(marks *jobdir.Marks) { marks.EndingRead, j.readAt = true, time.Now() })
 	if j.Snapshot().Background {
 		j.manager.onChange(j)
 	}

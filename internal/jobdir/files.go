@@ -8,6 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/drover/drover/internal/crashpoint"
 )
 
 // The files of a job folder, beside the segments of its log.
@@ -82,6 +85,8 @@ func Store(dir, name string, value any) error {
 func ReadRecord(dir string) (Record, error) {
 	record, err := read[Record](dir, RecordFile)
 	switch {
+	case err != nil && isBlank(dir):
+		return Record{}, fs.ErrNotExist
 	case err != nil:
 		return Record{}, err
 	case record.Version > Version:
@@ -90,6 +95,25 @@ func ReadRecord(dir string) (Record, error) {
 		return Record{}, fs.ErrNotExist
 	}
 	return record, nil
+}
+
+// isBlank reports whether a kill or a full disk came between making a folder's files and writing any.
+func isBlank(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		info, err := entry.Info()
+		return err != nil || info.Size() > 0
+	})
+}
+
+// Remove deletes a folder. The record goes first: without its state and marks,
+// it would bring the command back as lost.
+func Remove(dir string) error {
+	if err := os.Remove(filepath.Join(dir, RecordFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	crashpoint.Reach(crashpoint.RecordRemoved)
+	return os.RemoveAll(dir)
 }
 
 // ReadState reads a folder's state. One that is missing, damaged or left from

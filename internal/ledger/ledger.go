@@ -32,7 +32,7 @@ const (
 // Worker does the tasks of one kind.
 type Worker interface {
 	// CatchUp returns once the ledger shows what has happened so far to the work
-	// of a session, or with "" of all. If the ledger cannot be written it returns at once.
+	// of a session, or with "" of all. If the ledger cannot be written it soon gives up.
 	CatchUp(ctx context.Context, session string)
 	// Cancel stops a task's work, and returns when it has ended.
 	Cancel(ctx context.Context, task drover.Task) error
@@ -60,6 +60,18 @@ func (l *Ledger) CatchUp(ctx context.Context, session string) {
 	for _, worker := range l.workers {
 		worker.CatchUp(ctx, session)
 	}
+}
+
+// Current runs read once the ledger has caught up with a session, or with "" all.
+// If read comes upon damage, it runs again once the database has been rebuilt.
+func Current[T any](ctx context.Context, l *Ledger, session string, read func() (T, error)) (T, error) {
+	damage := l.store.Damage()
+	l.CatchUp(ctx, session)
+	if value, err := read(); l.store.Damage() == damage {
+		return value, err
+	}
+	l.CatchUp(ctx, session)
+	return read()
 }
 
 // TaskID returns the id of a run's task. It is derived, so a ledger that is rebuilt has the same ids.
@@ -111,13 +123,15 @@ func (l *Ledger) Advance(tx *store.Tx, from drover.TaskStatus, task drover.Task)
 
 // SetDelivery changes a task's DeliveryStatus, if it is from.
 func (l *Ledger) SetDelivery(tx *store.Tx, id, from, to string) error {
-	changed, err := store.Bodies[drover.Task](tx, `
-		UPDATE tasks SET delivery = ?1, body = json_set(body, '$.deliveryStatus', ?1)
-		WHERE id = ?2 AND delivery = ?3 RETURNING body`, to, id, from)
-	if len(changed) == 0 {
+	task, err := Find(tx, id)
+	if task == nil || task.DeliveryStatus != from {
 		return err
 	}
-	return l.announce(tx, changed[0])
+	task.DeliveryStatus = to
+	if _, err := tx.Exec(`UPDATE tasks SET delivery = ?, body = ? WHERE id = ?`, to, store.Encoded(task), task.ID); err != nil {
+		return err
+	}
+	return l.announce(tx, *task)
 }
 
 func (l *Ledger) announce(tx *store.Tx, task drover.Task) error {

@@ -91,8 +91,7 @@ func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (
 	}
 	limit := min(cmp.Or(max(in.Limit, 0), defaultPage), maxPage)
 
-	l.CatchUp(ctx, "")
-	rows, err := l.newest(s, limit+1)
+	rows, err := Current(ctx, l, "", func() ([]row, error) { return l.newest(s, limit+1) })
 	if len(rows) > limit {
 		rows = rows[:limit]
 		page.NextCursor = fmt.Sprintf(cursorFormat, rows[limit-1].task.CreatedAt, rows[limit-1].seq)
@@ -106,8 +105,9 @@ func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (
 
 // find returns nil for a task that the caller may not see.
 func (l *Ledger) find(ctx context.Context, call *api.Call, id string) (*drover.Task, error) {
-	l.CatchUp(ctx, "")
-	task, err := store.Read(l.store, func(q store.Querier) (*drover.Task, error) { return Find(q, id) })
+	task, err := Current(ctx, l, "", func() (*drover.Task, error) {
+		return store.Read(l.store, func(q store.Querier) (*drover.Task, error) { return Find(q, id) })
+	})
 	if task == nil || !call.Sees(task.OwnerKey) {
 		return nil, err
 	}
@@ -142,9 +142,12 @@ func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (
 }
 
 func (l *Ledger) audit(ctx context.Context, call *api.Call, _ wire.None) (drover.Audit, error) {
+	return Current(ctx, l, "", func() (drover.Audit, error) { return l.findings(visibleTo(call)) })
+}
+
+func (l *Ledger) findings(visible selection) (drover.Audit, error) {
 	const maxLive = 100_000
-	l.CatchUp(ctx, "")
-	audit, visible := drover.Audit{Findings: []drover.Finding{}}, visibleTo(call)
+	audit := drover.Audit{Findings: []drover.Finding{}}
 	for _, check := range []struct {
 		code   string
 		among  selection

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"sync"
 )
 
@@ -20,6 +19,8 @@ var ErrNewer = errors.New("it was written by a newer drover")
 
 const (
 	maxReaders = 4
+	// maxPath is SQLite's 512, less room for the suffix of its journal.
+	maxPath = 504
 	// Only another program can hold the database, so there is no point in waiting long.
 	common = "_pragma=busy_timeout(1000)"
 	// One writer, which takes its lock at once, never has to give up halfway.
@@ -37,6 +38,13 @@ func open(path string) (_ *database, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(path) > maxPath {
+		return nil, fmt.Errorf("SQLite takes a path of at most %d bytes; use a shorter --home", maxPath)
+	}
+	version, logged, err := inspect(path)
+	if err != nil {
+		return nil, err
+	}
 	db := &database{}
 	defer func() {
 		if err != nil {
@@ -46,13 +54,14 @@ func open(path string) (_ *database, err error) {
 	if db.readers, err = connect(path, forReading, maxReaders); err != nil {
 		return nil, err
 	}
-	version := 0
-	if _, err := os.Stat(path); err == nil {
+	if logged && version <= len(steps) {
 		if err := db.readers.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
 			return nil, err
 		}
 	}
-	if version > len(steps) {
+	if version < 0 {
+		return nil, fmt.Errorf("%w: its format is %d", errDamaged, version)
+	} else if version > len(steps) {
 		return nil, fmt.Errorf("%w (format %d; this one knows %d); use that drover, or another --home", ErrNewer, version, len(steps))
 	}
 	if db.writer, err = connect(path, forWriting, 1); err != nil {

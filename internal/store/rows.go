@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 )
 
@@ -37,9 +38,14 @@ type decoder struct{ value any }
 func (d decoder) Scan(column any) error {
 	text, ok := column.(string)
 	if !ok {
-		return fmt.Errorf("a record is a %T, not JSON", column)
+		return fmt.Errorf("%w: a record is a %T, not JSON", errDamaged, column)
 	}
-	return json.Unmarshal([]byte(text), d.value)
+	// SQLite has no checksums, so this is where a spoilt record shows.
+	err := json.Unmarshal([]byte(text), d.value)
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		return fmt.Errorf("%w: a record is not JSON: %w", errDamaged, err)
+	}
+	return err
 }
 
 // Encoded returns a record as the text of a column.

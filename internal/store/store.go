@@ -174,7 +174,7 @@ func (s *Store) reopen(failed *database, cause error) (err error) {
 	return nil
 }
 
-// DamagedSuffix, and then a time, is added to the name of a database that is moved aside.
+// DamagedSuffix is added, with a time, to the name of a database that is moved aside.
 const DamagedSuffix = ".damaged-"
 
 func (s *Store) moveAside(cause error) error {
@@ -198,5 +198,8 @@ func (s *Store) moveAside(cause error) error {
 func isDamage(err error) bool {
 	const primaryCode = 0xff
 	failure, ok := errors.AsType[*sqlite.Error](err)
-	return ok && (failure.Code()&primaryCode == sqlite3.SQLITE_CORRUPT || failure.Code()&primaryCode == sqlite3.SQLITE_NOTADB)
+	if !ok {
+		return errors.Is(err, errDamaged)
+	}
+	return failure.Code()&primaryCode == sqlite3.SQLITE_CORRUPT || failure.Code()&primaryCode == sqlite3.SQLITE_NOTADB
 }

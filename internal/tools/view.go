@@ -128,8 +128,7 @@ func (v *view) usesUp(answered func(delivered bool)) {
 		v.call.AfterReceipt(func(delivered bool) {
 			defer release()
 			if delivered {
-				v.job.MarkEndingRead()
-				v.tools.tracker.CatchUp(context.Background(), v.job.Session) // withdraws the notice
+				v.tools.tracker.EndingRead(v.job)
 			}
 		})
 	}

@@ -72,7 +72,7 @@ func noticeText(j *job.Job, s job.Snapshot) string {
 		tail = "(" + err.Error() + ")"
 	}
 	tail = strings.TrimRight(tail, " \t\n")
-	succeeded := s.Exit.Reason == jobdir.Exited && *s.Exit.Code == 0
+	succeeded := s.Exit.Reason == jobdir.Exited && s.Exit.Code != nil && *s.Exit.Code == 0
 	if tail == "" && succeeded && j.Notify != jobdir.NotifyAlways {
 		return ""
 	}

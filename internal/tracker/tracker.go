@@ -27,6 +27,8 @@ const (
 	retryPause = 500 * time.Millisecond
 	// catchUpPatience is reached only when the disk all but stands still.
 	catchUpPatience = 10 * time.Second
+	// retryPatience is how long a session's call waits for a ledger that failed a moment ago.
+	retryPatience = 200 * time.Millisecond
 )
 
 // Tracker is the ledger's worker for commands.
@@ -37,6 +39,7 @@ type Tracker struct {
 	log    *slog.Logger
 	jobs   *job.Manager
 	wake   chan struct{}
+	hurry  chan struct{} // cuts the pause before a retry short
 
 	mu            sync.Mutex
 	next, writing *batch // writing is nil between rounds
@@ -55,7 +58,10 @@ func newBatch() *batch { return &batch{jobs: map[*job.Job]bool{}, done: make(cha
 
 // New returns a tracker. Give its Note to the job manager, and then Start it.
 func New(s *store.Store, tasks *ledger.Ledger, notices *inbox.Inbox, log *slog.Logger) *Tracker {
-	return &Tracker{store: s, ledger: tasks, inbox: notices, log: log, wake: make(chan struct{}, 1), next: newBatch()}
+	return &Tracker{
+		store: s, ledger: tasks, inbox: notices, log: log,
+		wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), next: newBatch(),
+	}
 }
 
 // Start reconciles the ledger with the commands, both ways, and then follows them until ctx ends.
@@ -63,7 +69,7 @@ func (t *Tracker) Start(ctx context.Context, jobs *job.Manager) {
 	t.jobs = jobs
 	t.ledger.SetWorker(kind, t)
 	t.inbox.OnAck(func(notice drover.Notice) {
-		if j := jobs.Get(notice.JobID); j != nil {
+		if j := jobs.Find(notice.JobID); j != nil {
 			j.MarkEndingRead()
 		}
 	})
@@ -80,8 +86,12 @@ func (t *Tracker) add(change func(*batch)) {
 	t.mu.Lock()
 	change(t.next)
 	t.mu.Unlock()
+	nudge(t.wake)
+}
+
+func nudge(c chan<- struct{}) {
 	select {
-	case t.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -94,7 +104,10 @@ func (t *Tracker) run(ctx context.Context) {
 			return
 		}
 		if t.round() != nil {
-			time.Sleep(retryPause)
+			select {
+			case <-t.hurry:
+			case <-time.After(retryPause):
+			}
 		}
 	}
 }
@@ -125,21 +138,20 @@ func (t *Tracker) round() error {
 }
 
 func (t *Tracker) write(b *batch) error {
-	jobs := slices.Collect(maps.Keys(b.jobs))
-	if b.everything {
-		jobs = t.jobs.Background()
-	} else if len(jobs) == 0 {
+	if len(b.jobs) == 0 && !b.everything {
 		return nil
 	}
-	slices.SortFunc(jobs, job.ByAge)
 	var ended []*job.Job
 	err := t.store.Write(func(tx *store.Tx) error {
 		ended = nil
+		jobs := slices.Collect(maps.Keys(b.jobs))
 		if b.everything {
-			if err := errors.Join(t.inbox.Recount(tx), t.loseOrphans(tx, jobs)); err != nil {
+			if err := errors.Join(t.inbox.Recount(tx), t.matchLiveTasks(tx)); err != nil {
 				return err
 			}
+			jobs = t.jobs.Background()
 		}
+		slices.SortFunc(jobs, job.ByAge)
 		for _, j := range jobs {
 			s := j.Snapshot()
 			if err := t.record(tx, j, s); err != nil {
@@ -192,8 +204,7 @@ func (t *Tracker) forgo(tx *store.Tx, j *job.Job, s job.Snapshot) error {
 	if task == nil || task.Status.Ended() {
 		return err
 	}
-	_, err = t.ledger.Advance(tx, task.Status, endedTask(*task, s.Exit))
-	return err
+	return t.finish(tx, j, s, *task)
 }
 
 func (t *Tracker) ensureTask(tx *store.Tx, j *job.Job) (*drover.Task, error) {
@@ -217,15 +228,15 @@ func (t *Tracker) finish(tx *store.Tx, j *job.Job, s job.Snapshot, task drover.T
 	return nil
 }
 
-// loseOrphans ends the tasks of commands that have neither a keeper nor a folder.
-func (t *Tracker) loseOrphans(tx *store.Tx, jobs []*job.Job) error {
-	known := map[string]bool{}
-	for _, j := range jobs {
-		known[j.ID] = true
-	}
+// matchLiveTasks finds each one's command, and ends those that have neither a keeper nor a folder.
+func (t *Tracker) matchLiveTasks(tx *store.Tx) error {
 	live, err := ledger.Live(tx)
 	for _, task := range live {
-		if err != nil || task.Kind != kind || known[task.SourceID] {
+		if err != nil || task.Kind != kind {
+			continue
+		}
+		if j := t.jobs.Find(task.SourceID); j != nil {
+			j.Background() // a full disk or a power cut may have cost it that mark
 			continue
 		}
 		exit := orphanExit()

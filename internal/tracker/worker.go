@@ -16,9 +16,17 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 	t.mu.Lock()
 	var awaited *batch
 	for _, b := range []*batch{t.writing, t.next} {
-		if b != nil && t.failure == nil && b.concerns(session) {
+		if b != nil && b.concerns(session) {
 			awaited = b
 		}
+	}
+	patience := catchUpPatience
+	if awaited != nil && t.failure != nil { // it may have been mended just now
+		if awaited = t.next; session != "" {
+			patience = retryPatience
+		}
+		nudge(t.hurry)
+		nudge(t.wake)
 	}
 	t.mu.Unlock()
 	if awaited == nil {
@@ -27,7 +35,7 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 	select {
 	case <-awaited.done:
 	case <-ctx.Done():
-	case <-time.After(catchUpPatience):
+	case <-time.After(patience):
 	}
 }
 
@@ -51,6 +59,13 @@ func (t *Tracker) Failure() error {
 // HoldNotice keeps the notice of a command's end off every result until release is called.
 func (t *Tracker) HoldNotice(j *job.Job) (release func()) {
 	return t.inbox.Hold(inbox.NoticeID(ledger.TaskID(runID(j.ID))))
+}
+
+// EndingRead says that a command's owner knows of its ending, and acknowledges its notice, written or not.
+func (t *Tracker) EndingRead(j *job.Job) {
+	if j.MarkEndingRead(); j.Snapshot().Background {
+		t.inbox.Acknowledge(notice(runningTask(j), ""))
+	}
 }
 
 // Cancel implements ledger.Worker.
