@@ -13,13 +13,22 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/drover/drover/internal/fakeclaude"
 )
 
 // binary is the drover under test. It has crash points, and the race detector if the tests do.
 var binary string
 
 func TestMain(m *testing.M) {
+	fakeclaude.Main()
+	for _, variable := range os.Environ() { // no agent under test gets the user's own login
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "ANTHROPIC") || strings.HasPrefix(name, "CLAUDE") {
+			_ = os.Unsetenv(name)
+		}
+	}
 	flag.StringVar(&binary, "binary", "", "test this drover, built with -tags crashpoints, instead of building one")
 	// The tests mostly wait for other processes, so more of them than there are cores run at once.
 	_ = flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+4))
