@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -62,7 +63,7 @@ func newSize(j *job.Job, cols, rows *int) (jobdir.Size, error) {
 	case len(sizes) == 0:
 		return jobdir.Size{}, wire.Refuse(wire.Conflict, "cannot resize session %s: it was started without pty:true", j.ID)
 	}
-	return terminalSize(cols, rows, sizes[len(sizes)-1])
+	return launch.TerminalSize(cols, rows, sizes[len(sizes)-1])
 }
 
 func (t *Tools) signal(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
@@ -90,7 +91,7 @@ func (t *Tools) extend(ctx context.Context, call *api.Call, j *job.Job, in wire.
 	if in.TimeoutSeconds == nil {
 		return nil, invalid("extend needs timeoutSeconds: the new deadline in seconds from now, or 0 for no deadline")
 	}
-	timeout, err := lifetime("timeoutSeconds", *in.TimeoutSeconds)
+	timeout, err := launch.Lifetime("timeoutSeconds", *in.TimeoutSeconds)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/watch"
@@ -77,7 +78,7 @@ func (t *Tools) attend(ctx context.Context, call *api.Call, j *job.Job, args wir
 }
 
 func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
-	start, err := planStart(call, args.Command)
+	start, err := launch.Plan(call, args.Command)
 	if err != nil {
 		return start, err
 	}

@@ -2,50 +2,22 @@ package tools
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"maps"
-	"math"
-	"os"
-	"os/user"
-	"path/filepath"
-	"slices"
-	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/wire"
-)
-
-const (
-	defaultCols, defaultRows = 120, 30
-	maxCols, maxRows         = 1000, 500
-	// recordedChars is how much of a command is kept for display.
-	recordedChars = 2000
-	// maxVariableBytes is what Linux allows one entry of an environment.
-	maxVariableBytes = 128<<10 - 1
 )
 
 // launch starts the command that plan describes, unless an earlier attempt at
 // the call did, and returns once it has started. Until the call is answered,
 // cancelling ctx stops a command that is not listed.
 func (t *Tools) launch(ctx context.Context, call *api.Call, plan func() (protocol.Start, error)) (*job.Job, error) {
-	j := t.jobs.Claim(string(call.Session), call.ID)
-	if j == nil {
-		start, err := plan()
-		if err != nil {
-			return nil, err
-		}
-		t.jobs.SetMaxTotalLogBytes(call.Config.MaxTotalLogBytes())
-		if j, err = t.jobs.Start(ctx, start, min(call.Settings.MaxRunning, descriptorRoom())); err != nil {
-			return nil, startRefusal(call, err)
-		}
+	j, err := launch.Start(ctx, t.jobs, call, plan)
+	if err != nil {
+		return nil, err
 	}
 	call.AfterReply(func(delivered bool) {
 		if !delivered && j.Call == call.ID && !j.Snapshot().Listed { // one found by its key is another call's
@@ -53,192 +25,11 @@ func (t *Tools) launch(ctx context.Context, call *api.Call, plan func() (protoco
 		}
 		j.Answered(delivered)
 	})
-	s, err := j.Await(ctx, job.Snapshot.Started)
-	if err != nil {
+	if err := launch.Confirm(ctx, j); err != nil {
 		return nil, err
-	}
-	if s.Ended() && s.Exit.Reason == jobdir.NotStarted {
-		j.Remove()
-		return nil, wire.Refuse(wire.Limit, "%s", s.Exit.Detail)
 	}
 	t.watcher.Follow(j)
 	return j, nil
-}
-
-// descriptorRoom is how many commands the daemon has descriptors for: one for
-// the keeper of each, and one for a call that waits for it. With none to spare,
-// it could not even accept the call that kills one.
-func descriptorRoom() int {
-	const spare = 64
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return math.MaxInt32
-	}
-	return max((int(min(limit.Cur, math.MaxInt32))-spare)/2, 1)
-}
-
-func startRefusal(call *api.Call, err error) error {
-	switch {
-	case errors.Is(err, job.ErrClosed):
-		return wire.Refuse(wire.Stopping, "%v", err)
-	case errors.Is(err, job.ErrTooMany) && descriptorRoom() < call.Settings.MaxRunning:
-		return wire.Refuse(wire.Limit, "%v: the daemon has file descriptors for %d (ulimit -n); wait for some or kill them", err, descriptorRoom())
-	case errors.Is(err, job.ErrTooMany):
-		return wire.Refuse(wire.Limit, "%v: tools.exec.maxRunning is %d; wait for some or kill them", err, call.Settings.MaxRunning)
-	}
-	return wire.Refuse(wire.Limit, "%v", err)
-}
-
-// planStart checks a command and works out how to run it, with no input.
-func planStart(call *api.Call, command wire.Command) (start protocol.Start, err error) {
-	if err := call.Permit(wire.ExecTool); err != nil {
-		return start, err
-	}
-	switch text := command.Line; {
-	case strings.TrimSpace(text) == "":
-		return start, invalid("command is empty")
-	case len(text) > wire.MaxCommandBytes:
-		return start, invalid("command has %d bytes; the limit is %d MiB", len(text), wire.MaxCommandBytes>>20)
-	case strings.ContainsRune(text, 0):
-		return start, invalid("command contains a NUL byte, which no shell can take")
-	}
-	size, err := terminalSize(command.Cols, command.Rows, jobdir.Size{Cols: defaultCols, Rows: defaultRows})
-	if err != nil {
-		return start, err
-	}
-	timeout := call.Settings.Timeout
-	if command.Timeout != nil {
-		if timeout, err = lifetime("timeout", *command.Timeout); err != nil {
-			return start, err
-		}
-	}
-	dir, err := workdir(call, command.Workdir)
-	if err != nil {
-		return start, err
-	}
-	env, err := environment(call, command, dir)
-	if err != nil {
-		return start, err
-	}
-	program, err := shell.Program(command.Line, &env)
-	if err != nil {
-		return start, invalid("%v", err)
-	}
-	program.Dir, program.Umask = []byte(dir), call.Umask
-
-	start = protocol.Start{
-		Record: jobdir.Record{
-			Call: call.ID, Session: string(call.Session), Command: cut(command.Line, recordedChars), Dir: dir,
-			Terminal: command.Pty, CleanupMs: call.Settings.Cleanup.Milliseconds(),
-		},
-		Program: program, TimeoutMs: timeout.Milliseconds(), DefaultTimeout: command.Timeout == nil,
-		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers,
-	}
-	if command.Pty {
-		start.Terminal = &size
-	}
-	return start, nil
-}
-
-// terminalSize checks a size, and takes what is not given from current.
-func terminalSize(cols, rows *int, current jobdir.Size) (jobdir.Size, error) {
-	if cols != nil {
-		current.Cols = *cols
-	}
-	if rows != nil {
-		current.Rows = *rows
-	}
-	switch {
-	case current.Cols < 2 || current.Cols > maxCols:
-		return current, invalid("cols must be from 2 to %d, not %d", maxCols, current.Cols)
-	case current.Rows < 1 || current.Rows > maxRows:
-		return current, invalid("rows must be from 1 to %d, not %d", maxRows, current.Rows)
-	}
-	return current, nil
-}
-
-// lifetime converts a deadline's seconds, rounding up so that a short one does not become none.
-func lifetime(name string, seconds float64) (time.Duration, error) {
-	if seconds < 0 {
-		return 0, invalid("%s must be seconds, or 0 for no deadline, not %v", name, seconds)
-	}
-	return time.Duration(math.Ceil(min(seconds, math.MaxInt32)*1000)) * time.Millisecond, nil
-}
-
-func workdir(call *api.Call, given string) (string, error) {
-	dir := expandHome(given, &call.Env)
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(call.Dir, dir)
-	}
-	dir = filepath.Clean(dir)
-	if strings.ContainsRune(dir, 0) {
-		return "", invalid("workdir contains a NUL byte")
-	}
-	info, err := os.Stat(dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "", invalid("the folder %.300s does not exist, so nothing was run; give a workdir that does", dir)
-	case err == nil && !info.IsDir():
-		err = unix.ENOTDIR
-	case err == nil:
-		err = unix.Access(dir, unix.X_OK)
-	default:
-		err = errors.Unwrap(err)
-	}
-	if err != nil {
-		return "", invalid("cannot use %.300s as the workdir: %v", dir, err)
-	}
-	return dir, nil
-}
-
-// expandHome expands a leading ~ or ~user, as a shell does.
-func expandHome(path string, env *shell.Env) string {
-	first, rest, _ := strings.Cut(path, "/")
-	name, hasTilde := strings.CutPrefix(first, "~")
-	if !hasTilde {
-		return path
-	}
-	if home := env.Get("HOME"); name == "" && home != "" {
-		return filepath.Join(home, rest)
-	}
-	account, err := user.Current()
-	if name != "" {
-		account, err = user.Lookup(name)
-	}
-	if err != nil {
-		return path
-	}
-	return filepath.Join(account.HomeDir, rest)
-}
-
-func environment(call *api.Call, command wire.Command, dir string) (shell.Env, error) {
-	env := slices.Clone(call.Env)
-	env.Unattended(command.Pty)
-	env.Set("PWD", dir)
-	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
-		switch value := command.Env[name]; {
-		case strings.ContainsRune(name+value, 0):
-			return nil, invalid("env: %.80q contains a NUL byte", name)
-		case name == "" || strings.Contains(name, "="):
-			return nil, invalid("env: %.80q is not a variable's name", name)
-		case len(name)+1+len(value) > maxVariableBytes:
-			return nil, invalid("env: %.80s is larger than the system's limit of 128 KiB; use stdin or a file", name)
-		default:
-			env.Set(name, value)
-		}
-	}
-	env.Set("OPENCLAW_SHELL", "exec")
-	if len(call.Settings.PathPrepend) > 0 {
-		var dirs []string
-		for _, first := range call.Settings.PathPrepend {
-			dirs = append(dirs, expandHome(first, &env))
-		}
-		if path := env.Get("PATH"); path != "" {
-			dirs = append(dirs, path)
-		}
-		env.Set("PATH", strings.Join(dirs, ":"))
-	}
-	return env, nil
 }
 
 func invalid(format string, args ...any) error { return wire.Refuse(wire.Invalid, format, args...) }

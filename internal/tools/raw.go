@@ -11,6 +11,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -21,7 +22,7 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 		if in.Timeout == nil {
 			in.Timeout = new(0.0)
 		}
-		start, err := planStart(call, in.Command)
+		start, err := launch.Plan(call, in.Command)
 		start.OpenStdin = in.OpenStdin
 		return start, err
 	})

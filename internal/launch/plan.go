@@ -1,0 +1,194 @@
+// Package launch works out how to run a command under a caller's settings, and starts it.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	defaultCols, defaultRows = 120, 30
+	maxCols, maxRows         = 1000, 500
+	// recordedChars is how much of a command is kept for display.
+	recordedChars = 2000
+	// maxVariableBytes is what Linux allows one entry of an environment.
+	maxVariableBytes = 128<<10 - 1
+)
+
+// Plan checks a command and works out how to run it, with no input.
+func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error) {
+	if err := call.Permit(wire.ExecTool); err != nil {
+		return start, err
+	}
+	switch text := command.Line; {
+	case strings.TrimSpace(text) == "":
+		return start, invalid("command is empty")
+	case len(text) > wire.MaxCommandBytes:
+		return start, invalid("command has %d bytes; the limit is %d MiB", len(text), wire.MaxCommandBytes>>20)
+	case strings.ContainsRune(text, 0):
+		return start, invalid("command contains a NUL byte, which no shell can take")
+	}
+	size, err := TerminalSize(command.Cols, command.Rows, jobdir.Size{Cols: defaultCols, Rows: defaultRows})
+	if err != nil {
+		return start, err
+	}
+	timeout := call.Settings.Timeout
+	if command.Timeout != nil {
+		if timeout, err = Lifetime("timeout", *command.Timeout); err != nil {
+			return start, err
+		}
+	}
+	dir, err := workdir(call, command.Workdir)
+	if err != nil {
+		return start, err
+	}
+	env, err := environment(call, command, dir)
+	if err != nil {
+		return start, err
+	}
+	program, err := shell.Program(command.Line, &env)
+	if err != nil {
+		return start, invalid("%v", err)
+	}
+	program.Dir, program.Umask = []byte(dir), call.Umask
+
+	start = protocol.Start{
+		Record: jobdir.Record{
+			Call: call.ID, Session: string(call.Session), Command: recorded(command.Line), Dir: dir,
+			Terminal: command.Pty, CleanupMs: call.Settings.Cleanup.Milliseconds(),
+		},
+		Program: program, TimeoutMs: timeout.Milliseconds(), DefaultTimeout: command.Timeout == nil,
+		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers,
+	}
+	if command.Pty {
+		start.Terminal = &size
+	}
+	return start, nil
+}
+
+func recorded(command string) string {
+	if fmt.Sprintf("%.*s", recordedChars, command) == command {
+		return command
+	}
+	return fmt.Sprintf("%.*s…", recordedChars-1, command)
+}
+
+// TerminalSize checks a size, and takes what is not given from current.
+func TerminalSize(cols, rows *int, current jobdir.Size) (jobdir.Size, error) {
+	if cols != nil {
+		current.Cols = *cols
+	}
+	if rows != nil {
+		current.Rows = *rows
+	}
+	switch {
+	case current.Cols < 2 || current.Cols > maxCols:
+		return current, invalid("cols must be from 2 to %d, not %d", maxCols, current.Cols)
+	case current.Rows < 1 || current.Rows > maxRows:
+		return current, invalid("rows must be from 1 to %d, not %d", maxRows, current.Rows)
+	}
+	return current, nil
+}
+
+// Lifetime converts a deadline's seconds, rounding up so that a short one does not become none.
+func Lifetime(name string, seconds float64) (time.Duration, error) {
+	if seconds < 0 {
+		return 0, invalid("%s must be seconds, or 0 for no deadline, not %v", name, seconds)
+	}
+	return time.Duration(math.Ceil(min(seconds, math.MaxInt32)*1000)) * time.Millisecond, nil
+}
+
+func workdir(call *api.Call, given string) (string, error) {
+	dir := expandHome(given, &call.Env)
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(call.Dir, dir)
+	}
+	dir = filepath.Clean(dir)
+	if strings.ContainsRune(dir, 0) {
+		return "", invalid("workdir contains a NUL byte")
+	}
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", invalid("the folder %.300s does not exist, so nothing was run; give a workdir that does", dir)
+	case err == nil && !info.IsDir():
+		err = unix.ENOTDIR
+	case err == nil:
+		err = unix.Access(dir, unix.X_OK)
+	default:
+		err = errors.Unwrap(err)
+	}
+	if err != nil {
+		return "", invalid("cannot use %.300s as the workdir: %v", dir, err)
+	}
+	return dir, nil
+}
+
+// expandHome expands a leading ~ or ~user, as a shell does.
+func expandHome(path string, env *shell.Env) string {
+	first, rest, _ := strings.Cut(path, "/")
+	name, hasTilde := strings.CutPrefix(first, "~")
+	if !hasTilde {
+		return path
+	}
+	if home := env.Get("HOME"); name == "" && home != "" {
+		return filepath.Join(home, rest)
+	}
+	account, err := user.Current()
+	if name != "" {
+		account, err = user.Lookup(name)
+	}
+	if err != nil {
+		return path
+	}
+	return filepath.Join(account.HomeDir, rest)
+}
+
+func environment(call *api.Call, command wire.Command, dir string) (shell.Env, error) {
+	env := slices.Clone(call.Env)
+	env.Unattended(command.Pty)
+	env.Set("PWD", dir)
+	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
+		switch value := command.Env[name]; {
+		case strings.ContainsRune(name+value, 0):
+			return nil, invalid("env: %.80q contains a NUL byte", name)
+		case name == "" || strings.Contains(name, "="):
+			return nil, invalid("env: %.80q is not a variable's name", name)
+		case len(name)+1+len(value) > maxVariableBytes:
+			return nil, invalid("env: %.80s is larger than the system's limit of 128 KiB; use stdin or a file", name)
+		default:
+			env.Set(name, value)
+		}
+	}
+	env.Set("OPENCLAW_SHELL", "exec")
+	if len(call.Settings.PathPrepend) > 0 {
+		var dirs []string
+		for _, first := range call.Settings.PathPrepend {
+			dirs = append(dirs, expandHome(first, &env))
+		}
+		if path := env.Get("PATH"); path != "" {
+			dirs = append(dirs, path)
+		}
+		env.Set("PATH", strings.Join(dirs, ":"))
+	}
+	return env, nil
+}
+
+func invalid(format string, args ...any) error { return wire.Refuse(wire.Invalid, format, args...) }

@@ -1,0 +1,66 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Start starts the command that plan describes, unless an earlier attempt at the
+// call did. The caller ends its hold on the job with Job.Answered.
+func Start(ctx context.Context, jobs *job.Manager, call *api.Call, plan func() (protocol.Start, error)) (*job.Job, error) {
+	if j := jobs.Claim(string(call.Session), call.ID); j != nil {
+		return j, nil
+	}
+	start, err := plan()
+	if err != nil {
+		return nil, err
+	}
+	jobs.SetMaxTotalLogBytes(call.Config.MaxTotalLogBytes())
+	j, err := jobs.Start(ctx, start, min(call.Settings.MaxRunning, descriptorRoom()))
+	if err != nil {
+		return nil, startRefusal(call, err)
+	}
+	return j, nil
+}
+
+// Confirm waits until a command has started. One that cannot be is removed, and refused.
+func Confirm(ctx context.Context, j *job.Job) error {
+	s, err := j.Await(ctx, job.Snapshot.Started)
+	if err == nil && s.NeverStarted() {
+		j.Remove()
+		return wire.Refuse(wire.Limit, "%s", s.Exit.Detail)
+	}
+	return err
+}
+
+// descriptorRoom is how many commands the daemon has descriptors for: one for
+// the keeper of each, and one for a call that waits for it. With none to spare,
+// it could not even accept the call that kills one.
+func descriptorRoom() int {
+	const spare = 64
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return math.MaxInt32
+	}
+	return max((int(min(limit.Cur, math.MaxInt32))-spare)/2, 1)
+}
+
+func startRefusal(call *api.Call, err error) error {
+	switch {
+	case errors.Is(err, job.ErrClosed):
+		return wire.Refuse(wire.Stopping, "%v", err)
+	case errors.Is(err, job.ErrTooMany) && descriptorRoom() < call.Settings.MaxRunning:
+		return wire.Refuse(wire.Limit, "%v: the daemon has file descriptors for %d (ulimit -n); wait for some or kill them", err, descriptorRoom())
+	case errors.Is(err, job.ErrTooMany):
+		return wire.Refuse(wire.Limit, "%v: tools.exec.maxRunning is %d; wait for some or kill them", err, call.Settings.MaxRunning)
+	}
+	return wire.Refuse(wire.Limit, "%v", err)
+}
