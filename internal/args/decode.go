@@ -43,8 +43,8 @@ func (s Set) Decode(object Object, target any) error {
 			return fmt.Errorf("unknown argument %.80q; the arguments are: %s", name, strings.Join(s.Schema().PropertyOrder, ", "))
 		}
 		value := reflect.New(f.kind)
-		if err := coerce(object[name], value.Elem()); err != nil {
-			return fmt.Errorf("%s must be %w, not %s", name, err, excerpt(object[name]))
+		if err := decodeValue(name, object[name], value); err != nil {
+			return err
 		}
 		slot := reflect.ValueOf(target).Elem().FieldByIndex(f.index)
 		if slot.Kind() != reflect.Pointer {
@@ -68,6 +68,25 @@ func (s Set) Decode(object Object, target any) error {
 func (s Set) DecodeKnown(object Object, target any) error {
 	maps.DeleteFunc(object, func(name string, _ json.RawMessage) bool { return s.find(name) == nil })
 	return s.Decode(object, target)
+}
+
+// decodeValue fills what pointer points to.
+func decodeValue(name string, raw json.RawMessage, pointer reflect.Value) error {
+	if pointer.Elem().Kind() != reflect.Struct {
+		if err := coerce(raw, pointer.Elem()); err != nil {
+			return fmt.Errorf("%s must be %w, not %s", name, err, excerpt(raw))
+		}
+		return nil
+	}
+	inner := of(pointer.Type().Elem())
+	members, err := Parse(unquoted(raw))
+	if err != nil {
+		return fmt.Errorf("%s must be an object of %s, not %s", name, strings.Join(inner.Schema().PropertyOrder, ", "), excerpt(raw))
+	}
+	if err := inner.Decode(members, pointer.Interface()); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
 }
 
 // coerce sets value from anything that plainly means one. The error says what was wanted.

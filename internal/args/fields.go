@@ -1,6 +1,7 @@
 // Package args reads an operation's arguments as sloppily as models write
-// them, and describes them in a flat JSON Schema. Both come from the tags of
-// one struct: json, alias (other accepted names), required, enum and doc.
+// them, and describes them in a JSON Schema. Both come from the tags of one
+// struct: json, alias (other accepted names), required, enum and doc. A field
+// that is a struct is an object of further arguments.
 package args
 
 import (
@@ -25,9 +26,11 @@ type field struct {
 type Set struct{ fields []field }
 
 // Of returns the arguments that T declares.
-func Of[T any]() Set {
+func Of[T any]() Set { return of(reflect.TypeFor[T]()) }
+
+func of(t reflect.Type) Set {
 	var set Set
-	for _, f := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+	for _, f := range reflect.VisibleFields(t) {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name == "" {
 			continue
@@ -86,6 +89,8 @@ func schemaOf(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "number"}
 	case kind == reflect.Slice:
 		return &jsonschema.Schema{Type: "array", Items: schemaOf(t.Elem())}
+	case kind == reflect.Struct:
+		return of(t).Schema()
 	case kind == reflect.Map:
 		return &jsonschema.Schema{Type: "object", AdditionalProperties: schemaOf(t.Elem())}
 	default:
