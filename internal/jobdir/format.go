@@ -21,6 +21,8 @@ type Record struct {
 	Session string `json:"session"`
 	// Key makes a later call of the session, with the same key, return this command.
 	Key string `json:"key,omitempty"`
+	// Run is the run id of its task, if that was recorded first, as a schedule's is.
+	Run string `json:"run,omitempty"`
 	// Client is the process that asked for it.
 	Client proctree.ID `json:"client,omitzero"`
 	Notify Notify      `json:"notify,omitempty"`

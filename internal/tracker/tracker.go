@@ -41,6 +41,8 @@ type Tracker struct {
 	wake   chan struct{}
 	hurry  chan struct{} // cuts the pause before a retry short
 
+	runEnded RunEnded
+
 	mu            sync.Mutex
 	next, writing *batch // writing is nil between rounds
 	failure       error  // of the last round
@@ -174,6 +176,13 @@ func (t *Tracker) write(b *batch) error {
 
 // record brings one command's task and notice up to date.
 func (t *Tracker) record(tx *store.Tx, j *job.Job, s job.Snapshot) error {
+	if j.Run != "" { // in a rebuilt ledger it has no task, and becomes a plain command
+		if task, err := ledger.Find(tx, j.Run); err != nil {
+			return err
+		} else if task != nil {
+			return t.recordRun(tx, j, s, *task)
+		}
+	}
 	if s.Ended() && (time.Since(time.UnixMilli(s.Exit.At)) > ledger.Retention || s.NeverStarted()) {
 		return t.forgo(tx, j, s)
 	}
