@@ -61,7 +61,7 @@ type Call struct {
 	ConfigErr error
 	Settings  config.Settings
 
-	descends   func(key, ancestor sessionkey.Key) bool
+	lineage    Lineage
 	afterReply []func(delivered bool)
 	atStake    bool
 }
@@ -131,7 +131,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 // Sees reports whether the caller may see and act on the work of a session.
 func (c *Call) Sees(owner string) bool {
 	key := sessionkey.Key(owner)
-	return c.Operator || c.Session.Sees(key) || key.IsSubagent() && c.descends != nil && c.descends(key, c.Session)
+	return c.Operator || c.Session.Sees(key) || key.IsSubagent() && c.lineage != nil && c.lineage.Descends(key, c.Session)
 }
 
 // Permit refuses unless the configuration is sound and allows a tool. Whatever
@@ -153,7 +153,11 @@ func (c *Call) PermitOversight(tool string) error {
 }
 
 func (c *Call) denial(tool string) error {
-	if setting := c.Settings.Denied(tool); setting != "" {
+	setting := c.Settings.Denied(tool)
+	if setting == "" && c.Session.IsSubagent() {
+		setting = c.Settings.DeniedToSubagents(tool)
+	}
+	if setting != "" {
 		return wire.Refuse(wire.Denied, "%s is turned off by %s in config.json5", tool, setting)
 	}
 	return nil

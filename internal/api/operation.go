@@ -33,6 +33,7 @@ type Operation struct {
 	IsStream     bool
 	OperatorOnly bool
 	startsWork   bool
+	delegates    bool
 
 	// describe is set for a tool.
 	describe func(config.Settings) ToolInfo

@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/wire"
 )
@@ -33,7 +32,7 @@ type Table struct {
 	log        *slog.Logger
 	operations []Operation
 	riders     []Rider
-	descends   func(key, ancestor sessionkey.Key) bool
+	lineage    Lineage
 }
 
 // NewTable returns a table whose calls follow this configuration.
@@ -49,8 +48,8 @@ func (t *Table) Add(operations ...Operation) { t.operations = append(t.operation
 // AddRider adds a rider, which runs after those added earlier.
 func (t *Table) AddRider(rider Rider) { t.riders = append(t.riders, rider) }
 
-// SetLineage lets a sub-agent see the work of those that descend from it.
-func (t *Table) SetLineage(descends func(key, ancestor sessionkey.Key) bool) { t.descends = descends }
+// SetLineage lets a sub-agent see the work of those that descend from it, and gives Delegating its effect.
+func (t *Table) SetLineage(lineage Lineage) { t.lineage = lineage }
 
 // Operations returns every row.
 func (t *Table) Operations() []Operation { return t.operations }
@@ -115,7 +114,7 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 		return operation, nil, nil, wire.Refuse(wire.Denied,
 			"%s is for the operator: a caller that names no session or agent, and is not a command that drover runs", operation.Name)
 	}
-	call.descends = t.descends
+	call.lineage = t.lineage
 	call.Config, call.ConfigErr = t.config.Load()
 	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
 	return operation, call, object, nil
@@ -135,7 +134,11 @@ func (t *Table) run(ctx context.Context, operation Operation, call *Call, object
 		}
 		defer done()
 	}
-	result, err = operation.handle(ctx, call, object, send)
+	if operation.isBeyond(call) {
+		result, err = operation.turnAway()
+	} else {
+		result, err = operation.handle(ctx, call, object, send)
+	}
 	if err != nil || !operation.IsTool() {
 		return result, err
 	}
@@ -150,7 +153,7 @@ func (t *Table) run(ctx context.Context, operation Operation, call *Call, object
 func (t *Table) listTools(_ context.Context, call *Call, _ wire.None) (wire.Tools, error) {
 	list := wire.Tools{Tools: []wire.Tool{}}
 	for _, operation := range t.operations {
-		if !operation.IsTool() || call.denial(operation.Name) != nil {
+		if !operation.IsTool() || call.denial(operation.Name) != nil || operation.isBeyond(call) {
 			continue
 		}
 		info := operation.describe(call.Settings)

@@ -171,7 +171,7 @@ func TestOpenClawKeysGiveOneWarning(t *testing.T) {
 		models: {mode: "merge"}, security: {audit: {}}, gateway: {tools: {deny: ["exec"]}}, colour: {model: "a", provider: "b"},
 		tools: {
 			toolSearch: {mode: "code"}, agentToAgent: {allow: ["a"]}, sandbox: {tools: {deny: ["exec"]}},
-			byProvider: {a: {profile: "coding", deny: ["browser"]}}, subagents: {tools: {deny: ["cron"]}},
+			byProvider: {a: {profile: "coding", deny: ["browser"]}}, subagents: {tools: {deny: ["gateway"]}},
 			elevated: {enabled: false, allowFrom: {}},
 			exec: {
 				node: "a", applyPatch: {enabled: true}, security: "full", ask: 'off', host: "auto", allowlist: [ ],

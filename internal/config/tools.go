@@ -14,7 +14,17 @@ type tool struct {
 	profiles []string // besides "full"
 }
 
-var tools = []tool{
+// delegatingTools hand work to other sessions, or to a later time.
+var delegatingTools = []tool{
+	{"sessions_spawn", []string{"group:sessions", "group:openclaw"}, []string{"coding"}},
+	{"sessions_list", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
+	{"sessions_history", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
+	{"sessions_send", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
+	{"subagents", []string{"group:sessions", "group:openclaw"}, []string{"coding"}},
+	{"cron", []string{"group:automation", "group:openclaw"}, []string{"coding"}},
+}
+
+var tools = append([]tool{
 	{"exec", []string{"bash", "group:runtime"}, []string{"coding"}},
 	{"process", []string{"group:runtime"}, []string{"coding"}},
 
@@ -22,14 +32,16 @@ var tools = []tool{
 	{"read", []string{"group:fs"}, []string{"coding"}},
 	{"write", []string{"group:fs"}, []string{"coding"}},
 	{"edit", []string{"group:fs"}, []string{"coding"}},
-	{"web_fetch", []string{"group:web"}, []string{"coding"}},
-	{"web_search", []string{"group:web"}, []string{"coding"}},
-}
+	{"web_fetch", []string{"group:web", "group:openclaw"}, []string{"coding"}},
+	{"web_search", []string{"group:web", "group:openclaw"}, []string{"coding"}},
+}, delegatingTools...)
 
 // toolRules are the rules of one scope.
 type toolRules struct {
 	deny, allow, alsoAllow patterns
 	profile                profile
+	// subagents has, for each delegating tool that tools.subagents forbids, the setting that does.
+	subagents map[string]string
 }
 
 // patterns are the lower-case entries of a list of tools.
@@ -58,6 +70,11 @@ func (s Settings) Denied(name string) string {
 		return s.execDeniedBy
 	}
 	return setting
+}
+
+// DeniedToSubagents is Denied for the further rules that a sub-agent is under.
+func (s Settings) DeniedToSubagents(name string) string {
+	return cmp.Or(s.globalTools.subagents[name], s.agentTools.subagents[name])
 }
 
 // DeniedNative is Denied for one of a hosted agent's own tools, of a class or of
@@ -152,12 +169,14 @@ func readSecurity(r *reader, m member) error {
 
 // conditionalRules is an object of tool rules that depend on something drover
 // does not know about a call. They are harmless only if they forbid none of its tools.
+// But it does know a sub-agent when one calls a delegating tool.
 func conditionalRules(path, condition string) key {
 	return key{path: path, read: func(r *reader, m member) error {
 		cases, err := m.members()
 		if err != nil {
 			return err
 		}
+		honoured := map[string]string{}
 		for _, c := range cases {
 			trial := reader{config: &Config{keys: r.config.keys}, scope: &scope{}}
 			if err := trial.section("tools", c); err != nil {
@@ -166,13 +185,21 @@ func conditionalRules(path, condition string) key {
 			s := Settings{globalTools: trial.scope.tools}
 			trial.scope.apply(&s)
 			for _, t := range tools {
-				if setting := s.Denied(t.name); setting != "" {
+				switch setting := s.Denied(t.name); {
+				case setting == "":
+				case path == "tools.subagents" && slices.ContainsFunc(delegatingTools, func(d tool) bool { return d.name == t.name }):
+					honoured[t.name] = setting
+				default:
 					return errorAt(c.offset, "%s forbids %s, but drover does not support rules by %s; remove it, or move it to tools or to an agent's entry",
 						setting, t.name, condition)
 				}
 			}
 		}
-		r.ignore(m)
+		if len(honoured) == 0 {
+			r.ignore(m)
+		} else {
+			r.scope.tools.subagents = honoured
+		}
 		return nil
 	}}
 }

@@ -71,7 +71,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations(),
 		d.host.Operations(), d.approvals.Operations())...)
 	table.Add(changes.Operation())
-	table.SetLineage(d.host.Descends)
+	table.SetLineage(d.host)
 	table.AddRider(d.warnOfLedger)
 	table.AddRider(d.inbox.Ride)
 	return table, nil
