@@ -78,12 +78,16 @@ type Step struct {
 	// Delta is the next part of a text that will also come whole, in Messages.
 	Delta    string
 	Messages []drover.Message
+	// Store has the turn's checkpoint stored before the next step, as messages do.
+	Store bool
 }
 
 // Outcome is a turn's result. With an error it still has the usage.
 type Outcome struct {
 	Reply string
 	Usage drover.Usage
+	// Warning is what the caller should know even of a turn that succeeded.
+	Warning string
 }
 
 // Host is the session that a runtime works for. Its methods may be called
@@ -93,6 +97,8 @@ type Host interface {
 	Launch(ctx context.Context, program Program) (*Process, error)
 	// Permit returns nil if the agent may make a call of one of its own tools, else the reason.
 	Permit(ctx context.Context, call ToolCall) error
+	// DeniedBy names the setting that turns off a ToolCall's Class, if one does. Unlike Permit, it never asks anybody.
+	DeniedBy(class string) string
 	// Ask returns a person's answers, by question. There are none if nobody answered.
 	Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error)
 }

@@ -109,6 +109,12 @@ func (p *Process) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
+// Written returns the size of its standard output so far, and whether its tree has ended.
+func (p *Process) Written() (size int64, ended bool) {
+	s := p.job.Snapshot()
+	return s.Stream.Size, s.Done()
+}
+
 // Close unblocks Read, and leaves the process running.
 func (p *Process) Close() error {
 	p.close()

@@ -244,7 +244,7 @@ func (r *run) markRunning(tx *store.Tx, progress string) error {
 func (r *run) follow(turn agent.Turn) {
 	unstored := 0
 	for step := range turn.Steps() {
-		if unstored++; len(step.Messages) > 0 || unstored >= checkpointSteps {
+		if unstored++; len(step.Messages) > 0 || step.Store || unstored >= checkpointSteps {
 			r.host.persist(func(tx *store.Tx) error {
 				return errors.Join(appendMessages(tx, r.RunInfo, step.Messages...), saveCheckpoint(tx, r.Session, turn.Checkpoint()))
 			})
@@ -280,6 +280,9 @@ func (r *run) speech() (string, int) {
 func (r *run) conclude(place agent.Checkpoint, outcome agent.Outcome, failure error) {
 	stored := &r.record
 	stored.Phase, stored.Result.Usage = holding, new(sum(stored.usage(), outcome.Usage))
+	if !strings.Contains(stored.Result.Warning, outcome.Warning) {
+		stored.Result.Warning = strings.TrimPrefix(stored.Result.Warning+"; "+outcome.Warning, "; ")
+	}
 	// A sub-agent that has nothing to add after a wake stands by its last answer.
 	if failure == nil && (stored.Result.Reply == "" || !IsSilent(outcome.Reply)) {
 		stored.Result.Reply = outcome.Reply

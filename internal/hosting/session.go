@@ -211,6 +211,12 @@ func (s *session) Permit(_ context.Context, call agent.ToolCall) error {
 	return nil
 }
 
+// DeniedBy implements agent.Host.
+func (s *session) DeniedBy(class string) string {
+	_, settings, _ := s.settings() // with an error nothing starts, and Permit refuses
+	return settings.DeniedNative(class)
+}
+
 // Ask implements agent.Host.
 func (s *session) Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error) {
 	_, settings, _ := s.settings() // a question can do no harm
