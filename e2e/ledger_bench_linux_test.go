@@ -82,7 +82,7 @@ func (h agedHome) dial(b *testing.B) *drover.Client {
 
 // BenchmarkLedger has a size of 100 too, since that fills a page, which an empty ledger cannot.
 func BenchmarkLedger(b *testing.B) {
-	for _, size := range []struct{ tasks, folders int }{{0, 0}, {100, 0}, {50_000, 0}, {50_000, 1000}} {
+	for _, size := range []struct{ tasks, folders int }{{0, 0}, {100, 0}, {50_000, 0}, {50_000, 10_000}} {
 		b.Run(fmt.Sprintf("tasks=%d,folders=%d", size.tasks, size.folders), func(b *testing.B) {
 			h := newAgedHome(b, size.tasks, size.folders)
 			b.Run("start-up", func(b *testing.B) { // from no daemon to an answer that waits for the reconciliation
@@ -93,6 +93,9 @@ func BenchmarkLedger(b *testing.B) {
 					b.StartTimer()
 				}
 			})
+			if size.folders > 0 { // they cost only the start
+				return
+			}
 			client := h.dial(b)
 			b.Run("drover-call", func(b *testing.B) {
 				for b.Loop() {

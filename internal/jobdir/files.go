@@ -137,7 +137,7 @@ func read[T any](dir, name string) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	if err := json.Unmarshal(text, &value); err != nil {
+	if err := json.Unmarshal(bytes.TrimSpace(text), &value); err != nil {
 		return *new(T), fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return value, nil

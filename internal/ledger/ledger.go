@@ -93,6 +93,18 @@ func Live(q store.Querier) ([]drover.Task, error) {
 	return store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE status IN (?, ?)`, drover.TaskQueued, drover.TaskRunning)
 }
 
+// Settled returns those of the runs whose task has ended and has no notice left.
+func Settled(q store.Querier, runIDs []string) (map[string]bool, error) {
+	found, err := store.All(q, func(id *string) []any { return []any{id} }, `
+		SELECT run_id FROM json_each(?) CROSS JOIN tasks ON run_id = value
+		WHERE ended_at IS NOT NULL AND tasks.id NOT IN (SELECT task_id FROM notices)`, store.Encoded(runIDs))
+	settled := make(map[string]bool, len(found))
+	for _, id := range found {
+		settled[id] = true
+	}
+	return settled, err
+}
+
 // Add records a task that has not ended. Its ID must be the TaskID of its RunID.
 func (l *Ledger) Add(tx *store.Tx, task drover.Task) error {
 	_, err := tx.Exec(`

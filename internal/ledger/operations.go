@@ -51,7 +51,7 @@ func visibleTo(call *api.Call) selection {
 	case call.Session.IsDelegate():
 		return all.where("owner = ?", call.Session)
 	default:
-		return all.where("agent = ?", call.Session.Agent())
+		return all.where("likely(agent = ?)", call.Session.Agent()) // so that any other index is preferred
 	}
 }
 
@@ -77,7 +77,11 @@ func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (
 		if known := args.Of[wire.TaskFilter]().Schema().Properties[column].Enum; !slices.Contains(known, any(value)) {
 			return page, wire.Refuse(wire.Invalid, "%s must be one of %v, not %.40q", column, known, value)
 		}
-		s = s.where(column+" = ?", value)
+		if value == "cli" || value == string(drover.TaskSucceeded) { // most tasks are, so their indexes help least
+			s = s.where("likely("+column+" = ?)", value)
+		} else {
+			s = s.where(column+" = ?", value)
+		}
 	}
 	if in.SessionKey != "" {
 		s = s.where("owner = ?", sessionkey.Parse(in.SessionKey, call.Session.Agent()))

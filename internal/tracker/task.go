@@ -23,6 +23,14 @@ const (
 
 func runID(jobID string) string { return kind + ":" + jobID }
 
+func runIDs(jobs []*job.Job) []string {
+	ids := make([]string, len(jobs))
+	for i, j := range jobs {
+		ids[i] = runID(j.ID)
+	}
+	return ids
+}
+
 // runningTask has OpenClaw's values, which programs compare.
 func runningTask(j *job.Job) drover.Task {
 	agent, started := sessionkey.Key(j.Session).Agent(), drover.Instant(j.StartedAt)

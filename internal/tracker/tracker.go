@@ -144,20 +144,26 @@ func (t *Tracker) write(b *batch) error {
 		return nil
 	}
 	var ended []*job.Job
-	err := t.store.Write(func(tx *store.Tx) error {
+	err := t.store.Write(func(tx *store.Tx) (err error) {
 		ended = nil
 		jobs := slices.Collect(maps.Keys(b.jobs))
+		var settled map[string]bool // most are, at a start; one query spares reading each
 		if b.everything {
 			if err := errors.Join(t.inbox.Recount(tx), t.matchLiveTasks(tx)); err != nil {
 				return err
 			}
 			jobs = t.jobs.Background()
+			if settled, err = ledger.Settled(tx, runIDs(jobs)); err != nil {
+				return err
+			}
 		}
 		slices.SortFunc(jobs, job.ByAge)
 		for _, j := range jobs {
 			s := j.Snapshot()
-			if err := t.record(tx, j, s); err != nil {
-				return err
+			if !settled[runID(j.ID)] {
+				if err := t.record(tx, j, s); err != nil {
+					return err
+				}
 			}
 			if s.Ended() {
 				ended = append(ended, j)
