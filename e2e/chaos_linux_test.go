@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -98,7 +100,8 @@ func (c *chaos) kill(random *rand.Rand) {
 			must(c.t, watchdog.Signal(syscall.SIGKILL))
 		}
 	}
-	killNow(c.t, daemons[0])
+	// A keeper looks like its daemon between fork and exec.
+	killNow(c.t, slices.MinFunc(daemons, func(a, b proctree.ID) int { return cmp.Or(cmp.Compare(a.Start, b.Start), a.PID-b.PID) }))
 }
 
 // processes returns, by argv[0], those that work in the box or were started for its home.

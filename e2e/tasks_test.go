@@ -65,7 +65,7 @@ func TestTheOutcomeTable(t *testing.T) {
 		{obeys, obj{"action": "extend", "timeoutSeconds": 0.01}, `timed_out|Command stopped|Command timed out|{"exitCode":0,"failureKind":"overall-timeout"}`},
 		{obeys, obj{"action": "kill"}, `cancelled|Command stopped|Cancelled by operator|{"exitCode":0}`},
 		{obeys, obj{"action": "remove"}, `cancelled|Command stopped|Cancelled by operator|{"exitCode":0}`},
-		{"trap 'exit 0' TERM; kill $PPID; read a", nil, `failed|Command failed|Command failed (aborted)|{"exitCode":0,"failureKind":"aborted"}`},
+		{"trap 'exit 0' TERM; sleep 600 & kill $PPID; wait", nil, `failed|Command failed|Command failed (aborted)|{"exitCode":0,"failureKind":"aborted"}`},
 	} {
 		id := m.start(c.command)
 		if c.then != nil {
