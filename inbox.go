@@ -3,6 +3,7 @@ package drover
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"iter"
 	"time"
 
@@ -99,8 +100,12 @@ func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[Event, error
 			}
 		}
 		err := c.err
-		if err == nil {
+		// A call gives up when daemon after daemon dies on it. A stream that gets further each time is not the cause.
+		for again := err == nil; again; {
+			from := arguments.After
 			err = c.conn.Stream(ctx, rpc.Request{Operation: wire.WatchEvents, Caller: c.caller}, &arguments, read)
+			_, refused := errors.AsType[*wire.Refusal](err)
+			again = err != nil && !refused && ctx.Err() == nil && arguments.After != from
 		}
 		if err != nil {
 			yield(Event{}, err)

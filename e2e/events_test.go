@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/wire"
 )
 
 // serverSentEvents opens GET /v1/events. Its first block has only an id, and comes as the event open.
@@ -97,4 +100,35 @@ func TestASlowReaderHoldsNobodyUpAndIsToldOfAGap(t *testing.T) {
 
 	ahead, _ := b.follow(b.op, previous+1000)
 	b.expectEvents(ahead, "gap")
+}
+
+func TestTheEventIteratorOutlastsManyQuickCrashes(t *testing.T) {
+	t.Parallel()
+	dir := home.Dir(t.TempDir())
+	address, release, err := home.SocketAddress(dir.Socket())
+	must(t, err)
+	defer release()
+	listener, err := net.Listen("unix", address)
+	must(t, err)
+	// It stands for daemons that each die after one event.
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var from wire.Events
+		_ = json.NewDecoder(r.Body).Decode(&from)
+		fmt.Fprintf(w, `{"id": %d, "type": "ack"}`, from.After+1)
+	})}
+	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	defer server.Close()
+	client, err := drover.Dial(drover.Options{Home: string(dir), Binary: "false"})
+	must(t, err)
+	defer client.Close()
+
+	var last int64
+	for event, err := range client.Events(t.Context(), 0) {
+		must(t, err)
+		equal(t, "the next id", event.ID, last+1)
+		if last = event.ID; last == 70 {
+			break
+		}
+	}
+	equal(t, "the last id", last, 70)
 }
