@@ -1,0 +1,201 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// wrapper is a program that runs the rest of its arguments. An option that is not given here is a miss.
+type wrapper struct {
+	// flags take no value, and valued take one.
+	flags, valued string
+	// operands come between the options and the command.
+	operands int
+	// needsRule is for one that gives the command more power.
+	needsRule bool
+}
+
+func wrapperOf(name string) (wrapper, bool) {
+	switch name {
+	case "env":
+		return wrapper{valued: "-u --unset"}, true
+	case "timeout":
+		return wrapper{flags: "--foreground --preserve-status -v --verbose", valued: "-k -s --kill-after --signal", operands: 1}, true
+	case "nice":
+		return wrapper{valued: "-n --adjustment"}, true
+	case "ionice":
+		return wrapper{flags: "-t", valued: "-c -n"}, true
+	case "stdbuf":
+		return wrapper{valued: "-i -o -e"}, true
+	case "nohup":
+		return wrapper{}, true
+	case "setsid":
+		return wrapper{flags: "-f -w --fork --wait"}, true
+	case "time":
+		return wrapper{flags: "-p -v", valued: "-f"}, true
+	case "xargs":
+		return wrapper{flags: "-0 -r -t -x --null --no-run-if-empty", valued: "-n -P -L -s -d -I --max-args --max-procs --delimiter"}, true
+	case "sudo", "doas":
+		return wrapper{flags: "-n", valued: "-u -g", needsRule: true}, true
+	}
+	return wrapper{}, false
+}
+
+func isShell(name string) bool {
+	return among("sh bash rbash dash ash zsh ksh ksh93 mksh fish csh tcsh yash pwsh nu", name)
+}
+
+func isInterpreter(name string) bool {
+	return among("python pypy node nodejs deno bun perl ruby irb php lua luajit tclsh Rscript osascript sqlite psql mysql", strings.TrimRight(name, "0123456789."))
+}
+
+// isOpaque is for the wrappers whose arguments are not read here.
+func isOpaque(name string) bool {
+	return among(`su runuser pkexec sg newgrp chroot nsenter unshare setpriv setarch prlimit taskset chrt numactl flock watch script
+		strace ltrace gdb valgrind parallel busybox toybox systemd-run bwrap firejail fakeroot unbuffer rlwrap entr at batch
+		run-parts start-stop-daemon xvfb-run caffeinate chronic`, name) || strings.HasPrefix(name, "ld-linux") || name == "ld.so"
+}
+
+func runsOthers(name string) bool {
+	_, isWrapper := wrapperOf(name)
+	return isWrapper || isShell(name) || isOpaque(name) || name == "find"
+}
+
+// namesScript reports whether a shell's arguments are some of these flags, and then a file.
+func namesScript(args []arg, flags string) bool {
+	for _, a := range args {
+		if !a.known || a.text == "" {
+			return false
+		} else if a.text[0] != '-' {
+			return a.text[0] != '+' && !isStream(a.text)
+		} else if a.text == "--version" {
+			return true
+		} else if a.text == "-" || strings.Trim(a.text[1:], flags) != "" {
+			return false
+		}
+	}
+	return false
+}
+
+func isStream(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return among("dev proc fd stdin", name) })
+}
+
+func readsProgramFromInput(args []arg) bool {
+	return !slices.ContainsFunc(args, func(a arg) bool { return !strings.HasPrefix(a.text, "-") || a.text == "--version" }) ||
+		slices.ContainsFunc(args, func(a arg) bool { return among("- -i", a.text) || isStream(a.text) })
+}
+
+// options returns how many of the arguments are options, and their values by name.
+func (w wrapper) options(args []arg) (n int, values [][2]string, ok bool) {
+	for ; n < len(args) && args[n].mayStartWith("-"); n++ {
+		text := args[n].text
+		name, value, attached := strings.Cut(text, "=")
+		if !strings.HasPrefix(text, "--") && len(text) >= 2 {
+			name, value, attached = text[:2], text[2:], len(text) > 2
+		}
+		switch {
+		case !args[n].known:
+			return 0, nil, false
+		case text == "--":
+			return n + 1, values, true
+		case among(w.flags, text):
+			continue
+		case !among(w.valued, name), !attached && (n+1 == len(args) || !args[n+1].known):
+			return 0, nil, false
+		case !attached:
+			n++
+			value = args[n].text
+		}
+		values = append(values, [2]string{name, value})
+	}
+	return n, values, true
+}
+
+// wrapped judges a wrapper by the command that it runs.
+func (j *judge) wrapped(w wrapper, p *program, args []arg, depth int) outcome {
+	kind := p.kind()
+	n, values, ok := w.options(args[1:])
+	start := min(1+n+w.operands, len(args))
+	if _, known := literal(args[:start]); !ok || !known {
+		return missed("it runs another command, and has options that are not judged")
+	}
+	for ; (kind == "env" || w.needsRule) && start < len(args) && !args[start].many && strings.Contains(args[start].text, "="); start++ {
+		name, _, _ := strings.Cut(args[start].text, "=")
+		values = append(values, [2]string{"--unset", name})
+	}
+	inner := slices.Clone(args[start:])
+	for _, option := range values {
+		switch {
+		case option[0] == "--unset", option[0] == "-u" && kind == "env":
+			if why := j.variable(option[1]); why != "" {
+				return missed(why)
+			}
+		case option[0] == "-I":
+			fillIn(inner, option[1])
+		}
+	}
+	if kind == "nohup" && j.Terminal {
+		return missed("on a terminal it writes nohup.out")
+	}
+	outer := j.listed(p, args)
+	if len(inner) == 0 {
+		return outer
+	}
+	if rule := j.match(p, args[1:]); rule != nil && len(rule.prefix) >= start {
+		// A rule that spells out the command admits it there.
+		defer func(rules []Rule) { j.rules = rules }(j.rules)
+		j.rules = append(slices.Clip(j.rules), prefixRule(rule.text, rule.prefix[start-1:]))
+	}
+	isSystems := !strings.Contains(p.name, "/") || among("/usr/bin /bin", filepath.Dir(p.name)) && !strings.Contains(p.name, "..")
+	if !w.needsRule && isSystems {
+		outer = outcome{program: p}
+	}
+	if kind == "xargs" {
+		inner = append(inner, arg{many: true, loose: true})
+	}
+	o := around(outer, j.asProgram(inner, depth+1), inner[0].text)
+	o.savable = o.savable && kind != "xargs"
+	return o
+}
+
+// fillIn makes unknown the arguments in which a placeholder is replaced.
+func fillIn(args []arg, placeholder string) {
+	for i, a := range args {
+		if before, _, found := strings.Cut(a.text, placeholder); found {
+			args[i] = arg{text: before, many: true, loose: a.loose}
+		}
+	}
+}
+
+// maxActions bounds the work on one find within another.
+const maxActions = 64
+
+// find judges the commands among the arguments of find, and the actions that write.
+func (j *judge) find(o outcome, args []arg, depth int) outcome {
+	for i, a := range args {
+		switch {
+		case !a.known && a.mayStartWith("-"):
+			return missed("a computed argument of find may be -exec; quote its patterns")
+		case a.known && among("-delete -fprint -fprint0 -fprintf -fls", a.text) && o.miss == "":
+			o = outcome{miss: "find " + a.text + " changes files", savable: true, program: o.program}
+		case a.known && among("-exec -execdir -ok -okdir", a.text):
+			// This -exec may be another test's value, so what follows is read both ways.
+			inner := args[i+1:]
+			if end := slices.IndexFunc(inner, func(a arg) bool { return a.is(";") }); end >= 0 {
+				inner = inner[:end]
+			}
+			if inner = slices.Clone(inner); len(inner) == 0 {
+				return missed("find " + a.text + " has no command")
+			}
+			if j.actions++; j.actions > maxActions {
+				return missed("it has too many commands for find to run")
+			}
+			j.moves = j.moves || strings.HasSuffix(a.text, "dir")
+			fillIn(inner, "{}")
+			o = around(o, j.asProgram(inner, depth+1), inner[0].text)
+		}
+	}
+	return o
+}
