@@ -98,6 +98,9 @@ func (d Dir) Jobs() string { return d.join("jobs") }
 // Job is one command's folder.
 func (d Dir) Job(id string) string { return d.join("jobs", id) }
 
+// Sandboxes holds what confined commands keep from one to the next.
+func (d Dir) Sandboxes() string { return d.join("sandboxes") }
+
 // Keepers holds each keeper's socket and spare folder.
 func (d Dir) Keepers() string { return d.join("keepers") }
 

@@ -37,6 +37,8 @@ type Record struct {
 	CleanupMs  int64       `json:"cleanupMs"`
 	Keeper     proctree.ID `json:"keeper"`
 	Boot       string      `json:"boot"`
+	// Rights also bind whoever calls the daemon from under the command.
+	Rights Rights `json:"rights,omitzero"`
 }
 
 // Notify says which endings in the background give a notice. The default is all but a silent success.

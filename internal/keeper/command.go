@@ -73,6 +73,9 @@ func (c *command) advance(now time.Time, next *events) {
 		c.linger(now, next)
 	}
 	next.read(c.stdio.out)
+	if c.tree.sandbox != nil {
+		next.read(c.tree.sandbox.news)
+	}
 	if c.stream != nil {
 		c.stream.watch(now, next)
 	}
@@ -103,7 +106,7 @@ func (c *command) linger(now time.Time, next *events) {
 		if c.tree.stopping() {
 			at = c.tree.killAt.Add(protocol.StopGrace)
 		}
-		if !next.due(now, at) {
+		if !next.due(now, at) || c.tree.sandbox != nil && len(c.tree.members()) == 0 { // an empty sandbox is about to end
 			return
 		}
 		c.drain()

@@ -40,7 +40,7 @@ func (k *keeper) start(start *protocol.Start) *command {
 		return c
 	}
 	crashpoint.Reach(crashpoint.Spawned)
-	c.tree = tree{keeper: k.id.PID, shell: shell, subreaper: k.subreaper, hangUp: c.stdio.isTerminal()}
+	c.tree = tree{keeper: k.id.PID, shell: shell, subreaper: k.subreaper, hangUp: c.stdio.isTerminal(), sandbox: c.tree.sandbox}
 	if start.Stdin != nil {
 		c.input.enqueue("", start.Stdin)
 	}
@@ -95,6 +95,9 @@ func (k *keeper) spawn(start *protocol.Start, c *command) (pid int, err error) {
 	defer syscall.Umask(syscall.Umask(program.Umask))
 	k.oom.raise()
 	defer k.oom.restore()
+	if program.Confined != nil {
+		return c.spawnSandbox(program, files)
+	}
 	pid, err = syscall.ForkExec(program.Path, program.Args, &syscall.ProcAttr{
 		Dir:   string(program.Dir),
 		Env:   strings.Split(string(program.Env), "\x00"),

@@ -28,6 +28,8 @@ type tree struct {
 	subreaper     bool
 	hangUp        bool // interactive shells ignore SIGTERM, so a terminal gets SIGHUP too
 
+	sandbox *sandbox // nil unless it is confined
+
 	shellReaped bool
 	childless   bool
 	shrank      bool // a member has ended since describe
@@ -44,10 +46,13 @@ func (t *tree) reap() (shell syscall.WaitStatus, ended bool) {
 		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
 		if pid <= 0 {
 			t.childless = errors.Is(err, syscall.ECHILD)
+			if t.sandbox != nil {
+				return t.hear()
+			}
 			return shell, ended
 		}
 		t.shrank = true
-		if pid == t.shell && !t.shellReaped {
+		if pid == t.shell && !t.shellReaped && t.sandbox == nil {
 			shell, ended, t.shellReaped = status, true, true
 		}
 	}
@@ -63,6 +68,9 @@ func (t *tree) empty(now time.Time, next *events) bool {
 }
 
 func (t *tree) members() []proctree.Process {
+	if t.sandbox != nil {
+		return t.sandbox.members()
+	}
 	session := t.shell
 	if t.subreaper {
 		session = 0
@@ -156,6 +164,9 @@ func (t *tree) pursue(now time.Time, next *events) {
 		for _, member := range t.members() {
 			_ = member.Signal(syscall.SIGKILL) // what survives is reported as lingering
 		}
+		if t.sandbox != nil {
+			_ = t.sandbox.init.Signal(syscall.SIGKILL) // which no fork outruns
+		}
 	}
 	t.sweepAt = now.Add(sweepInterval)
 	if now.After(t.killAt.Add(protocol.StopGrace)) {
@@ -168,6 +179,9 @@ func (t *tree) pursue(now time.Time, next *events) {
 // of a member that is still tidying up are its own business, until SIGKILL.
 func (t *tree) warnOrphans() {
 	missed := map[int]bool{t.keeper: true}
+	if t.sandbox != nil {
+		missed[t.sandbox.init.PID] = true
+	}
 	for _, member := range t.members() {
 		if missed[member.Parent] && !t.warned[member.ID] {
 			missed[member.PID] = true

@@ -71,7 +71,25 @@ type Program struct {
 	// At most one of Script and Secret is set, and is given on descriptor 3: as a file, or through a pipe.
 	Script []byte `json:"script,omitempty"`
 	Secret []byte `json:"secret,omitempty"`
+	// Confined says that this program is bubblewrap, running SandboxInit, and is what that starts.
+	// A keeper that does not know the field provides no SandboxInit, so nothing runs unconfined.
+	Confined *Program `json:"confined,omitempty"`
+	// Mounts, of a confined program, must be in place before it starts.
+	Mounts []Mount `json:"mounts,omitempty"`
 }
+
+// Mount is one that bubblewrap makes by name, in a folder where a running command could swap a link in.
+type Mount struct {
+	Path []byte `json:"path"`
+	// Device and Inode are those of the host's file at Path, which the mount shows unless it Hides it.
+	Device   uint64 `json:"device"`
+	Inode    uint64 `json:"inode"`
+	Hides    bool   `json:"hides,omitempty"`
+	ReadOnly bool   `json:"readOnly,omitempty"`
+}
+
+// SandboxInit is the keeper's own binary, as a sandbox sees it.
+const SandboxInit = "/proc/self/fd/4"
 
 // Input is something to type. Inputs are delivered whole, in the order received.
 type Input struct {

@@ -1,0 +1,164 @@
+package keeper
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/proctree"
+)
+
+// The descriptors that a sandbox's init gets, after the script's.
+const (
+	scriptFD = 3 + iota
+	binaryFD // as in protocol.SandboxInit
+	programFD
+	newsFD
+)
+
+// The news that an init sends, four bytes each. Any other value is the shell's wait status.
+const (
+	newsStarted = ^uint32(iota)
+	newsOrphanEnded
+	newsBytes = 4
+)
+
+// setupPatience bounds the making of a sandbox, which a dead network mount can stall.
+const setupPatience = 30 * time.Second
+
+// confined is what a sandbox's init is to start.
+type confined struct {
+	Program  protocol.Program
+	Terminal bool
+}
+
+// sandbox is the keeper's link to a confined command:
+//
+//	keeper ── bubblewrap ── init ── shell
+//
+// Bubblewrap would die of the terminal's signals, and cannot tell a fatal signal
+// from an exit code. So it stays out of the shell's session, and this binary, as
+// the init, reports what the keeper would learn from wait.
+type sandbox struct {
+	init proctree.ID
+	news int
+}
+
+// spawnSandbox is ForkExec for bubblewrap. It returns the shell's pid, once that has started.
+func (c *command) spawnSandbox(bubblewrap protocol.Program, files []uintptr) (shell int, err error) {
+	binary, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return 0, explain("cannot open drover's binary", err)
+	}
+	defer binary.Close()
+	encoded, _ := json.Marshal(confined{*bubblewrap.Confined, c.stdio.isTerminal()}) // it always encodes
+	program, err := scriptFile(encoded)
+	if err != nil {
+		return 0, explain("cannot pass the command to its sandbox", err)
+	}
+	defer program.Close()
+	news, theirs, err := pipe()
+	if err != nil {
+		return 0, explain("cannot open a pipe to the sandbox", err)
+	}
+	if len(files) == scriptFD {
+		files = append(files, ^uintptr(0)) // closed
+	}
+	pid, err := syscall.ForkExec(bubblewrap.Path, bubblewrap.Args, &syscall.ProcAttr{
+		Dir:   string(bubblewrap.Dir),
+		Env:   []string{"GOMAXPROCS=1"}, // never the command's: LD_PRELOAD would act outside the sandbox
+		Files: append(files, binary.Fd(), program.Fd(), uintptr(theirs)),
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+	closeFD(&theirs)
+	if err != nil {
+		err = explain("cannot start "+bubblewrap.Path, err)
+	} else {
+		err = c.awaitSandbox(pid, news)
+	}
+	if err != nil {
+		closeFD(&news)
+		return 0, err
+	}
+
+	// A quick command may be gone already. Bubblewrap, which is not yet reaped, then stands in for it.
+	c.tree.sandbox, shell = &sandbox{news: news}, pid
+	members, _ := proctree.Descendants(pid, 0)
+	if len(members) > 0 {
+		c.tree.sandbox.init = members[0].ID
+	}
+	if len(members) > 1 {
+		shell = members[1].PID
+	}
+	return shell, nil
+}
+
+// awaitSandbox returns once the shell runs, or with the reason why it never will.
+func (c *command) awaitSandbox(bubblewrap, news int) error {
+	ready, err := 0, error(syscall.EINTR)
+	for deadline := time.Now().Add(setupPatience); errors.Is(err, syscall.EINTR); {
+		ready, err = unix.Poll([]unix.PollFd{{Fd: int32(news), Events: unix.POLLIN}}, int(max(time.Until(deadline).Milliseconds(), 0)))
+	}
+	if ready <= 0 {
+		_ = syscall.Kill(-bubblewrap, syscall.SIGKILL) // it is our child, so this cannot fail
+		return fmt.Errorf("cannot make the sandbox: bubblewrap was not ready after %v", setupPatience)
+	}
+	if n, _ := syscall.Read(news, c.buffer[:newsBytes]); n == newsBytes {
+		return syscall.SetNonblock(news, true)
+	}
+	_, _ = syscall.Wait4(bubblewrap, nil, 0, nil) // what it wrote says more than its status
+	n, _ := syscall.Read(c.stdio.out, c.buffer[:1000])
+	return setupError(strings.TrimSpace(string(c.buffer[:max(n, 0)])))
+}
+
+func setupError(said string) error {
+	if cause, ok := strings.CutPrefix(said, initPrefix); ok {
+		return errors.New(cause)
+	}
+	return fmt.Errorf("cannot make the sandbox, so nothing was run (%s). If bubblewrap lacks user namespaces, "+
+		"set the sysctls user.max_user_namespaces above 0 and kernel.unprivileged_userns_clone to 1, "+
+		"give bwrap an AppArmor profile that allows userns on Ubuntu, or let the container make them", said)
+}
+
+// hear is reap for a confined command, whose processes are the children of its init.
+func (t *tree) hear() (shell syscall.WaitStatus, ended bool) {
+	s := t.sandbox
+	var item [newsBytes]byte
+	for s.news >= 0 {
+		n, err := syscall.Read(s.news, item[:])
+		if n < 0 && wouldBlock(err) {
+			break
+		} else if n <= 0 {
+			closeFD(&s.news)
+			break
+		}
+		t.shrank = true
+		if news := binary.NativeEndian.Uint32(item[:]); news != newsOrphanEnded {
+			shell, ended, t.shellReaped = syscall.WaitStatus(news), true, true
+		}
+	}
+	if t.childless {
+		closeFD(&s.news)
+	}
+	if s.news < 0 && !t.shellReaped { // the init was killed, and the kernel then kills the rest
+		shell, ended, t.shellReaped = syscall.WaitStatus(syscall.SIGKILL), true, true
+	}
+	return shell, ended
+}
+
+// members leaves out bubblewrap and the init, which end by themselves after the last member.
+func (s *sandbox) members() []proctree.Process {
+	if !s.init.Alive() {
+		return nil
+	}
+	members, _ := proctree.Descendants(s.init.PID, 0) // a walk that fails is made again at the next sweep
+	return members
+}

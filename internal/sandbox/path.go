@@ -1,0 +1,72 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// maxLinks is the kernel's limit on the symbolic links in one path.
+const maxLinks = 40
+
+// place is where a path leads.
+type place struct {
+	// path has no links. It is known even if nothing is there.
+	path          string
+	exists, isDir bool
+	// links are those on the way. Whoever can replace one chooses where the path leads.
+	links []link
+}
+
+type link struct{ path, target string }
+
+// locate follows an absolute path as the kernel would.
+func locate(path string) (place, error) {
+	p := place{path: "/", exists: true, isDir: true}
+	for rest := path; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(p.path, name)
+		if next == p.path {
+			continue
+		}
+		info, err := os.Lstat(next)
+		switch {
+		// What this user may not enter, the command may not either. An owner could change that.
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, fs.ErrPermission) && !isOwn(p.path):
+			p.path, p.exists, p.isDir = next, false, false
+		case err != nil:
+			return p, err
+		case info.Mode()&fs.ModeSymlink == 0:
+			p.path, p.exists, p.isDir = next, true, info.IsDir()
+		case len(p.links) == maxLinks:
+			return p, fmt.Errorf("%s: %w", path, syscall.ELOOP)
+		default:
+			target, err := os.Readlink(next)
+			if err != nil {
+				return p, err
+			}
+			if p.links, rest = append(p.links, link{next, target}), target+"/"+rest; filepath.IsAbs(target) {
+				p.path = "/"
+			}
+		}
+	}
+	return p, nil
+}
+
+func isOwn(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && owner(info) == os.Geteuid()
+}
+
+func owner(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
+
+// within reports whether path is dir or lies below it. Both are clean.
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
