@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/drover/drover/internal/rpc"
@@ -122,13 +123,8 @@ type Update struct {
 // Follow yields a run from its beginning as it happens, across restarts of the daemon.
 func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, error] {
 	return func(yield func(Update, error) bool) {
-		arguments, said := wire.RunWatch{RunID: runID}, 0
-		// say yields what is new of a text, a part of which starts at an offset.
-		say := func(at int, part string) bool {
-			news := part[min(max(said-at, 0), len(part)):]
-			said += len(news)
-			return news == "" || yield(Update{Text: news}, nil)
-		}
+		arguments, heard := wire.RunWatch{RunID: runID}, speech{}
+		say := func(news string) bool { return news == "" || yield(Update{Text: news}, nil) }
 		read := func(lines *json.Decoder) error {
 			for more := true; more; {
 				var line wire.RunLine[Message, Run]
@@ -141,10 +137,10 @@ func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, err
 					yield(Update{Run: line.Run}, nil)
 					return nil
 				case line.Message == nil:
-					more = line.At > said || say(line.At, line.Delta)
+					more = say(heard.add(line.At, line.Delta))
 				default:
 					if line.Message.Role == RoleAssistant && line.Message.ToolName == "" {
-						more, said = say(0, line.Message.Text), 0
+						more = say(heard.end(line.Message.Text))
 					}
 					arguments.After, more = line.Message.ID, more && yield(Update{Message: line.Message}, nil)
 				}
@@ -159,6 +155,35 @@ func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, err
 			yield(Update{}, err)
 		}
 	}
+}
+
+// speech joins the parts of a text, which a new daemon sends again.
+type speech struct {
+	said []byte
+	// astray says that the parts have stopped fitting, so the rest waits for the whole text.
+	astray bool
+}
+
+// add returns what is new in a part that starts at an offset.
+func (s *speech) add(at int, part string) string {
+	if s.astray || at > len(s.said) {
+		return ""
+	}
+	known := min(len(s.said)-at, len(part))
+	if s.astray = string(s.said[at:at+known]) != part[:known]; s.astray {
+		return ""
+	}
+	s.said = append(s.said, part[known:]...)
+	return part[known:]
+}
+
+// end returns what is new in the whole text. If the agent broke off and began anew, that is all of it.
+func (s *speech) end(text string) string {
+	news, fits := strings.CutPrefix(text, string(s.said))
+	if *s = (speech{}); !fits {
+		return "\n" + text
+	}
+	return news
 }
 
 // Abort stops a session's run, or with "" all its runs, and their sub-agents.

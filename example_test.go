@@ -13,10 +13,12 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/fakeclaude"
 )
 
-// TestMain gives the examples a drover on PATH and a home of their own.
+// TestMain gives the examples a drover and a scripted claude on PATH, and a home of their own.
 func TestMain(m *testing.M) {
+	fakeclaude.Main()
 	dir, err := os.MkdirTemp("", "drover-examples")
 	if err != nil {
 		log.Fatal(err)
@@ -25,7 +27,9 @@ func TestMain(m *testing.M) {
 	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/drover").CombinedOutput(); err != nil {
 		log.Fatalf("cannot build drover: %v\n%s", errors.Join(err, os.RemoveAll(dir)), output)
 	}
+	self, err := os.Executable()
 	err = errors.Join(
+		err, os.Symlink(self, filepath.Join(dir, "claude")),
 		os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH")),
 		os.Setenv("DROVER_HOME", filepath.Join(dir, "state")),
 		os.Setenv("HOME", dir),

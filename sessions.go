@@ -46,7 +46,7 @@ func (c *Client) PatchSession(ctx context.Context, key string, patch SessionPatc
 	return call[Session](ctx, c, wire.PatchSession, wire.SessionPatch{Key: key, Model: patch.Model, Label: patch.Label})
 }
 
-// DeleteSession stops a session's work, and deletes its transcript.
+// DeleteSession stops a session's work, and deletes its transcript. It is no error if there is no such session.
 func (c *Client) DeleteSession(ctx context.Context, key string) error {
 	_, err := call[wire.Deleted](ctx, c, wire.DeleteSession, wire.SessionKey{Key: key})
 	return err

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
@@ -22,8 +24,8 @@ import (
 const (
 	// maxStderr is what is kept of an agent's standard error, and stderrChars what a failure quotes.
 	maxStderr, stderrChars = 4 << 20, 2000
-	// commitStep spares the keeper commits that would free nothing.
-	commitStep = 1 << 20
+	// keeperRetry is the time between attempts to reach a keeper that has not greeted this daemon yet.
+	keeperRetry = 50 * time.Millisecond
 )
 
 // Program is an agent's process.
@@ -125,13 +127,30 @@ func (p *Process) Close() error {
 // lately been sent, by this daemon or an earlier one.
 func (p *Process) Send(ctx context.Context, id string, frame []byte) error {
 	sum := sha256.Sum256([]byte(id))
-	_, err := p.job.Input(ctx, hex.EncodeToString(sum[:16]), protocol.Input{Steps: []protocol.Step{{Data: frame}}})
-	return err
+	for {
+		_, err := p.job.Input(ctx, hex.EncodeToString(sum[:16]), protocol.Input{Steps: []protocol.Step{{Data: frame}}})
+		if !errors.Is(err, job.ErrUnreachable) { // a keeper that is gone soon has its job ended
+			return err
+		}
+		select {
+		case <-time.After(keeperRetry):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
+
+// Listens asks the keeper whether the process still takes input. Read learns of an exit later than that.
+func (p *Process) Listens(ctx context.Context) bool {
+	return p.Send(ctx, rand.Text(), nil) == nil
+}
+
+// KeepOutput lets Read go on after Stop, until release is called.
+func (p *Process) KeepOutput() (release func()) { return sync.OnceFunc(p.job.Borrow()) }
 
 // Commit says that the output before offset will never be read again.
 func (p *Process) Commit(offset int64) {
-	if offset >= p.committed+commitStep && p.job.Commit(offset) == nil {
+	if offset > p.committed && p.job.Commit(offset) == nil {
 		p.committed = offset
 	}
 }

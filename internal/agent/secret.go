@@ -15,6 +15,9 @@ const maxSecret = 16 << 10
 
 // ReadSecret returns the text of a file that holds one credential, however an editor saved it.
 func ReadSecret(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a pipe could block for ever
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -22,7 +25,7 @@ func ReadSecret(path string) ([]byte, error) {
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxSecret+1))
 	secret := bytes.TrimSpace(text)
-	if err == nil && (len(secret) == 0 || len(text) > maxSecret || bytes.ContainsAny(secret, "\r\n")) {
+	if err == nil && (len(secret) == 0 || len(text) > maxSecret || bytes.ContainsAny(secret, "\r\n\x00")) {
 		err = fmt.Errorf("%s must hold one credential, on one line", path)
 	}
 	return secret, err

@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/drover/drover"
@@ -170,7 +171,10 @@ func checkAnswers(approval drover.Approval, answers map[string]string) error {
 	for _, question := range approval.Questions {
 		asked = append(asked, question.Text)
 	}
-	for text := range answers {
+	for text, answer := range answers {
+		if strings.TrimSpace(answer) == "" {
+			return wire.Refuse(wire.Invalid, "the answer to %.200q is empty", text)
+		}
 		if !slices.Contains(asked, text) {
 			return wire.Refuse(wire.Invalid, "answers has %.200q, which was not asked; the questions are %q", text, asked)
 		}

@@ -95,13 +95,14 @@ func followRun(command *cobra.Command, client *drover.Client, run drover.Run, in
 			warn(command, "%v", err)
 		}
 	}()
-	shown := transcript{speech: command.OutOrStdout(), notes: command.ErrOrStderr()}
+	shown := transcript{speech: command.OutOrStdout(), notes: command.ErrOrStderr(), live: true}
 	for update, err := range client.Follow(command.Context(), run.ID) {
 		if err != nil {
 			return err
 		} else if update.Run != nil {
 			run = *update.Run
-		} else if !asJSON {
+		}
+		if !asJSON {
 			shown.add(update)
 		}
 	}
@@ -122,27 +123,47 @@ func followRun(command *cobra.Command, client *drover.Client, run drover.Run, in
 // transcript shows what an agent says, and notes of the rest.
 type transcript struct {
 	speech, notes io.Writer
+	live          bool
 	midLine       bool
+	last          string // the latest text that came as a message
 }
 
 func (t *transcript) add(update drover.Update) {
 	const width = 160
-	if update.Text != "" {
-		fmt.Fprint(t.speech, printable(update.Text))
-		t.midLine = !strings.HasSuffix(update.Text, "\n")
+	m := update.Message
+	switch {
+	case update.Run != nil:
+		// A transcript cuts a long reply, and may not have that of a /command at all.
+		if rest, ok := strings.CutPrefix(update.Run.Reply, t.last); ok && update.Run.Status == drover.RunOK {
+			t.say(rest)
+		}
 		return
+	case m == nil:
+		t.say(update.Text)
+		return
+	case m.Role == drover.RoleAssistant && m.ToolName == "":
+		if t.last = m.Text; m.Truncated {
+			return
+		}
 	}
 	t.endLine()
-	switch m := update.Message; {
+	switch {
 	case m.ToolName != "":
 		fmt.Fprintf(t.notes, "→ %s\n", cell(m.ToolName+" "+string(m.Input), width))
-		if m.ToolName == "AskUserQuestion" {
+		if t.live && m.ToolName == "AskUserQuestion" {
 			fmt.Fprintln(t.notes, "  It waits for an answer: see `drover approvals`.")
 		}
 	case m.Role == drover.RoleTool && m.IsError:
 		fmt.Fprintf(t.notes, "✗ %s\n", cell(m.Text, width))
 	case m.Role == drover.RoleTool:
 		fmt.Fprintf(t.notes, "← %s\n", cell(m.Text, width))
+	}
+}
+
+func (t *transcript) say(text string) {
+	if text != "" {
+		fmt.Fprint(t.speech, printable(text))
+		t.midLine = !strings.HasSuffix(text, "\n")
 	}
 }
 

@@ -62,9 +62,10 @@ func (a *app) history(asJSON *bool) *cobra.Command {
 		shown := transcript{speech: out, notes: out}
 		for _, m := range messages {
 			if m.Role != drover.RoleTool && m.Text != "" {
-				shown.add(drover.Update{Text: string(m.Role) + ": " + m.Text})
+				shown.say(string(m.Role) + ": " + m.Text)
 			}
 			shown.add(drover.Update{Message: &m})
+			shown.endLine()
 		}
 		return nil
 	})

@@ -86,6 +86,16 @@ func (s Settings) DeniedNative(class string) string {
 	return s.Denied(class)
 }
 
+// DeniedByName returns the deny list, if any, that has an agent's own name for a tool, such as Agent.
+func (s Settings) DeniedByName(name string) string {
+	for _, list := range []patterns{s.globalTools.deny, s.agentTools.deny} {
+		if list.match(tool{name: strings.ToLower(name)}) {
+			return list.setting
+		}
+	}
+	return ""
+}
+
 // forbids applies the lists. An empty allow list restricts nothing.
 func (r toolRules) forbids(t tool) string {
 	switch {

@@ -117,12 +117,17 @@ func (h *Host) adopt() error {
 			go agent.Attach(j, 0).Stop(context.Background()) //nolint:errcheck // a later daemon tries again
 		}
 	}
-	for _, stored := range records {
-		h.enlist(stored, nil)
+	// Turns that are running get their seats back before any other asks for one.
+	for _, running := range []bool{true, false} {
+		for _, stored := range records {
+			if (stored.Phase == inTurn) == running {
+				h.enlist(stored, nil)
+			}
+		}
 	}
 	for _, key := range idle {
 		h.inTurn(key, func(s *session) {
-			if _, err := h.open(context.Background(), s); err != nil {
+			if err := s.openIdle(); err != nil {
 				h.Log.Warn("cannot take over an idle agent", "session", key, "error", err)
 			}
 		})

@@ -79,6 +79,8 @@ func (h *Host) send(_ context.Context, call *api.Call, in wire.Agent) (none drov
 	switch err := cmp.Or(err, originErr, info.Lifetime("timeout", in.Timeout, settings)); {
 	case err != nil:
 		return none, err
+	case strings.TrimSpace(in.IdempotencyKey) == "":
+		return none, wire.Refuse(wire.Invalid, "idempotencyKey is empty")
 	case len(in.IdempotencyKey) > maxName || len(in.Label) > maxName:
 		return none, wire.Refuse(wire.Invalid, "idempotencyKey and label may each have %d bytes", maxName)
 	case strings.HasPrefix(in.IdempotencyKey, "exec:"):
@@ -113,7 +115,9 @@ func (h *Host) wait(ctx context.Context, call *api.Call, in wire.RunWait) (drove
 		return result, err
 	}
 	timeoutMs := min(max(*cmp.Or(in.TimeoutMs, new(defaultWait.Milliseconds())), 0), maxWait.Milliseconds())
-	defer h.Rest(call.Session)(ctx)
+	if !call.Named { // one that names its session is a client outside it, whose wait holds up no turn
+		defer h.Rest(call.Session)(ctx)
+	}
 	return h.Wait(ctx, in.RunID, call.Began.Add(time.Duration(timeoutMs)*time.Millisecond))
 }
 
@@ -300,6 +304,9 @@ func (h *Host) List(_ context.Context, call *api.Call, in wire.SessionFilter) (w
 }
 
 func (h *Host) delete(ctx context.Context, call *api.Call, in wire.SessionKey) (wire.Deleted, error) {
+	if strings.TrimSpace(in.Key) == "" { // it would be taken for main
+		return wire.Deleted{}, wire.Refuse(wire.Invalid, "key is empty")
+	}
 	key, err := Reach(call, in.Key)
 	if err != nil {
 		return wire.Deleted{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/store"
@@ -22,8 +23,19 @@ import (
 const (
 	// checkpointSteps bounds the steps without a message, such as deltas, that a restart reads again.
 	checkpointSteps = 2000
-	lostEnvWarning  = "the daemon was restarted since this session's caller was last here, so the agent has " +
+	// catchUpTime lets a daemon read the end of a turn that finished while there was none, though its time is up.
+	catchUpTime    = 2 * time.Second
+	lostEnvWarning = "the daemon was restarted since this session's caller was last here, so the agent has " +
 		"only PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR of that caller's environment"
+)
+
+// The points at which tests kill the daemon, in the order in which a turn passes them.
+const (
+	AgentReady  crashpoint.Point = "agent-ready"  // there is a process, and the turn is not stored
+	TurnStored  crashpoint.Point = "turn-stored"  // the prompt has not been sent
+	StepRead    crashpoint.Point = "step-read"    // a message is not stored yet
+	PermitAsked crashpoint.Point = "permit-asked" // a tool call waits for its decision
+	TurnOver    crashpoint.Point = "turn-over"    // its result is not stored
 )
 
 // run is a run that has not ended. Its goroutine owns record.
@@ -37,6 +49,8 @@ type run struct {
 	ended  chan struct{}
 	seat   atomic.Pointer[seat]
 
+	// reserved is the seat that it claimed on arrival, until its turn uses that.
+	reserved     *seat
 	timer        *time.Timer
 	releaseHolds func()
 	// unsaved is the end of a turn, which is stored together with whatever comes next.
@@ -62,6 +76,9 @@ func (h *Host) enlist(stored record, env shell.Env) {
 	r.serial, r.place, h.runs[r.ID] = h.enlisted, h.join(r.Session), r
 	if r.place.env == nil {
 		r.place.env = env
+	}
+	if r.place.inLine == 1 && stored.Phase != holding { // goroutines would claim in any order
+		r.reserved = h.lanes.claim(r.Lane, stored.Phase == inTurn)
 	}
 	go r.work(ctx)
 }
@@ -97,10 +114,16 @@ func (r *run) work(ctx context.Context) {
 		err = ctx.Err()
 	}
 	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+		err = whyStopped(context.Cause(ctx), err)
+	}
+	if r.reserved != nil {
+		r.host.lanes.leave(r.reserved)
 	}
 	if r.timer != nil {
 		r.timer.Stop()
+	}
+	if err == nil && r.unsaved != nil && r.Session.IsDelegate() { // its process goes first, and the result in its output with it
+		r.save(func(*store.Tx) error { return nil })
 	}
 	r.finish(err, hadTurn)
 	r.cancel(nil)
@@ -114,6 +137,15 @@ func (r *run) work(ctx context.Context) {
 	r.releaseHolds()
 	close(r.ended)
 	r.progress.Flash()
+}
+
+// whyStopped keeps what a runtime has added to a timeout, such as the end of stderr.
+func whyStopped(cause, reported error) error {
+	stop, _ := errors.AsType[Stop](cause)
+	if _, more, _ := strings.Cut(reported.Error(), cause.Error()); stop.Status == drover.TaskTimedOut {
+		return fmt.Errorf("%w%s", cause, more)
+	}
+	return cause
 }
 
 func (r *run) setActive(active *run) {
@@ -143,16 +175,26 @@ func (r *run) startTimer() {
 		return
 	}
 	life := time.Duration(r.TimeoutMs) * time.Millisecond
-	r.timer = time.AfterFunc(time.Until(r.record.Result.StartedAt.Time().Add(life)), func() {
+	left := time.Until(r.record.Result.StartedAt.Time().Add(life))
+	if r.record.Phase == inTurn {
+		left = max(left, catchUpTime)
+	}
+	r.timer = time.AfterFunc(left, func() {
 		r.host.signal(r, Stop{Status: drover.TaskTimedOut, Reason: fmt.Sprintf("the run timed out after %v (%s)", life, r.Timer)})
 	})
 }
 
 func (r *run) turn(ctx context.Context) error {
 	lanes := &r.host.lanes
-	seat := lanes.claim(r.Lane, r.record.Phase == inTurn)
-	r.seat.Store(seat)
+	seat := r.reserved
+	if r.reserved = nil; seat == nil {
+		seat = lanes.claim(r.Lane, r.record.Phase == inTurn)
+	}
 	defer lanes.leave(seat)
+	if err := lanes.await(ctx, seat); err != nil && r.record.Phase != inTurn {
+		return err
+	}
+	r.seat.Store(seat) // only now may it rest: one that rested while in line would be passed over
 
 	var (
 		turn agent.Turn
@@ -162,7 +204,7 @@ func (r *run) turn(ctx context.Context) error {
 		if turn, err = r.host.open(ctx, r.place.session); err == nil && turn == nil {
 			err = errors.New("the daemon was restarted, and the turn could not be taken over; it was not run again")
 		}
-	} else if err = lanes.await(ctx, seat); err == nil {
+	} else {
 		turn, err = r.begin(ctx)
 	}
 	if err != nil {
@@ -170,6 +212,7 @@ func (r *run) turn(ctx context.Context) error {
 	}
 	r.follow(turn)
 	outcome, err := turn.Outcome()
+	crashpoint.Reach(TurnOver)
 	r.conclude(turn.Checkpoint(), outcome, err)
 	return err
 }
@@ -181,7 +224,7 @@ func (r *run) begin(ctx context.Context) (agent.Turn, error) {
 	r.startTimer()
 	setup, lostEnv, err := r.place.setup(r.RunInfo)
 	if err == nil {
-		err = r.reopen(ctx)
+		err = r.place.openIdle()
 	}
 	if err != nil {
 		return nil, err
@@ -194,24 +237,15 @@ func (r *run) begin(ctx context.Context) (agent.Turn, error) {
 	if err != nil {
 		return nil, err
 	}
+	crashpoint.Reach(AgentReady)
 	stored.Phase, stored.Turns, stored.Prompt, stored.Typed = inTurn, stored.Turns+1, "", false
 	r.save(func(tx *store.Tx) error {
 		return errors.Join(saveCheckpoint(tx, r.Session, turn.Checkpoint()),
 			appendMessages(tx, r.RunInfo, drover.Message{Role: drover.RoleUser, Text: prompt.Text}), r.markRunning(tx, "Agent running"))
 	})
+	crashpoint.Reach(TurnStored)
 	r.changeSaying("", true)
 	return turn, nil
-}
-
-// reopen opens the conversation for a new turn. One that is still active belongs to no run, and is ended.
-func (r *run) reopen(ctx context.Context) error {
-	stale, cancel := context.WithCancel(ctx)
-	cancel()
-	leftover, err := r.host.open(stale, r.place.session)
-	if leftover != nil {
-		leftover.Steps()(func(agent.Step) bool { return true })
-	}
-	return err
 }
 
 // save stores the record, with the end of the last turn and whatever else belongs to the step.
@@ -244,7 +278,13 @@ func (r *run) markRunning(tx *store.Tx, progress string) error {
 func (r *run) follow(turn agent.Turn) {
 	unstored := 0
 	for step := range turn.Steps() {
-		if unstored++; len(step.Messages) > 0 || step.Store || unstored >= checkpointSteps {
+		if len(step.Messages) > 0 {
+			r.changeSaying("", true) // or a watcher could get the text again, after its message
+		}
+		// The next daemon could not stream a text whose beginning is behind the checkpoint.
+		saying, _ := r.speech()
+		if unstored++; len(step.Messages) > 0 || step.Store || unstored >= checkpointSteps && saying == "" && step.Delta == "" {
+			crashpoint.Reach(StepRead)
 			r.host.persist(func(tx *store.Tx) error {
 				return errors.Join(appendMessages(tx, r.RunInfo, step.Messages...), saveCheckpoint(tx, r.Session, turn.Checkpoint()))
 			})
@@ -262,7 +302,8 @@ func (r *run) changeSaying(delta string, stored bool) {
 		r.saying.Reset()
 		r.said++
 	}
-	if r.saying.Len() < maxTextChars {
+	if room := maxTextChars - r.saying.Len(); room > 0 {
+		delta, _ = Cut(delta, room)
 		r.saying.WriteString(delta)
 	}
 	r.mu.Unlock()

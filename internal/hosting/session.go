@@ -3,6 +3,7 @@ package hosting
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -15,8 +16,10 @@ import (
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/wire"
 )
 
 const (
@@ -143,6 +146,17 @@ func (h *Host) open(ctx context.Context, s *session) (active agent.Turn, err err
 	return active, err
 }
 
+// openIdle opens the conversation between runs. A turn that is still active belongs to no run, and is ended.
+func (s *session) openIdle() error {
+	stale, cancel := context.WithCancel(context.Background())
+	cancel()
+	leftover, err := s.host.open(stale, s)
+	if leftover != nil {
+		leftover.Steps()(func(agent.Step) bool { return true })
+	}
+	return err
+}
+
 // settings returns the configuration as it is now. With an error nothing may start.
 func (s *session) settings() (*config.Config, config.Settings, error) {
 	file, err := s.host.Config.Load()
@@ -201,11 +215,12 @@ func (s *session) Launch(ctx context.Context, program agent.Program) (*agent.Pro
 
 // Permit implements agent.Host.
 func (s *session) Permit(_ context.Context, call agent.ToolCall) error {
+	crashpoint.Reach(PermitAsked)
 	_, settings, err := s.settings()
 	if err != nil {
 		return fmt.Errorf("%w; nothing runs until that is mended", err)
 	}
-	if setting := settings.DeniedNative(call.Class); setting != "" {
+	if setting := cmp.Or(settings.DeniedNative(call.Class), settings.DeniedByName(call.Name)); setting != "" {
 		return fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)
 	}
 	return nil
@@ -220,12 +235,18 @@ func (s *session) DeniedBy(class string) string {
 // Ask implements agent.Host.
 func (s *session) Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error) {
 	_, settings, _ := s.settings() // a question can do no harm
-	request := drover.Approval{ID: approvals.ID(string(s.key) + "/" + callID), Kind: approvals.KindQuestion, SessionKey: string(s.key), Questions: questions}
+	request := drover.Approval{Kind: approvals.KindQuestion, SessionKey: string(s.key), Questions: questions}
 	if r := s.host.activeRun(s.key); r != nil {
 		request.RunID = r.ID
 	}
-	decided, err := s.host.Approvals.Ask(ctx, request, settings.Hosting.ApprovalTimeout)
-	return decided.Answers, err
+	request.ID = approvals.ID(string(s.key) + "/" + request.RunID + "/" + callID) // a later run may use a call's id again
+	for {
+		decided, err := s.host.Approvals.Ask(ctx, request, settings.Hosting.ApprovalTimeout)
+		if _, refused := errors.AsType[*wire.Refusal](err); err == nil || refused || ctx.Err() != nil {
+			return decided.Answers, err
+		}
+		time.Sleep(retryPause) // the question waits for the disk
+	}
 }
 
 func (h *Host) activeRun(key sessionkey.Key) *run {

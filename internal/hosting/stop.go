@@ -61,13 +61,15 @@ func (h *Host) Stop(ctx context.Context, stop Stop, matches func(RunInfo) bool) 
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Compare(b.serial, a.serial) })
 	for _, r := range runs {
 		h.signal(r, stop)
-		ids = append(ids, r.ID)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, stopPatience, errors.New("it has been told to stop, but has not ended yet"))
 	defer cancel()
 	for _, r := range runs {
 		select {
 		case <-r.ended:
+			if r.record.Result.Status != drover.RunOK { // else it was quicker
+				ids = append(ids, r.ID)
+			}
 		case <-ctx.Done():
 			return ids, context.Cause(ctx)
 		}

@@ -240,3 +240,29 @@ func BenchmarkAppend(b *testing.B) {
 		w.Append(data)
 	}
 }
+
+func TestDropBeforeLeavesNothingOfWhatCameBefore(t *testing.T) {
+	all, dir := numbered(20_000), t.TempDir()
+	w := NewWriter(dir, minLimit)
+	defer w.Close()
+	w.Append(all)
+	segmentSize := minLimit / segmentsPerLimit
+	for _, offset := range []int{10, segmentSize, 9000, 8999, len(all)} {
+		w.DropBefore(int64(offset))
+		if offset == 8999 {
+			offset++ // nothing comes back
+		}
+		starts, _ := listSegments(dir)
+		var stored []byte
+		for _, start := range starts {
+			content, err := os.ReadFile(segmentPath(dir, start))
+			if err != nil {
+				t.Fatal(err)
+			}
+			stored = append(stored, content...)
+		}
+		if want := append(make([]byte, offset%segmentSize), all[offset:]...); !bytes.Equal(stored, want) {
+			t.Errorf("after %d, the folder has %d bytes that are not the %d wanted", offset, len(stored), len(want))
+		}
+	}
+}

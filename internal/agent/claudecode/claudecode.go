@@ -36,7 +36,7 @@ func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Co
 	}
 	var running claude.Process
 	if from.Process != nil {
-		running = process{from.Process}
+		running = newProcess(from.Process)
 	}
 	var active *claude.Turn
 	if c.session, active = claude.Adopt(ctx, config, checkpoint, running); active == nil {
@@ -46,6 +46,9 @@ func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Co
 }
 
 func (c *conversation) Start(ctx context.Context, setup agent.Setup, prompt agent.Prompt) (agent.Turn, error) {
+	if c.process != nil && !c.process.Listens(ctx) && ctx.Err() == nil {
+		_ = c.session.Close() // it died while idle, and must not take the prompt with it
+	}
 	c.session.SetOptions(options(setup))
 	started, err := c.session.Start(ctx, claude.Prompt{ID: prompt.ID, Text: prompt.Text, Interpret: prompt.Typed})
 	if err != nil {
@@ -87,7 +90,7 @@ func (c *conversation) launch(ctx context.Context, command claude.Command) (_ cl
 	if err != nil {
 		return nil, err
 	}
-	return process{c.process}, nil
+	return newProcess(c.process), nil
 }
 
 func (c *conversation) permit(ctx context.Context, call claude.ToolCall) (claude.Decision, error) {
@@ -126,7 +129,18 @@ func (c *conversation) ask(ctx context.Context, call claude.ToolCall, questions 
 	return c.host.Ask(ctx, call.ID, asked)
 }
 
-type process struct{ *agent.Process }
+// process keeps its output until Close: after a failure to send, the cause is read from a stopped process.
+type process struct {
+	*agent.Process
+	release func()
+}
+
+func newProcess(p *agent.Process) process { return process{p, p.KeepOutput()} }
+
+func (p process) Close() error {
+	defer p.release()
+	return p.Process.Close()
+}
 
 func (p process) Stop(ctx context.Context) (claude.Exit, error) {
 	ended, err := p.Process.Stop(ctx)
@@ -135,7 +149,10 @@ func (p process) Stop(ctx context.Context) (claude.Exit, error) {
 		exit.Code = *ended.Code
 	}
 	if ended.Reason == jobdir.Lost {
-		exit.Signal, exit.Stderr = unix.SIGKILL, strings.TrimSpace(fmt.Sprintf("%s\n(%s)", exit.Stderr, ended.Detail))
+		exit.Signal = unix.SIGKILL
+	}
+	if ended.Detail != "" { // it tells what became of the keeper
+		exit.Stderr = strings.TrimSpace(fmt.Sprintf("%s\n(%s)", exit.Stderr, ended.Detail))
 	}
 	return exit, err
 }

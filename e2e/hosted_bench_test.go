@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testenv"
+)
+
+// BenchmarkHostedWarmTurn alternates between a bare CLI on pipes and a hosted session, so that
+// both meet the same load and have as long a history. It reports medians.
+func BenchmarkHostedWarmTurn(b *testing.B) {
+	program := os.Getenv("DROVER_TEST_CLAUDE")
+	if program == "" {
+		testenv.Missing(b, "the path of a Claude Code CLI in DROVER_TEST_CLAUDE")
+	}
+	root := b.TempDir()
+	env := append(fakemodel.Start(b).Env(), "HOME="+root, "TMPDIR="+root, "PATH=/usr/bin:/bin", "ANTHROPIC_API_KEY="+madeUpKey)
+	turns := []func(){bareTurns(b, program, root, env), hostedTurns(b, program, root, env)}
+	const warmUp = 3
+	for range warmUp {
+		turns[0]()
+		turns[1]()
+	}
+	var bare, hosted, added []time.Duration
+	timed := func(turn func()) time.Duration {
+		time.Sleep(20 * time.Millisecond) // the other CLI is still tidying up after its result
+		began := time.Now()
+		turn()
+		return time.Since(began)
+	}
+	for b.Loop() {
+		without, with := timed(turns[0]), timed(turns[1])
+		bare, hosted, added = append(bare, without), append(hosted, with), append(added, with-without)
+	}
+	b.ReportMetric(0, "ns/op")
+	for unit, times := range map[string][]time.Duration{"bare-ms": bare, "hosted-ms": hosted, "added-ms": added} {
+		slices.Sort(times)
+		b.ReportMetric(times[len(times)/2].Seconds()*1000, unit)
+	}
+}
+
+func needNoError(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// bareTurns gives a CLI with no host, hook or MCP server. A turn writes a prompt, and skips lines up to the result.
+func bareTurns(b *testing.B, program, dir string, env []string) (turn func()) {
+	cmd := exec.Command(program, "--output-format=stream-json", "--verbose", "--input-format=stream-json", "--setting-sources=user")
+	cmd.Dir, cmd.Env = dir, env
+	stdin, err := cmd.StdinPipe()
+	needNoError(b, err)
+	pipe, err := cmd.StdoutPipe()
+	needNoError(b, err)
+	needNoError(b, cmd.Start())
+	b.Cleanup(func() {
+		stdin.Close()
+		needNoError(b, cmd.Wait())
+	})
+	stdout := bufio.NewReader(pipe)
+	return func() {
+		_, err := fmt.Fprintln(stdin, `{"type":"user","message":{"role":"user","content":"hello"},"client_composed":true}`)
+		for line := []byte(nil); err == nil && !bytes.Contains(line, []byte(`"result":"ok"`)); {
+			line, err = stdout.ReadBytes('\n')
+		}
+		needNoError(b, err)
+	}
+}
+
+// hostedTurns gives a turn that is agent and then agent.wait, from the Go client.
+func hostedTurns(b *testing.B, program, dir string, env []string) (turn func()) {
+	state := filepath.Join(dir, "state")
+	needNoError(b, os.Mkdir(state, 0o700))
+	needNoError(b, os.WriteFile(filepath.Join(state, "config.json5"), fmt.Appendf(nil, "{runtimes: {claude: {command: %q}}}", program), 0o600))
+	operator, err := drover.Dial(drover.Options{Home: state, Binary: binary})
+	needNoError(b, err)
+	b.Cleanup(func() {
+		needNoError(b, exec.Command(binary, "stop", "--kill", "--home", state).Run())
+		operator.Close()
+	})
+	client := operator.As(drover.Caller{Session: "main", Dir: dir, Env: env})
+	return func() {
+		run, err := client.Send(b.Context(), drover.Prompt{Text: "hello"})
+		needNoError(b, err)
+		run, err = client.WaitRun(b.Context(), run.ID, patience)
+		if needNoError(b, err); run.Reply != "ok" {
+			b.Fatalf("the run gave %+v", run)
+		}
+	}
+}
