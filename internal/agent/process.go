@@ -58,7 +58,7 @@ func Launch(ctx context.Context, jobs *job.Manager, session string, umask int, p
 			Env: []byte(strings.Join(program.Env, "\x00")), Dir: []byte(program.Dir), Umask: umask,
 		},
 		OpenStdin: true, StopLeftovers: true, MaxLogBytes: maxStderr,
-	}, math.MaxInt)
+	}, job.Limit{InAll: math.MaxInt, ForAgent: math.MaxInt})
 	if errors.Is(err, job.ErrClosed) { // the daemon is leaving, and its successor will start this turn
 		<-ctx.Done()
 	}

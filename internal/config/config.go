@@ -39,7 +39,8 @@ type Settings struct {
 
 	MaxOutputChars        int   // in a page of the log
 	PendingMaxOutputChars int   // in an exec or poll result
-	MaxRunning            int   // commands at once
+	MaxRunning            int   // commands of this agent at once
+	MaxRunningInAll       int   // the same for the whole home
 	MaxLogBytes           int64 // on disk, for one command
 
 	PathPrepend   []string // as written: ~ is not expanded
@@ -88,11 +89,13 @@ func (c *Config) For(agent string, getenv func(string) string) Settings {
 		}
 	}
 	c.global.apply(&s)
+	inAll := s.MaxRunning
 	if entry := c.agents[sessionkey.Agent(agent)]; entry != nil {
 		entry.apply(&s)
 		s.agentTools = entry.tools
 	}
 	s.PendingMaxOutputChars = min(s.PendingMaxOutputChars, s.MaxOutputChars)
+	s.MaxRunningInAll = max(inAll, s.MaxRunning)
 	s.PathPrepend = slices.Clone(s.PathPrepend)
 	return s
 }

@@ -31,7 +31,7 @@ func environment(pairs ...string) func(string) string {
 func defaults() Settings {
 	return Settings{
 		Yield: 10 * time.Second, Timeout: 30 * time.Minute, Cleanup: 30 * time.Minute, InputWaitIdle: 15 * time.Second,
-		MaxOutputChars: 200_000, PendingMaxOutputChars: 30_000, MaxRunning: 2048, MaxLogBytes: 256 << 20, NotifyOnExit: true,
+		MaxOutputChars: 200_000, PendingMaxOutputChars: 30_000, MaxRunning: 2048, MaxRunningInAll: 2048, MaxLogBytes: 256 << 20, NotifyOnExit: true,
 		Hosting: Hosting{Runtime: "claude", RunTimeout: time.Hour, ApprovalTimeout: 30 * time.Minute, MaxSpawnDepth: 1, MaxChildren: 20},
 	}
 }
@@ -59,13 +59,14 @@ func TestValues(t *testing.T) {
 			leftovers: 'stop', notifyOnExit: false, notifyOnExitEmptySuccess: true`, nil, func(s *Settings) {
 			*s = Settings{
 				Yield: 50 * time.Millisecond, Timeout: 7 * time.Second, Cleanup: 70 * time.Second, InputWaitIdle: 2 * time.Second,
-				MaxOutputChars: 5000, PendingMaxOutputChars: 4000, MaxRunning: 3, MaxLogBytes: 1 << 20,
+				MaxOutputChars: 5000, PendingMaxOutputChars: 4000, MaxRunning: 3, MaxRunningInAll: 3, MaxLogBytes: 1 << 20,
 				PathPrepend: []string{"~/bin", "/a b//é"}, StopLeftovers: true, NotifyOnExitEmptySuccess: true, Hosting: s.Hosting,
 			}
 		}},
 		{"too low", "backgroundMs: -1, cleanupMs: 1, inputWaitIdleMs: 0, maxOutputChars: 1, maxRunning: 0, maxLogBytes: 1", nil, func(s *Settings) {
 			s.Yield, s.Cleanup, s.InputWaitIdle = 10*time.Millisecond, time.Minute, time.Second
 			s.MaxOutputChars, s.PendingMaxOutputChars, s.MaxRunning, s.MaxLogBytes = 1000, 1000, 1, 64<<10
+			s.MaxRunningInAll = 1
 		}},
 		{"too high", "backgroundMs: Infinity, cleanupMs: 1e30, inputWaitIdleMs: 1e9, pendingMaxOutputChars: 1e9, timeoutSec: 1e30", nil, func(s *Settings) {
 			s.Yield, s.Cleanup, s.InputWaitIdle = 2*time.Minute, 3*time.Hour, 10*time.Minute

@@ -25,6 +25,7 @@ import (
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sessionkey"
 )
 
 // Errors of Start.
@@ -122,25 +123,39 @@ func (m *Manager) claimLocked(key callKey) *Job {
 	return nil
 }
 
+// Limit bounds the commands that may be running when one starts: all of them, and those of its agent.
+type Limit struct{ InAll, ForAgent int }
+
+// runningForLocked counts the commands of a session's agent whose shells have not ended.
+func (m *Manager) runningForLocked(session string) (count int) {
+	agent := sessionkey.Key(session).Agent()
+	for _, j := range m.jobs {
+		if !j.HasEnded() && !j.Agent && sessionkey.Key(j.Session).Agent() == agent {
+			count++
+		}
+	}
+	return count
+}
+
 // Start hands a command to a keeper, and fills in the rest of its record. The
 // job is held for the calling request, which must end that with Job.Answered.
 // If the session has a command with the record's Key, that one is returned instead.
-func (m *Manager) Start(ctx context.Context, start protocol.Start, maxRunning int) (*Job, error) {
-	if m.Running() >= maxRunning && start.Record.Key == "" { // spares a keeper; admit decides
+func (m *Manager) Start(ctx context.Context, start protocol.Start, limit Limit) (*Job, error) {
+	if m.Running() >= limit.InAll && start.Record.Key == "" { // spares a keeper; admit decides
 		return nil, ErrTooMany
 	}
 	const attempts = 2 * warmKeepers // each idle keeper may have just been killed
 	var err error
 	for range attempts {
 		var j *Job
-		if j, err = m.startOnce(ctx, start, maxRunning); !errors.Is(err, ErrUnreachable) {
+		if j, err = m.startOnce(ctx, start, limit); !errors.Is(err, ErrUnreachable) {
 			return j, err
 		}
 	}
 	return nil, fmt.Errorf("cannot start the command: %w", err)
 }
 
-func (m *Manager) startOnce(ctx context.Context, start protocol.Start, maxRunning int) (*Job, error) {
+func (m *Manager) startOnce(ctx context.Context, start protocol.Start, limit Limit) (*Job, error) {
 	l, err := m.pool.get(ctx)
 	if err != nil {
 		return nil, err
@@ -149,7 +164,7 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start, maxRunnin
 	record.Version, record.ID, record.StartedAt = jobdir.Version, newID(), time.Now().UnixMilli()
 	record.Keeper, record.Boot = l.keeper, m.boot
 
-	j, isNew, err := m.admit(l, *record, maxRunning)
+	j, isNew, err := m.admit(l, *record, limit)
 	if !isNew {
 		if !errors.Is(err, ErrUnreachable) {
 			m.pool.put(l)
@@ -167,7 +182,7 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start, maxRunnin
 }
 
 // admit registers a new job on a keeper, unless one with the same call or key came first.
-func (m *Manager) admit(l *link, record jobdir.Record, maxRunning int) (j *Job, isNew bool, err error) {
+func (m *Manager) admit(l *link, record jobdir.Record, limit Limit) (j *Job, isNew bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	k := m.keepers[l.keeper]
@@ -183,7 +198,7 @@ func (m *Manager) admit(l *link, record jobdir.Record, maxRunning int) (j *Job, 
 	if j := m.byKey[callKey{record.Session, record.Key}]; j != nil && j.keepsKey(time.Now()) && j.hold() {
 		return j, false, nil
 	}
-	if m.Running() >= maxRunning {
+	if m.Running() >= limit.InAll || limit.ForAgent < limit.InAll && m.runningForLocked(record.Session) >= limit.ForAgent {
 		return nil, false, ErrTooMany
 	}
 	j = m.newJob(record, jobdir.State{ID: record.ID}, jobdir.Marks{})

@@ -24,7 +24,8 @@ func Start(ctx context.Context, jobs *job.Manager, call *api.Call, plan func() (
 		return nil, err
 	}
 	jobs.SetMaxTotalLogBytes(call.Config.MaxTotalLogBytes())
-	j, err := jobs.Start(ctx, start, min(call.Settings.MaxRunning, descriptorRoom()))
+	limit := job.Limit{InAll: min(call.Settings.MaxRunningInAll, descriptorRoom()), ForAgent: call.Settings.MaxRunning}
+	j, err := jobs.Start(ctx, start, limit)
 	if err != nil {
 		return nil, startRefusal(call, err)
 	}

@@ -76,7 +76,7 @@ func (s *site) plan(script string) (protocol.Program, error) {
 }
 
 func (s *site) start(program protocol.Program) *job.Job {
-	j, err := s.jobs.Start(s.t.Context(), protocol.Start{Record: jobdir.Record{Call: rand.Text()}, Program: program, MaxLogBytes: 1 << 20}, 100)
+	j, err := s.jobs.Start(s.t.Context(), protocol.Start{Record: jobdir.Record{Call: rand.Text()}, Program: program, MaxLogBytes: 1 << 20}, job.Limit{InAll: 100, ForAgent: 100})
 	must(s.t, err)
 	return j
 }
