@@ -24,6 +24,8 @@ type Command struct {
 	Env map[string]string
 	// Timeout is its life, background time included. Zero is the configured default.
 	Timeout time.Duration
+	// Elevated runs it outside the sandbox, if the configuration allows that.
+	Elevated bool
 	// Terminal gives it a pty of Cols by Rows, by default 120 by 30.
 	Terminal   bool
 	Cols, Rows int
@@ -36,7 +38,7 @@ func (c Command) arguments() (wire.Command, error) {
 	}
 	return wire.Command{
 		Line: c.Line, Workdir: c.Dir, Env: c.Env, Timeout: seconds(c.Timeout),
-		Pty: c.Terminal, Cols: optional(c.Cols), Rows: optional(c.Rows),
+		Elevated: c.Elevated, Pty: c.Terminal, Cols: optional(c.Cols), Rows: optional(c.Rows),
 	}, requireText(texts...)
 }
 

@@ -65,7 +65,7 @@ func TestABrokenConfigurationStartsNothingAndHarmsNothing(t *testing.T) {
 		{"{\n  tools: {,}\n}", []string{"config.json5:2:11"}},
 		{"{\r\n  tools: {,}\r\n}", []string{"config.json5:2:11"}},
 		{`{tools: {exec: {securty: "deny"}}}`, []string{"config.json5:1:17", "securty"}},
-		{`{tools: {exec: {host: "sandbox"}}}`, []string{"config.json5:1:", "tools.exec.host"}},
+		{`{tools: {exec: {host: "node"}}}`, []string{"config.json5:1:", "tools.exec.host"}},
 		{`{tools: {exec: {timeoutSec: "long"}}}`, []string{"config.json5:1:", "timeoutSec"}},
 	} {
 		b.configure(c.text)

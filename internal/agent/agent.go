@@ -52,6 +52,8 @@ type Setup struct {
 	SystemPrompt string
 	// Tools is the command line of drover's MCP server.
 	Tools []string
+	// Confined says that the agent's own shell will be denied.
+	Confined bool
 }
 
 // Prompt is the message that starts a turn.
@@ -111,4 +113,13 @@ type ToolCall struct {
 	// allows or denies it: exec, read, write, edit, web_fetch or web_search. It is "" for any other.
 	Class string
 	Input json.RawMessage
+	Reach Reach
+}
+
+// Reach is what a call touches on the host. A confined agent may make only calls whose reach is Known.
+type Reach struct {
+	Known bool
+	// Path is absolute, or empty if it touches no file. Below takes in all that lies under it.
+	Path  string
+	Below bool
 }

@@ -49,10 +49,10 @@ type Process struct {
 	close     func()
 }
 
-// Launch starts a program for a session.
-func Launch(ctx context.Context, jobs *job.Manager, session string, umask int, program Program) (*Process, error) {
+// Launch starts a program for a session. It runs on the host; rights bind the calls that it makes to the daemon.
+func Launch(ctx context.Context, jobs *job.Manager, session string, umask int, rights jobdir.Rights, program Program) (*Process, error) {
 	j, err := jobs.Start(ctx, protocol.Start{
-		Record: jobdir.Record{Session: session, Agent: true, Command: filepath.Base(program.Path), Dir: program.Dir},
+		Record: jobdir.Record{Session: session, Agent: true, Command: filepath.Base(program.Path), Dir: program.Dir, Rights: rights},
 		Program: protocol.Program{
 			Path: program.Path, Args: append([]string{program.Path}, program.Args...), Secret: program.Credential,
 			Env: []byte(strings.Join(program.Env, "\x00")), Dir: []byte(program.Dir), Umask: umask,

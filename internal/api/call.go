@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/wire"
@@ -27,6 +28,8 @@ type Peer struct {
 	Process proctree.ID
 	// Enclosing is the session of the command that it runs under, if any.
 	Enclosing sessionkey.Key
+	// Rights are that command's.
+	Rights sandbox.Rights
 }
 
 // Request is a call as a transport received it.
@@ -55,6 +58,8 @@ type Call struct {
 	Dir, ClientDir string
 	Env            shell.Env
 	Umask          int
+	// Granted is the rights that it brings, before the configuration narrows them. See Rights.
+	Granted sandbox.Rights
 
 	// With a ConfigErr, Config and Settings may be looser than the user meant.
 	Config    *config.Config
@@ -120,6 +125,8 @@ func newCall(request Request, named conversation) (*Call, error) {
 	switch {
 	case !filepath.IsAbs(call.Dir):
 		return nil, wire.Refuse(wire.Invalid, "the caller's folder must be an absolute path, not %.200q", call.Dir)
+	case !filepath.IsAbs(call.ClientDir):
+		return nil, wire.Refuse(wire.Invalid, "the client's folder must be an absolute path, not %.200q", call.ClientDir)
 	case len(call.ID) > maxCallID:
 		return nil, wire.Refuse(wire.Invalid, "the call's id is longer than %d bytes", maxCallID)
 	case len(call.Session) > maxSessionKey:

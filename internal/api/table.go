@@ -117,6 +117,7 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 	call.lineage = t.lineage
 	call.Config, call.ConfigErr = t.config.Load()
 	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
+	call.grant(request)
 	return operation, call, object, nil
 }
 
@@ -157,6 +158,9 @@ func (t *Table) listTools(_ context.Context, call *Call, _ wire.None) (wire.Tool
 			continue
 		}
 		info := operation.describe(call.Settings)
+		if !call.canElevate() {
+			info.Without = append(info.Without, "elevated")
+		}
 		schema, err := json.Marshal(operation.Arguments.Schema(info.Without...))
 		if err != nil {
 			return list, err

@@ -45,6 +45,7 @@ Piped input and signals are passed on. The exit code is 128+N after signal N,
 	detach := flags.BoolP("detach", "d", false, "run it in the background, and print its id")
 	env := flags.StringArrayP("env", "e", nil, "add a variable, as `NAME=value`")
 	flags.BoolVarP(&toRun.Terminal, "tty", "t", false, "run it on a terminal")
+	flags.BoolVar(&toRun.Elevated, "elevated", false, "run it outside the sandbox, if tools.elevated.enabled allows")
 	flags.StringVarP(&toRun.Dir, "workdir", "w", "", "run it in this `folder`")
 	flags.Var(&timeout, "timeout", "stop it after this long, such as 90 or 5m; 0 is never (default: never, or with -d as configured)")
 	asJSON := command.Flags().Bool("json", false, "with -d, print JSON")

@@ -11,11 +11,13 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/sessionkey"
 )
 
 // Config is one version of the file. It never changes.
 type Config struct {
+	home             home.Dir
 	keys             []key
 	global           scope
 	agents           map[string]*scope // by normalised id
@@ -50,6 +52,7 @@ type Settings struct {
 	NotifyOnExitEmptySuccess bool
 
 	Hosting Hosting
+	Sandbox Sandbox
 
 	globalTools, agentTools toolRules
 	execDeniedBy            string
@@ -71,6 +74,9 @@ func (c *Config) Warnings() []string {
 	}
 	return []string{"ignoring settings that drover does not use: " + names}
 }
+
+// Home is the home that the file belongs to.
+func (c *Config) Home() home.Dir { return c.home }
 
 // MaxTotalLogBytes is the disk space for all the logs of the home.
 func (c *Config) MaxTotalLogBytes() int64 { return c.maxTotalLogBytes }

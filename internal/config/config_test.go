@@ -33,6 +33,7 @@ func defaults() Settings {
 		Yield: 10 * time.Second, Timeout: 30 * time.Minute, Cleanup: 30 * time.Minute, InputWaitIdle: 15 * time.Second,
 		MaxOutputChars: 200_000, PendingMaxOutputChars: 30_000, MaxRunning: 2048, MaxRunningInAll: 2048, MaxLogBytes: 256 << 20, NotifyOnExit: true,
 		Hosting: Hosting{Runtime: "claude", RunTimeout: time.Hour, ApprovalTimeout: 30 * time.Minute, MaxSpawnDepth: 1, MaxChildren: 20},
+		Sandbox: Sandbox{mode: "off", Hidden: []string{"~/.ssh", "~/.aws", "~/.gnupg", "~/.docker"}, Inherit: true},
 	}
 }
 
@@ -60,7 +61,7 @@ func TestValues(t *testing.T) {
 			*s = Settings{
 				Yield: 50 * time.Millisecond, Timeout: 7 * time.Second, Cleanup: 70 * time.Second, InputWaitIdle: 2 * time.Second,
 				MaxOutputChars: 5000, PendingMaxOutputChars: 4000, MaxRunning: 3, MaxRunningInAll: 3, MaxLogBytes: 1 << 20,
-				PathPrepend: []string{"~/bin", "/a b//é"}, StopLeftovers: true, NotifyOnExitEmptySuccess: true, Hosting: s.Hosting,
+				PathPrepend: []string{"~/bin", "/a b//é"}, StopLeftovers: true, NotifyOnExitEmptySuccess: true, Hosting: s.Hosting, Sandbox: s.Sandbox,
 			}
 		}},
 		{"too low", "backgroundMs: -1, cleanupMs: 1, inputWaitIdleMs: 0, maxOutputChars: 1, maxRunning: 0, maxLogBytes: 1", nil, func(s *Settings) {
@@ -173,10 +174,10 @@ func TestOpenClawKeysGiveOneWarning(t *testing.T) {
 		tools: {
 			toolSearch: {mode: "code"}, agentToAgent: {allow: ["a"]}, sandbox: {tools: {deny: ["exec"]}},
 			byProvider: {a: {profile: "coding", deny: ["browser"]}}, subagents: {tools: {deny: ["gateway"]}},
-			elevated: {enabled: false, allowFrom: {}},
+			elevated: {allowFrom: {}},
 			exec: {
 				node: "a", applyPatch: {enabled: true}, security: "full", ask: 'off', host: "auto", allowlist: [ ],
-				maskSecrets: false, shellInit: "none", inheritSandbox: false, strictInlineEval: false,
+				maskSecrets: false, shellInit: "none", strictInlineEval: false,
 			},
 		},
 		agents: {
@@ -191,7 +192,8 @@ func TestOpenClawKeysGiveOneWarning(t *testing.T) {
 	if got := c.Warnings(); !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
-	if got := c.For("ci", nil); !reflect.DeepEqual(got, defaults()) {
+	got := c.For("ci", nil)
+	if got.Sandbox.unmet = nil; !reflect.DeepEqual(got, defaults()) { // it counts only once something is confined
 		t.Errorf("they changed the settings to %+v", got)
 	}
 }

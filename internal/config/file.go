@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/drover/drover/internal/home"
 )
 
 const maxFileBytes = 1 << 20
@@ -27,7 +29,9 @@ type File struct {
 
 // NewFile returns the file at path, which need not exist.
 func NewFile(path string) *File {
-	return &File{path: path, good: newConfig()}
+	f := &File{path: path, good: newConfig()}
+	f.good.home = home.Dir(filepath.Dir(path))
+	return f
 }
 
 // Load returns what the file says now: the same pointer for as long as its
@@ -48,7 +52,7 @@ func (f *File) Load() (*Config, error) {
 		f.data = data
 		var config *Config
 		if config, f.err = parse(filepath.Base(f.path), data); f.err == nil {
-			f.good = config
+			config.home, f.good = f.good.home, config
 		}
 	}
 	return f.good, f.err

@@ -44,7 +44,7 @@ var totalLogBytes = bounds{4 << 30, minLogBytes, maxLogBytes}
 // the processes that never read the file do not build it at start.
 func keys() []key {
 	ms := func(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
-	return append(hostingKeys(), []key{
+	return append(append(hostingKeys(), sandboxKeys()...), []key{
 		section("tools"),
 		toolList("tools.deny", func(t *toolRules) *patterns { return &t.deny }),
 		toolList("tools.allow", func(t *toolRules) *patterns { return &t.allow }),
@@ -77,14 +77,8 @@ func keys() []key {
 		unsupported("tools.exec.ask", "approvals", `"off"`),
 		unsupported("tools.exec.allowlist", "command allowlists", "[]"),
 		unsupported("tools.exec.strictInlineEval", "approvals", "false"),
-		unsupported("tools.exec.host", "running on another host or in a sandbox", `"gateway"`, `"auto"`),
-		unsupported("tools.exec.inheritSandbox", "sandboxes", "false"),
 		unsupported("tools.exec.maskSecrets", "masking secrets", "false"),
 		unsupported("tools.exec.shellInit", "shell start-up files", `"none"`),
-		section("tools.elevated"),
-		unsupported("tools.elevated.enabled", "elevated commands", "false"),
-		section("agents.defaults.sandbox"),
-		unsupported("agents.defaults.sandbox.mode", "sandboxes", `"off"`),
 		unsupported("fleet", "fleets", "{}"),
 		unsupported("cron.enabled", "turning schedules off but by tools.deny", "true"),
 		conditionalRules("tools.byProvider", "model provider"),
@@ -119,9 +113,7 @@ func foreignKeys(parent string) []string {
 			sessions_spawn updatePlan`,
 		"tools.exec": `node safeBins safeBinTrustedDirs safeBinProfiles commandHighlighting grantExpiryDays reviewer
 			approvalRunningNoticeMs askFallback applyPatch`,
-		"tools.elevated": `allowFrom`,
-		"tools.sandbox":  `tools`,
-		"agents":         `ownership`,
+		"agents": `ownership`,
 		"agents.defaults": agent + `modelSelectionScope imageModel mediaModels voiceModel pdfModel pdfMaxMb pdfMaxPages
 			silentReply repoRoot skipBootstrap skipOptionalBootstrapFiles userTimezone startupContext contextPruning
 			compaction elevatedDefault blockStreamingDefault blockStreamingBreak blockStreamingChunk
@@ -129,8 +121,7 @@ func foreignKeys(parent string) []string {
 			authInheritance sessionStore`,
 		"agents.defaults.subagents": `archiveAfterMinutes thinking runTimeoutSeconds announceTimeoutMs requireAgentId allowAgents delegationMode`,
 		"cron":                      `store retry webhook webhookToken sessionRetention runLog failureAlert failureDestination`,
-		"agents.defaults.sandbox": `backend workspaceAccess sessionToolsVisibility scope workspaceRoot docker ssh browser
-			prune writable hidden network`,
-		"agents.entries.*": agent + `id default name description agentDir tts skillsLimits identity groupChat`,
+		"agents.defaults.sandbox":   `browser prune`,
+		"agents.entries.*":          agent + `id default name description agentDir tts skillsLimits identity groupChat`,
 	}[parent])
 }

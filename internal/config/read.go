@@ -23,6 +23,9 @@ func parse(name string, data []byte) (*Config, error) {
 		r := reader{config: config, scope: &config.global}
 		err = r.section("", member{field: field{node: root}})
 	}
+	if err == nil {
+		err = config.checkSandboxes()
+	}
 	if f, ok := errors.AsType[*locatedError](err); ok {
 		line, column := position(text, f.offset)
 		return nil, fmt.Errorf("%s:%d:%d: %w", name, line, column, err)

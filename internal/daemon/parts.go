@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/suspend"
@@ -94,7 +95,7 @@ func (d *daemon) backgroundCommands() int {
 func (d *daemon) prune(ctx context.Context) {
 	for {
 		now := time.Now()
-		if err := errors.Join(d.ledger.Prune(now), d.inbox.Prune(), d.host.Prune(now), d.approvals.Prune(now)); err != nil {
+		if err := errors.Join(d.ledger.Prune(now), d.inbox.Prune(), sandbox.Prune(d.home, now), d.host.Prune(now), d.approvals.Prune(now)); err != nil {
 			d.log.Warn("cannot prune the ledger", "error", err)
 		}
 		select {

@@ -33,7 +33,7 @@ func (d *daemon) identify(conn net.Conn) (peer api.Peer, err error) {
 		return peer, fmt.Errorf("cannot tell whether the caller is one of drover's commands: %w", err)
 	}
 	if j := d.jobs.Enclosing(ancestors); j != nil {
-		peer.Enclosing = sessionkey.Key(j.Session)
+		peer.Enclosing, peer.Rights = sessionkey.Key(j.Session), j.Rights
 	}
 	return peer, nil
 }

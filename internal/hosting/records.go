@@ -11,6 +11,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/store"
@@ -29,6 +30,8 @@ type sessionRecord struct {
 	BaseEnv      shell.Env `json:"baseEnv"`
 	SystemPrompt string    `json:"systemPrompt,omitempty"`
 	Wakes        wakes     `json:"wakes,omitzero"`
+	// Granted is what its first caller gave it. See rights.
+	Granted sandbox.Rights `json:"granted,omitzero"`
 }
 
 // phase is where a run that has not ended stands.

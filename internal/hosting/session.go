@@ -182,6 +182,9 @@ func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) 
 	} else if runtime.Kind != stored.Kind {
 		return setup, false, fmt.Errorf("the runtime %q is no longer of the kind %q, with which this session began", stored.Runtime, stored.Kind)
 	}
+	if err := stored.checkRights(file, stored.Granted); err != nil {
+		return setup, false, err
+	}
 	if info, err := os.Stat(stored.Dir); err != nil || !info.IsDir() {
 		return setup, false, fmt.Errorf("the session's folder %s is gone", stored.Dir)
 	}
@@ -200,7 +203,7 @@ func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) 
 	}
 	return agent.Setup{
 		Runtime: runtime, Dir: stored.Dir, Env: env, Model: cmp.Or(stored.Model, settings.Hosting.Model), Tools: s.host.Tools(),
-		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt),
+		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt), Confined: stored.rights(file).Confined,
 	}, lostEnv, nil
 }
 
@@ -210,15 +213,18 @@ func (s *session) Launch(ctx context.Context, program agent.Program) (*agent.Pro
 	if err != nil {
 		return nil, err
 	}
-	return agent.Launch(ctx, s.host.Jobs, stored.Key, stored.Umask, program)
+	return agent.Launch(ctx, s.host.Jobs, stored.Key, stored.Umask, stored.Granted, program)
 }
 
 // Permit implements agent.Host.
 func (s *session) Permit(_ context.Context, call agent.ToolCall) error {
 	crashpoint.Reach(PermitAsked)
-	_, settings, err := s.settings()
+	file, settings, err := s.settings()
 	if err != nil {
 		return fmt.Errorf("%w; nothing runs until that is mended", err)
+	}
+	if err := s.permitConfined(file, call); err != nil {
+		return err
 	}
 	if setting := cmp.Or(settings.DeniedNative(call.Class), settings.DeniedByName(call.Name)); setting != "" {
 		return fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)

@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/store"
@@ -27,6 +28,8 @@ type Origin struct {
 	Umask int
 	// Env is held in memory. Only its base is stored.
 	Env shell.Env
+	// Rights are also the most that a session may have, for this caller to send to it.
+	Rights sandbox.Rights
 
 	Label, Model string
 	// Runtime is the default if it is empty.
@@ -123,7 +126,7 @@ func (h *Host) checkRequest(tx *store.Tx, file *config.Config, request Request) 
 func newSession(key sessionkey.Key, origin Origin) *sessionRecord {
 	return &sessionRecord{
 		Session: drover.Session{Key: string(key), Label: origin.Label, Model: origin.Model, Dir: origin.Dir, CreatedAt: now()},
-		Umask:   origin.Umask, BaseEnv: origin.Env.Base(), SystemPrompt: origin.SystemPrompt,
+		Umask:   origin.Umask, BaseEnv: origin.Env.Base(), SystemPrompt: origin.SystemPrompt, Granted: origin.Rights,
 	}
 }
 
@@ -141,6 +144,9 @@ func prepareSession(tx *store.Tx, file *config.Config, r RunInfo, origin Origin)
 			return nil, wire.Refuse(wire.Invalid, "%v", err)
 		}
 		s.Kind = runtime.Kind
+	}
+	if err := s.checkRights(file, origin.Rights); err != nil {
+		return nil, err
 	}
 	if r.Child != nil {
 		s.SpawnedBy = string(r.Child.Requester)

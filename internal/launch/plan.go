@@ -55,6 +55,10 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 			return start, err
 		}
 	}
+	rights, err := rightsOf(call, command)
+	if err != nil {
+		return start, err
+	}
 	dir, err := workdir(call, command.Workdir)
 	if err != nil {
 		return start, err
@@ -72,7 +76,7 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 	start = protocol.Start{
 		Record: jobdir.Record{
 			Call: call.ID, Session: string(call.Session), Command: recorded(command.Line), Dir: dir,
-			Terminal: command.Pty, CleanupMs: call.Settings.Cleanup.Milliseconds(),
+			Terminal: command.Pty, CleanupMs: call.Settings.Cleanup.Milliseconds(), Rights: rights,
 		},
 		Program: program, TimeoutMs: timeout.Milliseconds(), DefaultTimeout: command.Timeout == nil,
 		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers,

@@ -20,6 +20,9 @@ func Start(ctx context.Context, jobs *job.Manager, call *api.Call, plan func() (
 		return j, nil
 	}
 	start, err := plan()
+	if err == nil {
+		err = confine(call, &start)
+	}
 	if err != nil {
 		return nil, err
 	}

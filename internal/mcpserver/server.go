@@ -157,12 +157,30 @@ func (s *server) result(text string, details any, isError bool) *mcp.CallToolRes
 func (s *server) caller(request *mcp.CallToolRequest) wire.Caller {
 	caller := s.Caller
 	caller.Conversation, _ = request.Params.Meta["threadId"].(string)
-	_, hasTurn := request.Params.Meta["x-codex-turn-metadata"]
+	turn, hasTurn := request.Params.Meta["x-codex-turn-metadata"]
+	if hasTurn {
+		caller.Sandbox = declaredSandbox(turn)
+	}
 	client := request.ClientInfo()
 	if caller.Conversation != "" || hasTurn || client != nil && strings.Contains(strings.ToLower(client.Name), wire.Codex) {
 		caller.Client = wire.Codex
 	}
 	return caller
+}
+
+// declaredSandbox reads Codex's metadata of a turn. What cannot be read is taken for the tightest sandbox.
+func declaredSandbox(turn any) string {
+	var metadata struct {
+		Mode string `json:"sandbox_mode"`
+	}
+	encoded, _ := json.Marshal(turn) // it came as JSON
+	if text, ok := turn.(string); ok {
+		encoded = []byte(text)
+	}
+	if json.Unmarshal(encoded, &metadata) != nil {
+		return "read-only"
+	}
+	return metadata.Mode
 }
 
 // reportProgress tells a client that asked for it that its call is alive, until stop has returned.

@@ -69,6 +69,13 @@ func TestWorkspaceThatHoldsBothHomes(t *testing.T) {
 	}
 }
 
+func TestAConfigurationKeptInTheWorkspaceIsReadOnly(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.host(`mkdir dotfiles; touch dotfiles/drover.json5; ln -sf $PWD/dotfiles/drover.json5 ` + s.state.Config())
+	s.denies(`echo {} >dotfiles/drover.json5`, `mv dotfiles moved`)
+}
+
 func TestWorkspaceUnderTmp(t *testing.T) {
 	t.Parallel()
 	s := newSiteIn(t, "/tmp")

@@ -92,6 +92,9 @@ func newView(state home.Dir, rights Rights) (view, error) {
 			v[p.path] = hiddenFile
 		}
 	}
+	if err := v.guard(state.Config()); err != nil { // it may be a link into the workspace
+		return nil, err
+	}
 	v.pin()
 	return v, nil
 }

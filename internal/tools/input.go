@@ -21,7 +21,7 @@ const minStall, defaultStall = time.Second, 10 * time.Second
 // input is write, submit, send-keys and paste.
 func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
 	condition, err := processCondition(call, in)
-	if err := cmp.Or(call.Permit(wire.ProcessTool), err); err != nil {
+	if err := cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(j.Rights), err); err != nil {
 		return nil, err
 	}
 	typed, err := t.compose(j, in)

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -111,7 +112,7 @@ func (t *Tools) rawInput(ctx context.Context, call *api.Call, in wire.Input) (no
 	}
 	// A foreground command is fed by the call that runs it, which has been permitted.
 	if j.Snapshot().Listed || j.Session != string(call.Session) {
-		if err := call.Permit(wire.ProcessTool); err != nil {
+		if err := cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(j.Rights)); err != nil {
 			return none, err
 		}
 	}

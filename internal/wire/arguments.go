@@ -15,6 +15,8 @@ type Command struct {
 	Pty     bool              `json:"pty,omitempty" doc:"Run on a terminal, for REPLs, editors and password prompts."`
 	Cols    *int              `json:"cols,omitempty" doc:"Terminal width, default 120."`
 	Rows    *int              `json:"rows,omitempty" doc:"Terminal height, default 30."`
+
+	Elevated bool `json:"elevated,omitempty" doc:"Run outside the sandbox."`
 }
 
 // Until is what a call waits for.

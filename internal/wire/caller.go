@@ -31,6 +31,8 @@ const (
 	EnvHeader    = "Drover-Env"
 	UmaskHeader  = "Drover-Umask"
 	ClientHeader = "Drover-Client"
+	// SandboxHeader is the client's own sandbox, as Codex names it: read-only or workspace-write.
+	SandboxHeader = "Drover-Sandbox"
 	// CallHeader is an id that stays the same when a call is tried again.
 	CallHeader = "Drover-Call"
 	// ElapsedHeader is the milliseconds that earlier attempts took, which count against a wait.
@@ -60,6 +62,7 @@ type Caller struct {
 	Agent        string
 	Conversation string
 	Client       string
+	Sandbox      string
 	Notices      string
 	Version      string
 	Dir          string
@@ -72,6 +75,7 @@ func (c *Caller) texts() map[string]*string {
 	return map[string]*string{
 		SessionHeader: &c.Session, AgentHeader: &c.Agent, ConversationHeader: &c.Conversation,
 		ClientHeader: &c.Client, DirHeader: &c.Dir, NoticesHeader: &c.Notices, VersionHeader: &c.Version,
+		SandboxHeader: &c.Sandbox,
 	}
 }
 

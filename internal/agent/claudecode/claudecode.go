@@ -68,6 +68,9 @@ func options(setup agent.Setup) claude.Options {
 	servers, _ := json.Marshal(map[string]map[string]server{
 		"mcpServers": {agent.ToolServer: {setup.Tools[0], setup.Tools[1:], true}},
 	})
+	if setup.Confined {
+		setup.Runtime.Args = append([]string{withoutShell}, setup.Runtime.Args...)
+	}
 	return claude.Options{
 		Path: setup.Runtime.Command, Args: append([]string{"--mcp-config=" + string(servers)}, setup.Runtime.Args...),
 		Dir: setup.Dir, Env: setup.Env, AppendSystemPrompt: setup.SystemPrompt, PartialMessages: true, HostServer: agent.ToolServer,
@@ -94,7 +97,7 @@ func (c *conversation) launch(ctx context.Context, command claude.Command) (_ cl
 }
 
 func (c *conversation) permit(ctx context.Context, call claude.ToolCall) (claude.Decision, error) {
-	if err := c.host.Permit(ctx, agent.ToolCall{ID: call.ID, Name: call.Name, Class: class(call.Name), Input: call.Input}); err != nil {
+	if err := c.host.Permit(ctx, agent.ToolCall{ID: call.ID, Name: call.Name, Class: class(call.Name), Input: call.Input, Reach: reach(call)}); err != nil {
 		return claude.Decision{Reason: err.Error()}, nil
 	}
 	return claude.Decision{Allow: true}, nil

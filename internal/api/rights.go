@@ -1,0 +1,59 @@
+package api
+
+import (
+	"github.com/drover/drover/internal/sandbox"
+	"github.com/drover/drover/internal/wire"
+)
+
+// grant sets what the caller brings: the rights of the command that it runs
+// under or else its client's folder, within the sandbox that it declares.
+func (c *Call) grant(request Request) {
+	if c.Granted.Workspace = request.Caller.Dir; request.Peer.Enclosing != "" {
+		c.Granted = request.Peer.Rights
+	}
+	c.Granted = sandbox.Declared(c.Granted, request.Caller.Sandbox, c.Settings.Sandbox, c.Env.Get("HOME"))
+}
+
+// Rights are those of the caller's commands.
+func (c *Call) Rights() sandbox.Rights {
+	if !c.Settings.Sandbox.Confines(c.Session.IsDelegate()) {
+		return c.Granted
+	}
+	return sandbox.Configured(c.Granted, c.Settings.Sandbox, c.Env.Get("HOME"))
+}
+
+// ElevatedRights are those of a command that asks to run on the host.
+func (c *Call) ElevatedRights() (sandbox.Rights, error) {
+	switch rights := c.Rights(); {
+	case rights.Declared:
+		return rights, wire.Refuse(wire.Denied, "elevated cannot lift the client's own sandbox; "+
+			"that needs tools.exec.inheritSandbox to be false in config.json5, and tools.elevated.enabled to leave drover's")
+	case rights.Confined && !c.Settings.Sandbox.Elevates():
+		return rights, wire.Refuse(wire.Denied, "elevated needs tools.elevated.enabled in config.json5; without elevated, the command runs in the sandbox")
+	default:
+		return sandbox.Rights{Workspace: rights.Workspace}, nil
+	}
+}
+
+// canElevate reports whether elevated would change anything for the caller.
+func (c *Call) canElevate() bool {
+	_, err := c.ElevatedRights()
+	return err == nil && c.Rights().Confined
+}
+
+// Bequest is what the caller grants a session or a schedule that it starts.
+// The operator passes on no agent's settings: the new owner's apply to it anyway.
+func (c *Call) Bequest() sandbox.Rights {
+	if c.Operator {
+		return c.Granted
+	}
+	return c.Rights()
+}
+
+// PermitInput refuses to let the caller type into a command that may do more than it may.
+func (c *Call) PermitInput(command sandbox.Rights) error {
+	if sandbox.Covers(c.Bequest(), command) || c.canElevate() {
+		return nil
+	}
+	return wire.Refuse(wire.Denied, "that command has rights that this caller's sandbox lacks, so it takes no input from it")
+}

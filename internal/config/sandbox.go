@@ -1,0 +1,130 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Sandbox says which of an agent's work is confined, and how. Paths are as written: ~ is not expanded.
+type Sandbox struct {
+	Writable, Hidden  []string
+	Network, ReadOnly bool
+	// Inherit applies the sandbox that a client declares.
+	Inherit bool
+
+	mode                  string
+	always                bool // tools.exec.host is "sandbox"
+	elevated, neverRaised bool
+	// unmet and unmetElevated are restrictions of OpenClaw's that drover cannot apply.
+	unmet, unmetElevated error
+}
+
+// Confines reports whether a session is confined. A delegate is a sub-agent or a cron run.
+func (s Sandbox) Confines(delegate bool) bool {
+	return s.always || s.mode == "all" || s.mode == "non-main" && delegate
+}
+
+// Elevates reports whether a confined command may ask to run on the host.
+func (s Sandbox) Elevates() bool { return s.elevated && !s.neverRaised }
+
+func sandboxKeys() []key {
+	const sandbox = "agents.defaults.sandbox"
+	hidden := sandboxPaths(sandbox+".hidden", func(s *Settings, paths []string) { s.Sandbox.Hidden = paths })
+	byDefault := []string{"~/.ssh", "~/.aws", "~/.gnupg", "~/.docker"}
+	hidden.start = func(s *Settings, _ func(string) string) { s.Sandbox.Hidden = byDefault }
+	unmet := func(s *Settings) *error { return &s.Sandbox.unmet }
+	return []key{
+		section(sandbox),
+		choice(sandbox+".mode", func(s *Settings, mode string) { s.Sandbox.mode = mode }, "off", "non-main", "all"),
+		sandboxPaths(sandbox+".writable", func(s *Settings, paths []string) { s.Sandbox.Writable = paths }),
+		hidden,
+		flag(sandbox+".network", false, func(s *Settings, on bool) { s.Sandbox.Network = on }),
+		{path: sandbox + ".workspaceAccess", read: readWorkspaceAccess},
+		flag("tools.exec.inheritSandbox", true, func(s *Settings, on bool) { s.Sandbox.Inherit = on }),
+		{path: "tools.exec.host", read: readHost},
+		section("tools.elevated"),
+		{path: "tools.elevated.enabled", read: readElevated},
+
+		unmetKey(sandbox+".backend", unmet, `"bubblewrap"`),
+		unmetKey(sandbox+".docker", unmet, "{}"),
+		unmetKey(sandbox+".ssh", unmet, "{}"),
+		unmetKey(sandbox+".workspaceRoot", unmet),
+		unmetKey(sandbox+".scope", unmet, `"agent"`, `"shared"`),
+		unmetKey(sandbox+".sessionToolsVisibility", unmet, `"all"`),
+		unmetKey("tools.sandbox.tools", unmet, "{}"),
+		unmetKey("tools.elevated.allowFrom", func(s *Settings) *error { return &s.Sandbox.unmetElevated }, "{}"),
+	}
+}
+
+func sandboxPaths(path string, set func(*Settings, []string)) key {
+	k := folders(path, set)
+	read := k.read
+	k.read = func(r *reader, m member) error {
+		paths, _ := m.strings("") // read reports it
+		for _, path := range paths {
+			if first, _, _ := strings.Cut(path, "/"); strings.ContainsAny(path, "*?$") || first != "~" && strings.HasPrefix(first, "~") {
+				return m.errorf("holds %q, but only a leading ~/ is expanded; name each path in full", path)
+			}
+		}
+		return read(r, m)
+	}
+	return k
+}
+
+func readWorkspaceAccess(r *reader, m member) error {
+	access, err := m.oneOf("rw", "ro", "none")
+	if access == "none" {
+		return unmetKey("", func(s *Settings) *error { return &s.Sandbox.unmet }).read(r, m)
+	}
+	r.change(func(s *Settings) { s.Sandbox.ReadOnly = access == "ro" })
+	return err
+}
+
+func readHost(r *reader, m member) error {
+	if m.value == "node" {
+		return m.unsupported("running on another host", `"auto", "gateway" or "sandbox"`)
+	}
+	host, err := m.oneOf("auto", "gateway", "sandbox")
+	r.change(func(s *Settings) { s.Sandbox.always = host == "sandbox" })
+	return err
+}
+
+// readElevated follows OpenClaw, where an agent's entry cannot undo a false for all.
+func readElevated(r *reader, m member) error {
+	return flag("", false, func(s *Settings, on bool) {
+		s.Sandbox.elevated, s.Sandbox.neverRaised = on, s.Sandbox.neverRaised || !on
+	}).read(r, m)
+}
+
+// unmetKey is a key of OpenClaw's that is ignored while its feature is off, and
+// an error otherwise, unless it has one of the harmless values.
+func unmetKey(path string, field func(*Settings) *error, harmless ...string) key {
+	return key{path: path, decoy: true, read: func(r *reader, m member) error {
+		if r.ignore(m); !slices.Contains(harmless, m.String()) {
+			err := m.errorf("may restrict something that drover cannot; remove it, and see docs/sandbox.md for what applies")
+			r.change(func(s *Settings) { *field(s) = err })
+		}
+		return nil
+	}}
+}
+
+// checkSandboxes returns a restriction that some agent would need, and not get.
+func (c *Config) checkSandboxes() (err error) {
+	scopes := []*scope{{}}
+	for _, id := range slices.Sorted(maps.Keys(c.agents)) {
+		scopes = append(scopes, c.agents[id])
+	}
+	for _, entry := range scopes {
+		var s Settings
+		c.global.apply(&s)
+		if entry.apply(&s); s.Sandbox.Confines(true) {
+			err = cmp.Or(err, s.Sandbox.unmet)
+		}
+		if s.Sandbox.Elevates() {
+			err = cmp.Or(err, s.Sandbox.unmetElevated)
+		}
+	}
+	return err
+}
