@@ -19,5 +19,12 @@ const (
 	RecordRemoved Point = "record-removed" // daemon: a folder that is being deleted has lost its first file
 )
 
+// The points that the daemon passes in the turn of an ACP agent.
+const (
+	PromptSent         Point = "prompt-sent"         // the agent has the prompt, and no checkpoint says so
+	PermissionAsked    Point = "permission-asked"    // the transcript has the call, and the agent has no answer
+	PermissionAnswered Point = "permission-answered" // the agent has the answer, and no checkpoint says so
+)
+
 // Trigger is the name of the file, in the home, that arms a point once.
 func (p Point) Trigger() string { return "crash-at-" + string(p) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/agent/acp"
 	"github.com/drover/drover/internal/agent/claudecode"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/approvals"
@@ -61,7 +62,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	d.host = hosting.New(hosting.Options{
 		Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, Approvals: d.approvals,
 		Jobs: d.jobs, Config: file, Gate: gate, Log: d.log,
-		Runtimes: map[string]agent.Runtime{config.ClaudeKind: claudecode.Open},
+		Runtimes: map[string]agent.Runtime{config.ClaudeKind: claudecode.Open, config.ACPKind: acp.Open},
 		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },
 	})
 	d.host.Start(ctx)

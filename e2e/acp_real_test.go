@@ -1,0 +1,21 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/drover/drover/internal/fakemodel"
+)
+
+func TestRealACPAgentResumesItsSession(t *testing.T) {
+	b := newRealACPBox(t)
+	brief := obj{"extraSystemPrompt": "Be brief."}
+	contains(t, b.say("s", "@@say plum\n"+fakemodel.Use("mcp__drover__exec", obj{"command": "echo $((6*7))"}), brief), "RESULT: 42")
+	equal(t, "whether it has the system prompt", b.say("s", "@@system Be brief.", brief), "yes")
+
+	b.useModel("haiku")
+	b.reconfigure(`tools: {deny: ["exec"]}`)
+	run := b.outcome(b.send("s", "@@recall plum\n@@model"))
+	contains(t, run.Reply, "yesclaude-haiku")
+	equal(t, "the run's troubles", run.Error+run.Warning, "")
+	contains(t, b.say("s", fakemodel.Bash("ls")), "No such tool") // it would run this without asking
+}

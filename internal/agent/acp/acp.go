@@ -1,0 +1,183 @@
+// Package acp is the runtime that hosts agents of the Agent Client Protocol, version 1.
+//
+// All that it knows of a conversation is a state, which accounts for the agent's
+// output up to an offset. The next daemon reads on from there, and the keeper
+// drops what is sent a second time, so a turn goes on across a restart.
+package acp
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/internal/agent"
+)
+
+const (
+	idleLife    = 10 * time.Minute
+	stateFormat = 1
+)
+
+// state is a checkpoint's State.
+type state struct {
+	Format    int    `json:"format"`
+	SessionID string `json:"sessionId,omitempty"`
+	// Told is the digest of the system prompt that the session last had in a message.
+	Told string `json:"told,omitempty"`
+	// OwnModel is the one that the session had before drover chose another.
+	OwnModel string `json:"ownModel,omitempty"`
+	// CostUSD is the session's, as the agent last gave it.
+	CostUSD float64 `json:"costUsd,omitempty"`
+
+	// These are about its process. Launched is the digest of what that was set up with.
+	Launched          string    `json:"launched,omitempty"`
+	TakesSystemPrompt bool      `json:"takesSystemPrompt,omitempty"`
+	Requests          int       `json:"requests,omitempty"`
+	IdleSince         time.Time `json:"idleSince,omitzero"`
+
+	Turn *turnState `json:"turn,omitempty"`
+}
+
+// conversation belongs to its turn, or between turns to the goroutine of rest.
+type conversation struct {
+	host   agent.Host
+	state  state
+	link   *link // nil if there is no process
+	offset int64
+	// rouse ends the goroutine of rest, if there is one.
+	rouse func()
+}
+
+// Open is an agent.Runtime.
+func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Conversation, agent.Turn, error) {
+	c := &conversation{host: host, state: state{Format: stateFormat}, offset: from.Offset, rouse: func() {}}
+	if from.State != nil {
+		if err := json.Unmarshal(from.State, &c.state); err != nil {
+			return nil, nil, fmt.Errorf("cannot read the checkpoint: %w", err)
+		} else if c.state.Format != stateFormat {
+			return nil, nil, fmt.Errorf("cannot read the checkpoint: its format is %d, not %d", c.state.Format, stateFormat)
+		}
+	}
+	if from.Process != nil {
+		c.link = connect(from.Process, from.Offset)
+	}
+	if c.state.Turn != nil {
+		return c, c.newTurn(ctx), nil
+	}
+	c.rest()
+	return c, nil, nil
+}
+
+func (c *conversation) Start(ctx context.Context, setup agent.Setup, prompt agent.Prompt) (agent.Turn, error) {
+	c.rouse()
+	if setting := c.host.DeniedBy(""); setting != "" {
+		return nil, c.stop(fmt.Errorf("no ACP agent runs while %s in drover's config.json5 forbids all its tools: it could use them without asking", setting))
+	}
+	if c.link != nil {
+		if _, ended := c.link.process.Written(); ended || c.state.Launched != c.digestOf(setup) {
+			if err := c.stop(nil); err != nil {
+				return nil, err
+			}
+		}
+	}
+	next := &turnState{}
+	if c.link == nil {
+		if err := c.launch(ctx, setup, next); err != nil {
+			return nil, c.stop(err)
+		}
+	}
+	c.state.Requests++
+	next.From, _ = c.link.process.Written()
+	next.Request = c.state.Requests
+	c.compose(next, setup.SystemPrompt, prompt)
+	c.state.Turn = next
+	return c.newTurn(ctx), nil
+}
+
+// compose adds the message to a turn's prompt, after the system prompt if the agent can get that in no other way.
+func (c *conversation) compose(next *turnState, system string, prompt agent.Prompt) {
+	// Agents take these for their own commands. Gemini CLI has both signs.
+	if text := strings.TrimSpace(prompt.Text); strings.HasPrefix(text, "/") || strings.HasPrefix(text, "$") {
+		if prompt.Typed {
+			next.Prompt = []block{textBlock(prompt.Text)}
+			return
+		}
+		prompt.Text = "Message:\n" + prompt.Text
+	}
+	if !c.state.TakesSystemPrompt && digest(system) != c.state.Told && (system != "" || c.state.Told != "") {
+		next.Tells = digest(system)
+		next.Prompt = append(next.Prompt, note("These instructions are from drover, which hosts this session. "+
+			"They hold from now on, in place of any that it gave before.\n\n"+system))
+	}
+	next.Prompt = append(next.Prompt, textBlock(prompt.Text))
+}
+
+func note(text string) block {
+	return textBlock("<system-instructions>\n" + strings.TrimSpace(text) + "\n</system-instructions>\n\n")
+}
+
+// digestOf covers what only a new process can change.
+func (c *conversation) digestOf(setup agent.Setup) string {
+	if !c.state.TakesSystemPrompt {
+		setup.SystemPrompt = ""
+	}
+	return digest(setup, withheldTools(c.host))
+}
+
+func digest(values ...any) string {
+	encoded, _ := json.Marshal(values) // they always encode
+	return fmt.Sprintf("%.16x", sha256.Sum256(encoded))
+}
+
+// rest looks after a warm process until the next turn. It declines all requests, and stops the process in the end.
+func (c *conversation) rest() {
+	if c.link == nil {
+		return
+	}
+	roused, rouse := context.WithCancel(context.Background())
+	ctx, cancel := context.WithDeadline(roused, c.state.IdleSince.Add(idleLife))
+	done := make(chan struct{})
+	c.rouse = func() {
+		rouse()
+		<-done
+	}
+	go func() {
+		defer close(done)
+		defer cancel()
+		for {
+			next, err := c.link.next(ctx)
+			if err != nil {
+				break
+			}
+			c.link.decline(ctx, next)
+			c.offset = next.end
+		}
+		if roused.Err() == nil {
+			_ = c.stop(nil) // a later daemon stops what is left
+		}
+	}()
+}
+
+func (c *conversation) Close() error {
+	c.rouse()
+	return c.stop(nil)
+}
+
+// stop ends the process, if there is one, and returns the cause with what that has to add.
+func (c *conversation) stop(cause error) error {
+	if c.link != nil {
+		cause, c.link = c.link.stop(cause), nil
+	}
+	return cause
+}
+
+func (c *conversation) checkpoint() agent.Checkpoint {
+	encoded, _ := json.Marshal(c.state) // it always encodes
+	if c.link == nil {
+		return agent.Checkpoint{State: encoded}
+	}
+	return agent.Checkpoint{State: encoded, Process: c.link.process, Offset: c.offset}
+}

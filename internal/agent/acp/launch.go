@@ -1,0 +1,231 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/version"
+)
+
+const (
+	// launchPatience covers npx fetching the agent, and a long history.
+	launchPatience = 3 * time.Minute
+	// replayPause is the silence that ends a replay. Gemini CLI answers session/load before it has replayed all.
+	replayPause = 300 * time.Millisecond
+	// askingMode is what agents call the mode in which they ask before they act.
+	askingMode = "default"
+)
+
+// launch is the way from a new process to an open session. No checkpoint has it:
+// a daemon that finds such a process stops it, and begins again.
+type launch struct {
+	*link
+	setup agent.Setup
+	first *turnState
+	// state becomes the conversation's if all goes well.
+	state  state
+	offset int64
+	stray  string // the latest
+}
+
+// launch starts a process for a turn. After an error it may have to be stopped.
+func (c *conversation) launch(ctx context.Context, setup agent.Setup, first *turnState) error {
+	process, err := c.host.Launch(ctx, agent.Program{Path: setup.Runtime.Command, Args: setup.Runtime.Args, Env: setup.Env, Dir: setup.Dir})
+	if err != nil {
+		return fmt.Errorf("cannot start %s: %w", setup.Runtime.Command, err)
+	}
+	c.link = connect(process, 0)
+	ctx, cancel := context.WithTimeoutCause(ctx, launchPatience,
+		fmt.Errorf("the agent was not ready within %v; do the runtime's args make it speak ACP?", launchPatience))
+	defer cancel()
+
+	l := &launch{link: c.link, setup: setup, first: first, state: c.state}
+	session, err := l.open(ctx, withheldTools(c.host))
+	if err == nil {
+		err = l.chooseModel(ctx, session)
+	}
+	if err == nil && session.Modes.Current != askingMode && slices.Contains(session.Modes.Available, mode{askingMode}) {
+		err = l.call(ctx, "session/set_mode", sessionCall{SessionID: l.state.SessionID, ModeID: askingMode}, &struct{}{})
+	}
+	switch {
+	case err != nil && l.stray != "":
+		return fmt.Errorf("%w; it wrote a line that is not JSON: %q", err, l.stray)
+	case err != nil:
+		return err
+	}
+	c.state, c.offset = l.state, l.offset
+	c.state.Launched = c.digestOf(setup)
+	return nil
+}
+
+// open resumes or loads the conversation's session if it can, and else makes a new one.
+func (l *launch) open(ctx context.Context, withheld []string) (session sessionResult, err error) {
+	var hello initializeResult
+	err = l.call(ctx, "initialize", initializeRequest{ProtocolVersion: protocolVersion, ClientInfo: implementation{"drover", version.String()}}, &hello)
+	if err != nil {
+		return session, err
+	} else if hello.ProtocolVersion != protocolVersion {
+		return session, fmt.Errorf("the agent speaks version %d of ACP, and drover version %d", hello.ProtocolVersion, protocolVersion)
+	}
+	can := hello.Capabilities
+	request := sessionRequest{
+		SessionID: l.state.SessionID, Dir: l.setup.Dir,
+		Servers: []mcpServer{{Name: agent.ToolServer, Command: l.setup.Tools[0], Args: l.setup.Tools[1:]}},
+	}
+	request.Meta.ClaudeCode.Options.DisallowedTools = withheld
+	if l.state.TakesSystemPrompt = can.Session.SystemPrompt != nil; l.state.TakesSystemPrompt && l.setup.SystemPrompt != "" {
+		request.SystemPrompt = &systemPrompt{Mode: "append", Content: []block{textBlock(l.setup.SystemPrompt)}}
+	}
+
+	switch {
+	case request.SessionID == "":
+	case can.Session.Resume == nil && !can.Load:
+		l.loseHistory("it cannot load a session")
+	default:
+		if can.Session.Resume != nil {
+			err = l.call(ctx, "session/resume", request, &session)
+		} else if err = l.call(ctx, "session/load", request, &session); err == nil {
+			err = l.skipReplay(ctx)
+		}
+		refusal, refused := errors.AsType[*rpcError](err)
+		if !refused || refusal.Code == codeAuthRequired {
+			return session, err
+		}
+		l.loseHistory(err.Error())
+	}
+	request.SessionID = ""
+	if err = l.call(ctx, "session/new", request, &session); err == nil && session.SessionID == "" {
+		err = errors.New("the agent gave its new session no id")
+	}
+	l.state.SessionID, l.state.Told, l.state.OwnModel, l.state.CostUSD = session.SessionID, "", "", 0
+	return session, err
+}
+
+// loseHistory tells both the caller and the model.
+func (l *launch) loseHistory(why string) {
+	l.first.warn("the agent began anew, without this session's earlier messages: " + why)
+	l.first.Prompt = append(l.first.Prompt, note("This session had earlier messages, which could not be restored. If you need them, say so and do not guess."))
+}
+
+func (l *launch) skipReplay(ctx context.Context) error {
+	for {
+		pause, cancel := context.WithTimeoutCause(ctx, replayPause, errQuiet)
+		next, err := l.next(pause)
+		cancel()
+		if errors.Is(err, errQuiet) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		l.pass(ctx, next)
+	}
+}
+
+// chooseModel also undoes an earlier choice, which a session that was loaded may remember.
+func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err error) {
+	model := cmp.Or(l.setup.Model, l.state.OwnModel)
+	if model == "" {
+		return nil
+	}
+	var (
+		offered []string
+		before  string
+	)
+	request := sessionCall{SessionID: l.state.SessionID}
+	if option := modelOption(session); option != nil {
+		offered, before = values(option.Choices), fmt.Sprint(option.Current)
+		request.ConfigID, request.Value = option.ID, nameAmong(offered, model)
+		var changed sessionResult
+		err = l.call(ctx, "session/set_config_option", request, &changed)
+		if now := modelOption(changed); now != nil && now.Current != request.Value {
+			l.first.warn(fmt.Sprintf("the agent took the model %s to mean %.200v", model, now.Current))
+		}
+	} else if session.Models != nil {
+		for _, available := range session.Models.Available {
+			offered = append(offered, available.ID)
+		}
+		before, request.ModelID = session.Models.Current, nameAmong(offered, model)
+		err = l.call(ctx, "session/set_model", request, &struct{}{})
+	} else {
+		return fmt.Errorf("cannot use the model %s: this agent does not let its client choose one; choose it in the runtime's args or env", model)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use the model %s: %w; the agent offers: %.600s", model, err, strings.Join(offered, ", "))
+	}
+	if l.state.OwnModel = cmp.Or(l.state.OwnModel, before); l.setup.Model == "" {
+		l.state.OwnModel = ""
+	}
+	return nil
+}
+
+func modelOption(session sessionResult) *configOption {
+	i := slices.IndexFunc(session.Options, func(o configOption) bool { return o.Category == "model" || o.ID == "model" })
+	if i < 0 {
+		return nil
+	}
+	return &session.Options[i]
+}
+
+func values(choices []choice) (all []string) {
+	for _, c := range choices {
+		if all = append(all, values(c.Choices)...); c.Value != "" {
+			all = append(all, c.Value)
+		}
+	}
+	return all
+}
+
+// nameAmong drops the provider from a model's name if only that makes it one of those offered.
+// Any other name is for the agent to judge, since it may know more than it lists.
+func nameAmong(offered []string, model string) string {
+	if _, bare, _ := strings.Cut(model, "/"); !slices.Contains(offered, model) && slices.Contains(offered, bare) {
+		return bare
+	}
+	return model
+}
+
+// call makes a request, and passes over all that comes before its answer.
+func (l *launch) call(ctx context.Context, method string, params, result any) error {
+	l.state.Requests++
+	l.request(ctx, l.state.Requests, method, params)
+	for {
+		next, err := l.next(ctx)
+		if err == nil {
+			if l.pass(ctx, next); !next.answers(l.state.Requests) {
+				continue
+			}
+			err = next.decode(result)
+		}
+		if err != nil {
+			return fmt.Errorf("%s failed: %w", method, err)
+		}
+		return nil
+	}
+}
+
+func (l *launch) pass(ctx context.Context, next line) {
+	if next.stray != "" {
+		l.stray = next.stray
+	}
+	l.decline(ctx, next)
+	l.offset = next.end
+	l.process.Commit(next.end)
+}
+
+// decode gives an answer's result, or its error.
+func (l line) decode(result any) error {
+	switch {
+	case l.Error != nil:
+		return l.Error
+	case l.Result == nil:
+		return nil
+	}
+	return json.Unmarshal(l.Result, result)
+}

@@ -1,0 +1,170 @@
+package acp
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/jobdir"
+)
+
+const (
+	// maxLine also bounds one message of the agent's.
+	maxLine = 64 << 20
+	// deafPatience is how long an agent that takes no input may be silent. Mostly it is ending.
+	deafPatience = 2 * time.Second
+)
+
+var (
+	errEnded = errors.New("the agent ended")
+	errQuiet = errors.New("the agent wrote nothing")
+)
+
+// link is JSON-RPC with one process. It knows nothing that a checkpoint would have to keep.
+type link struct {
+	process *agent.Process
+	lines   chan line
+	readErr error // set before lines is closed
+	sendErr error
+	closed  chan struct{}
+}
+
+// line is a line of the agent's output, with the offsets around it.
+type line struct {
+	incoming
+	start, end int64
+	// stray is the beginning of a line that is plainly not meant for drover, such as a banner.
+	stray string
+}
+
+// connect reads a process's output, which is at an offset.
+func connect(process *agent.Process, offset int64) *link {
+	l := &link{process: process, lines: make(chan line), closed: make(chan struct{})}
+	go func() {
+		defer close(l.lines)
+		l.readErr = l.read(offset)
+	}()
+	return l
+}
+
+func (l *link) read(offset int64) error {
+	scanner := bufio.NewScanner(l.process)
+	scanner.Buffer(make([]byte, 64<<10), maxLine)
+	searched := 0
+	scanner.Split(func(data []byte, _ bool) (int, []byte, error) { // a last line that is cut off is dropped
+		i := bytes.IndexByte(data[searched:], '\n')
+		if i < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		end := searched + i + 1
+		searched = 0
+		return end, data[:end], nil
+	})
+	for scanner.Scan() {
+		next := line{start: offset, end: offset + int64(len(scanner.Bytes()))}
+		offset = next.end
+		// A damaged message may be the very answer that is awaited, so it cannot be skipped.
+		if text := bytes.TrimSpace(scanner.Bytes()); !bytes.HasPrefix(text, []byte("{")) && !bytes.Contains(text, []byte(`"jsonrpc"`)) {
+			next.stray = fmt.Sprintf("%.200s", text)
+		} else if err := json.Unmarshal(text, &next.incoming); err != nil {
+			return fmt.Errorf("the agent wrote a line that is not JSON-RPC (%w): %.200q", err, text)
+		}
+		select {
+		case l.lines <- next:
+		case <-l.closed:
+			return errEnded
+		}
+	}
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("the agent wrote a line of more than %d MiB", maxLine>>20)
+	}
+	return cmp.Or(scanner.Err(), errEnded)
+}
+
+// next returns the next line. If ctx ends first, no line is lost.
+func (l *link) next(ctx context.Context) (line, error) {
+	if ctx.Err() != nil {
+		return line{}, context.Cause(ctx)
+	}
+	var deaf <-chan time.Time
+	if l.sendErr != nil {
+		deaf = time.After(deafPatience)
+	}
+	select {
+	case next, ok := <-l.lines:
+		if !ok {
+			return next, l.readErr
+		}
+		return next, nil
+	case <-deaf:
+		return line{}, fmt.Errorf("cannot write to the agent: %w", l.sendErr)
+	case <-ctx.Done():
+		return line{}, context.Cause(ctx)
+	}
+}
+
+// send writes a message once for each key, however many daemons try. A failure
+// comes out of next, after the output that may explain it or make it harmless.
+func (l *link) send(ctx context.Context, key string, m outgoing) {
+	m.Version = "2.0"
+	frame, _ := json.Marshal(m) // it always encodes
+	err := l.process.Send(ctx, key, append(frame, '\n'))
+	if _, ended := l.process.Written(); err != nil && ctx.Err() == nil && !ended {
+		l.sendErr = err
+	}
+}
+
+func (l *link) request(ctx context.Context, id int, method string, params any) {
+	l.send(ctx, fmt.Sprint("request ", id), outgoing{ID: requestID(id), Method: method, Params: params})
+}
+
+// reply knows a request by its place, since an agent may use an id again.
+func (l *link) reply(ctx context.Context, to line, m outgoing) {
+	m.ID = to.ID
+	l.send(ctx, fmt.Sprint("reply ", to.start), m)
+}
+
+// decline answers a line, if it is a request, so that nothing comes of it.
+func (l *link) decline(ctx context.Context, to line) {
+	switch {
+	case !to.isRequest():
+	case to.Method == "session/request_permission":
+		l.reply(ctx, to, outgoing{Result: cancelled()})
+	default:
+		l.reply(ctx, to, outgoing{Error: &rpcError{Code: codeMethodNotFound, Message: "Method not found"}})
+	}
+}
+
+// stop ends the whole tree. It returns the cause, if there is one, with what the process has to add.
+func (l *link) stop(cause error) error {
+	close(l.closed)
+	l.process.Close()
+	exit, err := l.process.Stop(context.Background())
+	if err != nil {
+		return errors.Join(cause, fmt.Errorf("cannot stop the agent: %w", err))
+	}
+	if errors.Is(cause, errEnded) {
+		cause = fmt.Errorf("%w before it had answered (%s)", cause, ending(exit.Exit))
+	}
+	if cause != nil && exit.Stderr != "" {
+		cause = fmt.Errorf("%w; its stderr ends:\n%s", cause, exit.Stderr)
+	}
+	return cause
+}
+
+func ending(exit jobdir.Exit) string {
+	switch {
+	case exit.Signal != "":
+		return "signal " + exit.Signal
+	case exit.Code != nil:
+		return fmt.Sprint("exit code ", *exit.Code)
+	}
+	return cmp.Or(exit.Detail, string(exit.Reason))
+}

@@ -1,0 +1,95 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/internal/agent"
+)
+
+// classes has, for each class, the kinds of ACP that may stand for it, and the tools of Claude Code
+// that are of it. OpenCode has the same names in lower case.
+var classes = []struct {
+	name         string
+	kinds, tools []string
+}{
+	{"exec", []string{"execute"}, []string{"Bash", "PowerShell", "Monitor", "REPL"}},
+	{"read", []string{"read", "search"}, []string{"Read", "Glob", "Grep"}},
+	{"edit", []string{"edit", "delete", "move"}, []string{"Edit", "MultiEdit", "NotebookEdit"}},
+	{"write", []string{"edit", "delete", "move"}, []string{"Write"}},
+	{"web_fetch", []string{"fetch"}, []string{"WebFetch"}},
+	{"web_search", []string{"fetch"}, []string{"WebSearch"}},
+}
+
+// withheldTools are those that claude-agent-acp is told not to offer to its model.
+func withheldTools(host agent.Host) (tools []string) {
+	for _, class := range classes {
+		if host.DeniedBy(class.name) != "" {
+			tools = append(tools, class.tools...)
+		}
+	}
+	return tools
+}
+
+// classes returns all that a call may be of, the likeliest first. A model may
+// have written the title, so a name never overrules a kind: it only narrows it.
+func (c *call) classes() []string {
+	var byKind, byName []string
+	for _, class := range classes {
+		if slices.Contains(class.kinds, c.Kind) {
+			byKind = append(byKind, class.name)
+		}
+		if slices.ContainsFunc(class.tools, func(tool string) bool { return strings.EqualFold(tool, cmp.Or(c.Name, c.Title)) }) {
+			byName = append(byName, class.name)
+		}
+	}
+	var input struct{ Command json.RawMessage }
+	switch {
+	case byName != nil && (byKind == nil || slices.Contains(byKind, byName[0])):
+		return byName
+	case byKind != nil:
+		return byKind
+	case json.Unmarshal(c.Input, &input) == nil && given(input.Command):
+		return []string{"exec"}
+	}
+	return []string{""}
+}
+
+// isDrovers reports whether the tool is one of drover's MCP server, which applies the policy itself.
+// ACP does not say so, and each agent names such a tool in its own way.
+func (c *call) isDrovers() bool {
+	const server = agent.ToolServer
+	name := c.label()
+	return c.Kind == "" && (strings.HasPrefix(name, "mcp__"+server+"__") || // claude-agent-acp
+		strings.HasPrefix(name, server+"_") || // OpenCode
+		strings.HasSuffix(name, " ("+server+" MCP Server)")) // Gemini CLI
+}
+
+// class is the one by which a call is judged: of those that it may be of, one that is denied.
+func (c *call) class(host agent.Host) string {
+	possible := c.classes()
+	return possible[max(0, slices.IndexFunc(possible, func(class string) bool { return host.DeniedBy(class) != "" }))]
+}
+
+func (c *call) deniedBy(host agent.Host) string {
+	if c.isDrovers() {
+		return ""
+	}
+	return host.DeniedBy(c.class(host))
+}
+
+func (c *call) permit(ctx context.Context, host agent.Host) error {
+	if c.isDrovers() {
+		return nil
+	}
+	input := c.Input
+	if input == nil { // Gemini CLI has only the title, which for a command is its text
+		input, _ = json.Marshal(struct {
+			Title string `json:"title"`
+		}{c.Title})
+	}
+	return host.Permit(ctx, agent.ToolCall{ID: c.ID, Name: c.label(), Class: c.class(host), Input: input})
+}
