@@ -90,3 +90,14 @@ func TestACPIdleAgentOutlivesTheDaemonButNotTenMinutes(t *testing.T) {
 	awaitGone(t, agent)
 	equal(t, "whether the session goes on", b.say("s", "@@recall @@pid"), "yes")
 }
+
+func TestACPAgentThatWasStartingIsReplaced(t *testing.T) {
+	b := newACPBox(t)
+	b.program, b.args = "sh", []string{"-c", `[ -e first ] || { echo $$ >first; exec sleep 300; }; exec "$0" "$1"`, b.program, fakeacp.Flag}
+	b.reconfigure("")
+	id := b.send("s", "@@say one\n@@say two\n"+countedCommand)
+	first := b.pidIn("first")
+	b.crash()
+	b.expectOneWholeTurn(id)
+	awaitGone(t, first)
+}
