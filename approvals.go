@@ -2,6 +2,7 @@ package drover
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/drover/drover/internal/wire"
 )
@@ -9,17 +10,37 @@ import (
 // Approval is something that waits for a person.
 type Approval struct {
 	ID string `json:"id"`
-	// Kind is question. Later versions add kinds.
+	// Kind is exec, tool (a hosted agent's own) or question. Later versions add kinds.
 	Kind       string     `json:"kind"`
 	SessionKey string     `json:"sessionKey"`
 	RunID      string     `json:"runId,omitempty"`
 	CreatedAt  Instant    `json:"createdAtMs"`
 	ExpiresAt  Instant    `json:"expiresAtMs"`
 	Questions  []Question `json:"questions,omitempty"`
+
+	// Command runs in Dir, with Env added and Stdin as its input. For a tool, it is that of its Input, if any.
+	Command  string            `json:"command,omitempty"`
+	Dir      string            `json:"cwd,omitempty"`
+	Env      map[string]string `json:"env,omitempty"`
+	Stdin    string            `json:"stdin,omitempty"`
+	Terminal bool              `json:"pty,omitempty"`
+	ToolName string            `json:"toolName,omitempty"`
+	Input    json.RawMessage   `json:"input,omitempty"`
+	// Confined says that it runs in a sandbox, and Elevated that it asks to run outside one.
+	Confined bool `json:"confined,omitempty"`
+	Elevated bool `json:"elevated,omitempty"`
+	// Reason says why a person is asked.
+	Reason string `json:"reason,omitempty"`
+	// Saves are the rules that AllowAlways saves. Without any, it allows once.
+	Saves []SavedRule `json:"saves,omitempty"`
+
 	// Decision is empty while it waits.
 	Decision Decision `json:"decision,omitempty"`
 	// Answers are by Question.Text.
 	Answers map[string]string `json:"answers,omitempty"`
+	// JobID is set once a command has started, and Error once it never will.
+	JobID string `json:"sessionId,omitempty"`
+	Error string `json:"error,omitempty"`
 }
 
 // Question is an agent's question.

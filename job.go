@@ -27,6 +27,8 @@ const (
 	Killed Status = "killed"
 	// Lingering, which only List gives, means that its shell has ended but other processes run on.
 	Lingering Status = "lingering"
+	// ApprovalPending, which only Exec gives, means that it has not started, and waits for a person.
+	ApprovalPending Status = "approval-pending"
 )
 
 // Job is a command at one moment.
@@ -121,6 +123,10 @@ type Result struct {
 	AltScreen *bool    `json:"altScreen,omitempty"`
 	// Partial says that Screen was drawn from the end of a long output only.
 	Partial bool `json:"partial,omitempty"`
+
+	// ApprovalID names what a command that is ApprovalPending waits for, until ExpiresAt.
+	ApprovalID string  `json:"approvalId,omitempty"`
+	ExpiresAt  Instant `json:"expiresAtMs,omitempty"`
 
 	// Results has one entry for each command, after a wait for all of several.
 	Results []Result `json:"results,omitempty"`

@@ -48,6 +48,8 @@ type Streams struct {
 	Signals <-chan os.Signal
 	// Sizes are the terminal's new columns and rows.
 	Sizes <-chan [2]int
+	// Asked is told the approval's id if the command waits for a person.
+	Asked func(id string)
 }
 
 // Run runs a command to its end, however long that takes, with no deadline but
@@ -71,6 +73,9 @@ func (c *Client) Run(ctx context.Context, command Command, streams Streams) (*Re
 		}
 		if err != nil {
 			return nil, err
+		}
+		if frame.ApprovalID != "" && streams.Asked != nil {
+			streams.Asked(frame.ApprovalID)
 		}
 		if frame.SessionID != "" && !started {
 			started = true

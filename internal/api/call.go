@@ -54,6 +54,7 @@ type Call struct {
 	Named   bool
 	Client  string
 	Notices string // see wire.NoticesHeader
+	Asks    bool   // see wire.AsksHeader
 	// Dir is the default folder. It differs from the client's own if a hook named the conversation's.
 	Dir, ClientDir string
 	Env            shell.Env
@@ -101,6 +102,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 		ID: request.ID, Began: time.Now().Add(-request.Elapsed), Process: request.Peer.Process,
 		Client: caller.Client, Notices: caller.Notices, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
 	}
+	call.Asks = caller.Asks != "" && request.Peer.Enclosing == ""
 	if call.ID == "" {
 		call.ID = rand.Text()
 	}

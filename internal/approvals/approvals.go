@@ -1,13 +1,16 @@
-// Package approvals holds what waits for a person. A request is stored before
-// it is shown, so it and its answer survive a restart.
+// Package approvals applies the policy to commands and tool calls, and holds what waits
+// for a person. A request is stored before it is shown, so it and its answer survive a restart.
 package approvals
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/drover/drover"
@@ -19,27 +22,44 @@ import (
 	"github.com/drover/drover/internal/wire"
 )
 
-// KindQuestion is an approval that asks for answers.
-const KindQuestion = "question"
+// The kinds of approval.
+const (
+	KindQuestion = "question"
+	KindExec     = "exec"
+	// KindTool is a call of one of a hosted agent's own tools.
+	KindTool = "tool"
+)
 
-// maxPending is far above what a person will get through.
-const maxPending = 1000
+const (
+	// maxPending is far above what a person will get through.
+	maxPending = 1000
+	// maxRequestBytes is far above what a person will read.
+	maxRequestBytes = 256 << 10
+	// clockCheck bounds how late an expiry is after the machine has slept, when timers stand still.
+	clockCheck = time.Minute
+
+	byCaller, byTimeout = "its caller, who no longer waits", "tools.exec.approvalTimeoutMs"
+)
 
 // Desk is the approvals of one store.
 type Desk struct {
 	store   *store.Store
 	events  *events.Log
-	decided beacon.Beacon
+	waiters sync.Map // from a waiter's beacon to its approval's id
 }
 
 // New returns the approvals of a store.
 func New(s *store.Store, changes *events.Log) *Desk { return &Desk{store: s, events: changes} }
 
-// Operations returns exec.approval.*.
+// Operations returns exec.approval.* and policy.*.
 func (d *Desk) Operations() []api.Operation {
 	return []api.Operation{
 		api.Unary(wire.ListApprovals, "List what waits for a person, oldest first.", d.list),
 		api.Unary(wire.ResolveApproval, "Decide an approval, or answer a question.", d.resolve).ForOperator(),
+		api.Unary(wire.ListRulings, "List the latest decisions on commands and tool calls, oldest first.", d.history).ForOperator(),
+		api.Unary(wire.CheckPolicy, "Say which rule matches each part of a command, or why none does.", d.check),
+		api.Unary(wire.ListSavedRules, "List the rules that allow-always has saved.", d.listRules).ForOperator(),
+		api.Unary(wire.RemoveSavedRule, "Remove a saved rule.", d.removeRule).ForOperator(),
 	}
 }
 
@@ -52,39 +72,83 @@ func ID(name string) string {
 // Ask stores a request, unless its ID is there already, and returns it once it
 // has a decision. If ctx ends first, it is withdrawn.
 func (d *Desk) Ask(ctx context.Context, request drover.Approval, patience time.Duration) (drover.Approval, error) {
-	now := time.Now()
-	request.CreatedAt, request.ExpiresAt = drover.Instant(now.UnixMilli()), drover.Instant(now.Add(patience).UnixMilli())
-	if err := d.store.Write(func(tx *store.Tx) error { return d.add(tx, request) }); err != nil {
+	err := d.store.Write(func(tx *store.Tx) error {
+		_, err := d.add(tx, request, patience)
+		return err
+	})
+	if err != nil {
 		return request, err
 	}
+	stored, err := d.await(ctx, request.ID)
+	if err != nil && ctx.Err() != nil {
+		return d.decide(request.ID, drover.Withdrawn, nil, byCaller)
+	}
+	return stored, err
+}
+
+// await returns an approval once it has a decision, or as it is when ctx ends.
+func (d *Desk) await(ctx context.Context, id string) (drover.Approval, error) {
+	decided, forget := d.watch(id)
+	defer forget()
 	for {
-		decided := d.decided.Next()
-		stored, err := store.Read(d.store, func(q store.Querier) (drover.Approval, error) { return find(q, request.ID) })
+		next := decided.Next()
+		stored, err := store.Read(d.store, func(q store.Querier) (drover.Approval, error) { return find(q, id) })
 		if err != nil || stored.Decision != "" {
 			return stored, err
+		} else if time.Now().After(stored.ExpiresAt.Time()) {
+			return d.decide(id, drover.Expired, nil, byTimeout)
 		}
 		select {
-		case <-decided:
-		case <-time.After(time.Until(stored.ExpiresAt.Time())):
-			return d.decide(request.ID, drover.Expired, nil)
+		case <-next:
+		case <-time.After(min(time.Until(stored.ExpiresAt.Time()), clockCheck)):
 		case <-ctx.Done():
-			return d.decide(request.ID, drover.Withdrawn, nil)
+			return stored, ctx.Err()
 		}
 	}
 }
 
-func (d *Desk) add(tx *store.Tx, request drover.Approval) error {
-	if _, err := find(tx, request.ID); err == nil {
-		return nil
+// watch returns the beacon of one approval's decision, which so wakes no other waiter.
+func (d *Desk) watch(id string) (decided *beacon.Beacon, forget func()) {
+	decided = &beacon.Beacon{}
+	d.waiters.Store(decided, id)
+	return decided, func() { d.waiters.Delete(decided) }
+}
+
+func (d *Desk) wake(id string) {
+	for decided, awaited := range d.waiters.Range {
+		if awaited == id {
+			decided.(*beacon.Beacon).Flash()
+		}
 	}
-	if waiting, err := pending(tx); err != nil || len(waiting) >= maxPending {
-		return cmp.Or[error](err, wire.Refuse(wire.Limit, "%d requests are already waiting for a person", maxPending))
+}
+
+// add reports false for a request that is there already.
+func (d *Desk) add(tx *store.Tx, request drover.Approval, patience time.Duration) (added bool, err error) {
+	if _, err := find(tx, request.ID); !errors.Is(err, wire.NotFound) {
+		return false, err
 	}
-	_, err := tx.Exec(`INSERT INTO approvals (id, decision, expires_at, body) VALUES (?, '', ?, ?)`, request.ID, request.ExpiresAt, store.Encoded(request))
-	if err != nil {
-		return err
+	request.CreatedAt = now()
+	request.ExpiresAt = request.CreatedAt + drover.Instant(patience.Milliseconds())
+	body := store.Encoded(request)
+	counts, err := store.All(tx, func(n *int) []any { return []any{n} },
+		`SELECT count(*) FROM approvals WHERE decision = '' AND expires_at > ?`, request.CreatedAt)
+	switch {
+	case err != nil:
+		return false, err
+	case counts[0] >= maxPending:
+		return false, wire.Refuse(wire.Limit, "%d requests are already waiting for a person", maxPending)
+	case len(body) > maxRequestBytes:
+		return false, wire.Refuse(wire.Denied, "it needs a person's approval, and is too long to show: the limit is %d KiB", maxRequestBytes>>10)
 	}
-	return d.events.Append(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request})
+	if _, err := tx.Exec(`INSERT INTO approvals (id, decision, expires_at, body) VALUES (?, '', ?, ?)`, request.ID, request.ExpiresAt, body); err != nil {
+		return false, err
+	}
+	if request.Kind != KindQuestion {
+		if err := audit(tx, request, drover.Asked, request.Reason); err != nil {
+			return false, err
+		}
+	}
+	return true, d.events.Append(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request})
 }
 
 func find(q store.Querier, id string) (drover.Approval, error) {
@@ -100,24 +164,38 @@ func pending(q store.Querier) ([]drover.Approval, error) {
 }
 
 // decide returns the approval with the decision that came first.
-func (d *Desk) decide(id string, decision drover.Decision, answers map[string]string) (approval drover.Approval, err error) {
+func (d *Desk) decide(id string, decision drover.Decision, answers map[string]string, by string) (approval drover.Approval, err error) {
 	err = d.store.Write(func(tx *store.Tx) (err error) {
 		if approval, err = find(tx, id); err != nil || approval.Decision != "" {
 			return err
 		}
 		if approval.Decision, approval.Answers = decision, answers; time.Now().After(approval.ExpiresAt.Time()) {
-			approval.Decision, approval.Answers = drover.Expired, nil
+			approval.Decision, approval.Answers, by = drover.Expired, nil, byTimeout
 		}
-		return d.save(tx, approval)
+		return d.save(tx, approval, by)
 	})
 	return approval, err
 }
 
-func (d *Desk) save(tx *store.Tx, approval drover.Approval) error {
+func (d *Desk) save(tx *store.Tx, approval drover.Approval, by string) error {
 	if _, err := tx.Exec(`UPDATE approvals SET decision = ?, body = ? WHERE id = ? AND decision = ''`, approval.Decision, store.Encoded(approval), approval.ID); err != nil {
 		return err
 	}
-	tx.OnCommit(d.decided.Flash)
+	if approval.Decision == drover.AllowAlways && len(approval.Saves) > 0 {
+		if err := saveRules(tx, approval.Saves); err != nil {
+			return err
+		}
+	}
+	if approval.Kind != KindQuestion {
+		outcome := drover.Refused
+		if approval.Decision == drover.AllowOnce || approval.Decision == drover.AllowAlways {
+			outcome = drover.Allowed
+		}
+		if err := audit(tx, approval, outcome, by); err != nil {
+			return err
+		}
+	}
+	tx.OnCommit(func() { d.wake(approval.ID) })
 	return d.events.Append(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &approval})
 }
 
@@ -126,7 +204,7 @@ func (d *Desk) Withdraw(tx *store.Tx, runID string) error {
 	waiting, err := pending(tx)
 	for _, approval := range waiting {
 		if approval.Decision = drover.Withdrawn; err == nil && approval.RunID == runID {
-			err = d.save(tx, approval)
+			err = d.save(tx, approval, byCaller)
 		}
 	}
 	return err
@@ -145,7 +223,7 @@ func (d *Desk) list(_ context.Context, call *api.Call, _ wire.None) (wire.Approv
 	return wire.Approvals[drover.Approval]{Approvals: slices.DeleteFunc(waiting, func(a drover.Approval) bool { return !call.Sees(a.SessionKey) })}, err
 }
 
-func (d *Desk) resolve(_ context.Context, _ *api.Call, in wire.Resolution) (drover.Approval, error) {
+func (d *Desk) resolve(_ context.Context, call *api.Call, in wire.Resolution) (drover.Approval, error) {
 	decision := drover.Decision(in.Decision)
 	if !slices.Contains([]drover.Decision{drover.AllowOnce, drover.AllowAlways, drover.Deny}, decision) {
 		return drover.Approval{}, wire.Refuse(wire.Invalid, "decision must be allow-once, allow-always or deny, not %.40q", in.Decision)
@@ -157,7 +235,11 @@ func (d *Desk) resolve(_ context.Context, _ *api.Call, in wire.Resolution) (drov
 		err = checkAnswers(approval, in.Answers)
 	}
 	if err == nil {
-		approval, err = d.decide(in.ID, decision, in.Answers)
+		by := "the operator"
+		if call.Client == wire.Elicitation {
+			by = "a person, in an MCP client's dialog"
+		}
+		approval, err = d.decide(in.ID, decision, in.Answers, fmt.Sprintf("%s (pid %d)", by, call.Process.PID))
 	}
 	// The same decision again is a retry of the call that made it.
 	if err == nil && (approval.Decision != decision || !maps.Equal(approval.Answers, in.Answers)) {

@@ -1,38 +1,42 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/policy"
 	"github.com/drover/drover/internal/wire"
 )
 
 func (a *app) approvals() *cobra.Command {
-	command := &cobra.Command{Use: "approvals", Short: "List what agents are asking a person", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "approvals", Short: "List the commands and questions that wait for a person", Args: cobra.NoArgs}
 	asJSON := jsonFlag(command)
+	history := command.Flags().Bool("history", false, "list the latest decisions instead")
+	limit := command.Flags().Int("limit", 100, "with --history, how many")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		if *history {
+			return printRulings(command, client, *limit, *asJSON)
+		}
 		waiting, err := client.Approvals(command.Context())
-		out := command.OutOrStdout()
 		if err != nil {
 			return err
 		} else if *asJSON {
-			return printJSON(out, wire.Approvals[drover.Approval]{Approvals: waiting})
+			return printJSON(command.OutOrStdout(), wire.Approvals[drover.Approval]{Approvals: waiting})
 		}
-		const width = 400
 		for _, approval := range waiting {
-			fmt.Fprintf(out, "%s  %s  %s  until %s\n", approval.ID, approval.Kind, cell(approval.SessionKey, 80), approval.ExpiresAt.Time().Format("15:04"))
-			for _, question := range approval.Questions {
-				fmt.Fprintln(out, "   ", cell(question.Text, width))
-				for _, choice := range question.Choices {
-					fmt.Fprintln(out, "      -", cell(choice.Label+": "+choice.Description, width))
-				}
-			}
+			printApproval(command.OutOrStdout(), approval)
 		}
 		return nil
 	})
+	command.AddCommand(a.allow())
 	command.AddCommand(&cobra.Command{
 		Use: "answer ID ANSWER...", Short: "Answer an agent's questions, in their order", Args: cobra.MinimumNArgs(2),
 		RunE: a.withClient(answer),
@@ -45,20 +49,70 @@ func (a *app) approvals() *cobra.Command {
 	return command
 }
 
-func answer(command *cobra.Command, client *drover.Client, args []string) error {
-	id, texts := args[0], args[1:]
-	waiting, err := client.Approvals(command.Context())
+func printApproval(out io.Writer, approval drover.Approval) {
+	const width = 400
+	fmt.Fprintf(out, "%s  %s  %s  until %s\n", approval.ID, approval.Kind, cell(approval.SessionKey, 80), approval.ExpiresAt.Time().Format("15:04"))
+	if approval.Kind != approvals.KindQuestion {
+		fmt.Fprint(out, approvals.Describe(approval))
+	}
+	for _, question := range approval.Questions {
+		fmt.Fprintln(out, "   ", cell(question.Text, width))
+		for _, choice := range question.Choices {
+			fmt.Fprintln(out, "      -", cell(choice.Label+": "+choice.Description, width))
+		}
+	}
+}
+
+func printRulings(command *cobra.Command, client *drover.Client, limit int, asJSON bool) error {
+	rulings, err := client.Rulings(command.Context(), limit)
 	if err != nil {
 		return err
+	} else if asJSON {
+		return printJSON(command.OutOrStdout(), wire.Rulings[drover.Ruling]{Rulings: rulings})
 	}
-	i := slices.IndexFunc(waiting, func(approval drover.Approval) bool { return approval.ID == id })
-	if i < 0 {
-		return fmt.Errorf("nothing waits under the id %q", id)
-	} else if len(texts) != len(waiting[i].Questions) {
-		return fmt.Errorf("%s has %d questions, and there are %d answers; quote an answer that has spaces", id, len(waiting[i].Questions), len(texts))
+	for _, r := range rulings {
+		what, by := strings.TrimSpace(r.ToolName+" "+r.Command), strings.TrimSpace(fmt.Sprint(r.ApprovalID, " ", r.Decision))
+		fmt.Fprintf(command.OutOrStdout(), "%s  %-7s  %s  %s\n    %s\n", r.At.Time().Format(time.DateTime), r.Outcome, cell(r.SessionKey, 80),
+			policy.Visible(what, ""), policy.Visible(strings.TrimSpace(by+" by "+r.By), ""))
+	}
+	return nil
+}
+
+func (a *app) allow() *cobra.Command {
+	command := &cobra.Command{Use: "allow ID", Short: "Let a command or a tool call run, once", Args: cobra.ExactArgs(1)}
+	always := command.Flags().Bool("always", false, "also save its exact arguments as a rule")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+		approval, err := findWaiting(command, client, args[0])
+		if err != nil {
+			return err
+		}
+		printApproval(command.OutOrStdout(), approval)
+		if *always {
+			return client.Resolve(command.Context(), approval.ID, drover.AllowAlways, nil)
+		}
+		return client.Resolve(command.Context(), approval.ID, drover.AllowOnce, nil)
+	})
+	return command
+}
+
+func findWaiting(command *cobra.Command, client *drover.Client, id string) (drover.Approval, error) {
+	waiting, err := client.Approvals(command.Context())
+	if i := slices.IndexFunc(waiting, func(approval drover.Approval) bool { return approval.ID == id }); i >= 0 {
+		return waiting[i], nil
+	}
+	return drover.Approval{}, cmp.Or(err, fmt.Errorf("nothing waits under the id %q", id))
+}
+
+func answer(command *cobra.Command, client *drover.Client, args []string) error {
+	id, texts := args[0], args[1:]
+	approval, err := findWaiting(command, client, id)
+	if err != nil {
+		return err
+	} else if len(texts) != len(approval.Questions) {
+		return fmt.Errorf("%s has %d questions, and there are %d answers; quote an answer that has spaces", id, len(approval.Questions), len(texts))
 	}
 	answers := map[string]string{}
-	for n, question := range waiting[i].Questions {
+	for n, question := range approval.Questions {
 		answers[question.Text] = texts[n]
 	}
 	return client.Resolve(command.Context(), id, drover.AllowOnce, answers)

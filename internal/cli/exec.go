@@ -68,6 +68,9 @@ Piped input and signals are passed on. The exit code is 128+N after signal N,
 			return exitError{exitNotRun, err}
 		}
 		printWarnings(command, result)
+		if result.Status == drover.ApprovalPending {
+			return exitError{exitNotRun, fmt.Errorf("it waits for approval %s, and starts once a person allows it with `drover approvals`", result.ApprovalID)}
+		}
 		if result.ID == "" {
 			fmt.Fprint(command.ErrOrStderr(), result.Aggregated)
 			return exitError{exitCode(result.Job), errors.New("it ran to its end and has no id, since config.json5 turns the process tool off")}
@@ -113,6 +116,7 @@ func runAttached(command *cobra.Command, client *drover.Client, toRun drover.Com
 	ctx, giveUp := context.WithCancelCause(command.Context())
 	defer giveUp(nil)
 	streams := drover.Streams{Stdout: command.OutOrStdout(), Signals: relaySignals(giveUp)}
+	streams.Asked = func(id string) { warn(command, "waiting for approval %s; see `drover approvals`", id) }
 	// A person's typing is left to their shell, unless they asked for a terminal.
 	if toRun.Terminal || !term.IsTerminal(syscall.Stdin) && !isNull(os.Stdin) {
 		streams.Stdin = os.Stdin

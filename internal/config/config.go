@@ -23,6 +23,7 @@ type Config struct {
 	agents           map[string]*scope // by normalised id
 	maxTotalLogBytes int64
 	hosting          hosting
+	policy           policyUse
 	ignored          []string // full paths, in the file's order
 }
 
@@ -53,6 +54,7 @@ type Settings struct {
 
 	Hosting Hosting
 	Sandbox Sandbox
+	Policy  Policy
 
 	globalTools, agentTools toolRules
 	execDeniedBy            string

@@ -193,6 +193,9 @@ func TestOpenClawKeysGiveOneWarning(t *testing.T) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
 	got := c.For("ci", nil)
+	if !got.Policy.IsOn() {
+		got.Policy = Policy{}
+	}
 	if got.Sandbox.unmet = nil; !reflect.DeepEqual(got, defaults()) { // it counts only once something is confined
 		t.Errorf("they changed the settings to %+v", got)
 	}

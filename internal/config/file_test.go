@@ -48,7 +48,7 @@ func TestLoadFollowsTheFile(t *testing.T) {
 	expect(1, false)
 	save(t, path, "{tools: {exec: {maxRunning: 2}}}")
 	expect(2, false)
-	save(t, path, "{tools: {exec: {maxRunning: 3, ask: 'always'}}}")
+	save(t, path, "{tools: {exec: {maxRunning: 3, ask: 'often'}}}")
 	expect(2, true)
 	check(t, os.Remove(path))
 	check(t, os.Mkdir(path, 0o700))

@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -44,7 +45,7 @@ var totalLogBytes = bounds{4 << 30, minLogBytes, maxLogBytes}
 // the processes that never read the file do not build it at start.
 func keys() []key {
 	ms := func(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
-	return append(append(hostingKeys(), sandboxKeys()...), []key{
+	return slices.Concat(hostingKeys(), sandboxKeys(), policyKeys(), []key{
 		section("tools"),
 		toolList("tools.deny", func(t *toolRules) *patterns { return &t.deny }),
 		toolList("tools.allow", func(t *toolRules) *patterns { return &t.allow }),
@@ -65,7 +66,6 @@ func keys() []key {
 		choice("tools.exec.leftovers", func(s *Settings, word string) { s.StopLeftovers = word == "stop" }, "keep", "stop"),
 		flag("tools.exec.notifyOnExit", true, func(s *Settings, on bool) { s.NotifyOnExit = on }),
 		flag("tools.exec.notifyOnExitEmptySuccess", false, func(s *Settings, on bool) { s.NotifyOnExitEmptySuccess = on }),
-		key{path: "tools.exec.security", read: readSecurity}.or("mode"),
 
 		section("agents"),
 		section("agents.defaults"),
@@ -74,9 +74,6 @@ func keys() []key {
 		sameAs("agents.entries.*.tools", "tools"),
 		sameAs("agents.entries.*.sandbox", "agents.defaults.sandbox"),
 
-		unsupported("tools.exec.ask", "approvals", `"off"`),
-		unsupported("tools.exec.allowlist", "command allowlists", "[]"),
-		unsupported("tools.exec.strictInlineEval", "approvals", "false"),
 		unsupported("tools.exec.maskSecrets", "masking secrets", "false"),
 		unsupported("tools.exec.shellInit", "shell start-up files", `"none"`),
 		unsupported("fleet", "fleets", "{}"),
@@ -92,7 +89,7 @@ func keys() []key {
 		mistake("tools.exec.enabled", `remove it; security: "deny" turns exec off`),
 		mistake("tools.exec.timeoutMs", "use timeoutSec, in seconds"),
 		mistake("tools.exec.yieldMs", "rename it to backgroundMs"),
-	}...)
+	})
 }
 
 // foreignKeys lists the names in an object that are real in OpenClaw but
@@ -111,9 +108,8 @@ func foreignKeys(parent string) []string {
 		"security": `audit installPolicy`,
 		"tools": `web github media links sessions loopDetection toolSearch codeMode swarm message agentToAgent fs
 			sessions_spawn updatePlan`,
-		"tools.exec": `node safeBins safeBinTrustedDirs safeBinProfiles commandHighlighting grantExpiryDays reviewer
-			approvalRunningNoticeMs askFallback applyPatch`,
-		"agents": `ownership`,
+		"tools.exec": `node commandHighlighting reviewer approvalRunningNoticeMs applyPatch`,
+		"agents":     `ownership`,
 		"agents.defaults": agent + `modelSelectionScope imageModel mediaModels voiceModel pdfModel pdfMaxMb pdfMaxPages
 			silentReply repoRoot skipBootstrap skipOptionalBootstrapFiles userTimezone startupContext contextPruning
 			compaction elevatedDefault blockStreamingDefault blockStreamingBreak blockStreamingChunk

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,7 +25,7 @@ func parse(name string, data []byte) (*Config, error) {
 		err = r.section("", member{field: field{node: root}})
 	}
 	if err == nil {
-		err = config.checkSandboxes()
+		err = cmp.Or(config.checkSandboxes(), config.policy.check())
 	}
 	if f, ok := errors.AsType[*locatedError](err); ok {
 		line, column := position(text, f.offset)

@@ -162,21 +162,6 @@ func readProfile(r *reader, m member) error {
 	return err
 }
 
-func readSecurity(r *reader, m member) error {
-	deniedBy := ""
-	switch m.value {
-	case "full":
-	case "deny":
-		deniedBy = m.path
-	case "allowlist", "ask", "auto":
-		return m.unsupported("approvals or command allowlists", `"full" or "deny"`)
-	default:
-		return m.mustBe(`"full" or "deny"`)
-	}
-	r.change(func(s *Settings) { s.execDeniedBy = deniedBy })
-	return nil
-}
-
 // conditionalRules is an object of tool rules that depend on something drover
 // does not know about a call. They are harmless only if they forbid none of its tools.
 // But it does know a sub-agent when one calls a delegating tool.
@@ -194,6 +179,9 @@ func conditionalRules(path, condition string) key {
 			}
 			s := Settings{globalTools: trial.scope.tools}
 			trial.scope.apply(&s)
+			if p := s.Policy; p.Security() == Allowlist || p.Ask() != AskOff || len(p.Rules) > 0 {
+				return errorAt(c.offset, "%s sets approvals, but drover does not support rules by %s; move them to tools or to an agent's entry", c.path, condition)
+			}
 			for _, t := range tools {
 				switch setting := s.Denied(t.name); {
 				case setting == "":

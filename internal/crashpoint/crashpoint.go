@@ -26,5 +26,12 @@ const (
 	PermissionAnswered Point = "permission-answered" // the agent has the answer, and no checkpoint says so
 )
 
+// The points of a command that waits for a person.
+const (
+	ApprovalAsked      Point = "approval-asked"       // daemon: the request is stored, and its caller has not heard
+	ApprovalAttempted  Point = "approval-attempted"   // daemon: the attempt is stored, and no keeper has the command
+	ApprovalCarriedOut Point = "approval-carried-out" // daemon: the command runs or is refused, and the request is still open
+)
+
 // Trigger is the name of the file, in the home, that arms a point once.
 func (p Point) Trigger() string { return "crash-at-" + string(p) }

@@ -59,6 +59,8 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		suspend.Work{Kind: "background-exec", What: "background commands", Count: d.backgroundCommands},
 		suspend.Work{Kind: "agent-run", What: "runs of hosted agents", Count: func() int { return d.host.Live() }})
 	d.approvals = approvals.New(d.store, changes)
+	watcher := watch.New(d.log)
+	guard := approvals.NewGuard(ctx, d.approvals, approvals.Options{Jobs: d.jobs, Watcher: watcher, Inbox: d.inbox, Config: file, Gate: gate, Log: d.log})
 	d.host = hosting.New(hosting.Options{
 		Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, Approvals: d.approvals,
 		Jobs: d.jobs, Config: file, Gate: gate, Log: d.log,
@@ -69,7 +71,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	go d.prune(ctx)
 
 	table := api.NewTable(file, gate, d.log)
-	tools.Register(table, d.jobs, watch.New(d.log), d.tracker)
+	tools.Register(table, d.jobs, watcher, d.tracker, guard)
 	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations(),
 		d.host.Operations(), d.approvals.Operations())...)
 	table.Add(changes.Operation())

@@ -217,19 +217,41 @@ func (s *session) Launch(ctx context.Context, program agent.Program) (*agent.Pro
 }
 
 // Permit implements agent.Host.
-func (s *session) Permit(_ context.Context, call agent.ToolCall) error {
+func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 	crashpoint.Reach(PermitAsked)
-	file, settings, err := s.settings()
-	if err != nil {
-		return fmt.Errorf("%w; nothing runs until that is mended", err)
-	}
-	if err := s.permitConfined(file, call); err != nil {
+	native := approvals.NativeCall{ToolCall: call, Session: s.key, Settings: func() (config.Settings, error) { return s.settingsFor(call) }}
+	if settings, err := native.Settings(); !settings.Policy.IsOn() {
 		return err
 	}
-	if setting := cmp.Or(settings.DeniedNative(call.Class), settings.DeniedByName(call.Name)); setting != "" {
-		return fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)
+	stored, err := s.host.readSession(s.key)
+	if err != nil {
+		return err
 	}
-	return nil
+	native.Workspace, native.Env = stored.Dir, slices.Clone(stored.BaseEnv)
+	file, _, _ := s.settings()                 // native.Settings reports an error
+	runtime, _ := file.Runtime(stored.Runtime) // one that is gone adds nothing
+	for name, value := range runtime.Env {
+		native.Env.Set(name, value)
+	}
+	if r := s.host.activeRun(s.key); r != nil {
+		native.RunID = r.ID
+	}
+	return s.host.Approvals.Permit(ctx, native)
+}
+
+// settingsFor also says if a call's tool is turned off.
+func (s *session) settingsFor(call agent.ToolCall) (config.Settings, error) {
+	file, settings, err := s.settings()
+	if err != nil {
+		return settings, fmt.Errorf("%w; nothing runs until that is mended", err)
+	}
+	if err := s.permitConfined(file, call); err != nil {
+		return settings, err
+	}
+	if setting := cmp.Or(settings.DeniedNative(call.Class), settings.DeniedByName(call.Name)); setting != "" {
+		return settings, fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)
+	}
+	return settings, nil
 }
 
 // DeniedBy implements agent.Host.

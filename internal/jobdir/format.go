@@ -26,6 +26,9 @@ type Record struct {
 	// Client is the process that asked for it.
 	Client proctree.ID `json:"client,omitzero"`
 	Notify Notify      `json:"notify,omitempty"`
+	// Approval is the one that it waited for. LostEnv says that a restart meanwhile left only the base of its caller's environment.
+	Approval string `json:"approval,omitempty"`
+	LostEnv  bool   `json:"lostEnv,omitempty"`
 	// Command is for display: a long one is cut.
 	Command string `json:"command"`
 	Dir     string `json:"dir"`
@@ -40,6 +43,9 @@ type Record struct {
 	// Rights also bind whoever calls the daemon from under the command.
 	Rights Rights `json:"rights,omitzero"`
 }
+
+// LostEnvWarning is what a caller is told of Record.LostEnv.
+const LostEnvWarning = "drover restarted while it waited for approval, so of its caller's environment it had only PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR"
 
 // Notify says which endings in the background give a notice. The default is all but a silent success.
 type Notify string

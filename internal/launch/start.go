@@ -14,16 +14,24 @@ import (
 )
 
 // Start starts the command that plan describes, unless an earlier attempt at the
-// call did. The caller ends its hold on the job with Job.Answered.
+// call did. The caller ends its hold on the job with Job.Answered. Under a policy it refuses: see approvals.Guard.
 func Start(ctx context.Context, jobs *job.Manager, call *api.Call, plan func() (protocol.Start, error)) (*job.Job, error) {
 	if j := jobs.Claim(string(call.Session), call.ID); j != nil {
 		return j, nil
 	}
 	start, err := plan()
-	if err == nil {
-		err = confine(call, &start)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if call.Settings.Policy.IsOn() {
+		return nil, wire.Refuse(wire.Denied, "this way of starting a command cannot apply tools.exec.security and ask, so nothing was run")
+	}
+	return StartJudged(ctx, jobs, call, start)
+}
+
+// StartJudged starts a command that the policy has let through.
+func StartJudged(ctx context.Context, jobs *job.Manager, call *api.Call, start protocol.Start) (*job.Job, error) {
+	if err := confine(call, &start); err != nil {
 		return nil, err
 	}
 	jobs.SetMaxTotalLogBytes(call.Config.MaxTotalLogBytes())

@@ -125,8 +125,14 @@ func (s *server) callTool(ctx context.Context, request *mcp.CallToolRequest) (*m
 	name := ctx.Value(toolKey{}).(string)
 	defer reportProgress(ctx, request)()
 	reply, err := rpc.Reply{}, error(wire.UnknownOperation)
-	if wire.IsTool(name) {
-		reply, err = s.Daemon.Call(ctx, rpc.Request{Operation: name, Caller: s.caller(request), Body: request.Params.Arguments, WillConfirm: true})
+	call := rpc.Request{Operation: name, Caller: s.caller(request), Body: request.Params.Arguments, WillConfirm: true}
+	if name == wire.ExecTool && canElicit(request) {
+		var question *mcp.CallToolResult
+		if reply, question, err = s.callEliciting(ctx, request, call); question != nil {
+			return question, nil
+		}
+	} else if wire.IsTool(name) {
+		reply, err = s.Daemon.Call(ctx, call)
 	}
 	if errors.Is(err, wire.UnknownOperation) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.80q", name)}

@@ -32,6 +32,8 @@ type Command struct {
 	Env      shell.Env
 	Added    []string
 	Terminal bool
+	// Adrift says that it may start in another folder than Dir.
+	Adrift bool
 }
 
 // Part is a simple command, or something else that misses.
@@ -87,7 +89,7 @@ func Check(command Command, rules []Rule, saved []Exact) (verdict Verdict) {
 	if why != "" {
 		return Verdict{{Text: command.Line, Miss: why}}
 	}
-	j := &judge{Command: command, rules: rules, saved: saved}
+	j := &judge{Command: command, rules: rules, saved: saved, moves: command.Adrift}
 	j.statements(file.Stmts)
 	if j.moves && j.usedDir { // in a loop or a function, a cd may run before what is written first
 		j.parts, j.functions, j.actions = nil, nil, 0

@@ -23,7 +23,7 @@ func (j *judge) locate(name string) (p *program, why string) {
 		return p, ""
 	case strings.Contains(name, "/"):
 		if j.usedDir = true; j.moves {
-			return p, "it is a relative path in a command that changes its folder; use workdir or the full path"
+			return p, "it is a relative path, and the folder may have changed; give the full path"
 		}
 		p.path = j.Dir + "/" + name // Join would drop a link before ..
 		return p, ""

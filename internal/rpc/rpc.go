@@ -5,6 +5,7 @@ package rpc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -73,6 +74,8 @@ type Request struct {
 	Operation string
 	Caller    wire.Caller
 	Body      []byte
+	// ID, if set, makes it a repeat of the call that had that ID.
+	ID string
 	// NoStart fails with ErrNotRunning rather than start a daemon.
 	NoStart bool
 	// WillConfirm promises to call Reply.Confirm.
@@ -138,7 +141,7 @@ func (c *Conn) Stream(ctx context.Context, request Request, arguments any, read 
 // persist tries a call until a daemon has answered it. read closes the response.
 func (c *Conn) persist(ctx context.Context, request Request, body func() ([]byte, error), read func(*http.Response) error) error {
 	header := request.Caller.Header()
-	header.Set(wire.CallHeader, rand.Text())
+	header.Set(wire.CallHeader, cmp.Or(request.ID, rand.Text()))
 	if request.WillConfirm {
 		header.Set(wire.ReceiptHeader, "offered")
 	}

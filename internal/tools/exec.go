@@ -2,11 +2,13 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
@@ -30,8 +32,10 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 	if err != nil {
 		return nil, err
 	}
-	j, err := t.launch(ctx, call, func() (protocol.Start, error) { return planExec(call, args) })
-	if err != nil {
+	j, err := t.launch(ctx, call, approvals.Request{Args: args, Plan: planExec, YieldAt: approvalYield(call, args)})
+	if pending, ok := errors.AsType[*approvals.PendingError](err); ok {
+		return pending.Answer(shell.Name(args.Line)), nil
+	} else if err != nil {
 		return nil, err
 	}
 	answer, err := t.attend(ctx, call, j, args, condition)
@@ -59,11 +63,7 @@ func (t *Tools) attend(ctx context.Context, call *api.Call, j *job.Job, args wir
 		return t.execRunning(ctx, call, j, watch.Outcome{})
 	}
 
-	yield := call.Settings.Yield
-	if args.YieldMs != nil {
-		yield = clamp(*args.YieldMs, minYield, maxYield)
-	}
-	condition.Deadline = began.Add(yield)
+	condition.Deadline = began.Add(yield(call, args))
 	if j.Terminal {
 		condition.Echo = args.Stdin
 	}
@@ -75,6 +75,25 @@ func (t *Tools) attend(ctx context.Context, call *api.Call, j *job.Job, args wir
 		return t.execEnded(call, j, endedOutcome(outcome))
 	}
 	return t.execRunning(ctx, call, j, outcome)
+}
+
+func yield(call *api.Call, args wire.Exec) time.Duration {
+	if args.YieldMs != nil {
+		return clamp(*args.YieldMs, minYield, maxYield)
+	}
+	return call.Settings.Yield
+}
+
+// approvalYield is when a call stops waiting for a person. A synchronous one never does, nor
+// does a sub-agent's, whose run would otherwise end before its command began.
+func approvalYield(call *api.Call, args wire.Exec) time.Time {
+	switch {
+	case isSynchronous(call.Settings), call.Session.IsDelegate():
+		return time.Time{}
+	case call.Asks, args.Background && args.Until == (wire.Until{}):
+		return call.Began
+	}
+	return call.Began.Add(yield(call, args))
 }
 
 func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {

@@ -4,18 +4,18 @@ import (
 	"context"
 
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/wire"
 )
 
-// launch starts the command that plan describes, unless an earlier attempt at
+// launch starts the command that a request describes, unless an earlier attempt at
 // the call did, and returns once it has started. Until the call is answered,
 // cancelling ctx stops a command that is not listed.
-func (t *Tools) launch(ctx context.Context, call *api.Call, plan func() (protocol.Start, error)) (*job.Job, error) {
-	j, err := launch.Start(ctx, t.jobs, call, plan)
+func (t *Tools) launch(ctx context.Context, call *api.Call, request approvals.Request) (*job.Job, error) {
+	j, err := t.guard.Start(ctx, call, request)
 	if err != nil {
 		return nil, err
 	}

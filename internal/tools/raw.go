@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/launch"
@@ -19,13 +20,17 @@ import (
 const frameBytes = 256 << 10
 
 func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.Send) error {
-	j, err := t.launch(ctx, call, func() (protocol.Start, error) {
-		if in.Timeout == nil {
-			in.Timeout = new(0.0)
-		}
-		start, err := launch.Plan(call, in.Command)
-		start.OpenStdin = in.OpenStdin
-		return start, err
+	if in.Timeout == nil {
+		in.Timeout = new(0.0)
+	}
+	j, err := t.launch(ctx, call, approvals.Request{
+		Args: wire.Exec{Command: in.Command},
+		Plan: func(call *api.Call, args wire.Exec) (protocol.Start, error) {
+			start, err := launch.Plan(call, args.Command)
+			start.OpenStdin = in.OpenStdin
+			return start, err
+		},
+		Asked: func(id string) error { return send(api.Frame{ApprovalID: id, Offset: in.Offset}) },
 	})
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/tracker"
 	"github.com/drover/drover/internal/watch"
@@ -18,12 +19,14 @@ type Tools struct {
 	jobs      *job.Manager
 	watcher   *watch.Watcher
 	tracker   *tracker.Tracker
+	guard     *approvals.Guard
 	greetings greetings
 }
 
 // Register adds the operations to a table, and takes up the commands that are already running.
-func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, tracker *tracker.Tracker) {
-	t := &Tools{jobs: jobs, watcher: watcher, tracker: tracker}
+func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, tracker *tracker.Tracker, guard *approvals.Guard) {
+	t := &Tools{jobs: jobs, watcher: watcher, tracker: tracker, guard: guard}
+	guard.Resume(planExec)
 	for _, j := range jobs.List() {
 		watcher.Follow(j)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/spool"
@@ -147,6 +148,9 @@ func (v *view) answer() *api.Answer {
 	answer := &api.Answer{Text: text, Details: v.result}
 	if loss := lossText(v.snapshot); loss != "" {
 		answer.Warn(loss)
+	}
+	if v.job.LostEnv {
+		answer.Warn(jobdir.LostEnvWarning)
 	}
 	return answer
 }

@@ -85,6 +85,12 @@ func noticeText(j *job.Job, s job.Snapshot) string {
 		return ""
 	}
 	text := fmt.Sprintf("Session %s (%s) %s.", j.ID, shell.Name(j.Command), s.Exit)
+	if j.Approval != "" {
+		text += " It had waited for approval " + j.Approval + "."
+	}
+	if j.LostEnv {
+		text += " Note: " + jobdir.LostEnvWarning + "."
+	}
 	if tail != "" {
 		text += " Its output ends:\n" + tail
 	}

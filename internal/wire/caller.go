@@ -42,6 +42,8 @@ const (
 	ReceiptHeader = "Drover-Receipt"
 	// NoticesHeader changes how notices ride on a tool's result: NoticesNone or NoticesKeep.
 	NoticesHeader = "Drover-Notices"
+	// AsksHeader says that the client puts an approval to a person itself, so exec does not wait for one.
+	AsksHeader = "Drover-Asks"
 	// VersionHeader is the sender's version, in a request and in a response.
 	VersionHeader = "Drover-Version"
 )
@@ -64,6 +66,7 @@ type Caller struct {
 	Client       string
 	Sandbox      string
 	Notices      string
+	Asks         string
 	Version      string
 	Dir          string
 	// Env is nil if the caller sends none.
@@ -75,7 +78,7 @@ func (c *Caller) texts() map[string]*string {
 	return map[string]*string{
 		SessionHeader: &c.Session, AgentHeader: &c.Agent, ConversationHeader: &c.Conversation,
 		ClientHeader: &c.Client, DirHeader: &c.Dir, NoticesHeader: &c.Notices, VersionHeader: &c.Version,
-		SandboxHeader: &c.Sandbox,
+		SandboxHeader: &c.Sandbox, AsksHeader: &c.Asks,
 	}
 }
 

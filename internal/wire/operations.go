@@ -36,6 +36,8 @@ func IsTool(name string) bool {
 type Frame[Result any] struct {
 	// SessionID comes first, once the command has started.
 	SessionID string `json:"sessionId,omitempty"`
+	// ApprovalID comes before that, if the command waits for a person.
+	ApprovalID string `json:"approvalId,omitempty"`
 	// Offset is where Data, or the gap of Missing bytes, starts.
 	Offset  int64    `json:"offset"`
 	Data    []byte   `json:"data,omitempty"`

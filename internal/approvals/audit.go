@@ -1,0 +1,61 @@
+package approvals
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	maxRulings = 10_000
+	// rulingChars bounds each text of a ruling.
+	rulingChars    = 2000
+	defaultRulings = 100
+)
+
+func now() drover.Instant { return drover.Instant(time.Now().UnixMilli()) }
+
+func cut(text string, chars int) string {
+	if start := fmt.Sprintf("%.*s", chars, text); len(start) < len(text) {
+		return start + "…"
+	}
+	return text
+}
+
+// audit adds to the trail, and drops its oldest entry if it is full.
+func audit(tx *store.Tx, about drover.Approval, outcome drover.Outcome, by string) error {
+	ruling := drover.Ruling{
+		At: now(), SessionKey: about.SessionKey, ToolName: about.ToolName, Dir: about.Dir, ApprovalID: about.ID, Decision: about.Decision,
+		Command: cut(cmp.Or(about.Command, string(about.Input)), rulingChars), Outcome: outcome, By: cut(by, rulingChars),
+	}
+	if _, err := tx.Exec(`INSERT INTO rulings (body) VALUES (?)`, store.Encoded(ruling)); err != nil {
+		return err
+	}
+	_, err := tx.Exec(`DELETE FROM rulings WHERE seq <= last_insert_rowid() - ?`, maxRulings)
+	return err
+}
+
+func (d *Desk) audit(about drover.Approval, outcome drover.Outcome, by string) error {
+	if err := d.store.Write(func(tx *store.Tx) error { return audit(tx, about, outcome, by) }); err != nil {
+		return wire.Refuse(wire.Limit, "cannot write the audit trail, so nothing was run: %v", err)
+	}
+	return nil
+}
+
+func (d *Desk) history(_ context.Context, _ *api.Call, in wire.RulingsPage) (wire.Rulings[drover.Ruling], error) {
+	if in.Limit < 0 {
+		return wire.Rulings[drover.Ruling]{}, wire.Refuse(wire.Invalid, "limit must not be negative")
+	}
+	rulings, err := store.Read(d.store, func(q store.Querier) ([]drover.Ruling, error) {
+		return store.Bodies[drover.Ruling](q, `SELECT body FROM rulings ORDER BY seq DESC LIMIT ?`, cmp.Or(in.Limit, defaultRulings))
+	})
+	slices.Reverse(rulings)
+	return wire.Rulings[drover.Ruling]{Rulings: rulings}, err
+}

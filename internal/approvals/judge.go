@@ -1,0 +1,168 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/policy"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	// A refusal or a request names this many misses, and this much of each.
+	shownMisses, partChars = 5, 200
+)
+
+// judgement is a verdict under a policy.
+type judgement struct {
+	policy config.Policy
+	parts  policy.Verdict
+}
+
+// judge reads the saved rules only for what the allowlist misses.
+func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy.Command) (judgement, error) {
+	j := judgement{under, policy.Check(command, under.Rules, nil)}
+	var wanted []policy.Exact
+	for _, part := range j.parts {
+		if part.Save != nil {
+			wanted = append(wanted, *part.Save)
+		}
+	}
+	saved, err := d.savedAmong(session.Agent(), wanted)
+	if len(saved) > 0 {
+		j.parts = policy.Check(command, under.Rules, saved)
+	}
+	return j, err
+}
+
+// judgePlan judges a command in the very folder, environment and shell that it would get.
+func (d *Desk) judgePlan(call *api.Call, command wire.Command, start protocol.Start) (judgement, error) {
+	return d.judge(call.Session, call.Settings.Policy, policy.Command{
+		Line: command.Line, Shell: start.Program.Args[0], Dir: start.Record.Dir, Workspace: call.ClientDir, Terminal: command.Pty,
+		Env: strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
+	})
+}
+
+func (j judgement) isListed() bool { return len(j.parts.Misses()) == 0 }
+
+func (j judgement) outcome() drover.Outcome {
+	security, ask := j.policy.Security(), j.policy.Ask()
+	switch {
+	case security == config.Deny:
+		return drover.Refused
+	case ask == config.AskAlways:
+		return drover.Asked
+	case security == config.Full, j.isListed():
+		return drover.Allowed
+	case ask == config.AskOnMiss:
+		return drover.Asked
+	}
+	return drover.Refused
+}
+
+// reason names the rules or the misses behind the outcome.
+func (j judgement) reason() string {
+	var reasons []string
+	misses := j.parts.Misses()
+	switch {
+	case j.policy.Security() == config.Deny:
+		return `tools.exec.security is "deny"`
+	case j.policy.Ask() == config.AskAlways && (j.policy.Security() == config.Full || len(misses) == 0):
+		return `tools.exec.ask is "always"`
+	case len(misses) == 0:
+		for _, part := range j.parts {
+			if !slices.Contains(reasons, part.Rule) {
+				reasons = append(reasons, part.Rule)
+			}
+		}
+		return "the allowlist: " + strings.Join(reasons, "; ")
+	}
+	for _, part := range misses[:min(len(misses), shownMisses)] {
+		reasons = append(reasons, fmt.Sprintf("`%s`: %s", cut(part.Text, partChars), cut(part.Miss, 2*partChars)))
+	}
+	if len(misses) > shownMisses {
+		reasons = append(reasons, fmt.Sprintf("and %d more", len(misses)-shownMisses))
+	}
+	return "allowlist miss: " + strings.Join(reasons, "; ")
+}
+
+func (j judgement) refusal() error {
+	return wire.Refuse(wire.Denied, "denied, and nothing was run: %s. Only a person can change tools.exec.allowlist in drover's config.json5", j.reason())
+}
+
+// rule carries out a judgement that needs no person. Otherwise it completes the request.
+func (d *Desk) rule(j judgement, request *drover.Approval) (ask bool, err error) {
+	switch j.outcome() {
+	case drover.Allowed:
+		return false, d.audit(*request, drover.Allowed, j.reason())
+	case drover.Refused:
+		_ = d.audit(*request, drover.Refused, j.reason()) // it is refused either way
+		return false, j.refusal()
+	case drover.Asked:
+	}
+	request.Reason = j.reason()
+	if j.policy.Ask() != config.AskAlways {
+		for _, exact := range j.parts.Saves() {
+			request.Saves = append(request.Saves, unsaved(sessionkey.Key(request.SessionKey).Agent(), exact))
+		}
+	}
+	return true, nil
+}
+
+// conclude returns nil if a request that has ended may run under the policy as it is now.
+func (d *Desk) conclude(j judgement, a drover.Approval) error {
+	fallback := j.policy.Fallback()
+	switch {
+	case a.Decision == drover.Deny:
+		return wire.Refuse(wire.Denied, "a person denied it (approval %s), so nothing was run; do not try to get around that", a.ID)
+	case a.Decision == drover.Withdrawn:
+		return wire.Refuse(wire.Denied, "approval %s was withdrawn, so nothing was run", a.ID)
+	case a.Decision == drover.Expired && (fallback == config.Deny || fallback == config.Allowlist && !j.isListed()):
+		return wire.Refuse(wire.Denied, "approval %s expired without an answer, so it is denied and nothing was run", a.ID)
+	case j.outcome() == drover.Refused:
+		_ = d.audit(a, drover.Refused, "the policy at launch: "+j.reason()) // it is refused either way
+		return j.refusal()
+	case a.Decision == drover.Expired:
+		return d.audit(a, drover.Allowed, fmt.Sprintf("tools.exec.askFallback is %q", fallback))
+	}
+	return nil
+}
+
+// Foresee refuses a command that the policy would refuse now without asking.
+func (d *Desk) Foresee(call *api.Call, command wire.Command, start protocol.Start) error {
+	if !call.Settings.Policy.IsOn() {
+		return nil
+	}
+	j, err := d.judgePlan(call, command, start)
+	if err == nil && j.outcome() == drover.Refused {
+		return j.refusal()
+	}
+	return err
+}
+
+func (d *Desk) check(_ context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
+	under := call.Settings.Policy
+	verdict := drover.Verdict{Outcome: drover.Refused, Security: under.Security(), Ask: under.Ask(), Parts: []drover.CommandPart{}}
+	if call.ConfigErr == nil && under.Security() == config.Deny {
+		return verdict, nil
+	}
+	start, err := launch.Plan(call, command)
+	if err != nil {
+		return verdict, err
+	}
+	j, err := d.judgePlan(call, command, start)
+	verdict.Outcome = j.outcome()
+	for _, part := range j.parts {
+		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: cut(part.Text, partChars), Rule: part.Rule, Miss: cut(part.Miss, 2*partChars)})
+	}
+	return verdict, err
+}

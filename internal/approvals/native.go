@@ -1,0 +1,124 @@
+package approvals
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/policy"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/shell"
+)
+
+// NativeCall is a call of one of a hosted agent's own tools.
+type NativeCall struct {
+	agent.ToolCall
+	Session   sessionkey.Key
+	RunID     string
+	Workspace string
+	Env       shell.Env
+	// Settings returns those that apply now, or why the tool is turned off.
+	Settings func() (config.Settings, error)
+}
+
+// input has a call's arguments by their exact names, as the tool will read them.
+type input map[string]json.RawMessage
+
+func (in input) text(name string) (text string, ok bool) {
+	ok = json.Unmarshal(in[name], &text) == nil
+	return text, ok
+}
+
+// Permit returns nil once the policy, or a person, lets a hosted agent make a call.
+func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
+	var in input
+	_ = json.Unmarshal(call.Input, &in) // what has no arguments misses
+	request := drover.Approval{
+		Kind: KindTool, SessionKey: string(call.Session), RunID: call.RunID, Dir: call.Workspace, ToolName: call.Name, Input: call.Input,
+	}
+	if call.Class == "exec" {
+		request.Command, _ = in.text("command")
+	}
+	judge := func() (config.Settings, judgement, error) {
+		settings, err := call.Settings()
+		if err != nil {
+			_ = d.audit(request, drover.Refused, err.Error()) // it is refused either way
+			return settings, judgement{}, err
+		}
+		j, err := d.judgeNative(call, in, settings.Policy)
+		return settings, j, err
+	}
+	settings, j, err := judge()
+	if err != nil {
+		return err
+	}
+	if ask, err := d.rule(j, &request); !ask {
+		return err
+	}
+	// An agent may use a call's id again, for something else.
+	request.ID = ID(strings.Join([]string{request.SessionKey, call.RunID, call.ID, call.Name, string(call.Input)}, "/"))
+	if request, err = d.Ask(ctx, request, settings.Hosting.ApprovalTimeout); err != nil {
+		return err
+	}
+	if _, j, err = judge(); err != nil {
+		return err
+	}
+	return d.conclude(j, request)
+}
+
+func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judgement, error) {
+	part := policy.Part{Text: call.Name, Miss: "of an agent's own tools, only listed commands and reading inside the workspace need no approval"}
+	if line, ok := in.text("command"); ok && call.Class == "exec" && call.Name != "PowerShell" && call.Name != "REPL" && in.isPlainCommand() {
+		// The agent's shell keeps its folder from call to call, so that is not known.
+		command := policy.Command{Line: line, Shell: "bash", Dir: call.Workspace, Workspace: call.Workspace, Env: call.Env, Adrift: true}
+		j, err := d.judge(call.Session, under, command)
+		// Nor is which shell it has picked.
+		if _, noZsh := call.Env.LookPath("zsh"); err == nil && j.isListed() && noZsh == nil && filepath.Base(call.Env.Get("SHELL")) != "bash" {
+			command.Shell = "zsh"
+			return d.judge(call.Session, under, command)
+		}
+		return j, err
+	} else if call.Class == "read" && in.readsInside(call) {
+		part = policy.Part{Text: call.Name, Rule: "reading inside the workspace"}
+	}
+	return judgement{under, policy.Verdict{part}}, nil
+}
+
+// isPlainCommand reports whether no other argument can change what a command does.
+func (in input) isPlainCommand() bool {
+	for name := range in {
+		if !slices.Contains(strings.Fields("command description timeout timeout_ms persistent run_in_background is_background cwd workdir dir_path"), name) {
+			return false
+		}
+	}
+	return true
+}
+
+func (in input) readsInside(call NativeCall) bool {
+	namesPlace := call.Name == "Glob" || call.Name == "Grep" // these default to the workspace
+	for name := range in {
+		text, isText := in.text(name)
+		switch lower := strings.ToLower(name); {
+		case name == "glob", name == "include", name == "pattern" && call.Name != "Grep":
+			// Only what comes before its first wildcard is a path, and a brace may hide another.
+			root := text
+			if i := strings.IndexAny(text, "*?[{"); i >= 0 {
+				root = text[:i]
+			}
+			if !isText || strings.Contains(text, "..") || !policy.Inside(call.Workspace, root) ||
+				slices.ContainsFunc([]string{"{/", ",/", "{~", ",~", "}/"}, func(s string) bool { return strings.Contains(text, s) }) {
+				return false
+			}
+		case strings.Contains(lower, "path"), strings.Contains(lower, "file"), strings.Contains(lower, "dir"):
+			if namesPlace = true; !isText || text != strings.TrimSpace(text) || !policy.Inside(call.Workspace, text) {
+				return false
+			}
+		}
+	}
+	return namesPlace
+}

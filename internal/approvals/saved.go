@@ -1,0 +1,68 @@
+package approvals
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/policy"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// maxSaved is far above what a person will click through.
+const maxSaved = 10_000
+
+func saveRules(tx *store.Tx, rules []drover.SavedRule) error {
+	counts, err := store.All(tx, func(n *int) []any { return []any{n} }, `SELECT count(*) FROM saved_rules`)
+	if err != nil {
+		return err
+	} else if counts[0]+len(rules) > maxSaved {
+		return wire.Refuse(wire.Limit, "%d rules are saved already; forget some, or answer allow-once", counts[0])
+	}
+	for _, rule := range rules {
+		rule.ID, rule.SavedAt = ID("rule:"+store.Encoded(rule)), now()
+		if _, err := tx.Exec(`INSERT OR IGNORE INTO saved_rules (id, agent, body) VALUES (?, ?, ?)`, rule.ID, rule.Agent, store.Encoded(rule)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// savedAmong returns those of some exact rules that are saved for an agent.
+func (d *Desk) savedAmong(agent string, wanted []policy.Exact) (saved []policy.Exact, err error) {
+	for _, exact := range wanted {
+		found, err := store.Read(d.store, func(q store.Querier) ([]drover.SavedRule, error) {
+			return store.Bodies[drover.SavedRule](q, `SELECT body FROM saved_rules WHERE id = ? AND agent = ?`,
+				ID("rule:"+store.Encoded(unsaved(agent, exact))), agent)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, rule := range found {
+			saved = append(saved, policy.Exact{Program: rule.Program, Argv: rule.Argv})
+		}
+	}
+	return saved, nil
+}
+
+func unsaved(agent string, exact policy.Exact) drover.SavedRule {
+	return drover.SavedRule{Agent: agent, Program: exact.Program, Argv: exact.Argv}
+}
+
+func (d *Desk) listRules(context.Context, *api.Call, wire.None) (wire.SavedRules[drover.SavedRule], error) {
+	rules, err := store.Read(d.store, func(q store.Querier) ([]drover.SavedRule, error) {
+		return store.Bodies[drover.SavedRule](q, `SELECT body FROM saved_rules ORDER BY seq`)
+	})
+	return wire.SavedRules[drover.SavedRule]{Rules: rules}, err
+}
+
+func (d *Desk) removeRule(_ context.Context, _ *api.Call, in wire.SavedRuleID) (wire.None, error) {
+	return wire.None{}, d.store.Write(func(tx *store.Tx) error {
+		if removed, err := tx.Changed(`DELETE FROM saved_rules WHERE id = ?`, in.ID); !removed {
+			return cmp.Or[error](err, wire.Refuse(wire.NotFound, "no saved rule %.80q", in.ID))
+		}
+		return nil
+	})
+}
