@@ -13,11 +13,12 @@ func TestImportsStayFew(t *testing.T) {
 	const (
 		module = `github\.com/drover/drover`
 		small  = `crashpoint|home|jobdir|keeper/protocol|proctree|self|spool`
-		keeper = `golang\.org/x/sys/unix|github\.com/creack/pty|` + module + `/internal/(keeper|` + small + `)`
+		keeper = `golang\.org/x/sys/unix|github\.com/creack/pty|` + module + `/internal/(keeper|keeper/inside|` + small + `)`
 		bigStd = `net|net/.*|database/.*|crypto/.*|regexp|log/slog`
 	)
 	for _, c := range []struct{ pkg, allowed, forbiddenStandard string }{
 		{"../internal/keeper", keeper, bigStd},
+		{"../internal/keeper/inside", keeper, `os|fmt`},
 		{"../internal/entry", keeper + `|` + module + `/(bridge|internal/(entry|shell|watchdog))`, bigStd},
 		{"..", `golang\.org/x/sys/unix|` + module + `(/internal/(rpc|version|wire|` + small + `))?`, `database/.*`},
 	} {

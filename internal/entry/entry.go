@@ -1,15 +1,13 @@
-// Package entry turns the process into a keeper, a watchdog or a sandbox's init when
-// it was started as one. It does so from an initialiser with few imports, which Go
+// Package entry turns the process into a keeper or a watchdog when it was
+// started as one. It does so from an initialiser with few imports, which Go
 // runs before those of the libraries that only the daemon needs; they would
 // cost every keeper time and memory.
 package entry
 
 import (
 	"os"
-	"syscall"
 
 	"github.com/drover/drover/internal/keeper"
-	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/watchdog"
 )
@@ -18,8 +16,6 @@ func init() {
 	switch {
 	case len(os.Args) == 1 && os.Args[0] == self.Keeper:
 		os.Exit(keeper.Main())
-	case len(os.Args) == 1 && os.Args[0] == protocol.SandboxInit:
-		syscall.Exit(keeper.Init())
 	case len(os.Args) > 1 && os.Args[0] == self.Watchdog:
 		os.Exit(watchdog.Main(os.Args[1]))
 	}

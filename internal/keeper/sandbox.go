@@ -2,7 +2,6 @@ package keeper
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -12,33 +11,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/drover/drover/internal/keeper/inside"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/proctree"
 )
 
-// The descriptors that a sandbox's init gets, after the script's.
-const (
-	scriptFD = 3 + iota
-	binaryFD // as in protocol.SandboxInit
-	programFD
-	newsFD
-)
-
-// The news that an init sends, four bytes each. Any other value is the shell's wait status.
-const (
-	newsStarted = ^uint32(iota)
-	newsOrphanEnded
-	newsBytes = 4
-)
-
 // setupPatience bounds the making of a sandbox, which a dead network mount can stall.
 const setupPatience = 30 * time.Second
-
-// confined is what a sandbox's init is to start.
-type confined struct {
-	Program  protocol.Program
-	Terminal bool
-}
 
 // sandbox is the keeper's link to a confined command:
 //
@@ -59,8 +38,7 @@ func (c *command) spawnSandbox(bubblewrap protocol.Program, files []uintptr) (sh
 		return 0, explain("cannot open drover's binary", err)
 	}
 	defer binary.Close()
-	encoded, _ := json.Marshal(confined{*bubblewrap.Confined, c.stdio.isTerminal()}) // it always encodes
-	program, err := scriptFile(encoded)
+	program, err := scriptFile(planFor(bubblewrap.Confined, c.stdio.isTerminal()).Encode())
 	if err != nil {
 		return 0, explain("cannot pass the command to its sandbox", err)
 	}
@@ -69,12 +47,12 @@ func (c *command) spawnSandbox(bubblewrap protocol.Program, files []uintptr) (sh
 	if err != nil {
 		return 0, explain("cannot open a pipe to the sandbox", err)
 	}
-	if len(files) == scriptFD {
+	if len(files) == inside.ScriptFD {
 		files = append(files, ^uintptr(0)) // closed
 	}
 	pid, err := syscall.ForkExec(bubblewrap.Path, bubblewrap.Args, &syscall.ProcAttr{
 		Dir:   string(bubblewrap.Dir),
-		Env:   []string{"GOMAXPROCS=1"}, // never the command's: LD_PRELOAD would act outside the sandbox
+		Env:   inside.Env, // never the command's: LD_PRELOAD would act outside the sandbox
 		Files: append(files, binary.Fd(), program.Fd(), uintptr(theirs)),
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
@@ -101,6 +79,17 @@ func (c *command) spawnSandbox(bubblewrap protocol.Program, files []uintptr) (sh
 	return shell, nil
 }
 
+func planFor(program *protocol.Program, terminal bool) inside.Plan {
+	plan := inside.Plan{
+		Path: program.Path, Dir: string(program.Dir), Terminal: terminal,
+		Args: program.Args, Env: strings.Split(string(program.Env), "\x00"),
+	}
+	for _, m := range program.Mounts {
+		plan.Mounts = append(plan.Mounts, inside.Expect(string(m.Path), inside.File{Device: m.Device, Inode: m.Inode}, m.Hides, m.ReadOnly))
+	}
+	return plan
+}
+
 // awaitSandbox returns once the shell runs, or with the reason why it never will.
 func (c *command) awaitSandbox(bubblewrap, news int) error {
 	ready, err := 0, error(syscall.EINTR)
@@ -111,7 +100,7 @@ func (c *command) awaitSandbox(bubblewrap, news int) error {
 		_ = syscall.Kill(-bubblewrap, syscall.SIGKILL) // it is our child, so this cannot fail
 		return fmt.Errorf("cannot make the sandbox: bubblewrap was not ready after %v", setupPatience)
 	}
-	if n, _ := syscall.Read(news, c.buffer[:newsBytes]); n == newsBytes {
+	if n, _ := syscall.Read(news, c.buffer[:inside.NewsBytes]); n == inside.NewsBytes {
 		return syscall.SetNonblock(news, true)
 	}
 	_, _ = syscall.Wait4(bubblewrap, nil, 0, nil) // what it wrote says more than its status
@@ -120,7 +109,7 @@ func (c *command) awaitSandbox(bubblewrap, news int) error {
 }
 
 func setupError(said string) error {
-	if cause, ok := strings.CutPrefix(said, initPrefix); ok {
+	if cause, ok := strings.CutPrefix(said, inside.Complaint); ok {
 		return errors.New(cause)
 	}
 	return fmt.Errorf("cannot make the sandbox, so nothing was run (%s). If bubblewrap lacks user namespaces, "+
@@ -131,7 +120,7 @@ func setupError(said string) error {
 // hear is reap for a confined command, whose processes are the children of its init.
 func (t *tree) hear() (shell syscall.WaitStatus, ended bool) {
 	s := t.sandbox
-	var item [newsBytes]byte
+	var item [inside.NewsBytes]byte
 	for s.news >= 0 {
 		n, err := syscall.Read(s.news, item[:])
 		if n < 0 && wouldBlock(err) {
@@ -141,7 +130,7 @@ func (t *tree) hear() (shell syscall.WaitStatus, ended bool) {
 			break
 		}
 		t.shrank = true
-		if news := binary.NativeEndian.Uint32(item[:]); news != newsOrphanEnded {
+		if news := binary.NativeEndian.Uint32(item[:]); news != inside.NewsOrphanEnded {
 			shell, ended, t.shellReaped = syscall.WaitStatus(news), true, true
 		}
 	}

@@ -44,6 +44,3 @@ func (oomScore) restore()    {}
 
 // catches does not know, so the whole group is signalled.
 func catches(int, syscall.Signal) bool { return false }
-
-// forbidInspection is for a sandbox, which macOS does not have.
-func forbidInspection() error { return syscall.ENOTSUP }

@@ -81,6 +81,3 @@ func openOOMScore() oomScore {
 
 func (o oomScore) raise()   { _, _ = syscall.Pwrite(o.fd, o.command, 0) }
 func (o oomScore) restore() { _, _ = syscall.Pwrite(o.fd, o.own, 0) }
-
-// forbidInspection keeps other processes of this user from tracing this one or opening its files.
-func forbidInspection() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }

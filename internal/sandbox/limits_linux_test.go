@@ -139,7 +139,7 @@ func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.denies(fmt.Sprintf(`kill -0 %d`, os.Getpid()), `cat /proc/1/exe >/dev/null`, `: >/proc/1/fd/6`)
-	s.allows(`for fd in 3 4 5 6; do test ! -e /proc/$$/fd/$fd || exit 1; done`)
+	s.allows(`for signal in TERM INT QUIT SEGV KILL; do kill -$signal 1; done; /bin/true`, `for fd in 3 4 5 6; do test ! -e /proc/$$/fd/$fd || exit 1; done`)
 }
 
 func TestTheCommandsEnvironmentDoesNotReachBubblewrap(t *testing.T) {
@@ -261,12 +261,22 @@ func BenchmarkConfinement(b *testing.B) {
 			return program
 		})
 	}
-	median := func(times []time.Duration) float64 {
-		slices.Sort(times)
-		return times[len(times)/2].Seconds() * 1000
+	slices.Sort(alone)
+	slices.Sort(confined)
+	// On a busy machine the median is mostly the wait for a core.
+	for name, i := range map[string]int{"best": 0, "median": len(alone) / 2} {
+		b.ReportMetric(alone[i].Seconds()*1000, name+"-bubblewrap-ms")
+		b.ReportMetric((confined[i]-alone[i]).Seconds()*1000, name+"-beyond-ms")
 	}
-	b.ReportMetric(median(alone), "bubblewrap-ms")
-	b.ReportMetric(median(confined)-median(alone), "beyond-ms")
+}
+
+func BenchmarkPlanning(b *testing.B) {
+	s := newSite(b)
+	s.host(`git init -q`)
+	for b.Loop() {
+		_, err := s.plan("true")
+		must(b, err)
+	}
 }
 
 func TestPythonScript(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/keeper/inside"
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
@@ -179,12 +180,13 @@ func (v view) contested() (mounts []protocol.Mount, err error) {
 		if dir == "/" {
 			continue
 		}
-		mount, _, err := protocol.Look(path)
+		file, err := inside.Look(path)
 		if err != nil {
 			return nil, fmt.Errorf("cannot look at %s: %w", path, err)
 		}
-		mount.Hides, mount.ReadOnly = !v.shows(path), v[path] == readable
-		mounts = append(mounts, mount)
+		mounts = append(mounts, protocol.Mount{
+			Path: []byte(path), Device: file.Device, Inode: file.Inode, Hides: !v.shows(path), ReadOnly: v[path] == readable,
+		})
 	}
 	return mounts, nil
 }
