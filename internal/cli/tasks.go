@@ -25,16 +25,20 @@ func (a *app) tasks() *cobra.Command {
 		flags.StringVar(&filter.Runtime, "runtime", "", "only those of this `runtime`")
 		flags.StringVar(&filter.Cursor, "cursor", "", "go on from this `cursor` of an earlier page")
 		flags.IntVarP(&filter.Limit, "limit", "n", 0, "show at most this `many` (default 100)")
+		asTree := flags.Bool("tree", false, "show each run with its sub-agents and commands, and their cost")
 		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 			filter.SessionKey = a.session
 			page, err := client.Tasks(command.Context(), filter)
 			if err != nil {
 				return err
-			} else if *asJSON {
+			} else if *asJSON && !*asTree {
 				return printJSON(command.OutOrStdout(), page)
 			}
 			if page.NextCursor != "" {
 				defer warn(command, "there are more: add --cursor %s", page.NextCursor)
+			}
+			if *asTree {
+				return printTree(command.Context(), command.OutOrStdout(), client, page.Tasks, *asJSON)
 			}
 			return printTasks(command.OutOrStdout(), page.Tasks...)
 		})

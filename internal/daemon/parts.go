@@ -20,10 +20,12 @@ import (
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/subagent"
 	"github.com/drover/drover/internal/suspend"
 	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/tracker"
 	"github.com/drover/drover/internal/watch"
+	"github.com/drover/drover/internal/webhook"
 )
 
 const pruneInterval = time.Hour
@@ -61,9 +63,11 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	d.approvals = approvals.New(d.store, changes)
 	watcher := watch.New(d.log)
 	guard := approvals.NewGuard(ctx, d.approvals, approvals.Options{Jobs: d.jobs, Watcher: watcher, Inbox: d.inbox, Config: file, Gate: gate, Log: d.log})
+	outbox := webhook.New(d.store, d.ledger, file, d.log)
+	go outbox.Run(ctx)
 	d.host = hosting.New(hosting.Options{
 		Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, Approvals: d.approvals,
-		Jobs: d.jobs, Config: file, Gate: gate, Log: d.log,
+		Jobs: d.jobs, Config: file, Gate: gate, Log: d.log, Deliver: outbox.Queue,
 		Runtimes: map[string]agent.Runtime{config.ClaudeKind: claudecode.Open, config.ACPKind: acp.Open},
 		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },
 	})
@@ -75,6 +79,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations(),
 		d.host.Operations(), d.approvals.Operations())...)
 	table.Add(changes.Operation())
+	table.Add(subagent.Operations(d.host)...)
 	table.SetLineage(d.host)
 	table.AddRider(d.warnOfLedger)
 	table.AddRider(d.inbox.Ride)

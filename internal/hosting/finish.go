@@ -31,11 +31,11 @@ func (r *run) finish(failure error, hadTurn bool) {
 	}
 	if stopped {
 		result.Reply = r.lastWords()
-		result.Partial = result.Reply != ""
 	}
+	result.Partial = failure != nil && result.Reply != ""
 	deletes := r.Child != nil && r.Child.DeleteAfter
 	if hadTurn && r.Session.IsDelegate() {
-		r.place.cool()
+		r.retire(failure == nil)
 	}
 	if stopped || failure != nil && r.Session.IsDelegate() {
 		reason := Stop{Status: drover.TaskCancelled, Reason: "its requester's run was stopped", Orphaned: stop.Orphaned || deletes}
@@ -51,6 +51,17 @@ func (r *run) finish(failure error, hadTurn bool) {
 			r.closeSession(tx, stopped || failure != nil && r.IsWake, deletes), h.publish(tx, *result, result.Status))
 	})
 	r.enforceBudget()
+}
+
+// retire stops a sub-agent's process. Its answer is stored first, since the next daemon could not read that again.
+func (r *run) retire(answered bool) {
+	if answered && r.unsaved != nil {
+		r.save(func(*store.Tx) error { return nil })
+	}
+	if r.record.Phase == holding {
+		_ = r.place.openIdle() // it may be the last daemon's; one that cannot be opened has been stopped
+	}
+	r.place.cool()
 }
 
 // lastWords returns what the agent had said when it was stopped.
@@ -101,7 +112,7 @@ func (r *run) endTask(tx *store.Tx, status drover.TaskStatus, orphaned bool) err
 		task.DeliveryStatus = ledger.DeliveryQueued
 		notice = &drover.Notice{
 			ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: "subagent", TaskID: task.ID,
-			Text: announcement(*task, result, r.Child.ReplyChars), CreatedAt: now(),
+			Text: Announcement(*task, result, r.Child.ReplyChars), CreatedAt: now(),
 		}
 	}
 	if won, err := h.Ledger.Advance(tx, from, *task); !won || err != nil {
@@ -130,15 +141,19 @@ func outcomeText(status drover.TaskStatus) string {
 	}
 }
 
-// announcement takes its status from the run, never from what the agent says. The reply is last, since a result may cut it.
-func announcement(task drover.Task, result drover.Run, replyChars int) string {
+// Announcement tells of a run's end. Its status is the run's, never what the agent says. The reply is last, since a result may cut it.
+func Announcement(task drover.Task, result drover.Run, replyChars int) string {
+	const errorChars = 1000
 	name := "Sub-agent"
+	if task.Runtime != "subagent" {
+		name = "The run"
+	}
 	if task.Label != "" {
-		name = fmt.Sprintf("Sub-agent %q", task.Label)
+		name += fmt.Sprintf(" %q", task.Label)
 	}
 	text := fmt.Sprintf("%s %s (%s; run %s; session %s).", name, outcomeText(task.Status), Stats(result), result.ID, result.SessionKey)
 	if result.Error != "" {
-		text += "\nError: " + result.Error
+		text += fmt.Sprintf("\nError: %.*s", errorChars, result.Error)
 	}
 	return text + ReplyText(result, replyChars)
 }
@@ -158,7 +173,7 @@ func ReplyText(result drover.Run, chars int) string {
 		reply += "\n[The reply is cut here; sessions_history has more.]"
 	}
 	switch {
-	case reply == "":
+	case IsSilent(result.Reply):
 		return ""
 	case result.Partial:
 		return "\nPartial text, not a final answer:\n" + reply

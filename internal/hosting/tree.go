@@ -125,10 +125,12 @@ func (r *run) awaitWork(ctx context.Context) (more bool, err error) {
 		// A task ends in the transaction that posts its notice, so in this order neither is missed.
 		outstanding, err := r.hasOutstandingWork(ctx)
 		notices, peekErr := h.Inbox.Peek(string(r.Session))
-		if err := cmp.Or(err, peekErr); err != nil {
+		stopped, stoppedErr := r.stoppedCommands()
+		// A run that is being stopped may have lost its work to the last daemon, which is no success.
+		if err := cmp.Or(ctx.Err(), err, peekErr, stoppedErr); err != nil {
 			return false, err
 		}
-		waiting := len(notices) > 0
+		waiting := len(notices)+len(stopped) > 0
 		if !outstanding && !waiting {
 			return false, nil
 		}
@@ -140,7 +142,7 @@ func (r *run) awaitWork(ctx context.Context) (more bool, err error) {
 		if waiting && !merged {
 			merge, changed, released = time.After(mergeWindow), nil, nil
 		} else if waiting {
-			if r.takeNotices(ctx) {
+			if r.takeNotices(ctx, stopped) {
 				return r.record.Turns < maxTurns, r.tooManyTurns()
 			}
 			merge = time.After(retryPause)
@@ -179,13 +181,27 @@ func (r *run) hasOutstandingWork(ctx context.Context) (bool, error) {
 	}), err
 }
 
-func (r *run) takeNotices(ctx context.Context) bool {
+// stoppedCommands tells of those that somebody else has stopped since the agent last spoke. They have no notices of their own.
+func (r *run) stoppedCommands() (news []drover.Notice, err error) {
+	tasks, err := store.Read(r.host.Store, func(q store.Querier) ([]drover.Task, error) {
+		return store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE owner = ? AND body ->> 'status' = ? AND body ->> 'taskKind' = 'exec'
+			AND body ->> 'endedAt' > (SELECT body ->> 'createdAt' FROM messages WHERE run_id = ? ORDER BY id DESC LIMIT 1)`, r.Session, drover.TaskCancelled, r.ID)
+	})
+	for _, task := range tasks {
+		if j := r.host.Jobs.Find(task.SourceID); j == nil || !j.IsService() {
+			news = append(news, drover.Notice{Text: "Session " + task.SourceID + " was stopped by somebody else before it had finished."})
+		}
+	}
+	return news, err
+}
+
+func (r *run) takeNotices(ctx context.Context, also []drover.Notice) bool {
 	notices, release, _ := r.host.Inbox.Take(ctx, string(r.Session), wakeChars, anyClient) // with an error there are none, and it is tried again
-	if len(notices) == 0 {
+	if len(notices)+len(also) == 0 {
 		return false
 	}
 	r.releaseHolds = sync.OnceFunc(release)
-	r.record.Phase, r.record.Prompt, r.record.Notices = due, wakePrompt(notices, true), withoutText(notices)
+	r.record.Phase, r.record.Prompt, r.record.Notices = due, wakePrompt(append(also, notices...), true), withoutText(notices)
 	r.save(func(*store.Tx) error { return nil })
 	return true
 }

@@ -34,14 +34,19 @@ type wakes struct {
 	After drover.Instant `json:"after,omitempty"`
 }
 
+// errMerging says that a session's first notice is so new that more of its burst may follow.
+var errMerging = errors.New("the wake waits for more notices")
+
 func anyClient(inbox.Starter) bool { return true }
 
 // wakeSessions starts a turn of each idle session that has notices.
 func (h *Host) wakeSessions(ctx context.Context) {
-	for {
+	for ; ctx.Err() == nil; time.Sleep(mergeWindow) {
 		posted, freed := h.Inbox.Changed(), h.freed.Next()
 		var again <-chan time.Time
-		if err := h.wakeAll(ctx); err != nil {
+		if err := h.wakeAll(ctx); errors.Is(err, errMerging) {
+			continue
+		} else if err != nil {
 			again = time.After(retryPause)
 		}
 		select {
@@ -49,9 +54,7 @@ func (h *Host) wakeSessions(ctx context.Context) {
 		case <-freed:
 		case <-again:
 		case <-ctx.Done():
-			return
 		}
-		time.Sleep(mergeWindow)
 	}
 }
 
@@ -80,10 +83,13 @@ func (h *Host) isIdle(key sessionkey.Key) bool {
 func (h *Host) wake(ctx context.Context, s sessionRecord) error {
 	key := sessionkey.Key(s.Key)
 	notices, err := h.Inbox.Peek(s.Key)
-	if !slices.ContainsFunc(notices, func(n drover.Notice) bool {
+	first := slices.IndexFunc(notices, func(n drover.Notice) bool {
 		return n.CreatedAt > s.Wakes.After && (s.Wakes.Chain < maxChain || n.Kind == config.CronLane)
-	}) {
+	})
+	if first < 0 {
 		return err
+	} else if time.Since(notices[first].CreatedAt.Time()).Abs() < mergeWindow {
+		return errMerging
 	}
 	done, err := h.Gate.Admit()
 	if err != nil {

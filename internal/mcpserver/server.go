@@ -22,7 +22,7 @@ import (
 // Some clients show a model only the first 250 characters.
 const instructions = `Prefer drover's exec to a built-in shell for anything that may run long, keep running or ask for input: builds, tests, servers, REPLs, prompts. Its commands survive restarts, keep all their output, and are waited for in one call.
 
-exec returns the result, or after yieldMs a sessionId while the command runs on. Go on with other work; when you need the result, make one process wait. Never sleep or poll in a loop. Start a server with untilPort or until, and kill it when you have finished with it.`
+exec returns the result, or after yieldMs a sessionId while the command runs on. Go on with other work: the ending of a command or a sub-agent comes by itself, as a notice on a later result or as a wake. If you need it first, make one process wait. Never sleep or poll in a loop; schedule later work with cron. Start a server with untilPort or until, and kill it when you have finished with it.`
 
 // detailsKey is where a result's details go. Claude Code and Codex hide the text from the model if there is structuredContent.
 const detailsKey = "drover/details"
@@ -170,6 +170,8 @@ func (s *server) caller(request *mcp.CallToolRequest) wire.Caller {
 	client := request.ClientInfo()
 	if caller.Conversation != "" || hasTurn || client != nil && strings.Contains(strings.ToLower(client.Name), wire.Codex) {
 		caller.Client = wire.Codex
+	} else if caller.Client == "" && client != nil {
+		caller.Client = fmt.Sprintf("%.80s", client.Name)
 	}
 	return caller
 }

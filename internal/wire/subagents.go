@@ -1,0 +1,48 @@
+package wire
+
+// The tools that hand work to other sessions.
+const (
+	SpawnTool     = "sessions_spawn"
+	SessionsTool  = "sessions_list"
+	HistoryTool   = "sessions_history"
+	SendTool      = "sessions_send"
+	SubagentsTool = "subagents"
+)
+
+// Spawn is the arguments of sessions_spawn.
+type Spawn struct {
+	Task              string   `json:"task" required:"true" doc:"All it needs: it cannot see this conversation."`
+	Label             string   `json:"label,omitempty" doc:"A short name."`
+	Model             string   `json:"model,omitempty" doc:"Default: as configured."`
+	TimeoutSeconds    float64  `json:"timeoutSeconds,omitempty" doc:"Wait this long for its reply, then ABORT it. Default: no wait."`
+	RunTimeoutSeconds *float64 `json:"runTimeoutSeconds,omitempty" doc:"Stop it after this long. Default 3600."`
+	Cleanup           string   `json:"cleanup,omitempty" enum:"keep delete" doc:"What becomes of its session at its end."`
+	Runtime           string   `json:"runtime,omitempty" doc:"A configured agent program."`
+	Workdir           string   `json:"workdir,omitempty" alias:"cwd" doc:"Default: yours."`
+}
+
+// Subagents is the arguments of subagents.
+type Subagents struct {
+	Action         string   `json:"action,omitempty" enum:"list wait cancel" doc:"Default: list."`
+	RunIDs         []string `json:"runIds,omitempty" alias:"runId" doc:"Default: all of yours."`
+	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty" doc:"wait: default 30; it stops none."`
+}
+
+// SessionsPage is the arguments of sessions_list.
+type SessionsPage struct {
+	Limit         int   `json:"limit,omitempty" doc:"Default 50."`
+	ActiveMinutes int64 `json:"activeMinutes,omitempty" doc:"Only those active this recently."`
+}
+
+// HistoryPage is the arguments of sessions_history.
+type HistoryPage struct {
+	SessionKey string `json:"sessionKey" required:"true" doc:"The session."`
+	Limit      int    `json:"limit,omitempty" doc:"How many messages. Default 20."`
+}
+
+// Send is the arguments of sessions_send.
+type Send struct {
+	SessionKey     string   `json:"sessionKey" required:"true" doc:"The session."`
+	Message        string   `json:"message" required:"true" doc:"The prompt."`
+	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty" doc:"Wait for the reply; it stops nothing. Default 30."`
+}
