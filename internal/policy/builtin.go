@@ -88,12 +88,12 @@ func (j *judge) builtinHazard(name string, args []arg) string {
 			return evaluates
 		}
 	case "wait", "jobs", "disown":
-		if slices.ContainsFunc(args, func(a arg) bool { return a.mayStartWith("-") && !(a.known && among("-n -l -r", a.text)) }) {
+		if slices.ContainsFunc(args, func(a arg) bool { return a.mayStartWith("-") && (!a.known || !among("-n -l -r", a.text)) }) {
 			return "its options may assign or run something"
 		}
 	case "set":
 		for _, text := range texts {
-			isFlags := len(text) > 1 && strings.Contains("-+", text[:1]) && strings.Trim(text[1:], "euxvo") == ""
+			isFlags := len(text) > 1 && (text[0] == '-' || text[0] == '+') && strings.Trim(text[1:], "euxvo") == ""
 			known = known && (isFlags || among("pipefail errexit nounset xtrace", text))
 		}
 		if !known {

@@ -82,7 +82,7 @@ func (j *judge) asProgram(args []arg, depth int) outcome {
 	o := j.listed(p, args)
 	switch {
 	case isShell(kind):
-		if !namesScript(args[1:], "euvxnl") {
+		if !namesScript(args[1:]) {
 			return missed("it is a shell that takes its commands from an argument or its input")
 		}
 	case isInterpreter(kind):

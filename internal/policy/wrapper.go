@@ -62,16 +62,17 @@ func runsOthers(name string) bool {
 	return isWrapper || isShell(name) || isOpaque(name) || name == "find"
 }
 
-// namesScript reports whether a shell's arguments are some of these flags, and then a file.
-func namesScript(args []arg, flags string) bool {
+// namesScript reports whether a shell's arguments are harmless flags, and then a file.
+func namesScript(args []arg) bool {
 	for _, a := range args {
-		if !a.known || a.text == "" {
+		switch {
+		case !a.known || a.text == "":
 			return false
-		} else if a.text[0] != '-' {
+		case a.text[0] != '-':
 			return a.text[0] != '+' && !isStream(a.text)
-		} else if a.text == "--version" {
+		case a.text == "--version":
 			return true
-		} else if a.text == "-" || strings.Trim(a.text[1:], flags) != "" {
+		case a.text == "-" || strings.Trim(a.text[1:], "euvxnl") != "":
 			return false
 		}
 	}
