@@ -267,3 +267,15 @@ func TestCrashAtEachStepOfAnApprovedCommand(t *testing.T) {
 		})
 	}
 }
+
+func TestApprovalIsForTheFolderThatWasShown(t *testing.T) {
+	b := newAskingBox(t, "")
+	sub := filepath.Join(b.work, "sub")
+	must(t, os.Mkdir(sub, 0o700))
+	id := b.mcp().pending("echo a > m", obj{"workdir": "sub"})
+	must(t, os.Remove(sub))
+	must(t, os.Symlink(b.work, sub))
+	b.resolve(id, drover.AllowOnce)
+	contains(t, b.news(), "another folder")
+	equal(t, "m", b.read("m"), "")
+}

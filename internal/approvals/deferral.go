@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/drover/drover"
@@ -40,6 +41,8 @@ type deferred struct {
 	Granted   sandbox.Rights `json:"granted,omitzero"`
 	// Args have the folder that was shown.
 	Args wire.Exec `json:"args"`
+	// RealDir is where that folder led, with its links followed.
+	RealDir string `json:"realDir"`
 	// Detaches says that it may start without its call.
 	Detaches bool `json:"detaches,omitempty"`
 }
@@ -83,6 +86,11 @@ func (d *deferral) save(tx *store.Tx, a *attempt) error {
 	return err
 }
 
+func realDir(dir string) string {
+	target, _ := filepath.EvalSymlinks(dir) // the keeper reports a folder that has just gone
+	return target
+}
+
 func noticeID(approval string) string { return inbox.NoticeID("approval:" + approval) }
 
 // Resume takes up the requests that the last daemon left open. plan is for those that start without their call.
@@ -109,7 +117,7 @@ func (g *Guard) ask(call *api.Call, r Request, request drover.Approval) (*deferr
 		Call: call.ID, Session: call.Session, Client: call.Process, Workspace: call.ClientDir, BaseEnv: call.Env.Base(), Umask: call.Umask,
 		Granted: call.Granted, Args: r.Args, Detaches: !r.YieldAt.IsZero(),
 	}}
-	d.Args.Workdir = request.Dir
+	d.Args.Workdir, d.RealDir = request.Dir, realDir(request.Dir)
 	d.turn <- struct{}{}
 	isRepeat := false
 	err := g.store.Write(func(tx *store.Tx) error {
@@ -223,6 +231,9 @@ func (g *Guard) launch(d *deferral, approval drover.Approval, plan Planner, deta
 	}
 	if approval.Confined && !start.Record.Rights.Confined {
 		return nil, wire.Refuse(wire.Denied, "it was shown as running in a sandbox, which config.json5 has since turned off, so nothing was run")
+	}
+	if realDir(start.Record.Dir) != d.RealDir {
+		return nil, wire.Refuse(wire.Denied, "%.300s now leads to another folder than when it was shown, so nothing was run", start.Record.Dir)
 	}
 	j, err := g.judgePlan(call, d.Args.Command, start)
 	if err == nil {

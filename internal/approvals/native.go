@@ -105,10 +105,10 @@ func (in input) readsInside(call NativeCall) bool {
 		text, isText := in.text(name)
 		switch lower := strings.ToLower(name); {
 		case name == "glob", name == "include", name == "pattern" && call.Name != "Grep":
-			// Only what comes before its first wildcard is a path, and a brace may hide another.
+			// Only the folders before its first wildcard are a path, and a brace may hide another.
 			root := text
 			if i := strings.IndexAny(text, "*?[{"); i >= 0 {
-				root = text[:i]
+				root = text[:strings.LastIndexByte(text[:i], '/')+1]
 			}
 			if !isText || strings.Contains(text, "..") || !policy.Inside(call.Workspace, root) ||
 				slices.ContainsFunc([]string{"{/", ",/", "{~", ",~", "}/"}, func(s string) bool { return strings.Contains(text, s) }) {
