@@ -1,0 +1,154 @@
+// Package mask replaces known secrets, by their exact values, before output is
+// stored. Nothing is masked on a guess. Every keeper links it, so it imports little.
+package mask
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strings"
+)
+
+// MinLength is the length of the shortest secret. A shorter value would turn up by chance.
+const MinLength = 12
+
+// Secret is a value to mask, and the name that takes its place.
+type Secret struct {
+	Name  string `json:"name"`
+	Value []byte `json:"value"`
+}
+
+// FromEnv returns the secrets among NAME=value entries: those named like
+// *_KEY, *_TOKEN, *_SECRET or *PASSWORD*.
+func FromEnv(env []string) (secrets []Secret) {
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if len(value) < MinLength {
+			continue
+		}
+		upper := "_" + strings.ToUpper(name)
+		if strings.HasSuffix(upper, "_KEY") || strings.HasSuffix(upper, "_TOKEN") || strings.HasSuffix(upper, "_SECRET") || strings.Contains(upper, "PASSWORD") {
+			secrets = append(secrets, Secret{name, []byte(value)})
+		}
+	}
+	return secrets
+}
+
+// gram is the number of bytes by which a secret is first recognised.
+const gram = 4
+
+// Set finds some secrets. A nil Set finds none. It is safe for concurrent use.
+//
+// Wherever a secret starts, its first bytes cover one of the places, a stride
+// apart, at which a gram is sampled. So most of a text is never looked at.
+type Set struct {
+	secrets []Secret
+	longest int
+	stride  int
+	known   [1 << 10]uint64 // a bit for the hash of each gram in places
+	places  map[uint32][]place
+}
+
+// place says where in a secret a gram is.
+type place struct{ secret, offset int }
+
+// NewSet returns a set of the secrets that are long enough, or nil if none is.
+func NewSet(secrets []Secret) *Set {
+	const longestStride = 32
+	s := &Set{stride: longestStride}
+	for _, secret := range secrets {
+		// A terminal adds a carriage return to each line of a value such as a private key.
+		for _, value := range [][]byte{secret.Value, bytes.ReplaceAll(secret.Value, []byte("\n"), []byte("\r\n"))} {
+			if len(value) >= MinLength && !slices.ContainsFunc(s.secrets, func(other Secret) bool { return bytes.Equal(other.Value, value) }) {
+				s.secrets = append(s.secrets, Secret{secret.Name, value})
+				s.longest, s.stride = max(s.longest, len(value)), min(s.stride, len(value)-gram+1)
+			}
+		}
+	}
+	if len(s.secrets) == 0 {
+		return nil
+	}
+	s.places = map[uint32][]place{}
+	for i, secret := range s.secrets {
+		for offset := range s.stride {
+			word := binary.LittleEndian.Uint32(secret.Value[offset:])
+			s.known[hash(word)/64] |= 1 << (hash(word) % 64)
+			s.places[word] = append(s.places[word], place{i, offset})
+		}
+	}
+	return s
+}
+
+func hash(word uint32) uint16 { return uint16(word * 2654435761 >> 16) }
+
+// span is a stretch of a text that one secret, or several that overlap, cover.
+type span struct {
+	start, end int
+	name       string
+}
+
+func (s *Set) find(text []byte) (spans []span) {
+	for at := 0; at+gram <= len(text); at += s.stride {
+		word := binary.LittleEndian.Uint32(text[at:])
+		if h := hash(word); s.known[h/64]&(1<<(h%64)) == 0 {
+			continue
+		}
+		first := len(spans)
+		for _, p := range s.places[word] {
+			if secret, start := s.secrets[p.secret], at-p.offset; start >= 0 && bytes.HasPrefix(text[start:], secret.Value) {
+				spans = append(spans, span{start, start + len(secret.Value), secret.Name})
+			}
+		}
+		spans = merge(spans, first)
+	}
+	return spans
+}
+
+// merge joins the spans from first on, which start after all earlier ones do, with those that they overlap.
+func merge(spans []span, first int) []span {
+	added := spans[first:]
+	slices.SortFunc(added, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	spans = spans[:first]
+	for _, next := range added {
+		if last := len(spans) - 1; last >= 0 && next.start < spans[last].end {
+			spans[last].end = max(spans[last].end, next.end)
+		} else {
+			spans = append(spans, next)
+		}
+	}
+	return spans
+}
+
+// unfinished returns the length of the longest end of a text that is the beginning of a secret.
+func (s *Set) unfinished(text []byte) (length int) {
+	for _, secret := range s.secrets {
+		for end := text[max(0, len(text)-len(secret.Value)+1):]; len(end) > length; end = end[1:] {
+			skip := bytes.IndexByte(end, secret.Value[0])
+			if skip < 0 {
+				break
+			}
+			if end = end[skip:]; bytes.HasPrefix(secret.Value, end) {
+				length = max(length, len(end))
+			}
+		}
+	}
+	return length
+}
+
+// Text masks a whole text.
+func (s *Set) Text(text string) string {
+	if s == nil {
+		return text
+	}
+	stream := s.NewStream(len(text) + 1)
+	return string(stream.Write([]byte(text)))
+}
+
+// Cut masks a text that may have been cut in the middle of a secret, and drops what could be the start of one.
+func (s *Set) Cut(text string) string {
+	if s == nil {
+		return text
+	}
+	return string(s.NewStream(gram).Write([]byte(text)))
+}
