@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/output"
 )
 
@@ -37,6 +38,8 @@ type Program struct {
 	Dir  string
 	// Credential, if not nil, can be read once on descriptor 3.
 	Credential []byte
+	// Mask is what must not be stored of its output. The Host sets it.
+	Mask []mask.Secret
 }
 
 // Process is an agent under a keeper. Its standard output is a protocol, which
@@ -57,7 +60,7 @@ func Launch(ctx context.Context, jobs *job.Manager, session string, umask int, r
 			Path: program.Path, Args: append([]string{program.Path}, program.Args...), Secret: program.Credential,
 			Env: []byte(strings.Join(program.Env, "\x00")), Dir: []byte(program.Dir), Umask: umask,
 		},
-		OpenStdin: true, StopLeftovers: true, MaxLogBytes: maxStderr,
+		OpenStdin: true, StopLeftovers: true, MaxLogBytes: maxStderr, Mask: program.Mask,
 	}, job.Limit{InAll: math.MaxInt, ForAgent: math.MaxInt})
 	if errors.Is(err, job.ErrClosed) { // the daemon is leaving, and its successor will start this turn
 		<-ctx.Done()
@@ -147,6 +150,14 @@ func (p *Process) Listens(ctx context.Context) bool {
 
 // KeepOutput lets Read go on after Stop, until release is called.
 func (p *Process) KeepOutput() (release func()) { return sync.OnceFunc(p.job.Borrow()) }
+
+// Secrets returns its Program.Mask, also in a later daemon. Without a process there are none.
+func (p *Process) Secrets() *mask.Set {
+	if p == nil {
+		return nil
+	}
+	return p.job.Secrets()
+}
 
 // Commit says that the output before offset will never be read again.
 func (p *Process) Commit(offset int64) {

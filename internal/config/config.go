@@ -49,6 +49,8 @@ type Settings struct {
 	PathPrepend   []string // as written: ~ is not expanded
 	StopLeftovers bool     // end what a shell leaves running when it exits
 
+	MaskSecrets bool
+
 	NotifyOnExit             bool
 	NotifyOnExitEmptySuccess bool
 

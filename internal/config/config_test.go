@@ -31,7 +31,7 @@ func environment(pairs ...string) func(string) string {
 func defaults() Settings {
 	return Settings{
 		Yield: 10 * time.Second, Timeout: 30 * time.Minute, Cleanup: 30 * time.Minute, InputWaitIdle: 15 * time.Second,
-		MaxOutputChars: 200_000, PendingMaxOutputChars: 30_000, MaxRunning: 2048, MaxRunningInAll: 2048, MaxLogBytes: 256 << 20, NotifyOnExit: true,
+		MaxOutputChars: 200_000, PendingMaxOutputChars: 30_000, MaxRunning: 2048, MaxRunningInAll: 2048, MaxLogBytes: 256 << 20, NotifyOnExit: true, MaskSecrets: true,
 		Hosting: Hosting{Runtime: "claude", RunTimeout: time.Hour, ApprovalTimeout: 30 * time.Minute, MaxSpawnDepth: 1, MaxChildren: 20},
 		Sandbox: Sandbox{mode: "off", Hidden: []string{"~/.ssh", "~/.aws", "~/.gnupg", "~/.docker"}, Inherit: true},
 	}
@@ -57,7 +57,7 @@ func TestValues(t *testing.T) {
 	}{
 		{"every key", `backgroundMs: 50, timeoutSec: 7, cleanupMs: 7e4, inputWaitIdleMs: 2000, maxOutputChars: 5000,
 			pendingMaxOutputChars: 4000, maxRunning: 3, maxLogBytes: 0x100000, pathPrepend: ['~/bin', "/a b//é"],
-			leftovers: 'stop', notifyOnExit: false, notifyOnExitEmptySuccess: true`, nil, func(s *Settings) {
+			leftovers: 'stop', maskSecrets: false, notifyOnExit: false, notifyOnExitEmptySuccess: true`, nil, func(s *Settings) {
 			*s = Settings{
 				Yield: 50 * time.Millisecond, Timeout: 7 * time.Second, Cleanup: 70 * time.Second, InputWaitIdle: 2 * time.Second,
 				MaxOutputChars: 5000, PendingMaxOutputChars: 4000, MaxRunning: 3, MaxRunningInAll: 3, MaxLogBytes: 1 << 20,
@@ -177,7 +177,7 @@ func TestOpenClawKeysGiveOneWarning(t *testing.T) {
 			elevated: {allowFrom: {}},
 			exec: {
 				node: "a", applyPatch: {enabled: true}, security: "full", ask: 'off', host: "auto", allowlist: [ ],
-				maskSecrets: false, shellInit: "none", strictInlineEval: false,
+				shellInit: "none", strictInlineEval: false,
 			},
 		},
 		agents: {

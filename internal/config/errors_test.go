@@ -59,7 +59,6 @@ var brokenFiles = []struct{ file, message string }{
 	{"{tools: {exec: {^strictInlineEval: true}}}", "inline code"},
 	{"{tools: {exec: {^host: 'node'}}}", "another host"},
 	{"{tools: {exec: {^inheritSandbox: 'no'}}}", "true or false"},
-	{"{tools: {exec: {^maskSecrets: true}}}", "masking secrets"},
 	{"{tools: {exec: {^shellInit: 'profile'}}}", "start-up files"},
 	{"{tools: {elevated: {enabled: true, ^allowFrom: {discord: ['a']}}}}", "may restrict"},
 	{"{agents: {defaults: {sandbox: {mode: 'all', ^docker: {memory: '1g'}}}}}", "may restrict"},

@@ -59,13 +59,15 @@ func (f *File) Load() (*Config, error) {
 }
 
 // Resolve makes a path that the file names absolute: ~ is the user's home, and a relative one starts beside the file.
-func (f *File) Resolve(path, home string) string {
+func (f *File) Resolve(path, home string) string { return resolve(filepath.Dir(f.path), path, home) }
+
+func resolve(dir, path, home string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		return filepath.Join(home, rest)
 	} else if path == "" || filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(filepath.Dir(f.path), path)
+	return filepath.Join(dir, path)
 }
 
 // readFile returns no bytes for a file that is not there.

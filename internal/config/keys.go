@@ -64,6 +64,7 @@ func keys() []key {
 		homeNumber("tools.exec.maxTotalLogBytes", totalLogBytes, func(c *Config, n int64) { c.maxTotalLogBytes = n }),
 		folders("tools.exec.pathPrepend", func(s *Settings, dirs []string) { s.PathPrepend = dirs }),
 		choice("tools.exec.leftovers", func(s *Settings, word string) { s.StopLeftovers = word == "stop" }, "keep", "stop"),
+		flag("tools.exec.maskSecrets", true, func(s *Settings, on bool) { s.MaskSecrets = on }),
 		flag("tools.exec.notifyOnExit", true, func(s *Settings, on bool) { s.NotifyOnExit = on }),
 		flag("tools.exec.notifyOnExitEmptySuccess", false, func(s *Settings, on bool) { s.NotifyOnExitEmptySuccess = on }),
 
@@ -74,7 +75,6 @@ func keys() []key {
 		sameAs("agents.entries.*.tools", "tools"),
 		sameAs("agents.entries.*.sandbox", "agents.defaults.sandbox"),
 
-		unsupported("tools.exec.maskSecrets", "masking secrets", "false"),
 		unsupported("tools.exec.shellInit", "shell start-up files", `"none"`),
 		unsupported("fleet", "fleets", "{}"),
 		unsupported("cron.enabled", "turning schedules off but by tools.deny", "true"),

@@ -27,7 +27,7 @@ func (r *run) finish(failure error, hadTurn bool) {
 	status := drover.TaskSucceeded
 	if result.Status = drover.RunOK; failure != nil {
 		status, result.Status = cmp.Or(stop.Status, drover.TaskFailed), drover.RunError
-		result.Error, _ = Cut(failure.Error(), maxErrorChars)
+		result.Error, _ = Cut(r.secrets.Text(failure.Error()), maxErrorChars)
 	}
 	if stopped {
 		result.Reply = r.lastWords()

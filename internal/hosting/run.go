@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/store"
 )
@@ -50,7 +51,9 @@ type run struct {
 	seat   atomic.Pointer[seat]
 
 	// reserved is the seat that it claimed on arrival, until its turn uses that.
-	reserved     *seat
+	reserved *seat
+	// secrets are those of its agent's process. Whatever is stored or shown of the agent passes through them.
+	secrets      *mask.Set
 	timer        *time.Timer
 	releaseHolds func()
 	// unsaved is the end of a turn, which is stored together with whatever comes next.
@@ -210,6 +213,7 @@ func (r *run) turn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.secrets = turn.Checkpoint().Process.Secrets()
 	r.follow(turn)
 	outcome, err := turn.Outcome()
 	crashpoint.Reach(TurnOver)
@@ -241,7 +245,7 @@ func (r *run) begin(ctx context.Context) (agent.Turn, error) {
 	stored.Phase, stored.Turns, stored.Prompt, stored.Typed = inTurn, stored.Turns+1, "", false
 	r.save(func(tx *store.Tx) error {
 		return errors.Join(saveCheckpoint(tx, r.Session, turn.Checkpoint()),
-			appendMessages(tx, r.RunInfo, drover.Message{Role: drover.RoleUser, Text: prompt.Text}), r.markRunning(tx, "Agent running"))
+			appendMessages(tx, r.RunInfo, drover.Message{Role: drover.RoleUser, Text: turn.Checkpoint().Process.Secrets().Text(prompt.Text)}), r.markRunning(tx, "Agent running"))
 	})
 	crashpoint.Reach(TurnStored)
 	r.changeSaying("", true)
@@ -276,9 +280,13 @@ func (r *run) markRunning(tx *store.Tx, progress string) error {
 
 // follow stores what the agent does, each message with the place that it has reached.
 func (r *run) follow(turn agent.Turn) {
-	unstored := 0
+	unstored, speaking := 0, r.secrets.NewStream(1)
 	for step := range turn.Steps() {
+		for i, message := range step.Messages {
+			step.Messages[i].Text, step.Messages[i].Input = r.secrets.Text(message.Text), r.secrets.JSON(message.Input)
+		}
 		if len(step.Messages) > 0 {
+			speaking = r.secrets.NewStream(1)
 			r.changeSaying("", true) // or a watcher could get the text again, after its message
 		}
 		// The next daemon could not stream a text whose beginning is behind the checkpoint.
@@ -286,14 +294,22 @@ func (r *run) follow(turn agent.Turn) {
 		if unstored++; len(step.Messages) > 0 || step.Store || unstored >= checkpointSteps && saying == "" && step.Delta == "" {
 			crashpoint.Reach(StepRead)
 			r.host.persist(func(tx *store.Tx) error {
-				return errors.Join(appendMessages(tx, r.RunInfo, step.Messages...), saveCheckpoint(tx, r.Session, turn.Checkpoint()))
+				return errors.Join(appendMessages(tx, r.RunInfo, step.Messages...), saveCheckpoint(tx, r.Session, r.masked(turn.Checkpoint())))
 			})
 			unstored = 0
 		}
 		if len(step.Messages) > 0 || step.Delta != "" {
-			r.changeSaying(step.Delta, len(step.Messages) > 0)
+			r.changeSaying(string(speaking.Write([]byte(step.Delta))), len(step.Messages) > 0)
 		}
 	}
+}
+
+// masked is for a checkpoint after the prompt has gone. It may quote the reply, or the input of a tool.
+func (r *run) masked(place agent.Checkpoint) agent.Checkpoint {
+	if state := r.secrets.JSON(place.State); state != nil { // without it the turn could not go on
+		place.State = state
+	}
+	return place
 }
 
 func (r *run) changeSaying(delta string, stored bool) {
@@ -326,14 +342,14 @@ func (r *run) conclude(place agent.Checkpoint, outcome agent.Outcome, failure er
 	}
 	// A sub-agent that has nothing to add after a wake stands by its last answer.
 	if failure == nil && (stored.Result.Reply == "" || !IsSilent(outcome.Reply)) {
-		stored.Result.Reply = outcome.Reply
+		stored.Result.Reply = r.secrets.Text(outcome.Reply)
 	}
 	if failure == nil {
 		r.host.Inbox.Acknowledge(stored.Notices...)
 		stored.Notices = nil
 	}
 	r.unsaved = func(tx *store.Tx) error {
-		return errors.Join(saveCheckpoint(tx, r.Session, place),
+		return errors.Join(saveCheckpoint(tx, r.Session, r.masked(place)),
 			changeSession(tx, r.Session, func(s *sessionRecord) { s.Usage = sum(s.Usage, outcome.Usage) }))
 	}
 }

@@ -213,6 +213,8 @@ func (s *session) Launch(ctx context.Context, program agent.Program) (*agent.Pro
 	if err != nil {
 		return nil, err
 	}
+	file, settings, _ := s.settings() // a broken file has failed the turn before this
+	program.Mask = file.Secrets(settings, stored.BaseEnv.Get("HOME"), program.Env)
 	return agent.Launch(ctx, s.host.Jobs, stored.Key, stored.Umask, stored.Granted, program)
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/mask"
 )
 
 // greetTimeout is how long a keeper may hold up the start. One that greets
@@ -109,7 +111,8 @@ func (m *Manager) load(id string, recoveries *sync.WaitGroup) error {
 }
 
 // rejoin connects a keeper that has greeted to the command that it holds, if any.
-func (m *Manager) rejoin(k *keeper, l *link, record *jobdir.Record) {
+func (m *Manager) rejoin(k *keeper, l *link, hello *protocol.Hello) {
+	record := hello.Record
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if k.greeted = true; record == nil {
@@ -120,6 +123,7 @@ func (m *Manager) rejoin(k *keeper, l *link, record *jobdir.Record) {
 		j = m.inheritLocked(*record, jobdir.State{ID: record.ID})
 	}
 	k.job = j
+	j.secrets.Store(mask.NewSet(hello.Mask))
 	j.setLink(l)
 	go j.resendStop()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/spool"
 )
 
@@ -20,7 +21,8 @@ type Job struct {
 	serial  int64         // orders jobs that started in the same millisecond
 	sent    chan struct{} // closed once requests may follow the start
 
-	ended atomic.Bool
+	ended   atomic.Bool
+	secrets atomic.Pointer[mask.Set]
 
 	drainMu sync.Mutex // makes concurrent polls take turns; taken before mu
 	storeMu sync.Mutex // orders writes to the folder; taken before mu

@@ -151,7 +151,7 @@ func (m *Manager) follow(k *keeper, l *link, known func()) {
 			break
 		}
 		if report.Hello != nil {
-			m.rejoin(k, l, report.Hello.Record)
+			m.rejoin(k, l, report.Hello)
 		}
 		if j := m.jobOf(k); j != nil && report.State != nil && report.State.ID == j.ID {
 			j.update(*report.State)

@@ -24,6 +24,7 @@ import (
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sessionkey"
 )
@@ -170,6 +171,9 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start, limit Lim
 			m.pool.put(l)
 		}
 		return j, err
+	}
+	if j.Agent {
+		j.secrets.Store(mask.NewSet(start.Mask))
 	}
 	if err := l.send(protocol.Request{Job: j.ID, Start: &start}); err != nil {
 		j.neverStarted()

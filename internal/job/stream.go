@@ -5,6 +5,7 @@ import (
 
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/spool"
 )
 
@@ -15,6 +16,9 @@ func (m *Manager) Agents() []*Job {
 
 // OpenStream returns an agent's standard output up to this instant. The caller closes it.
 func (s Snapshot) OpenStream() *spool.Log { return spool.Open(jobdir.StreamDir(s.dir), s.Stream) }
+
+// Secrets returns what must be masked in an agent's standard output. It is nil if its keeper has gone with them.
+func (j *Job) Secrets() *mask.Set { return j.secrets.Load() }
 
 // Commit lets the keeper free an agent's standard output before offset.
 func (j *Job) Commit(offset int64) error { return j.tell(protocol.Request{Commit: offset}) }

@@ -30,6 +30,7 @@ type command struct {
 
 	folder *folder
 	log    *spool.Writer
+	masker masker
 	stream *stream // nil unless it is an agent
 	buffer []byte
 	stdio  stdio
@@ -73,6 +74,9 @@ func (c *command) advance(now time.Time, next *events) {
 		c.linger(now, next)
 	}
 	next.read(c.stdio.out)
+	if next.due(now, c.masker.releaseAt) {
+		c.releaseHeld()
+	}
 	if c.tree.sandbox != nil {
 		next.read(c.tree.sandbox.news)
 	}
@@ -110,9 +114,10 @@ func (c *command) linger(now time.Time, next *events) {
 			return
 		}
 		c.drain()
+		c.releaseHeld()
 		c.state.Exit, c.state.DeadlineAt = c.exit, 0
 	}
-	c.state.Lingering = c.tree.describe()
+	c.state.Lingering = c.tree.describe(c.masker.set)
 	c.store()
 }
 
@@ -121,6 +126,7 @@ func (c *command) finish(now time.Time) {
 	if c.stream != nil {
 		c.stream.finish(c.buffer)
 	}
+	c.releaseHeld()
 	c.log.Flush()
 	c.state.DoneAt, c.state.Replies = now.UnixMilli(), c.calls.latest()
 	c.store()
@@ -136,7 +142,7 @@ func (c *command) capture() int {
 		return 0
 	}
 	before := c.log.Extent().Size
-	c.log.Append(c.buffer[:n])
+	c.log.Append(c.masker.pass(c.buffer[:n]))
 	if before < readSize && before+int64(n) >= readSize && !c.stdio.isTerminal() {
 		growPipe(c.stdio.out, largePipe)
 	}

@@ -125,7 +125,7 @@ func (k *keeper) finished(now time.Time, next *events) bool {
 		return true
 	case k.daemon != nil:
 		return false
-	case c == nil || c.saved() || k.listener < 0:
+	case c == nil || c.saved() && c.streamSecrets() == nil || k.listener < 0:
 		return true
 	}
 	return next.due(now, time.UnixMilli(c.state.DoneAt).Add(unsavedPatience))
@@ -171,6 +171,7 @@ func (k *keeper) greet(fd int) {
 	report := protocol.Report{Hello: &protocol.Hello{Version: protocol.Version, Keeper: k.id}}
 	if c := k.command; c != nil {
 		report.Hello.Record, report.State = &c.record, c.snapshot()
+		report.Hello.Mask = c.streamSecrets()
 	} else {
 		report.Idle = true
 	}

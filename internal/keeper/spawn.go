@@ -23,6 +23,7 @@ func (k *keeper) start(start *protocol.Start) *command {
 		folder:        &k.folder,
 		buffer:        k.buffer,
 		stopLeftovers: start.StopLeftovers,
+		masker:        newMasker(start.Mask),
 
 		defaultDeadline: start.DefaultTimeout,
 	}

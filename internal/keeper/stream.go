@@ -70,10 +70,14 @@ func (s *stream) finish(buffer []byte) {
 	closeFD(&s.fd)
 }
 
-// commit frees the output that the daemon will never read again.
-func (s *stream) commit(offset int64) {
+// commit frees the output that the daemon will never read again. It is not masked, so
+// if there are secrets, what shares a segment with unread output is overwritten.
+func (s *stream) commit(offset int64, hasSecrets bool) {
+	s.spool.DropBefore(offset)
+	if hasSecrets {
+		s.spool.Erase(s.committed, offset)
+	}
 	s.committed = max(s.committed, offset)
-	s.spool.DropBefore(s.committed)
 }
 
 // secretFile returns a pipe that holds a credential and then ends. It zeroes the credential.

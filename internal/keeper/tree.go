@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 )
 
@@ -79,12 +80,12 @@ func (t *tree) members() []proctree.Process {
 	return members
 }
 
-func (t *tree) describe() []jobdir.Process {
+func (t *tree) describe(secrets *mask.Set) []jobdir.Process {
 	t.shrank = false
 	members := t.members()
 	described := make([]jobdir.Process, min(len(members), maxDescribed))
 	for i := range described {
-		described[i] = jobdir.Process{ID: members[i].ID, Command: proctree.CommandLine(members[i].PID)}
+		described[i] = jobdir.Process{ID: members[i].ID, Command: secrets.Cut(proctree.CommandLine(members[i].PID))}
 	}
 	return described
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/wire"
 )
@@ -67,6 +68,7 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 	if err != nil {
 		return start, err
 	}
+	secrets := call.Config.Secrets(call.Settings, call.Env.Get("HOME"), slices.Concat(call.Env, env)) // env may replace a secret
 	program, err := shell.Program(command.Line, &env)
 	if err != nil {
 		return start, invalid("%v", err)
@@ -75,11 +77,11 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 
 	start = protocol.Start{
 		Record: jobdir.Record{
-			Call: call.ID, Session: string(call.Session), Command: recorded(command.Line), Dir: dir,
+			Call: call.ID, Session: string(call.Session), Command: recorded(mask.NewSet(secrets).Text(command.Line)), Dir: dir,
 			Terminal: command.Pty, CleanupMs: call.Settings.Cleanup.Milliseconds(), Rights: rights,
 		},
 		Program: program, TimeoutMs: timeout.Milliseconds(), DefaultTimeout: command.Timeout == nil,
-		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers,
+		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers, Mask: secrets,
 	}
 	if command.Pty {
 		start.Terminal = &size

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"encoding/json"
 	"slices"
 	"strings"
 )
@@ -58,10 +59,9 @@ func NewSet(secrets []Secret) *Set {
 	const longestStride = 32
 	s := &Set{stride: longestStride}
 	for _, secret := range secrets {
-		// A terminal adds a carriage return to each line of a value such as a private key.
-		for _, value := range [][]byte{secret.Value, bytes.ReplaceAll(secret.Value, []byte("\n"), []byte("\r\n"))} {
+		for _, value := range spellings(secret.Value) {
 			if len(value) >= MinLength && !slices.ContainsFunc(s.secrets, func(other Secret) bool { return bytes.Equal(other.Value, value) }) {
-				s.secrets = append(s.secrets, Secret{secret.Name, value})
+				s.secrets = append(s.secrets, Secret{strings.Map(plain, secret.Name), value})
 				s.longest, s.stride = max(s.longest, len(value)), min(s.stride, len(value)-gram+1)
 			}
 		}
@@ -78,6 +78,23 @@ func NewSet(secrets []Secret) *Set {
 		}
 	}
 	return s
+}
+
+// spellings are a value as it is, as a terminal prints its lines, and as it is within a string of JSON.
+func spellings(value []byte) [][]byte {
+	if !bytes.ContainsAny(value, "\n\"\\") {
+		return [][]byte{value}
+	}
+	escaped := strings.NewReplacer("\n", `\n`, `"`, `\"`, `\`, `\\`).Replace(string(value))
+	return [][]byte{value, bytes.ReplaceAll(value, []byte("\n"), []byte("\r\n")), []byte(escaped)}
+}
+
+// plain keeps a marker from breaking the JSON, or steering the terminal, that it ends up in.
+func plain(r rune) rune {
+	if r <= ' ' || r > '~' || r == '"' || r == '\\' {
+		return '_'
+	}
+	return r
 }
 
 func hash(word uint32) uint16 { return uint16(word * 2654435761 >> 16) }
@@ -143,6 +160,17 @@ func (s *Set) Text(text string) string {
 	}
 	stream := s.NewStream(len(text) + 1)
 	return string(stream.Write([]byte(text)))
+}
+
+// JSON masks a JSON text. It returns nil for one that would no longer be JSON, as when a secret is a number.
+func (s *Set) JSON(text []byte) []byte {
+	if s == nil {
+		return text
+	}
+	if masked := s.NewStream(len(text) + 1).Write(text); bytes.Equal(masked, text) || json.Valid(masked) {
+		return masked
+	}
+	return nil
 }
 
 // Cut masks a text that may have been cut in the middle of a secret, and drops what could be the start of one.

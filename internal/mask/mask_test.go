@@ -34,6 +34,7 @@ func TestText(t *testing.T) {
 		"abcdefghijklabcdefghijkl":        "[masked:A_KEY][masked:A_KEY]",
 		"the longer: abcdefghijklmnop.":   "the longer: [masked:B_KEY].",
 		"overlap: abcdefghijklmnopqrstuv": "overlap: [masked:B_KEY]",
+		`{"k":"line-one\nline-two"}`:      `{"k":"[masked:PEM_KEY]"}`,
 		"line-one\r\nline-two\r\n":        "[masked:PEM_KEY]\r\n",
 	} {
 		if got := set.Text(text); got != want {

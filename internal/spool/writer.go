@@ -2,6 +2,7 @@ package spool
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -99,6 +100,24 @@ func (w *Writer) zero(s segment, end int64) {
 	defer syscall.Close(fd)
 	for n := 1; n > 0 && w.zeroed < end; w.zeroed += int64(max(n, 0)) {
 		n, _ = syscall.Pwrite(fd, zeros[:min(int64(len(zeros)), end-w.zeroed)], w.zeroed-s.start.Byte)
+	}
+}
+
+// Erase overwrites with zeros what is stored of the bytes from one offset up to another.
+func (w *Writer) Erase(from, to int64) {
+	for _, s := range w.segments {
+		start, end := max(from-s.start.Byte, 0), min(to-s.start.Byte, s.size)
+		if start >= end {
+			continue
+		}
+		fd, err := openFile(segmentPath(w.dir, s.start), syscall.O_WRONLY)
+		zeros := make([]byte, min(end-start, MaxUnsaved))
+		for n := 0; err == nil && start < end; start += int64(n) {
+			n, err = syscall.Pwrite(fd, zeros[:min(end-start, MaxUnsaved)], start)
+		}
+		if err := cmp.Or(err, closeFile(&fd)); err != nil {
+			w.fault = err
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/claude"
 	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/jobdir"
 )
 
@@ -25,9 +26,9 @@ type conversation struct {
 // Open is an agent.Runtime.
 func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Conversation, agent.Turn, error) {
 	c := &conversation{host: host, process: from.Process}
-	config := claude.Config{Launch: c.launch, Permit: c.permit, Ask: c.ask}
+	hooks := claude.Config{Launch: c.launch, Permit: c.permit, Ask: c.ask}
 	if from.State == nil {
-		c.session = claude.NewSession(config)
+		c.session = claude.NewSession(hooks)
 		return c, nil, nil
 	}
 	var checkpoint claude.Checkpoint
@@ -39,7 +40,7 @@ func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Co
 		running = newProcess(from.Process)
 	}
 	var active *claude.Turn
-	if c.session, active = claude.Adopt(ctx, config, checkpoint, running); active == nil {
+	if c.session, active = claude.Adopt(ctx, hooks, checkpoint, running); active == nil {
 		return c, nil, nil
 	}
 	return c, &turn{active, c}, nil
@@ -83,7 +84,7 @@ func credential(path string) func() ([]byte, error) {
 	if path == "" {
 		return nil
 	}
-	return func() ([]byte, error) { return agent.ReadSecret(path) }
+	return func() ([]byte, error) { return config.ReadSecret(path) }
 }
 
 func (c *conversation) launch(ctx context.Context, command claude.Command) (_ claude.Process, err error) {

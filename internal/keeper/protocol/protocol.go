@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 )
 
@@ -56,6 +57,8 @@ type Start struct {
 	TimeoutMs     int64  `json:"timeoutMs,omitempty"`
 	MaxLogBytes   int64  `json:"maxLogBytes"`
 	StopLeftovers bool   `json:"stopLeftovers,omitempty"`
+	// Mask are the values that must not reach the log. They are held in memory only.
+	Mask []mask.Secret `json:"mask,omitempty"`
 	// DefaultTimeout says that nobody chose TimeoutMs, so a service is freed from it.
 	DefaultTimeout bool `json:"defaultTimeout,omitempty"`
 }
@@ -177,4 +180,6 @@ type Hello struct {
 	Keeper  proctree.ID `json:"keeper"`
 	// Record is that of the command it holds, whose State is in the same frame.
 	Record *jobdir.Record `json:"record,omitempty"`
+	// Mask is an agent's Start.Mask, with which the daemon masks what it reads from its stream.
+	Mask []mask.Secret `json:"mask,omitempty"`
 }

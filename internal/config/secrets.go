@@ -1,13 +1,16 @@
-package agent
+package config
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/drover/drover/internal/mask"
 )
 
 // maxSecret is far above any key or token.
@@ -29,4 +32,25 @@ func ReadSecret(path string) ([]byte, error) {
 		err = fmt.Errorf("%s must hold one credential, on one line", path)
 	}
 	return secret, err
+}
+
+// Secrets returns what to mask for an agent: the secrets among some NAME=value
+// entries, and the credentials of the runtimes. home is the user's.
+func (c *Config) Secrets(s Settings, home string, env []string) []mask.Secret {
+	if !s.MaskSecrets {
+		return nil
+	}
+	secrets := mask.FromEnv(env)
+	for _, runtime := range c.hosting.runtimes {
+		for name, value := range runtime.Env {
+			secrets = append(secrets, mask.FromEnv([]string{name + "=" + value})...)
+		}
+		if path := cmp.Or(runtime.APIKeyFile, runtime.OAuthTokenFile); path != "" {
+			// What cannot be read here fails the runtime's turns, with the cause.
+			if credential, err := ReadSecret(resolve(string(c.home), path, home)); err == nil {
+				secrets = append(secrets, mask.Secret{Name: "credential", Value: credential})
+			}
+		}
+	}
+	return secrets
 }
