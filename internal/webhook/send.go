@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/version"
 )
 
@@ -82,7 +82,7 @@ func pauseIn(retryAfter string) time.Duration {
 
 // readKey takes whsec_ and base64, which is how the specification writes a key, or else the text itself.
 func readKey(path string) ([]byte, error) {
-	secret, err := agent.ReadSecret(path)
+	secret, err := config.ReadSecret(path)
 	encoded, isEncoded := bytes.CutPrefix(secret, []byte("whsec_"))
 	if err != nil || !isEncoded {
 		return secret, err
