@@ -21,7 +21,9 @@ type Daemon struct {
 	Commands int `json:"commands"`
 	// Foreground says that `drover serve` runs it, and no watchdog.
 	Foreground bool `json:"foreground"`
-	// Warnings concern the ledger.
+	// URL is that of the TCP listener, if there is one.
+	URL string `json:"url,omitempty"`
+	// Warnings concern the ledger and the TCP listener.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

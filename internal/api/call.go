@@ -28,6 +28,8 @@ type Peer struct {
 	Process proctree.ID
 	// Enclosing is the session of the command that it runs under, if any.
 	Enclosing sessionkey.Key
+	// Bearer is set if it has shown an agent's token.
+	Bearer *Bearer
 	// Rights are that command's.
 	Rights sandbox.Rights
 }

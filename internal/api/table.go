@@ -105,6 +105,9 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 	}
 	named, err := takeConversation(object)
 	if err == nil {
+		err = request.Peer.Bearer.confine(&request.Caller, &named)
+	}
+	if err == nil {
 		call, err = newCall(request, named)
 	}
 	if err != nil {

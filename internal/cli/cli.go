@@ -80,6 +80,7 @@ func execute(args []string) error {
 		a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.policy(), a.tasks(), a.inbox(),
 		a.mcp(), a.call(), a.serve(), a.status(), a.restart(), a.stop(), versionCommand(),
 	)
+	root.AddCommand(a.token())
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	root.SetArgs(args)

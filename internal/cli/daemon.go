@@ -106,6 +106,9 @@ func (a *app) status() *cobra.Command {
 			table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 			fmt.Fprintf(table, "pid\t%d\nversion\t%s\nsocket\t%s\nuptime\t%v\ncommands\t%d\n",
 				status.PID, status.Version, status.Socket, time.Since(status.StartedAt.Time()).Round(time.Second), status.Commands)
+			if status.URL != "" {
+				fmt.Fprintf(table, "url\t%s\n", status.URL)
+			}
 			err = table.Flush()
 		}
 		if status == nil {

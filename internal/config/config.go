@@ -24,6 +24,7 @@ type Config struct {
 	maxTotalLogBytes int64
 	hosting          hosting
 	policy           policyUse
+	listen           Listen
 	ignored          []string // full paths, in the file's order
 }
 

@@ -68,6 +68,8 @@ func keys() []key {
 		flag("tools.exec.notifyOnExit", true, func(s *Settings, on bool) { s.NotifyOnExit = on }),
 		flag("tools.exec.notifyOnExitEmptySuccess", false, func(s *Settings, on bool) { s.NotifyOnExitEmptySuccess = on }),
 
+		{path: "listen", read: readListen},
+
 		section("agents"),
 		section("agents.defaults"),
 		{path: "agents.entries", read: readAgentEntries},

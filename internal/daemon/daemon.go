@@ -37,6 +37,7 @@ type daemon struct {
 	stop    context.CancelCauseFunc
 	options Options
 	warned  warned
+	remote  remote
 	parts
 }
 
@@ -73,6 +74,7 @@ func Run(dir home.Dir, options Options) error {
 	if err != nil {
 		return err
 	}
+	d.listenRemotely(table)
 	server := httpserver.New(table, d.identify, d.log)
 	go func() { d.stop(server.Serve(listener)) }()
 	go d.watchHome(ctx)
@@ -89,6 +91,7 @@ func Run(dir home.Dir, options Options) error {
 	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
 	_ = server.Shutdown(grace) // it fails whenever a call still waits
+	d.remote.shutDown(grace)
 	return nil
 }
 

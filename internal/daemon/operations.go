@@ -30,6 +30,7 @@ func (d *daemon) status(ctx context.Context, _ *api.Call, _ wire.None) (drover.D
 		PID: os.Getpid(), Version: version.String(), Home: string(d.home), Socket: d.address,
 		StartedAt: drover.Instant(d.started.UnixMilli()), Commands: d.jobs.Running(), Foreground: d.options.Listening == nil,
 	}
+	d.remote.describe(&status)
 	if behind := d.ledgerBehind(); behind != "" {
 		status.Warnings = append(status.Warnings, behind)
 	}

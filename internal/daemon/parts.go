@@ -22,6 +22,7 @@ import (
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/subagent"
 	"github.com/drover/drover/internal/suspend"
+	"github.com/drover/drover/internal/tokens"
 	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/tracker"
 	"github.com/drover/drover/internal/watch"
@@ -80,6 +81,8 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		d.host.Operations(), d.approvals.Operations())...)
 	table.Add(changes.Operation())
 	table.Add(subagent.Operations(d.host)...)
+	d.remote.tokens, d.remote.config = tokens.New(d.store), file
+	table.Add(d.remote.tokens.Operations()...)
 	table.SetLineage(d.host)
 	table.AddRider(d.warnOfLedger)
 	table.AddRider(d.inbox.Ride)

@@ -10,11 +10,17 @@ import (
 	"github.com/drover/drover/internal/wire"
 )
 
+const (
+	eventsPath      = wire.Prefix + "events"
+	eventsType      = "text/event-stream"
+	lastEventHeader = "Last-Event-ID"
+)
+
 // events adapts events.watch to server-sent events.
 func (s *server) events(w http.ResponseWriter, r *http.Request) {
 	request, err := readRequest(w, r)
 	var arguments wire.Events
-	if last := r.Header.Get("Last-Event-ID"); err == nil && last != "" {
+	if last := r.Header.Get(lastEventHeader); err == nil && last != "" {
 		if arguments.After, err = strconv.ParseInt(last, 10, 64); err != nil {
 			err = wire.Refuse(wire.Invalid, "Last-Event-ID must be the id of an event, not %.40q", last)
 		}
@@ -38,7 +44,7 @@ func (s *server) events(w http.ResponseWriter, r *http.Request) {
 		if opened {
 			fmt.Fprintf(w, "id: %d\nevent: %s\ndata: %s\n\n", event.ID, event.Type, data)
 		} else { // no event, but the id to resume from
-			w.Header().Set("Content-Type", "text/event-stream")
+			w.Header().Set("Content-Type", eventsType)
 			w.Header().Set("Cache-Control", "no-store")
 			fmt.Fprintf(w, "id: %d\n\n", event.ID)
 			opened = true

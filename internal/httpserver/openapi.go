@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -19,19 +20,27 @@ type (
 		Info       info            `json:"info"`
 		Paths      map[string]path `json:"paths"`
 		Components components      `json:"components"`
+		Security   []requirement   `json:"security"`
 	}
 	info struct {
 		Title   string `json:"title"`
 		Version string `json:"version"`
 	}
 	path struct {
-		Post operation `json:"post"`
+		Get  *operation `json:"get,omitempty"`
+		Post *operation `json:"post,omitempty"`
+	}
+	requirement map[string][]string
+	scheme      struct {
+		Type        string `json:"type"`
+		Scheme      string `json:"scheme"`
+		Description string `json:"description"`
 	}
 	operation struct {
 		ID          string          `json:"operationId"`
 		Summary     string          `json:"summary"`
 		Parameters  []reference     `json:"parameters"`
-		RequestBody body            `json:"requestBody"`
+		RequestBody body            `json:"requestBody,omitzero"`
 		Responses   map[string]body `json:"responses"`
 	}
 	body struct {
@@ -46,6 +55,7 @@ type (
 	}
 	components struct {
 		Parameters map[string]parameter `json:"parameters"`
+		Schemes    map[string]scheme    `json:"securitySchemes"`
 	}
 	parameter struct {
 		Name        string             `json:"name"`
@@ -68,11 +78,17 @@ func callerHeaders() [][2]string {
 	}
 }
 
-func (s *server) openAPI(w http.ResponseWriter, _ *http.Request) {
+func (s *server) openAPI(w http.ResponseWriter, r *http.Request) {
 	doc := document{
 		OpenAPI: "3.1.0", Info: info{Title: "drover", Version: s.version},
 		Paths: map[string]path{}, Components: components{Parameters: map[string]parameter{}},
 	}
+	doc.Components.Schemes = map[string]scheme{"bearer": {"http", "bearer", "From `drover token create`. TCP needs it; the Unix socket does not."}}
+	doc.Security = []requirement{{"bearer": {}}}
+	if r.Context().Value(holderKey{}) == nil {
+		doc.Security = append(doc.Security, requirement{})
+	}
+	doc.Components.Parameters[lastEventHeader] = parameter{lastEventHeader, "header", "The id of the last event that was read. Default: from now on.", &jsonschema.Schema{Type: "string"}}
 	var headers []reference
 	for _, header := range callerHeaders() {
 		name := header[0]
@@ -86,9 +102,23 @@ func (s *server) openAPI(w http.ResponseWriter, _ *http.Request) {
 			return
 		}
 		described.Parameters = headers
-		doc.Paths[wire.Prefix+row.Name] = path{described}
+		doc.Paths[wire.Prefix+row.Name] = path{Post: &described}
+		if row.Name == wire.WatchEvents {
+			doc.Paths[eventsPath] = path{Get: asServerSentEvents(described)}
+		}
 	}
 	_ = reply(w, http.StatusOK, doc) // nobody is left to tell
+}
+
+func asServerSentEvents(watch operation) *operation {
+	return &operation{
+		ID: "events", Summary: "Stream changes as server-sent events.",
+		Parameters: append(slices.Clone(watch.Parameters), reference{"#/components/parameters/" + lastEventHeader}),
+		Responses: map[string]body{"default": watch.Responses["default"], "200": {
+			"The schema is that of each event's data. The stream opens with only an id, to resume from.",
+			map[string]media{eventsType: watch.Responses["200"].Content[wire.StreamType]},
+		}},
+	}
 }
 
 func describe(row api.Operation) (operation, error) {

@@ -1,4 +1,4 @@
-// Package httpserver serves the table of operations over HTTP on a Unix socket.
+// Package httpserver serves the table of operations over HTTP on a Unix socket, and on TCP to those who have a token.
 package httpserver
 
 import (
@@ -48,19 +48,24 @@ type identity struct {
 	err  error
 }
 
-// New returns a server for a table. Each connection is identified once, when it is accepted.
-func New(table *api.Table, identify Identify, log *slog.Logger) *http.Server {
+func newServer(table *api.Table) (*server, *http.ServeMux) {
 	s := &server{table: table, version: version.String()}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST "+wire.Prefix+"{operation}", s.invoke)
 	routes.HandleFunc("POST "+wire.ReceiptPath, s.receipts.confirm)
 	routes.HandleFunc("GET "+wire.Prefix+"openapi.json", s.openAPI)
-	routes.HandleFunc("GET "+wire.Prefix+"events", s.events)
+	routes.HandleFunc("GET "+eventsPath, s.events)
 	routes.HandleFunc("GET /openapi.json", s.openAPI)
 	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, wire.Refuse(wire.UnknownOperation,
 			"no route %s %.200s; call POST /v1/<operation>, as GET /v1/openapi.json describes", r.Method, r.URL.Path))
 	})
+	return s, routes
+}
+
+// New returns a server for the Unix socket. Each connection is identified once, when it is accepted.
+func New(table *api.Table, identify Identify, log *slog.Logger) *http.Server {
+	s, routes := newServer(table)
 	return &http.Server{
 		Handler:           s.admit(routes),
 		ReadHeaderTimeout: transferTimeout,
@@ -74,7 +79,7 @@ func New(table *api.Table, identify Identify, log *slog.Logger) *http.Server {
 	}
 }
 
-// admit is the one way in.
+// admit comes before every route.
 func (s *server) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(wire.VersionHeader, s.version)

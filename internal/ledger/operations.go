@@ -44,15 +44,26 @@ func (s selection) where(condition string, args ...any) selection {
 }
 
 // visibleTo selects what Call.Sees allows.
-func visibleTo(call *api.Call) selection {
-	switch all := (selection{}).where("true"); {
-	case call.Operator:
-		return all
-	case call.Session.IsDelegate():
-		return all.where("owner = ?", call.Session)
-	default:
-		return all.where("likely(agent = ?)", call.Session.Agent()) // so that any other index is preferred
+func (l *Ledger) visibleTo(call *api.Call) (selection, error) {
+	all := (selection{}).where("true")
+	if call.Operator {
+		return all, nil
 	}
+	below, err := store.Read(l.store, func(q store.Querier) ([]sessionkey.Key, error) {
+		return store.All(q, func(key *sessionkey.Key) []any { return []any{key} }, `WITH RECURSIVE below (key) AS (
+			SELECT key FROM sessions WHERE spawned_by = ? UNION SELECT s.key FROM sessions s JOIN below ON s.spawned_by = below.key)
+			SELECT key FROM below`, call.Session)
+	})
+	// What is left is the sub-agents that it sees only because they descend from it.
+	below = slices.DeleteFunc(below, func(key sessionkey.Key) bool { return call.Session.Sees(key) || !key.IsSubagent() })
+	own, value := "likely(agent = ?)", call.Session.Agent() // likely, so that any other index is preferred
+	if call.Session.IsDelegate() {
+		own, value = "owner = ?", string(call.Session)
+	}
+	if len(below) == 0 {
+		return all.where(own, value), err
+	}
+	return all.where("("+own+" OR owner IN (SELECT value FROM json_each(?)))", value, store.Encoded(below)), err
 }
 
 type row struct {
@@ -69,7 +80,10 @@ func (l *Ledger) newest(s selection, limit int) ([]row, error) {
 }
 
 func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (page drover.TaskPage, err error) {
-	s := visibleTo(call)
+	s, err := l.visibleTo(call)
+	if err != nil {
+		return page, err
+	}
 	for column, value := range map[string]string{"status": in.Status, "runtime": in.Runtime} {
 		if value == "" {
 			continue
@@ -146,7 +160,11 @@ func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (
 }
 
 func (l *Ledger) audit(ctx context.Context, call *api.Call, _ wire.None) (drover.Audit, error) {
-	return Current(ctx, l, "", func() (drover.Audit, error) { return l.findings(visibleTo(call)) })
+	visible, err := l.visibleTo(call)
+	if err != nil {
+		return drover.Audit{}, err
+	}
+	return Current(ctx, l, "", func() (drover.Audit, error) { return l.findings(visible) })
 }
 
 func (l *Ledger) findings(visible selection) (drover.Audit, error) {

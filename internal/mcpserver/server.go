@@ -44,31 +44,41 @@ type Options struct {
 	Structured bool
 }
 
-type server struct {
-	Options
-	conn *connection
+// transport knows whether a response reached the client.
+type transport interface {
+	afterResponse(call *mcp.RequestExtra, confirm func(delivered bool))
 }
 
-// Serve speaks MCP on a pair of streams until the client leaves. A write that
-// the client never reads may still be blocked then, so the process should exit.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
-	s := &server{Options: options, conn: newConnection(in, out)}
+type server struct {
+	Options
+	conn transport
+}
+
+func (s *server) sdk() *mcp.Server {
 	sdk := mcp.NewServer(&mcp.Implementation{Name: "drover", Version: version.String()}, &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})
 	sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, s.callTool)
 	sdk.AddReceivingMiddleware(s.route)
+	return sdk
+}
+
+// Serve speaks MCP on a pair of streams until the client leaves. A write that
+// the client never reads may still be blocked then, so the process should exit.
+func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
+	conn := newConnection(in, out)
+	sdk := (&server{Options: options, conn: conn}).sdk()
 	finished := make(chan error, 1)
 	go func() {
-		err := sdk.Run(ctx, s.conn)
-		s.conn.receipts.Wait()
+		err := sdk.Run(ctx, conn)
+		conn.receipts.Wait()
 		finished <- err
 	}()
 	select {
 	case err := <-finished:
 		return err
-	case <-s.conn.ended:
+	case <-conn.ended:
 	}
 	select {
 	case err := <-finished:

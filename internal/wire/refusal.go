@@ -14,6 +14,8 @@ const (
 	Invalid  Code = "invalid"
 	NotFound Code = "not-found"
 	Denied   Code = "denied"
+	// Unauthenticated means that a request over TCP has no valid token.
+	Unauthenticated Code = "unauthenticated"
 	// Conflict means that the call does not fit the state of its subject.
 	Conflict Code = "conflict"
 	// Limit means that something ran out, and that the call may succeed later.
@@ -36,6 +38,8 @@ func (c Code) HTTPStatus() int {
 		return http.StatusNotFound
 	case Denied:
 		return http.StatusForbidden
+	case Unauthenticated:
+		return http.StatusUnauthorized
 	case Conflict:
 		return http.StatusConflict
 	case Limit:

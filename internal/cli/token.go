@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/wire"
+)
+
+func (a *app) token() *cobra.Command {
+	command := &cobra.Command{Use: "token", Short: "Make, list and revoke the tokens of the TCP listener", Args: cobra.NoArgs}
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	command.AddCommand(a.createToken(), a.listTokens(), &cobra.Command{
+		Use: "revoke ID", Short: "Revoke a token, and end its calls and streams", Args: cobra.ExactArgs(1),
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+			_, err := askOfTokens[wire.Token](command, client, wire.RevokeToken, wire.TokenID{ID: args[0]})
+			return err
+		}),
+	})
+	return command
+}
+
+func askOfTokens[Out any](command *cobra.Command, client *drover.Client, operation string, in any) (out Out, err error) {
+	body, err := json.Marshal(in)
+	if err == nil {
+		body, err = client.Call(command.Context(), operation, body)
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &out)
+	}
+	return out, err
+}
+
+func (a *app) createToken() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "create (--for AGENT | --operator)",
+		Short:   "Make a token, and print its secret this once",
+		Example: "  drover token create --for ci --dir /srv/app",
+		Args:    cobra.NoArgs,
+	}
+	var in wire.NewToken
+	flags := command.Flags()
+	flags.StringVar(&in.Agent, "for", "", "the `id` of the one agent that it acts for")
+	flags.BoolVar(&in.Operator, "operator", false, "it may do anything")
+	flags.StringVar(&in.Dir, "dir", "", "the agent's `folder` (default: this one)")
+	flags.StringVar(&in.Label, "label", "", "a `name` for people")
+	asJSON := jsonFlag(command)
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) (err error) {
+		if in.Operator == (in.Agent != "") {
+			return exitError{exitUsage, fmt.Errorf("give either --for AGENT or --operator\nSee '%s --help'", command.CommandPath())}
+		}
+		if in.Dir != "" {
+			if in.Dir, err = filepath.Abs(in.Dir); err != nil {
+				return err
+			}
+		}
+		issued, err := askOfTokens[wire.IssuedToken](command, client, wire.CreateToken, in)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), issued)
+		}
+		warn(command, "token %s is for %s; its secret is not shown again", issued.ID, holderOf(issued.Token))
+		_, err = fmt.Fprintln(command.OutOrStdout(), issued.Secret)
+		return err
+	})
+	return command
+}
+
+func holderOf(token wire.Token) string {
+	if token.Operator {
+		return "the operator"
+	}
+	return "agent " + token.Agent + " in " + cell(token.Dir, 200)
+}
+
+func (a *app) listTokens() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the tokens, oldest first", Args: cobra.NoArgs}
+	asJSON := jsonFlag(command)
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		list, err := askOfTokens[wire.Tokens](command, client, wire.ListTokens, wire.None{})
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), list)
+		}
+		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "ID\tCREATED\tLABEL\tFOR")
+		for _, token := range list.Tokens {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", token.ID, time.UnixMilli(token.CreatedAt).Format(time.DateOnly), cell(cmp.Or(token.Label, "-"), 40), holderOf(token))
+		}
+		return table.Flush()
+	})
+	return command
+}

@@ -1,0 +1,102 @@
+package mcpserver
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// The SDK sends no headers before its first message, and Claude Code waits 60 s for them.
+	// Until firstBeat, the SDK can still choose a status for an error.
+	firstBeat, beatInterval = 2 * time.Second, 15 * time.Second
+	// writeTimeout is how long a client may take to read one message.
+	writeTimeout = time.Minute
+)
+
+// exchange is one HTTP request, as the SDK writes to it. It knows whether the response reached the client.
+type exchange struct {
+	request context.Context
+	daemon  Daemon
+
+	mu        sync.Mutex
+	w         http.ResponseWriter
+	ended     bool
+	answering bool // the call has returned uncancelled, so what is written next is its response
+	delivered bool
+	confirm   func(delivered bool)
+}
+
+func (e *exchange) Header() http.Header { return e.w.Header() }
+
+func (e *exchange) WriteHeader(status int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.w.WriteHeader(status)
+}
+
+// Write sends a whole message at once.
+func (e *exchange) Write(message []byte) (int, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.ended || e.request.Err() != nil {
+		return 0, errClientLeft
+	}
+	control := http.NewResponseController(e.w)
+	if err := control.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+		return 0, err
+	}
+	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // it fails only on a closed connection
+	n, err := e.w.Write(message)
+	err = errors.Join(err, control.Flush())
+	e.delivered = e.answering && err == nil
+	return n, err
+}
+
+// Flush has nothing to do after Write.
+func (e *exchange) Flush() {}
+
+// attend keeps the response alive with comments while a call runs. Its result is called when that has returned.
+func (e *exchange) attend(call context.Context) (returned func()) {
+	stop := make(chan struct{})
+	var beats sync.WaitGroup
+	beats.Go(func() {
+		for pause := firstBeat; ; pause = beatInterval {
+			select {
+			case <-stop:
+				return
+			case <-time.After(pause):
+				_, _ = e.Write([]byte(": waiting\n\n")) // a broken connection ends the call
+			}
+		}
+	})
+	return func() {
+		close(stop)
+		beats.Wait()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.answering = call.Err() == nil // a client ignores the response to a call that it has cancelled
+	}
+}
+
+// await has confirm called at the end, unless that is past.
+func (e *exchange) await(confirm func(delivered bool)) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.ended {
+		e.confirm = confirm
+	}
+	return !e.ended
+}
+
+func (e *exchange) end() {
+	e.mu.Lock()
+	e.ended = true
+	confirm, delivered := e.confirm, e.delivered
+	e.mu.Unlock()
+	if confirm != nil {
+		confirm(delivered)
+	}
+}
