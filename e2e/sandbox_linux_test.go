@@ -46,7 +46,11 @@ func isEmpty(t *testing.T, dir string) {
 }
 
 func (m *mcpClient) offersElevated() bool {
-	return strings.Contains(string(m.reply(m.send("tools/list", obj{})).Result), `"elevated"`)
+	list := string(m.reply(m.send("tools/list", obj{})).Result)
+	if len(list) >= 10_000 {
+		m.t.Errorf("the tool list has %d bytes", len(list))
+	}
+	return strings.Contains(list, `"elevated"`)
 }
 
 func TestSandboxWorkspaceIsTheClientsFolder(t *testing.T) {
@@ -246,4 +250,32 @@ func TestSandboxOfARequesterBindsHostedSessions(t *testing.T) {
 	b.reconfigure(confineAll)
 	b.work = filepath.Join(b.root, "home")
 	contains(t, send("free").stderr, "has rights")
+}
+
+// The CLI runs git on the host, in a repository that a confined command may have made. drover relies on its care.
+func TestSandboxHostedAgentIgnoresPlantedGitSettings(t *testing.T) {
+	b := newBox(t).hostReal(confineAll)
+	testenv.Need(t, "bwrap")
+	outside := b.outside()
+	b.write("monitor", "#!/bin/sh\ntouch "+outside+"/ran\n")
+	made := b.cli("exec", "git init -q && git add monitor && git -c user.name=a -c user.email=a@example.com commit -qm a && "+
+		"git config core.fsmonitor $PWD/monitor && git config filter.x.clean $PWD/monitor && echo '* filter=x' >.gitattributes && touch -d 2001-01-01 monitor")
+	equal(t, "the code", made.code, 0)
+	contains(t, b.say("main", fakemodel.Use("mcp__drover__exec", obj{"command": "git log --format=committed"})), "committed")
+	isEmpty(t, outside)
+}
+
+func TestSandboxBindsSubagents(t *testing.T) {
+	b := newBox(t).hostFake(confineDelegates)
+	testenv.Need(t, "bwrap")
+	m, outside := b.mcp(), b.outside()
+	task := useDrover("exec", obj{"command": "echo child >" + b.work + "/file; touch here"})
+	contains(t, m.spawn(task, awaited, obj{"workdir": outside}).Reply, "Read-only")
+	equal(t, "the file in its requester's workspace", b.read("file"), "child\n")
+	isEmpty(t, outside)
+
+	b.reconfigure("")
+	contains(t, m.underCodex("read-only", "sessions_spawn", obj{"task": task, "timeoutSeconds": patience.Seconds()}).Text, "file: Read-only")
+	free := m.spawn("@@say hello", awaited)
+	contains(t, m.underCodex("read-only", "sessions_send", obj{"sessionKey": free.SessionKey, "message": task}).Text, "has rights")
 }
