@@ -279,3 +279,13 @@ func TestSandboxBindsSubagents(t *testing.T) {
 	free := m.spawn("@@say hello", awaited)
 	contains(t, m.underCodex("read-only", "sessions_send", obj{"sessionKey": free.SessionKey, "message": task}).Text, "has rights")
 }
+
+func TestSandboxMasksSecretsAndMeetsApprovals(t *testing.T) {
+	b := newConfinedBox(t, confineAll+`, tools: {elevated: {enabled: true}, exec: {security: "allowlist", allowlist: ["echo"]}}`)
+	b.env = append(b.env, "DEMO_TOKEN=made-up-0123456789")
+	m := b.mcp()
+	said := m.exec("echo made-up-0123456789 shown").Text
+	contains(t, said, "shown")
+	omits(t, said, "0123456789")
+	m.exec("touch made", obj{"elevated": true}).isRefusal(t, "allowlist")
+}
