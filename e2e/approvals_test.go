@@ -279,3 +279,12 @@ func TestApprovalIsForTheFolderThatWasShown(t *testing.T) {
 	contains(t, b.news(), "another folder")
 	equal(t, "m", b.read("m"), "")
 }
+
+func TestSubagentsCallWaitsForTheAnswer(t *testing.T) {
+	b := newAskingBox(t, "")
+	m := b.mcp("--session", "agent:main:subagent:child")
+	call := m.begin("exec", obj{"command": "echo a > m", "background": true})
+	b.resolve(b.asked().ID, drover.AllowOnce)
+	m.finish(m.result(call).ID)
+	equal(t, "m", b.read("m"), "a\n")
+}
