@@ -107,7 +107,7 @@ func TestAnswerWithinTheCallGivesItsResult(t *testing.T) {
 }
 
 func TestLaterAnswerStartsTheCommandOnce(t *testing.T) {
-	b := newAskingBox(t, "")
+	b := newAskingBox(t, "notifyOnExit: false") // such a command gives a notice all the same
 	b.env = append(b.env, "CALLERS=kept-in-memory")
 	m := b.mcp()
 	const command = "echo run $CALLERS >> runs"
@@ -287,4 +287,19 @@ func TestSubagentsCallWaitsForTheAnswer(t *testing.T) {
 	b.resolve(b.asked().ID, drover.AllowOnce)
 	m.finish(m.result(call).ID)
 	equal(t, "m", b.read("m"), "a\n")
+}
+
+func TestRequestsAndTheTrailHoldNoSecret(t *testing.T) {
+	const secret = "made-up-0123456789"
+	b := newAskingBox(t, "")
+	b.env = append(b.env, "DEMO_TOKEN="+secret)
+	m := b.mcp()
+	m.exec("echo " + secret)
+	id := m.pending("touch "+secret+" not-to-be-hidden", obj{"env": obj{"MY_KEY": "not-to-be-hidden"}})
+	shown := b.cli("approvals", "allow", "--always", id).stdout
+	contains(t, shown, " not-to-be-hidden", "would save nothing")
+	b.news()
+	_, err := os.Stat(filepath.Join(b.work, secret))
+	must(t, err)
+	omits(t, shown+b.cli("approvals", "--history").stdout+b.cli("policy", "rules").stdout, secret)
 }

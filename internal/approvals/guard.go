@@ -126,7 +126,7 @@ func (g *Guard) startOrAsk(ctx context.Context, call *api.Call, r Request, id st
 	start, err := r.Plan(call, r.Args)
 	if err != nil {
 		if errors.Is(err, wire.Denied) {
-			_ = g.audit(request, drover.Refused, err.Error()) // it is refused either way
+			_ = g.audit(masked(request, callersSecrets(call)), drover.Refused, err.Error()) // it is refused either way
 		}
 		return nil, nil, err
 	}

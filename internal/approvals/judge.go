@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/policy"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/wire"
@@ -26,11 +27,13 @@ const (
 type judgement struct {
 	policy config.Policy
 	parts  policy.Verdict
+	// secrets are kept out of what is shown and stored.
+	secrets *mask.Set
 }
 
 // judge reads the saved rules only for what the allowlist misses.
 func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy.Command) (judgement, error) {
-	j := judgement{under, policy.Check(command, under.Rules, nil)}
+	j := judgement{policy: under, parts: policy.Check(command, under.Rules, nil)}
 	var wanted []policy.Exact
 	for _, part := range j.parts {
 		if part.Save != nil {
@@ -46,11 +49,33 @@ func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy
 
 // judgePlan judges a command in the very folder, environment and shell that it would get.
 func (d *Desk) judgePlan(call *api.Call, command wire.Command, start protocol.Start) (judgement, error) {
-	return d.judge(call.Session, call.Settings.Policy, policy.Command{
+	j, err := d.judge(call.Session, call.Settings.Policy, policy.Command{
 		Line: command.Line, Shell: start.Program.Args[0], Dir: start.Record.Dir, Workspace: call.ClientDir, Terminal: command.Pty,
 		Env: strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
 	})
+	if j.secrets = mask.NewSet(start.Mask); j.outcome() == drover.Asked {
+		j.secrets = callersSecrets(call) // or an agent could hide a part of its command by naming that in env
+	}
+	return j, err
 }
+
+func callersSecrets(call *api.Call) *mask.Set {
+	return mask.NewSet(call.Config.Secrets(call.Settings, call.Env.Get("HOME"), call.Env))
+}
+
+// masked returns a request as it is shown and stored.
+func masked(a drover.Approval, secrets *mask.Set) drover.Approval {
+	a.Command, a.Stdin, a.Env = secrets.Text(a.Command), secrets.Text(a.Stdin), maps.Clone(a.Env)
+	for name, value := range a.Env {
+		a.Env[name] = secrets.Text(value)
+	}
+	if input := secrets.JSON(a.Input); input != nil { // a person must see it either way
+		a.Input = input
+	}
+	return a
+}
+
+func (j judgement) shown(text string, chars int) string { return cut(j.secrets.Text(text), chars) }
 
 func (j judgement) isListed() bool { return len(j.parts.Misses()) == 0 }
 
@@ -87,7 +112,7 @@ func (j judgement) reason() string {
 		return "the allowlist: " + strings.Join(reasons, "; ")
 	}
 	for _, part := range misses[:min(len(misses), shownMisses)] {
-		reasons = append(reasons, fmt.Sprintf("`%s`: %s", cut(part.Text, partChars), cut(part.Miss, 2*partChars)))
+		reasons = append(reasons, fmt.Sprintf("`%s`: %s", j.shown(part.Text, partChars), j.shown(part.Miss, 2*partChars)))
 	}
 	if len(misses) > shownMisses {
 		reasons = append(reasons, fmt.Sprintf("and %d more", len(misses)-shownMisses))
@@ -101,6 +126,7 @@ func (j judgement) refusal() error {
 
 // rule carries out a judgement that needs no person. Otherwise it completes the request.
 func (d *Desk) rule(j judgement, request *drover.Approval) (ask bool, err error) {
+	*request = masked(*request, j.secrets)
 	switch j.outcome() {
 	case drover.Allowed:
 		return false, d.audit(*request, drover.Allowed, j.reason())
@@ -110,8 +136,10 @@ func (d *Desk) rule(j judgement, request *drover.Approval) (ask bool, err error)
 	case drover.Asked:
 	}
 	request.Reason = j.reason()
-	if j.policy.Ask() != config.AskAlways {
-		for _, exact := range j.parts.Saves() {
+	saves := j.parts.Saves()
+	isSecret := func(word string) bool { return j.secrets.Text(word) != word }
+	if j.policy.Ask() != config.AskAlways && !slices.ContainsFunc(saves, func(e policy.Exact) bool { return slices.ContainsFunc(e.Argv, isSecret) }) {
+		for _, exact := range saves {
 			request.Saves = append(request.Saves, unsaved(sessionkey.Key(request.SessionKey).Agent(), exact))
 		}
 	}

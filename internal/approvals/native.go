@@ -10,6 +10,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/policy"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
@@ -22,6 +23,7 @@ type NativeCall struct {
 	RunID     string
 	Workspace string
 	Env       shell.Env
+	Secrets   *mask.Set
 	// Settings returns those that apply now, or why the tool is turned off.
 	Settings func() (config.Settings, error)
 }
@@ -47,10 +49,11 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	judge := func() (config.Settings, judgement, error) {
 		settings, err := call.Settings()
 		if err != nil {
-			_ = d.audit(request, drover.Refused, err.Error()) // it is refused either way
+			_ = d.audit(masked(request, call.Secrets), drover.Refused, err.Error()) // it is refused either way
 			return settings, judgement{}, err
 		}
 		j, err := d.judgeNative(call, in, settings.Policy)
+		j.secrets = call.Secrets
 		return settings, j, err
 	}
 	settings, j, err := judge()
@@ -86,7 +89,7 @@ func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judg
 	} else if call.Class == "read" && in.readsInside(call) {
 		part = policy.Part{Text: call.Name, Rule: "reading inside the workspace"}
 	}
-	return judgement{under, policy.Verdict{part}}, nil
+	return judgement{policy: under, parts: policy.Verdict{part}}, nil
 }
 
 // isPlainCommand reports whether no other argument can change what a command does.

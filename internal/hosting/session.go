@@ -17,6 +17,7 @@ import (
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/wire"
@@ -230,7 +231,7 @@ func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 		return err
 	}
 	native.Workspace, native.Env = stored.Dir, slices.Clone(stored.BaseEnv)
-	file, _, _ := s.settings()                 // native.Settings reports an error
+	file, settings, _ := s.settings()          // native.Settings reports an error
 	runtime, _ := file.Runtime(stored.Runtime) // one that is gone adds nothing
 	for name, value := range runtime.Env {
 		native.Env.Set(name, value)
@@ -238,6 +239,10 @@ func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 	if r := s.host.activeRun(s.key); r != nil {
 		native.RunID = r.ID
 	}
+	s.host.mu.Lock()
+	env := slices.Concat(s.env, native.Env)
+	s.host.mu.Unlock()
+	native.Secrets = mask.NewSet(file.Secrets(settings, env.Get("HOME"), env))
 	return s.host.Approvals.Permit(ctx, native)
 }
 
