@@ -3,8 +3,24 @@ package e2e
 import (
 	"testing"
 
+	"github.com/drover/drover"
 	"github.com/drover/drover/internal/fakemodel"
 )
+
+func TestRealACPAgentCompletesASpawnedTask(t *testing.T) {
+	b := newRealACPBox(t)
+	b.reconfigure(policyOf(onMiss))
+	child := b.mcp().spawn(fakemodel.Bash("echo x >>runs; echo done"), obj{"runtime": "acp"})
+	approval := b.asked()
+	equal(t, "the request", spaced(approval.RunID, approval.ToolName, approval.Command), child.RunID+" Bash echo x >>runs; echo done")
+	b.crash()
+	equal(t, "the runs so far", b.read("runs"), "")
+	b.resolve(approval.ID, drover.AllowOnce)
+
+	contains(t, b.announcementOf(child.RunID).Text, "completed", "200 tokens in", "RESULT: done")
+	equal(t, "the runs", b.read("runs"), "x\n")
+	b.awaitNoAgents()
+}
 
 func TestRealACPAgentResumesItsSession(t *testing.T) {
 	b := newRealACPBox(t)

@@ -40,6 +40,16 @@ func TestACPTurnGoesOnAfterACrashAt(t *testing.T) {
 	}
 }
 
+func TestACPRequestWaitsForAPersonThroughACrash(t *testing.T) {
+	b := newACPBox(t)
+	b.reconfigure(policyOf(onMiss))
+	id := b.send("s", "@@say one\n@@say two\n"+countedCommand)
+	approval := b.asked()
+	b.crash()
+	b.resolve(approval.ID, drover.AllowOnce)
+	b.expectOneWholeTurn(id)
+}
+
 func TestACPTurnGoesOnInMidStream(t *testing.T) {
 	t.Parallel()
 	for name, interrupt := range map[string]func(*acpBox){"killed": (*acpBox).crash, "stopped": (*acpBox).stopDaemon} {

@@ -156,7 +156,7 @@ func TestACPPermissions(t *testing.T) {
 		{obj{"name": "mcp__other__run", "rawInput": command}, "reject_once"},
 		{obj{"name": "mcp__drover__exec", "rawInput": command}, "allow_once"},
 		{obj{"kind": "other", "title": "drover_exec", "rawInput": command}, "allow_once"},
-		{obj{"kind": "other", "title": "exec (drover MCP Server)", "rawInput": command}, "allow_once"},
+		{obj{"kind": "other", "title": "drover_; rm f", "rawInput": command}, "reject_once"},
 	} {
 		c.call["toolCallId"] = "a"
 		equal(t, fmt.Sprint("the answer to ", c.call), b.say("s", acpAsks(c.call, "allow_always", "reject_always", "allow_once", "reject_once")+"@@say"),
@@ -167,6 +167,39 @@ func TestACPPermissions(t *testing.T) {
 	contains(t, b.errorOf(`@@update {"sessionUpdate":"tool_call","toolCallId":"a","title":"rm f","kind":"execute","status":"completed"}`+"\n@@hang"),
 		`it ran "rm f" without permission`, "tools.deny")
 	b.awaitNoAgents()
+}
+
+func TestACPRequestsMeetTheAllowlist(t *testing.T) {
+	b := newACPBox(t)
+	b.reconfigure(policyOf(""))
+	equal(t, "a listed command", b.say("s", fakemodel.Bash("echo hi")), "RESULT: hi")
+	equal(t, "a miss", b.say("s", fakemodel.Bash("touch m")), "ERROR: refused")
+	// These are in the manner of Gemini CLI, which gives no input.
+	answer := func(id, kind, title string) string {
+		return b.say("s", acpAsks(obj{"toolCallId": id, "kind": kind, "title": title}, "allow_once", "reject_once"))
+	}
+	contains(t, answer("mcp_drover_exec_1", "other", "touch m"), "allow_once")
+	contains(t, answer("mcp_other_run_1", "other", "drover_exec"), "reject_once")
+	contains(t, answer("run_shell_command_1", "execute", "ls"), "reject_once")
+}
+
+func TestACPRequestIsWithdrawnWithItsTurn(t *testing.T) {
+	b := newACPBox(t)
+	b.reconfigure(policyOf(onMiss))
+	id := b.send("s", fakemodel.Bash("touch m"))
+	b.asked()
+	_, err := b.op.Abort(b.ctx(), "s", id)
+	must(t, err)
+	contains(t, b.heard(), `"outcome":"cancelled"`, "session/cancel")
+
+	agent := b.agentProcess()
+	id = b.send("s", fakemodel.Bash("touch m"))
+	b.asked()
+	killNow(t, agent)
+	contains(t, b.outcome(id).Error, "the agent ended before it had answered")
+	waiting, err := b.op.Approvals(b.ctx())
+	must(t, err)
+	equal(t, "the requests that are left", len(waiting), 0)
 }
 
 func TestACPUnderTheSecurityDeny(t *testing.T) {

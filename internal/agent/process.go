@@ -120,6 +120,9 @@ func (p *Process) Written() (size int64, ended bool) {
 	return s.Stream.Size, s.Done()
 }
 
+// AwaitEnd returns when its tree has ended, or ctx has.
+func (p *Process) AwaitEnd(ctx context.Context) { _, _ = p.job.Await(ctx, job.Snapshot.Done) }
+
 // Close unblocks Read, and leaves the process running.
 func (p *Process) Close() error {
 	p.close()

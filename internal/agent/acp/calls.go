@@ -151,7 +151,7 @@ func (t *turn) decide(asking line) error {
 	answer, offered := request.choose("allow_once")
 	refusal := errors.New("the agent offered no way to allow it just once")
 	if offered {
-		refusal = c.permit(t.ctx, t.conversation.host)
+		refusal = t.permit(c, request.Call.Title)
 	}
 	if t.ctx.Err() != nil {
 		grace, cancel := context.WithTimeout(context.Background(), cancelPatience)

@@ -62,10 +62,16 @@ func (c *call) classes() []string {
 // ACP does not say so, and each agent names such a tool in its own way.
 func (c *call) isDrovers() bool {
 	const server = agent.ToolServer
-	name := c.label()
-	return c.Kind == "" && (strings.HasPrefix(name, "mcp__"+server+"__") || // claude-agent-acp
-		strings.HasPrefix(name, server+"_") || // OpenCode
-		strings.HasSuffix(name, " ("+server+" MCP Server)")) // Gemini CLI
+	switch {
+	case c.Kind != "":
+		return false
+	case c.Name != "": // claude-agent-acp
+		return strings.HasPrefix(c.Name, "mcp__"+server+"__")
+	case c.Input == nil: // Gemini CLI, whose title may be an argument that the model wrote
+		return strings.HasPrefix(c.ID, "mcp_"+server+"_")
+	}
+	tool, found := strings.CutPrefix(c.Title, server+"_") // OpenCode
+	return found && strings.Trim(tool, "abcdefghijklmnopqrstuvwxyz_") == ""
 }
 
 // class is the one by which a call is judged: of those that it may be of, one that is denied.
@@ -81,15 +87,27 @@ func (c *call) deniedBy(host agent.Host) string {
 	return host.DeniedBy(c.class(host))
 }
 
-func (c *call) permit(ctx context.Context, host agent.Host) error {
+// permit may wait for a person, but not once the agent has ended.
+func (t *turn) permit(c *call, title string) error {
 	if c.isDrovers() {
 		return nil
 	}
 	input := c.Input
-	if input == nil { // Gemini CLI has only the title, which for a command is its text
+	if input == nil { // Gemini CLI has only the title. That need not be the command, so it is not judged as one.
 		input, _ = json.Marshal(struct {
 			Title string `json:"title"`
-		}{c.Title})
+		}{cmp.Or(title, c.Title)})
 	}
-	return host.Permit(ctx, agent.ToolCall{ID: c.ID, Name: c.label(), Class: c.class(host), Input: input})
+	host, process := t.conversation.host, t.conversation.link.process
+	ctx, cancel := context.WithCancel(t.ctx)
+	defer cancel()
+	go func() {
+		process.AwaitEnd(ctx)
+		cancel()
+	}()
+	err := host.Permit(ctx, agent.ToolCall{ID: c.ID, Name: c.label(), Class: c.class(host), Input: input})
+	if err != nil && ctx.Err() != nil {
+		return errEnded
+	}
+	return err
 }
