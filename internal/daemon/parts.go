@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/cron"
 	"github.com/drover/drover/internal/events"
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
@@ -39,6 +40,7 @@ type parts struct {
 	jobs      *job.Manager
 	approvals *approvals.Desk
 	host      *hosting.Host
+	cron      *cron.Scheduler
 }
 
 // assemble opens the home. The database comes first: it says whether a newer drover owns it.
@@ -56,6 +58,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	if err != nil {
 		return nil, err
 	}
+	d.cron = cron.New(cron.Options{Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Tracker: d.tracker, Jobs: d.jobs, Config: file, Log: d.log})
 	d.tracker.Start(ctx, d.jobs)
 
 	gate := suspend.New(d.store, d.log,
@@ -79,6 +82,8 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	tools.Register(table, d.jobs, watcher, d.tracker, guard)
 	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations(),
 		d.host.Operations(), d.approvals.Operations())...)
+	d.cron.Start(ctx, d.host, guard, gate) // once the guard has resumed
+	table.Add(d.cron.Operations()...)
 	table.Add(changes.Operation())
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file
@@ -106,7 +111,7 @@ func (d *daemon) backgroundCommands() int {
 func (d *daemon) prune(ctx context.Context) {
 	for {
 		now := time.Now()
-		if err := errors.Join(d.ledger.Prune(now), d.inbox.Prune(), sandbox.Prune(d.home, now), d.host.Prune(now), d.approvals.Prune(now)); err != nil {
+		if err := errors.Join(d.ledger.Prune(now), d.inbox.Prune(), sandbox.Prune(d.home, now), d.host.Prune(now), d.approvals.Prune(now), d.cron.Prune()); err != nil {
 			d.log.Warn("cannot prune the ledger", "error", err)
 		}
 		select {

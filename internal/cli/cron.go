@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/wire"
+)
+
+const scheduleTime = "2006-01-02 15:04:05"
+
+func (a *app) cron() *cobra.Command {
+	command := &cobra.Command{Use: "cron", Short: "List schedules, soonest first", Args: cobra.NoArgs}
+	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
+	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs}
+	for _, lists := range []*cobra.Command{command, list} {
+		all := lists.Flags().BoolP("all", "a", false, "also those that have fired for the last time")
+		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+			schedules, err := client.Schedules(command.Context(), *all)
+			if err != nil {
+				return err
+			} else if *asJSON {
+				return printJSON(command.OutOrStdout(), wire.Schedules[drover.Schedule]{Schedules: schedules})
+			}
+			return printSchedules(command.OutOrStdout(), schedules...)
+		})
+	}
+	command.AddCommand(list, a.addSchedule(asJSON), a.updateSchedule(asJSON), a.runSchedule(asJSON), a.scheduleRuns(asJSON),
+		a.enableSchedule("pause", "Keep a schedule from firing", false, asJSON),
+		a.enableSchedule("resume", "Let a paused schedule fire again", true, asJSON),
+		&cobra.Command{
+			Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a schedule; a run that has begun goes on", Args: cobra.ExactArgs(1),
+			RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+				return client.RemoveSchedule(command.Context(), args[0])
+			}),
+		})
+	return command
+}
+
+func printSchedules(out io.Writer, schedules ...drover.Schedule) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tNAME\tSCHEDULE\tNEXT\tLAST\tSESSION\tPAYLOAD")
+	for _, s := range schedules {
+		next, last := "-", cmp.Or(string(s.State.LastStatus), "-")
+		if s.State.RunID != "" {
+			next = "running"
+		} else if s.State.NextRunAt != 0 {
+			next = s.State.NextRunAt.Time().Format(scheduleTime)
+		}
+		if s.State.Failures > 1 {
+			last = fmt.Sprint(s.State.Failures, " errors")
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", s.ID, cell(cmp.Or(s.Name, "-"), 30), cell(s.Timing.String(), 50), next, last,
+			cell(s.SessionKey, 40), cell(s.Payload.Kind+": "+s.Payload.Text+s.Payload.Message+s.Payload.Command, 60))
+	}
+	return table.Flush()
+}
+
+// scheduleFlags adds the flags that describe a schedule. spec returns what they say.
+func scheduleFlags(command *cobra.Command) (spec func() drover.ScheduleSpec) {
+	var (
+		s              drover.ScheduleSpec
+		every, timeout seconds
+	)
+	flags := command.Flags()
+	flags.StringVar(&s.Name, "name", "", "a `name` for people")
+	flags.StringVar(&s.Timing.At, "at", "", "once, at an RFC 3339 `time` or after a delay such as 20m")
+	flags.Var(&every, "every", "at this interval")
+	flags.StringVar(&s.Timing.Expr, "cron", "", "by this cron `expression`")
+	flags.StringVar(&s.Timing.TZ, "tz", "", "the time `zone` of --cron (default $TZ, else the machine's)")
+	flags.StringVar(&s.Payload.Text, "text", "", "post this `notice` to the session")
+	flags.StringVar(&s.Payload.Message, "message", "", "give a new hosted session this `prompt`")
+	flags.StringVar(&s.Payload.Model, "model", "", "the `model` of --message")
+	flags.StringVar(&s.Payload.Command, "command", "", "run this shell `command`")
+	flags.Var(&timeout, "timeout", "the life of each turn or command; 0 is no limit")
+	command.MarkFlagsMutuallyExclusive("at", "every", "cron")
+	command.MarkFlagsMutuallyExclusive("text", "message", "command")
+	return func() drover.ScheduleSpec {
+		if flags.Changed("every") {
+			s.Timing.Kind, s.Timing.EveryMs = "every", time.Duration(every).Milliseconds()
+		}
+		if flags.Changed("timeout") {
+			s.Payload.TimeoutSeconds = new(time.Duration(timeout).Seconds())
+		}
+		return s
+	}
+}
+
+func (a *app) addSchedule(asJSON *bool) *cobra.Command {
+	command := &cobra.Command{
+		Use: "add (--at|--every|--cron) WHEN (--text|--message|--command) WHAT", Short: "Add a schedule, and print its id", Args: cobra.NoArgs,
+		Example: `  drover cron add --cron '0 3 * * *' --command 'make backup'` + "\n" + `  drover cron add --at 20m --session main --text 'Check the deploy'`,
+	}
+	spec := scheduleFlags(command)
+	command.MarkFlagsOneRequired("at", "every", "cron")
+	command.MarkFlagsOneRequired("text", "message", "command")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		added, err := client.AddSchedule(command.Context(), spec())
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), added)
+		}
+		fmt.Fprintln(command.OutOrStdout(), added.ID)
+		warn(command, "it first runs at %s", added.State.NextRunAt.Time().Format(scheduleTime+" MST"))
+		return nil
+	})
+	return command
+}
+
+func (a *app) updateSchedule(asJSON *bool) *cobra.Command {
+	command := &cobra.Command{Use: "update ID", Aliases: []string{"edit"}, Short: "Change what is given of a schedule", Args: cobra.ExactArgs(1)}
+	command.RunE = a.changingSchedule(scheduleFlags(command), asJSON)
+	return command
+}
+
+func (a *app) enableSchedule(verb, short string, enabled bool, asJSON *bool) *cobra.Command {
+	changes := func() drover.ScheduleSpec { return drover.ScheduleSpec{Enabled: &enabled} }
+	return &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1), RunE: a.changingSchedule(changes, asJSON)}
+}
+
+func (a *app) changingSchedule(changes func() drover.ScheduleSpec, asJSON *bool) func(*cobra.Command, []string) error {
+	return a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+		updated, err := client.UpdateSchedule(command.Context(), args[0], changes())
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), updated)
+		}
+		return printSchedules(command.OutOrStdout(), *updated)
+	})
+}
+
+func (a *app) runSchedule(asJSON *bool) *cobra.Command {
+	return &cobra.Command{
+		Use: "run ID", Short: "Start a run now, and print its id", Args: cobra.ExactArgs(1),
+		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+			id, err := client.RunSchedule(command.Context(), args[0])
+			if err != nil {
+				return err
+			} else if *asJSON {
+				return printJSON(command.OutOrStdout(), wire.Ran{OK: true, Ran: true, RunID: id})
+			}
+			fmt.Fprintln(command.OutOrStdout(), id)
+			return nil
+		}),
+	}
+}
+
+func (a *app) scheduleRuns(asJSON *bool) *cobra.Command {
+	command := &cobra.Command{Use: "runs ID", Short: "List a schedule's runs, newest first", Args: cobra.ExactArgs(1)}
+	limit := command.Flags().IntP("limit", "n", 0, "show at most this `many` (default 100)")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
+		runs, err := client.ScheduleRuns(command.Context(), args[0], *limit)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), wire.Entries[drover.ScheduleRun]{Entries: runs})
+		}
+		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "RUN\tSTATUS\tSTARTED\tTIME\tSUMMARY")
+		for _, run := range runs {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\n", run.ID, run.TaskStatus, run.RunAt.Time().Format(scheduleTime),
+				time.Duration(run.DurationMs)*time.Millisecond, cell(cmp.Or(run.Summary, run.Error), 120))
+		}
+		return table.Flush()
+	})
+	return command
+}

@@ -1,0 +1,227 @@
+package cron
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// patience is reached only when the disk all but stands still.
+const patience = 10 * time.Second
+
+// attendance is the goroutine that starts a run's command, or waits for its turn.
+type attendance struct {
+	record
+	// cancel ends the wait for a keeper or a person.
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+// attend sees to a schedule's run, unless that is being done. admitted is called once its command or turn
+// keeps the daemon from being suspended.
+func (s *Scheduler) attend(r record, admitted func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := r.State.RunID
+	if s.attended[id] != nil {
+		admitted()
+		return
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	a := &attendance{r, cancel, make(chan struct{})}
+	s.attended[id] = a
+	go func() {
+		defer cancel(nil)
+		if r.Live.Payload.Kind == command {
+			s.persist("cannot start a scheduled command yet", func() error { return s.startCommand(ctx, &r) })
+			admitted()
+		} else {
+			admitted()
+			s.persist("cannot record the end of a scheduled turn yet", func() error { return s.awaitTurn(&r) })
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.attended, id)
+		close(a.done)
+	}()
+}
+
+// errLost is for a run that may have begun, and so is never started again.
+var errLost = &wire.Refusal{Code: wire.NotFound, Message: "its keeper and its folder are gone"}
+
+// startCommand leaves a command running for the tracker to follow, or ends its run. It may wait for a person.
+func (s *Scheduler) startCommand(ctx context.Context, r *record) error {
+	crashpoint.Reach(crashpoint.RowWritten)
+	j, err := s.guard.Start(ctx, s.asOwner(r), approvals.Request{
+		Args: wire.Exec{Command: commandOf(r.Live.Payload)},
+		Plan: func(owner *api.Call, args wire.Exec) (protocol.Start, error) { return s.planCommand(r, owner, args) },
+		Asked: func(approval string) error {
+			_ = s.noteApproval(r, approval) // an error would withdraw the request
+			return nil
+		},
+	})
+	if err == nil {
+		defer j.Answered(true)
+		err = launch.Confirm(context.WithoutCancel(ctx), j)
+	}
+	status := drover.TaskFailed
+	switch refusal, refused := errors.AsType[*wire.Refusal](err); {
+	case errors.Is(err, hosting.Cancelled):
+		status = drover.TaskCancelled
+	case !refused, refusal.Code == wire.Stopping:
+		return err
+	case refusal == errLost:
+		status = drover.TaskLost
+	}
+	return s.withRun(r, func(tx *store.Tx, r *record, task drover.Task) error { return s.abandon(tx, r, task, status, err) })
+}
+
+// planCommand is for a run that has no command. One is forgotten only after its task has ended, so by now that shows.
+func (s *Scheduler) planCommand(r *record, owner *api.Call, args wire.Exec) (none protocol.Start, err error) {
+	task, err := s.task(r.State.RunID)
+	if err != nil {
+		return none, err
+	} else if task == nil || task.Status != drover.TaskQueued || r.Live.Boot != s.boot { // a power cut can take a new folder
+		return none, errLost
+	}
+	start, err := launch.Plan(owner, args.Command)
+	start.Record.Background, start.Record.Run = true, task.RunID
+	return start, cmp.Or(owner.Permit(wire.CronTool), err)
+}
+
+// noteApproval shows in a run's task what it waits for.
+func (s *Scheduler) noteApproval(r *record, approval string) error {
+	return s.withRun(r, func(tx *store.Tx, _ *record, task drover.Task) error {
+		if task.Status != drover.TaskQueued {
+			return nil
+		}
+		task.ProgressSummary, task.LastEventAt = "Waiting for approval "+approval, s.now()
+		_, err := s.Ledger.Advance(tx, task.Status, task)
+		return err
+	})
+}
+
+// awaitTurn concludes a run once its turn has ended.
+func (s *Scheduler) awaitTurn(r *record) error {
+	const forever = 100 * 365 * 24 * time.Hour
+	result, err := s.host.Wait(s.life, r.State.RunID, time.Now().Add(forever))
+	if err == nil && result.EndedAt == 0 {
+		return errors.New("the runs of the last daemon have not been read")
+	} else if err != nil && !errors.Is(err, wire.NotFound) {
+		return err
+	}
+	return s.withRun(r, func(tx *store.Tx, r *record, task drover.Task) error {
+		if !task.Status.Ended() {
+			return s.abandon(tx, r, task, drover.TaskLost, errors.New("its record has been pruned"))
+		}
+		reply, text := hosting.ReplyText(result, s.asOwner(r).Settings.PendingMaxOutputChars), ""
+		where := fmt.Sprintf("(%s; session %s)", hosting.Stats(result), result.SessionKey)
+		if isFailure(task.Status) {
+			text = fmt.Sprintf("its turn failed %s.\nError: %s%s", where, task.Error, reply)
+		} else if task.Status == drover.TaskSucceeded && !hosting.IsSilent(result.Reply) {
+			text = fmt.Sprintf("its turn completed %s.%s", where, reply)
+		}
+		return s.conclude(tx, r, task, drover.Notice{Text: text})
+	})
+}
+
+// withRun calls f in a transaction, with the schedule as it is by then, unless the run has been concluded.
+func (s *Scheduler) withRun(run *record, f func(*store.Tx, *record, drover.Task) error) error {
+	return s.Store.Write(func(tx *store.Tx) error {
+		r, err := find(tx, run.ID)
+		if r == nil || r.State.RunID != run.State.RunID {
+			return err
+		}
+		task, err := ledger.Find(tx, r.State.RunID)
+		if err != nil {
+			return err
+		} else if task == nil { // it was pruned while there was no daemon
+			task = new(r.newTask())
+		}
+		return f(tx, r, *task)
+	})
+}
+
+func (s *Scheduler) task(id string) (*drover.Task, error) {
+	return store.Read(s.Store, func(q store.Querier) (*drover.Task, error) { return ledger.Find(q, id) })
+}
+
+func (s *Scheduler) attendances(matches func(*attendance) bool) []*attendance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.attended)), func(a *attendance) bool { return !matches(a) })
+}
+
+func await(ctx context.Context, attendances ...*attendance) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, a := range attendances {
+		select {
+		case <-a.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// worker is the Scheduler as the ledger sees it. A turn's task is its host's.
+type worker struct{ *Scheduler }
+
+// CatchUp waits for the notices of turns that have ended.
+func (w worker) CatchUp(ctx context.Context, session string) {
+	turns := w.attendances(func(a *attendance) bool {
+		return a.Live.Payload.Kind == agentTurn && (session == "" || session == a.Recipient)
+	})
+	ended := slices.DeleteFunc(turns, func(a *attendance) bool {
+		task, _ := w.task(a.State.RunID) // a ledger that cannot be read cannot catch up
+		return task == nil || !task.Status.Ended()
+	})
+	_ = await(ctx, ended...) // the notice comes later
+}
+
+func (w worker) starting(task drover.Task) []*attendance {
+	return w.attendances(func(a *attendance) bool { return a.State.RunID == task.RunID })
+}
+
+func (w worker) Cancel(ctx context.Context, task drover.Task) error {
+	starting := w.starting(task)
+	for _, a := range starting {
+		a.cancel(hosting.Cancelled)
+	}
+	if await(ctx, starting...) != nil {
+		return errors.New("its command is still being started")
+	}
+	j := w.Jobs.Claim(task.OwnerKey, task.RunID)
+	if j == nil { // its task has ended meanwhile
+		return nil
+	}
+	defer j.Answered(true)
+	return j.Kill(ctx)
+}
+
+func (w worker) Stale(task drover.Task) string {
+	if len(w.starting(task)) > 0 {
+		return ""
+	}
+	if j := w.Jobs.Claim(task.OwnerKey, task.RunID); j != nil {
+		defer j.Answered(true)
+		task.SourceID = j.ID
+	}
+	return w.Tracker.Stale(task)
+}

@@ -1,0 +1,170 @@
+package cron
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/store"
+)
+
+const (
+	// The pause after a failure starts at firstBackoff, and doubles with each one in a row.
+	firstBackoff, maxBackoff = 5 * time.Second, time.Hour
+	// keptRuns bounds a schedule's history, and its notices that nobody reads.
+	keptRuns     = 100
+	summaryChars = 600
+)
+
+func isFailure(status drover.TaskStatus) bool {
+	return status != drover.TaskSucceeded && status != drover.TaskCancelled
+}
+
+func backoff(failures int) time.Duration {
+	if failures == 0 {
+		return 0
+	}
+	return min(firstBackoff<<min(failures-1, 16), maxBackoff)
+}
+
+// commandEnded is a tracker.RunEnded.
+func (s *Scheduler) commandEnded(tx *store.Tx, task drover.Task, j *job.Job, notice drover.Notice) error {
+	r, err := find(tx, task.SourceID)
+	if r == nil || r.State.RunID != task.RunID {
+		return err
+	}
+	if task.Status == drover.TaskSucceeded && j.Snapshot().Log.Size == 0 {
+		notice.JobID = ""
+		tx.OnCommit(func() { go forgetIfSilent(j) })
+	}
+	return s.conclude(tx, r, task, notice)
+}
+
+// forgetIfSilent keeps a frequent schedule from filling the list of sessions with commands that have nothing to read.
+func forgetIfSilent(j *job.Job) {
+	for s := j.Snapshot(); s.Log.Size == 0; s = j.Snapshot() {
+		if s.Done() {
+			j.Remove()
+			return
+		}
+		<-s.Changed
+	}
+}
+
+// abandon ends a run for which nothing is running.
+func (s *Scheduler) abandon(tx *store.Tx, r *record, task drover.Task, status drover.TaskStatus, cause error) error {
+	from, text := task.Status, "it was not run: "+cause.Error()
+	task.Status, task.EndedAt, task.Error, task.ProgressSummary, task.TerminalSummary = status, s.now(), cause.Error(), "", "Not run"
+	switch status {
+	case drover.TaskLost:
+		text, task.TerminalSummary = "its run was lost: "+task.Error, "Run lost"
+	case drover.TaskCancelled:
+		text = ""
+	}
+	if _, err := s.Ledger.Advance(tx, from, task); err != nil {
+		return err
+	}
+	return s.conclude(tx, r, task, drover.Notice{Text: text})
+}
+
+// conclude takes in the end of a schedule's run: it plans the next, and posts the notice if that has a Text.
+func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice drover.Notice) error {
+	run, state := r.entry(task), &r.State
+	run.JobID = notice.JobID
+	run.Summary, _ = hosting.Cut(notice.Text, summaryChars)
+	isReminder := r.Live.Payload.Kind == systemEvent && task.Status == drover.TaskSucceeded
+
+	state.RunID, state.RunningAt, r.Live = "", 0, nil
+	state.LastRunAt, state.LastStatus, state.LastError = run.RunAt, run.Status, run.Error
+	if isFailure(task.Status) {
+		state.Failures++
+	} else if task.Status == drover.TaskSucceeded {
+		state.Failures = 0
+	}
+	// The occurrences during the run are skipped. Those after it, when there was no daemon, are due now.
+	ended := task.EndedAt
+	if task.Status == drover.TaskLost { // that is only when it was found out
+		ended = run.RunAt
+	}
+	if isFailure(task.Status) {
+		ended += drover.Instant(backoff(state.Failures).Milliseconds())
+	}
+	s.plan(r, max(ended, run.RunAt, run.DueAt))
+
+	if notice.Text == "" {
+		notice.ID = ""
+	} else {
+		if !isReminder {
+			notice.Text = fmt.Sprintf("Schedule %s: %s%s", title(r.Schedule), notice.Text, outlook(r, task))
+		}
+		notice.ID, notice.SessionKey, notice.Kind = cmp.Or(notice.ID, inbox.NoticeID(task.ID)), r.Recipient, runtime
+		notice.TaskID, notice.CreatedAt = task.ID, s.now()
+		if err := s.Inbox.Post(tx, notice, inbox.Starter{}); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(s.remember(tx, run, notice.ID), s.save(tx, r))
+}
+
+// outlook says what follows a failure.
+func outlook(r *record, task drover.Task) string {
+	switch {
+	case !isFailure(task.Status) || r.Removed:
+		return ""
+	case r.State.NextRunAt == 0:
+		return "\n[It is not tried again; cron run repeats it.]"
+	}
+	return fmt.Sprintf("\n[Failures in a row: %d. The next run is at %s.]", r.State.Failures, stamp(r.State.NextRunAt, r.Timing))
+}
+
+// entry describes the live run, whose task this is.
+func (r *record) entry(task drover.Task) drover.ScheduleRun {
+	run := drover.ScheduleRun{
+		ID: task.RunID, ScheduleID: r.ID, TaskID: task.ID, Status: drover.RunError, TaskStatus: task.Status,
+		DueAt: r.Live.DueAt, RunAt: r.State.RunningAt, DurationMs: int64(max(task.EndedAt-r.State.RunningAt, 0)),
+		Error: task.Error, SessionKey: task.ChildSessionKey,
+	}
+	switch task.Status {
+	case drover.TaskQueued:
+		run.Status = drover.RunAccepted
+	case drover.TaskRunning:
+		run.Status = drover.RunStarted
+	case drover.TaskSucceeded:
+		run.Status = drover.RunOK
+	}
+	return run
+}
+
+// remember adds a run to the history. Those that gave a notice are counted apart, so
+// that silent runs never push an unread notice out.
+func (s *Scheduler) remember(tx *store.Tx, run drover.ScheduleRun, noticeID string) error {
+	if _, err := tx.Exec(`INSERT INTO schedule_runs (schedule, notice, body) VALUES (?, ?, ?)`, run.ScheduleID, noticeID, store.Encoded(run)); err != nil {
+		return err
+	}
+	type row struct {
+		noticeID string
+		run      drover.ScheduleRun
+	}
+	dropped, err := store.All(tx, func(r *row) []any { return []any{&r.noticeID, store.Decoded(&r.run)} }, `
+		DELETE FROM schedule_runs WHERE seq IN (
+			SELECT seq FROM schedule_runs WHERE schedule = ? AND (notice = '') = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)
+		RETURNING notice, body`, run.ScheduleID, noticeID == "", keptRuns)
+	for _, old := range dropped {
+		err = cmp.Or(err, s.Inbox.Withdraw(tx, old.noticeID))
+		if old.run.JobID != "" {
+			tx.OnCommit(func() { go s.expire(old.run.JobID) })
+		}
+	}
+	return err
+}
+
+// expire lets a command go in the usual time, as if its ending had been read.
+func (s *Scheduler) expire(jobID string) {
+	if j := s.Jobs.Find(jobID); j != nil {
+		j.MarkEndingRead()
+	}
+}

@@ -1,0 +1,179 @@
+// Package cron runs schedules.
+//
+// An occurrence is one transaction, which queues its task and moves the schedule
+// on, so it fires once whenever the daemon dies. The run's id is made of the
+// schedule's and the occurrence, and is also the call by which the next daemon
+// finds its command. A schedule that has a run does not fire: the end of that
+// run, again one transaction, tells the owner and plans the next.
+package cron
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/tracker"
+)
+
+// retryPause is the time between attempts while the disk refuses, or the daemon is suspended.
+const retryPause = 500 * time.Millisecond
+
+// Options are what a Scheduler works with.
+type Options struct {
+	Store   *store.Store
+	Ledger  *ledger.Ledger
+	Inbox   *inbox.Inbox
+	Tracker *tracker.Tracker
+	Jobs    *job.Manager
+	Config  *config.File
+	Log     *slog.Logger
+}
+
+// Host runs agents' turns, as a hosting.Host does.
+type Host interface {
+	SubmitIn(*store.Tx, hosting.Request) (sessionkey.Key, error)
+	Wait(ctx context.Context, id string, deadline time.Time) (drover.Run, error)
+	MaySpawn(sessionkey.Key, config.Hosting) bool
+}
+
+// clock is the wall clock, which may be set.
+type clock interface {
+	now() time.Time
+	// sleepUntil returns once the clock has reached at, or ctx has ended.
+	sleepUntil(ctx context.Context, at time.Time) error
+}
+
+type wallClock struct{}
+
+func (wallClock) now() time.Time { return time.Now() }
+
+// Scheduler holds the schedules of one home.
+type Scheduler struct {
+	Options
+	host    Host
+	guard   *approvals.Guard
+	gate    api.Gate
+	life    context.Context
+	clock   clock
+	boot    string
+	changed beacon.Beacon
+
+	mu       sync.Mutex
+	attended map[string]*attendance // by run id
+}
+
+// New returns a scheduler that fires nothing until Start. It is called before the tracker starts.
+func New(options Options) *Scheduler {
+	s := &Scheduler{Options: options, clock: wallClock{}, boot: proctree.BootID(), attended: map[string]*attendance{}}
+	s.Ledger.SetWorker(command, worker{s})
+	s.Tracker.OnRunEnd(s.commandEnded)
+	s.Store.OnReplace(s.changed.Flash)
+	return s
+}
+
+// Start takes over the runs of the last daemon, and fires schedules until ctx ends.
+func (s *Scheduler) Start(ctx context.Context, host Host, guard *approvals.Guard, gate api.Gate) {
+	s.life, s.host, s.guard, s.gate = ctx, host, guard, gate
+	err := s.adopt()
+	go func() {
+		if err != nil {
+			s.persist("cannot read the schedules", s.adopt)
+		}
+		for ctx.Err() == nil {
+			s.persist("a schedule is late", s.round)
+		}
+	}()
+}
+
+func (s *Scheduler) adopt() error {
+	running, err := store.Read(s.Store, func(q store.Querier) ([]record, error) { return query(q, `running`) })
+	for _, r := range running {
+		admitted, err := s.gate.Admit()
+		if err != nil { // a run that has fired goes on all the same
+			admitted = func() {}
+		}
+		s.attend(r, admitted)
+	}
+	return err
+}
+
+// round fires what is due, and sleeps until the next is, or a schedule changes.
+func (s *Scheduler) round() error {
+	changed := s.changed.Next()
+	next, err := store.Read(s.Store, func(q store.Querier) (next drover.Instant, err error) {
+		err = q.QueryRow(`SELECT coalesce(min(next_at), 0) FROM schedules WHERE running = 0`).Scan(&next)
+		return next, err
+	})
+	if err != nil {
+		return err
+	} else if next != 0 && next <= s.now() {
+		return s.fireDue()
+	}
+	ctx, wake := context.WithCancel(s.life)
+	defer wake()
+	go func() {
+		defer wake()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}()
+	if next != 0 {
+		return s.clock.sleepUntil(ctx, next.Time())
+	}
+	<-ctx.Done()
+	return nil
+}
+
+func (s *Scheduler) fireDue() error {
+	due, err := store.Read(s.Store, func(q store.Querier) ([]record, error) {
+		return query(q, `running = 0 AND next_at <= ? ORDER BY next_at`, s.now())
+	})
+	for _, r := range due {
+		if s.life.Err() == nil {
+			err = errors.Join(err, s.fireOccurrence(r))
+		}
+	}
+	return err
+}
+
+// persist tries a step until it succeeds, or the daemon stops.
+func (s *Scheduler) persist(trouble string, step func() error) {
+	for attempt := 0; ; attempt++ {
+		err := step()
+		if err == nil || s.life.Err() != nil {
+			return
+		} else if attempt == 0 {
+			s.Log.Warn(trouble, "error", err)
+		}
+		if !pause(s.life, retryPause) {
+			return
+		}
+	}
+}
+
+// pause is false if ctx ends first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (s *Scheduler) now() drover.Instant { return instant(s.clock.now()) }

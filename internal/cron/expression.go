@@ -1,0 +1,105 @@
+package cron
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	_ "time/tzdata" // for machines without zone files; its pages are read only there
+
+	gocron "github.com/netresearch/go-cron"
+)
+
+// searchYears spans the longest gap of a date that exists: a weekday's 29 February can be 40 years off.
+const searchYears = 41
+
+// expression is a cron expression in its time zone.
+type expression struct {
+	// fields match the readings of a wall clock, written as UTC. The library's own
+	// handling of zones fires twice when the clocks go back.
+	fields *gocron.SpecSchedule
+	zone   *time.Location
+}
+
+func parseExpression(text, zoneName string) (expression, error) {
+	zone, err := loadZone(zoneName)
+	if err != nil {
+		return expression{}, err
+	}
+	if strings.Contains(text, "TZ=") {
+		return expression{}, errors.New("expr may not name a time zone; give that as tz")
+	}
+	const syntax = gocron.SecondOptional | gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow |
+		gocron.Descriptor | gocron.Extended | gocron.DowOrDom
+	parsed, err := gocron.MustNewParser(syntax).WithMaxSearchYears(searchYears).Parse(text)
+	if err != nil {
+		return expression{}, fmt.Errorf("expr %.100q is no cron expression (minute hour day month weekday): %.200s", text, err.Error())
+	}
+	fields, ok := parsed.(*gocron.SpecSchedule)
+	if !ok {
+		return expression{}, fmt.Errorf("expr %.100q names no times of day; for an interval, give everyMs", text)
+	}
+	fields.Location = time.UTC
+	return expression{fields, zone}, nil
+}
+
+// loadZone takes "" for the machine's zone. time.Local would be that of whoever started the daemon.
+func loadZone(name string) (*time.Location, error) {
+	if name == "" || name == "Local" {
+		rules, err := os.ReadFile("/etc/localtime")
+		if errors.Is(err, os.ErrNotExist) {
+			return time.UTC, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("cannot read the machine's time zone, so give a tz: %w", err)
+		}
+		return time.LoadLocationFromTZData("Local", rules)
+	}
+	zone, err := time.LoadLocation(name)
+	if err != nil {
+		return nil, fmt.Errorf("tz %.80q is no time zone; give a name such as Europe/Berlin or UTC", name)
+	}
+	return zone, nil
+}
+
+// next returns the first occurrence after an instant, or the zero time.
+//
+// An expression that names hours fires once for each reading of the clock: at the
+// change if that is skipped, and the first time if it repeats. One for every hour
+// follows real time.
+func (e expression) next(after time.Time) time.Time {
+	const everyHour = 1<<24 - 1
+	namesHours := e.fields.Hour&everyHour != everyHour
+	// Each round looks at one period in which the zone's offset stays the same.
+	for within := after; ; {
+		start, end := within.In(e.zone).ZoneBounds()
+		if !end.IsZero() && !end.After(within) { // as Go has it on the last day of some leap years
+			end = within.Add(24 * time.Hour)
+		}
+		offset := e.offset(within)
+		read := latest(after, start.Add(-1)).UTC().Add(offset)
+		if reached := start.Add(-1).UTC().Add(e.offset(start.Add(-1))); namesHours && (after.Before(start) || reached.After(read)) {
+			read = reached
+		}
+		reading := e.fields.Next(read)
+		if reading.IsZero() {
+			return time.Time{}
+		}
+		if at := latest(reading.Add(-offset), start); end.IsZero() || at.Before(end) {
+			return at
+		}
+		within = end
+	}
+}
+
+func (e expression) offset(at time.Time) time.Duration {
+	_, seconds := at.In(e.zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,183 @@
+package cron
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/sandbox"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// runtime is that of every run's task.
+const runtime = "cron"
+
+var errDepth = wire.Refuse(wire.Denied, "a sub-agent at this depth may not use schedules (agents.defaults.subagents.maxSpawnDepth)")
+
+// asOwner returns the call that a schedule's owner would make now, with what is stored of it.
+func (s *Scheduler) asOwner(r *record) *api.Call {
+	call := &api.Call{ID: r.State.RunID, Session: r.owner(), Dir: r.Dir, ClientDir: r.Dir, Env: r.BaseEnv, Umask: r.Umask, Granted: r.Granted}
+	call.Config, call.ConfigErr = s.Config.Load()
+	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
+	if call.Settings.Sandbox.Confines(true) { // a run is a delegate, even one that acts for its owner's session
+		call.Granted = sandbox.Configured(r.Granted, call.Settings.Sandbox, call.Env.Get("HOME"))
+	}
+	return call
+}
+
+// fireOccurrence starts the run that is due, however many occurrences have passed.
+func (s *Scheduler) fireOccurrence(seen record) error {
+	return s.fire(seen, func(tx *store.Tx, r *record) (string, drover.Instant, error) {
+		due, now := r.State.NextRunAt, s.now()
+		if r.Live != nil || due == 0 || due > now {
+			return "", 0, nil
+		}
+		if r.Timing.Kind == once {
+			r.Enabled, r.RetiredAt = false, now
+		}
+		s.plan(r, now)
+		id := runID(r.ID, strconv.FormatInt(int64(due), 10))
+		// An occurrence comes up again if its schedule is changed after the clock was set back.
+		if fired, err := ledger.Find(tx, id); fired != nil || err != nil {
+			return "", 0, cmp.Or(err, s.save(tx, r))
+		}
+		return id, due, nil
+	})
+}
+
+// fireNow starts a run out of turn, once for each call.
+func (s *Scheduler) fireNow(call *api.Call, seen record) (ran wire.Ran, err error) {
+	err = s.fire(seen, func(tx *store.Tx, r *record) (string, drover.Instant, error) {
+		ran = wire.Ran{OK: true, Ran: true, RunID: runID(r.ID, idOf(call))}
+		switch earlier, err := ledger.Find(tx, ran.RunID); {
+		case earlier != nil || err != nil:
+			return "", 0, err
+		case r.Removed:
+			return "", 0, noSchedule(r.ID)
+		case r.Live != nil:
+			ran = wire.Ran{OK: true, Reason: "already-running", RunID: r.State.RunID}
+			return "", 0, nil
+		}
+		return ran.RunID, 0, nil
+	})
+	return ran, err
+}
+
+// fire starts the run that choose names, if any, given the schedule as it is within the transaction.
+func (s *Scheduler) fire(seen record, choose func(*store.Tx, *record) (id string, due drover.Instant, err error)) error {
+	admitted, err := s.gate.Admit()
+	if err != nil {
+		return err
+	}
+	tooDeep := !s.host.MaySpawn(seen.owner(), s.asOwner(&seen).Settings.Hosting)
+	var r *record
+	err = s.Store.Write(func(tx *store.Tx) (err error) {
+		if r, err = find(tx, seen.ID); r == nil {
+			return err
+		}
+		id, due, err := choose(tx, r)
+		if id == "" {
+			r = nil
+			return err
+		}
+		r.State.RunID, r.State.RunningAt, r.Live = id, s.now(), &liveRun{Payload: r.Payload, DueAt: due, Boot: s.boot}
+		return s.begin(tx, r, tooDeep)
+	})
+	if err != nil || r == nil || r.Live == nil {
+		admitted()
+		return err
+	}
+	s.attend(*r, admitted)
+	return nil
+}
+
+// begin records a run's task. A notice, and a run that is not allowed, also end here.
+func (s *Scheduler) begin(tx *store.Tx, r *record, tooDeep bool) error {
+	owner, task := s.asOwner(r), r.newTask()
+	refusal := permit(owner, r.Payload)
+	if refusal == nil && tooDeep {
+		refusal = errDepth
+	}
+	if refusal == nil && r.Payload.Kind == agentTurn {
+		refusal = s.submit(tx, r, owner, task)
+		if !errors.Is(refusal, wire.Invalid) && !errors.Is(refusal, wire.Denied) { // any other error may pass
+			return cmp.Or(refusal, s.save(tx, r))
+		}
+	}
+	if err := s.Ledger.Add(tx, task); err != nil {
+		return err
+	}
+	switch {
+	case refusal != nil:
+		return s.abandon(tx, r, task, drover.TaskFailed, refusal)
+	case r.Payload.Kind == command:
+		return s.save(tx, r)
+	}
+	task.Status, task.StartedAt, task.EndedAt, task.TerminalSummary = drover.TaskSucceeded, task.CreatedAt, task.CreatedAt, "Notice posted"
+	if _, err := s.Ledger.Advance(tx, drover.TaskQueued, task); err != nil {
+		return err
+	}
+	return s.conclude(tx, r, task, drover.Notice{Text: r.Payload.Text})
+}
+
+// newTask has neither the command nor the message, which the ledger does not hold.
+func (r *record) newTask() drover.Task {
+	task := drover.Task{
+		ID: ledger.TaskID(r.State.RunID), Runtime: runtime, Kind: r.Payload.Kind, SourceID: r.ID, RunID: r.State.RunID,
+		RequesterSessionKey: r.SessionKey, OwnerKey: r.SessionKey, ScopeKind: "session", AgentID: r.owner().Agent(), RequesterAgentID: r.owner().Agent(),
+		Label: r.Name, Status: drover.TaskQueued, DeliveryStatus: ledger.DeliveryNotApplicable, NotifyPolicy: "silent",
+		CreatedAt: r.State.RunningAt, LastEventAt: r.State.RunningAt,
+	}
+	task.Description = "Scheduled " + noun(task.Kind)
+	if task.Kind == agentTurn {
+		task.Kind = hosting.TaskKind
+	}
+	return task
+}
+
+func noun(kind string) string {
+	return map[string]string{systemEvent: "notice", agentTurn: "agent turn", command: "command"}[kind]
+}
+
+const turnPrompt = "This turn was started by the schedule %s, and no person is waiting. Your last answer goes to the " +
+	"session that made the schedule. If there is nothing to tell, answer NO_REPLY."
+
+// submit queues a turn in a session of its own, so that no run pays for the context of the last.
+func (s *Scheduler) submit(tx *store.Tx, r *record, owner *api.Call, task drover.Task) error {
+	origin, err := hosting.OriginOf(owner)
+	origin.Label, origin.Model, origin.SystemPrompt = r.Name, r.Payload.Model, fmt.Sprintf(turnPrompt, title(r.Schedule))
+	info := hosting.RunInfo{ID: task.RunID, Session: sessionkey.Parse(task.RunID, task.AgentID), Lane: config.CronLane}
+	if err := cmp.Or(err, info.Lifetime("timeoutSeconds", r.Payload.TimeoutSeconds, owner.Settings.Hosting)); err != nil {
+		return err
+	}
+	_, err = s.host.SubmitIn(tx, hosting.Request{RunInfo: info, Prompt: r.Payload.Message, Origin: origin, Task: task})
+	return err
+}
+
+// plan sets the next occurrence. A timing that no longer works, as when its zone is gone, pauses the schedule.
+func (s *Scheduler) plan(r *record, after drover.Instant) {
+	var err error
+	if r.State.NextRunAt = 0; r.Enabled {
+		r.State.NextRunAt, err = following(r.Timing, after)
+	}
+	if err != nil {
+		s.Log.Error("a schedule has been paused", "id", r.ID, "error", err)
+		r.Enabled, r.State.NextRunAt, r.State.LastError = false, 0, err.Error()
+	}
+}
+
+// title names a schedule in a sentence.
+func title(schedule drover.Schedule) string {
+	if schedule.Name == "" {
+		return schedule.ID
+	}
+	return fmt.Sprintf("%s (%q)", schedule.ID, schedule.Name)
+}

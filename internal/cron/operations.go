@@ -1,0 +1,270 @@
+package cron
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/sandbox"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+const maxName = 256
+
+// Operations returns cron.*, and the tool.
+func (s *Scheduler) Operations() []api.Operation {
+	operations := []api.Operation{
+		api.Unary(wire.AddSchedule, "Schedule a notice, an agent's turn or a command.", s.add),
+		api.Unary(wire.ListSchedules, "List schedules, soonest first.", s.list),
+		api.Unary(wire.UpdateSchedule, "Change, pause or resume a schedule.", s.update),
+		api.Unary(wire.RemoveSchedule, "Remove a schedule. A run that has begun goes on.", s.remove),
+		api.Unary(wire.RunSchedule, "Start a run of a schedule now.", s.run),
+		api.Unary(wire.ScheduleRuns, "List a schedule's runs, newest first.", s.runs),
+		s.toolOperation(),
+	}
+	for i, operation := range operations {
+		operations[i] = operation.Delegating()
+	}
+	return operations
+}
+
+func noSchedule(id string) error {
+	return wire.Refuse(wire.NotFound, "no schedule %.40q; cron list shows their ids", id)
+}
+
+func (s *Scheduler) add(_ context.Context, call *api.Call, in wire.Schedule) (added drover.Schedule, err error) {
+	blank := record{
+		Schedule: drover.Schedule{ID: idOf(call), Enabled: true, SessionKey: string(call.Session), Dir: call.Dir, CreatedAt: s.now()},
+		Umask:    call.Umask, BaseEnv: call.Env.Base(), Granted: call.Bequest(), Recipient: string(call.Session),
+	}
+	if err := cmp.Or(call.Permit(wire.CronTool), s.foresee(&blank, in.Payload.Command)); err != nil {
+		return added, err
+	}
+	err = s.Store.Write(func(tx *store.Tx) error {
+		r, err := find(tx, blank.ID)
+		if r == nil && err == nil {
+			r = new(blank)
+			err = s.create(tx, call, r, in)
+		}
+		if err == nil {
+			added = r.Schedule
+		}
+		return err
+	})
+	return added, err
+}
+
+func (s *Scheduler) create(tx *store.Tx, call *api.Call, r *record, in wire.Schedule) error {
+	parent, err := find(tx, scheduleOf(call.Session))
+	if parent != nil && parent.owner().Agent() == call.Session.Agent() {
+		r.Recipient = parent.Recipient
+	}
+	if err := cmp.Or(err, s.change(call, r, in), checkRoom(tx, r)); err != nil {
+		return err
+	}
+	return cmp.Or(s.prune(tx), s.save(tx, r))
+}
+
+// checkRoom refuses one more schedule past the bounds.
+func checkRoom(q store.Querier, r *record) error {
+	var all, own int
+	err := q.QueryRow(`SELECT count(*), count(*) FILTER (WHERE agent = ?) FROM schedules WHERE retired_at IS NULL AND id != ?`,
+		r.owner().Agent(), r.ID).Scan(&all, &own)
+	if all >= maxSchedules || own >= maxPerAgent {
+		return wire.Refuse(wire.Limit, "there are too many schedules (at most %d for an agent and %d in all); remove some", maxPerAgent, maxSchedules)
+	}
+	return err
+}
+
+// change applies what a caller gave to a record, whose timing and payload are zero if it is new.
+func (s *Scheduler) change(call *api.Call, r *record, in wire.Schedule) (err error) {
+	before, isNew := *r, r.Timing.Kind == ""
+	r.Name, r.Call, r.UpdatedAt = cmp.Or(strings.TrimSpace(in.Name), r.Name), call.ID, s.now()
+	if len(r.Name) > maxName {
+		return wire.Refuse(wire.Invalid, "name is longer than %d bytes", maxName)
+	}
+	retimes := isNew || in.Timing != wire.Timing{}
+	r.Enabled = *cmp.Or(in.Enabled, new(r.Enabled || retimes && r.RetiredAt != 0))
+	resumes := r.Enabled && !before.Enabled
+	if resumes && !retimes && r.RetiredAt != 0 {
+		return wire.Refuse(wire.Invalid, "schedule %s has fired; give it a new time, or run it now", r.ID)
+	}
+	if retimes || resumes {
+		r.Timing, err = mergeTiming(r.Timing, drover.Timing(in.Timing), s.clock.now(), strings.TrimPrefix(call.Env.Get("TZ"), ":"))
+		r.RetiredAt = 0
+	}
+	if err == nil && (isNew || in.Payload != wire.Payload{}) {
+		r.Payload, err = mergePayload(r.Payload, drover.Payload(in.Payload))
+	}
+	if err != nil {
+		return wire.Refuse(wire.Invalid, "%v", err)
+	}
+	isAltered := r.Timing != before.Timing || store.Encoded(r.Payload) != store.Encoded(before.Payload)
+	if r.Timing != before.Timing || r.Enabled != before.Enabled || isAltered && r.State.Failures > 0 {
+		r.State.Failures = 0 // a mended schedule does not wait out its backoff
+		s.plan(r, s.now())
+	}
+	if isAltered || resumes {
+		return permit(s.asOwner(r), r.Payload)
+	}
+	return nil
+}
+
+func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUpdate) (updated drover.Schedule, err error) {
+	changes, err := either(in.Patch, in.Schedule, "patch")
+	if err := cmp.Or(call.PermitOversight(wire.CronTool), err); err != nil {
+		return updated, err
+	} else if changes == (wire.Schedule{}) {
+		return updated, wire.Refuse(wire.Invalid, "nothing is to be changed; give a name, a time, a payload or enabled")
+	}
+	seen, err := s.control(call, in.ID)
+	if err == nil {
+		err = s.foresee(seen, changes.Payload.Command)
+	}
+	if err != nil {
+		return updated, err
+	}
+	err = s.alter(seen.ID, func(tx *store.Tx, r *record) error {
+		if r.Removed {
+			return noSchedule(in.ID)
+		}
+		if r.Call != call.ID {
+			if err := s.change(call, r, changes); err != nil {
+				return err
+			}
+		}
+		if updated = r.Schedule; r.RetiredAt == 0 {
+			return checkRoom(tx, r)
+		}
+		return nil
+	})
+	return updated, err
+}
+
+// either returns the arguments that are given within an object or beside it.
+func either[T comparable](within, beside T, object string) (T, error) {
+	var none T
+	if within != none && beside != none {
+		return none, wire.Refuse(wire.Invalid, "give the arguments either in %s or beside it, not both", object)
+	}
+	return cmp.Or(within, beside), nil
+}
+
+// read returns a schedule that the caller may see, removed or not. Another agent's is as unknown as any.
+func (s *Scheduler) read(call *api.Call, id string) (*record, error) {
+	r, err := store.Read(s.Store, func(q store.Querier) (*record, error) { return find(q, strings.TrimSpace(id)) })
+	if r == nil || !call.Sees(r.SessionKey) {
+		return nil, cmp.Or(err, noSchedule(id))
+	}
+	return r, nil
+}
+
+// control is read for a caller that gives a schedule orders, and so must have all the rights that its runs have.
+func (s *Scheduler) control(call *api.Call, id string) (*record, error) {
+	r, err := s.read(call, id)
+	if err == nil && !sandbox.Covers(call.Bequest(), s.asOwner(r).Rights()) {
+		return nil, wire.Refuse(wire.Denied, "schedule %s has rights that this caller's sandbox lacks", r.ID)
+	}
+	return r, err
+}
+
+// alter stores what f makes of a schedule.
+func (s *Scheduler) alter(id string, f func(*store.Tx, *record) error) error {
+	return s.Store.Write(func(tx *store.Tx) error {
+		r, err := find(tx, id)
+		if r == nil {
+			return cmp.Or(err, noSchedule(id))
+		} else if err := f(tx, r); err != nil {
+			return err
+		}
+		return s.save(tx, r)
+	})
+}
+
+func (s *Scheduler) remove(_ context.Context, call *api.Call, in wire.ScheduleID) (wire.Removed, error) {
+	if err := call.PermitOversight(wire.CronTool); err != nil {
+		return wire.Removed{}, err
+	}
+	seen, err := s.read(call, in.ID)
+	if err == nil {
+		err = s.alter(seen.ID, func(_ *store.Tx, r *record) error {
+			if r.Removed && r.Call != call.ID {
+				return noSchedule(in.ID)
+			}
+			r.Removed, r.RetiredAt, r.Call, r.Enabled, r.State.NextRunAt = true, s.now(), call.ID, false, 0
+			r.Payload = drover.Payload{Kind: r.Payload.Kind}
+			return nil
+		})
+	}
+	if errors.Is(err, wire.NotFound) {
+		return wire.Removed{OK: true}, nil
+	}
+	return wire.Removed{OK: true, Removed: true}, err
+}
+
+func (s *Scheduler) run(ctx context.Context, call *api.Call, in wire.ScheduleStart) (none wire.Ran, err error) {
+	if err := call.PermitOversight(wire.CronTool); err != nil {
+		return none, err
+	} else if in.Mode != "" && in.Mode != "force" {
+		return none, wire.Refuse(wire.Invalid, "mode must be force, not %.40q: a schedule that is due runs by itself", in.Mode)
+	}
+	s.Ledger.CatchUp(ctx, "")
+	r, err := s.control(call, in.ID)
+	if err != nil {
+		return none, err
+	}
+	if !r.Removed {
+		if err := permit(s.asOwner(r), r.Payload); err != nil {
+			return none, err
+		}
+	}
+	return s.fireNow(call, *r)
+}
+
+func (s *Scheduler) list(ctx context.Context, call *api.Call, in wire.ScheduleFilter) (wire.Schedules[drover.Schedule], error) {
+	list := wire.Schedules[drover.Schedule]{Schedules: []drover.Schedule{}}
+	if err := call.PermitOversight(wire.CronTool); err != nil {
+		return list, err
+	}
+	s.Ledger.CatchUp(ctx, "")
+	records, err := store.Read(s.Store, func(q store.Querier) ([]record, error) {
+		return query(q, `(? OR agent = ?) AND (? OR retired_at IS NULL OR running) ORDER BY next_at NULLS LAST, body ->> 'createdAtMs'`,
+			call.Operator, call.Session.Agent(), in.IncludeDisabled)
+	})
+	for _, r := range records {
+		if !r.Removed && call.Sees(r.SessionKey) {
+			list.Schedules = append(list.Schedules, r.Schedule)
+		}
+	}
+	return list, err
+}
+
+func (s *Scheduler) runs(ctx context.Context, call *api.Call, in wire.ScheduleHistory) (history wire.Entries[drover.ScheduleRun], err error) {
+	if err := call.PermitOversight(wire.CronTool); err != nil {
+		return history, err
+	}
+	s.Ledger.CatchUp(ctx, "")
+	r, err := s.read(call, in.ID)
+	if err != nil {
+		return history, err
+	}
+	limit := min(cmp.Or(max(in.Limit, 0), keptRuns), keptRuns)
+	history.Entries, err = store.Read(s.Store, func(q store.Querier) ([]drover.ScheduleRun, error) {
+		task, err := ledger.Find(q, r.State.RunID)
+		runs, runsErr := store.Bodies[drover.ScheduleRun](q, `SELECT body FROM schedule_runs WHERE schedule = ? ORDER BY seq DESC LIMIT ?`, r.ID, limit)
+		if task != nil && !slices.ContainsFunc(runs, func(run drover.ScheduleRun) bool { return run.ID == task.RunID }) {
+			if task.Status.Ended() { // just now; here a run ends when its notice is there
+				task.Status, task.EndedAt, task.Error = drover.TaskRunning, 0, ""
+			}
+			runs = slices.Insert(runs, 0, r.entry(*task))
+		}
+		return runs[:min(len(runs), limit)], cmp.Or(err, runsErr)
+	})
+	return history, err
+}

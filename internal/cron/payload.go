@@ -1,0 +1,90 @@
+package cron
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/wire"
+)
+
+// The kinds of payload. The first and the last are also the kinds of their tasks.
+const (
+	systemEvent = "systemEvent"
+	agentTurn   = "agentTurn"
+	command     = "command"
+)
+
+const (
+	maxPayloadBytes = 32 << 10
+	defaultModel    = "default"
+)
+
+// mergePayload applies changes to a payload, which is zero for a new schedule.
+func mergePayload(old, changes drover.Payload) (merged drover.Payload, err error) {
+	kind, err := kindOf("payload", changes.Kind, old.Kind,
+		member{systemEvent, "text", changes.Text != ""}, member{agentTurn, "message", changes.Message != ""}, member{command, "command", changes.Command != ""})
+	if kind != old.Kind {
+		old = drover.Payload{}
+	}
+	merged = drover.Payload{
+		Kind: kind, Text: cmp.Or(changes.Text, old.Text), Message: cmp.Or(changes.Message, old.Message), Command: cmp.Or(changes.Command, old.Command),
+		Model: cmp.Or(strings.TrimSpace(changes.Model), old.Model), TimeoutSeconds: cmp.Or(changes.TimeoutSeconds, old.TimeoutSeconds),
+	}
+	if merged.Model == defaultModel {
+		merged.Model = ""
+	}
+	switch text := content(merged); {
+	case err != nil:
+	case strings.TrimSpace(text) == "":
+		err = errors.New("the payload is blank")
+	case len(text) > maxPayloadBytes:
+		err = fmt.Errorf("the payload has %d bytes, and the limit is %d KiB; put it in a file", len(text), maxPayloadBytes>>10)
+	case merged.Model != "" && kind != agentTurn:
+		err = errors.New("model goes only with message")
+	case merged.TimeoutSeconds != nil && kind == systemEvent:
+		err = errors.New("timeoutSeconds goes only with message or command")
+	case merged.TimeoutSeconds != nil:
+		_, err = launch.Lifetime("timeoutSeconds", *merged.TimeoutSeconds)
+	}
+	return merged, err
+}
+
+// content is the one text that a payload has.
+func content(p drover.Payload) string { return p.Text + p.Message + p.Command }
+
+// permit refuses a payload that its owner may not run now. It is asked when the payload is set, and at each run.
+func permit(owner *api.Call, p drover.Payload) error {
+	err := owner.Permit(wire.CronTool)
+	switch {
+	case err != nil:
+	case p.Kind == command:
+		_, err = launch.Plan(owner, commandOf(p))
+	case p.Model != "":
+		if err = owner.Settings.Hosting.CheckModel(p.Model); err != nil {
+			err = wire.Refuse(wire.Invalid, "%v", err)
+		}
+	}
+	return err
+}
+
+// foresee refuses a command that the allowlist would refuse at each run. It reads the store, so no transaction may be open.
+func (s *Scheduler) foresee(r *record, line string) error {
+	if line == "" {
+		return nil
+	}
+	owner, command := s.asOwner(r), wire.Command{Line: line}
+	start, err := launch.Plan(owner, command)
+	if err != nil {
+		return err
+	}
+	return s.guard.Foresee(owner, command, start)
+}
+
+func commandOf(p drover.Payload) wire.Command {
+	return wire.Command{Line: p.Command, Timeout: p.TimeoutSeconds}
+}

@@ -1,0 +1,106 @@
+package cron
+
+import (
+	"crypto/sha256"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/sandbox"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/store"
+)
+
+const (
+	// maxPerAgent and maxSchedules bound those that are not retired.
+	maxPerAgent, maxSchedules = 500, 2000
+	maxRetired                = 1000
+)
+
+// record is a stored schedule.
+type record struct {
+	drover.Schedule
+	Umask   int            `json:"umask"`
+	BaseEnv shell.Env      `json:"baseEnv"`
+	Granted sandbox.Rights `json:"granted,omitzero"`
+	// Recipient gets its notices. It is the owner, unless that is itself a run of a schedule and will soon be gone.
+	Recipient string `json:"recipient"`
+	// Call is the last call that changed it, which a retry must not do again.
+	Call string `json:"call"`
+	// RetiredAt is set once it is removed, or has fired for the last time.
+	RetiredAt drover.Instant `json:"retiredAt,omitempty"`
+	Removed   bool           `json:"removed,omitempty"`
+	// Live is set along with State.RunID.
+	Live *liveRun `json:"live,omitempty"`
+}
+
+// liveRun is what a run that has not ended needs, whatever becomes of its schedule.
+type liveRun struct {
+	Payload drover.Payload `json:"payload"`
+	DueAt   drover.Instant `json:"dueAt,omitempty"`
+	// Boot is the one in which it fired.
+	Boot string `json:"boot"`
+}
+
+// runPrefix starts the id of each run: cron:<schedule>:<occurrence>. That is also the rest of a turn's session key.
+const runPrefix = "cron:"
+
+func runID(scheduleID, occurrence string) string { return runPrefix + scheduleID + ":" + occurrence }
+
+// scheduleOf returns the id of the schedule that a session is a run of, or "".
+func scheduleOf(key sessionkey.Key) string {
+	rest, isRun := strings.CutPrefix(string(key), "agent:"+key.Agent()+":"+runPrefix)
+	if id, _, _ := strings.Cut(rest, ":"); isRun {
+		return id
+	}
+	return ""
+}
+
+// idOf returns the same id in each attempt at a call. It has only letters, so it never looks like a number.
+func idOf(call *api.Call) string {
+	sum := sha256.Sum256([]byte(string(call.Session) + "\x00" + call.ID))
+	id := sum[:10]
+	for i := range id {
+		id[i] = 'a' + id[i]%26
+	}
+	return string(id)
+}
+
+func (r *record) owner() sessionkey.Key { return sessionkey.Key(r.SessionKey) }
+
+func query(q store.Querier, clauses string, args ...any) ([]record, error) {
+	return store.Bodies[record](q, `SELECT body FROM schedules WHERE `+clauses, args...)
+}
+
+// find returns nil for an unknown id.
+func find(q store.Querier, id string) (*record, error) {
+	found, err := query(q, `id = ?`, id)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], err
+}
+
+// save stores a record, and has the loop look at it.
+func (s *Scheduler) save(tx *store.Tx, r *record) error {
+	tx.OnCommit(s.changed.Flash)
+	_, err := tx.Exec(`INSERT OR REPLACE INTO schedules (id, agent, next_at, running, retired_at, body) VALUES (?, ?, nullif(?, 0), ?, nullif(?, 0), ?)`,
+		r.ID, r.owner().Agent(), r.State.NextRunAt, r.Live != nil, r.RetiredAt, store.Encoded(r))
+	return err
+}
+
+// Prune deletes the schedules that were retired as long ago as the ledger keeps tasks.
+func (s *Scheduler) Prune() error { return s.Store.Write(s.prune) }
+
+func (s *Scheduler) prune(tx *store.Tx) error {
+	pruned, err := tx.Changed(`
+		DELETE FROM schedules WHERE NOT running AND (retired_at < ? OR
+			id IN (SELECT id FROM schedules WHERE retired_at IS NOT NULL ORDER BY retired_at DESC LIMIT -1 OFFSET ?))`,
+		s.clock.now().Add(-ledger.Retention).UnixMilli(), maxRetired)
+	if pruned {
+		_, err = tx.Exec(`DELETE FROM schedule_runs WHERE schedule NOT IN (SELECT id FROM schedules)`)
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package cron
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/wire"
+)
+
+// shownChars is how much of a payload or an error a list has.
+const shownChars = 120
+
+func scheduleAnswer(verb string, schedule drover.Schedule, now drover.Instant) *api.Answer {
+	return &api.Answer{Text: verb + " schedule " + line(abridged(schedule), now), Details: oneSchedule{statusOK, abridged(schedule)}}
+}
+
+func listAnswer(schedules []drover.Schedule, now drover.Instant, budget int) *api.Answer {
+	answer, details := &api.Answer{Text: "No schedules."}, someSchedules{Status: statusOK}
+	if details.Schedules.Schedules = []drover.Schedule{}; len(schedules) > 0 {
+		answer.Text = "Schedules, soonest first:"
+	}
+	for i, schedule := range schedules {
+		if len(answer.Text) > budget {
+			details.Omitted = len(schedules) - i
+			answer.Note(fmt.Sprintf("[And %d more: `drover cron` lists them all.]", details.Omitted))
+			break
+		}
+		details.Schedules.Schedules = append(details.Schedules.Schedules, abridged(schedule))
+		answer.Note(line(abridged(schedule), now))
+	}
+	answer.Details = details
+	return answer
+}
+
+func ranAnswer(ran wire.Ran) *api.Answer {
+	text := "Started run " + ran.RunID + ". Its output, reply or failure comes as a notice."
+	if !ran.Ran {
+		text = "Nothing was started: its run " + ran.RunID + " has not ended."
+	}
+	return &api.Answer{Text: text, Details: started{statusOK, ran}}
+}
+
+func runsAnswer(runs []drover.ScheduleRun, budget int) *api.Answer {
+	answer := &api.Answer{Text: "Runs, newest first:"}
+	if len(runs) == 0 {
+		answer.Text = "It has not run yet."
+	}
+	for i, run := range runs {
+		if len(answer.Text) > budget {
+			runs = runs[:i]
+			break
+		}
+		text := fmt.Sprintf("%s %s at %s", run.ID, run.TaskStatus, run.RunAt.Time().UTC().Format(time.RFC3339))
+		if run.Summary != "" {
+			text += ": " + strings.ReplaceAll(run.Summary, "\n", "\n  ")
+		}
+		answer.Note(text)
+	}
+	answer.Details = someRuns{statusOK, wire.Entries[drover.ScheduleRun]{Entries: runs}}
+	return answer
+}
+
+func abridged(schedule drover.Schedule) drover.Schedule {
+	for _, text := range []*string{&schedule.Payload.Text, &schedule.Payload.Message, &schedule.Payload.Command, &schedule.State.LastError} {
+		if start, isCut := hosting.Cut(*text, shownChars); isCut {
+			*text = start + "…"
+		}
+	}
+	return schedule
+}
+
+// line describes a schedule.
+func line(schedule drover.Schedule, now drover.Instant) string {
+	state := schedule.State
+	text := fmt.Sprintf("%s: %s %q, %v.", title(schedule), noun(schedule.Payload.Kind), content(schedule.Payload), schedule.Timing)
+	switch {
+	case state.RunID != "":
+		text += " It is running."
+	case state.NextRunAt != 0:
+		wait := time.Duration(max(state.NextRunAt-now, 0)) * time.Millisecond
+		text += fmt.Sprintf(" Next run: %s, in %v.", stamp(state.NextRunAt, schedule.Timing), wait.Round(time.Second))
+	default:
+		text += " It is not enabled."
+	}
+	if state.Failures > 0 {
+		text += fmt.Sprintf(" Failures in a row: %d (%s).", state.Failures, state.LastError)
+	}
+	return text
+}
+
+// stamp shows an instant in the zone of a timing, if that has one.
+func stamp(at drover.Instant, timing drover.Timing) string {
+	zone, err := loadZone(timing.TZ)
+	if err != nil || timing.Kind != byCalendar {
+		zone = time.UTC
+	}
+	return at.Time().In(zone).Format(time.RFC3339)
+}

@@ -1,0 +1,162 @@
+package drover
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/internal/wire"
+)
+
+// Schedule is work that starts later, once or again and again.
+type Schedule struct {
+	ID      string  `json:"id"`
+	Name    string  `json:"name,omitempty"`
+	Timing  Timing  `json:"schedule"`
+	Payload Payload `json:"payload"`
+	// Enabled is false while it is paused, and once one of the kind at has fired.
+	Enabled bool `json:"enabled"`
+	// SessionKey is its owner, whose policy it runs under and who gets its notices.
+	SessionKey string        `json:"sessionKey"`
+	Dir        string        `json:"cwd"`
+	CreatedAt  Instant       `json:"createdAtMs"`
+	UpdatedAt  Instant       `json:"updatedAtMs"`
+	State      ScheduleState `json:"state"`
+}
+
+// Timing says when a schedule fires. Set one of At, EveryMs and Expr.
+type Timing struct {
+	// Kind is at, every or cron. It may be left out.
+	Kind string `json:"kind"`
+	// At is an RFC 3339 time. A delay such as "20m" is turned into one.
+	At      string `json:"at,omitempty"`
+	EveryMs int64  `json:"everyMs,omitempty"`
+	// AnchorMs is the instant that intervals are counted from, by default when they were set.
+	AnchorMs int64 `json:"anchorMs,omitempty"`
+	// Expr is a cron expression in the time zone TZ, by default the caller's.
+	Expr string `json:"expr,omitempty"`
+	TZ   string `json:"tz,omitempty"`
+}
+
+// String describes the timing in a few words.
+func (t Timing) String() string {
+	switch {
+	case t.EveryMs != 0:
+		return fmt.Sprint("every ", time.Duration(t.EveryMs)*time.Millisecond)
+	case t.Expr != "":
+		return strings.TrimSpace("cron " + t.Expr + " " + t.TZ)
+	}
+	return "at " + t.At
+}
+
+// Payload says what a schedule does. Set one of Text, Message and Command.
+type Payload struct {
+	// Kind is systemEvent, agentTurn or command. It may be left out.
+	Kind string `json:"kind"`
+	// Text is a notice to the owner.
+	Text string `json:"text,omitempty"`
+	// Message is the prompt of a new hosted session.
+	Message string `json:"message,omitempty"`
+	Model   string `json:"model,omitempty"`
+	Command string `json:"command,omitempty"`
+	// TimeoutSeconds is the life of each turn or command; 0 is no limit.
+	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty"`
+}
+
+// ScheduleState is where a schedule stands.
+type ScheduleState struct {
+	NextRunAt Instant `json:"nextRunAtMs,omitempty"`
+	// RunID and RunningAt are set while it has a run that has not ended.
+	RunID     string  `json:"runId,omitempty"`
+	RunningAt Instant `json:"runningAtMs,omitempty"`
+	// These are of the last run that has ended.
+	LastRunAt  Instant   `json:"lastRunAtMs,omitempty"`
+	LastStatus RunStatus `json:"lastStatus,omitempty"`
+	LastError  string    `json:"lastError,omitempty"`
+	// Failures in a row put the next run off.
+	Failures int `json:"consecutiveErrors"`
+}
+
+// ScheduleRun is one run of a schedule. Its ID also names its task.
+type ScheduleRun struct {
+	ID         string `json:"runId"`
+	ScheduleID string `json:"jobId"`
+	TaskID     string `json:"taskId"`
+	// Status is RunOK or RunError, and before its end RunAccepted or RunStarted. TaskStatus says more.
+	Status     RunStatus  `json:"status"`
+	TaskStatus TaskStatus `json:"taskStatus"`
+	// DueAt is its occurrence. A run that was asked for has none.
+	DueAt      Instant `json:"dueAtMs,omitempty"`
+	RunAt      Instant `json:"runAtMs"`
+	DurationMs int64   `json:"durationMs"`
+	Error      string  `json:"error,omitempty"`
+	// Summary is the start of the notice that it gave.
+	Summary string `json:"summary,omitempty"`
+	// SessionKey is the session of an agent's turn, and JobID a command that has left output.
+	SessionKey string `json:"sessionKey,omitempty"`
+	JobID      string `json:"sessionId,omitempty"`
+}
+
+// ScheduleSpec is a new schedule, or changes to one: there, an empty field changes nothing.
+type ScheduleSpec struct {
+	Name    string
+	Timing  Timing
+	Payload Payload
+	// Enabled, if false, pauses it.
+	Enabled *bool
+}
+
+func (s ScheduleSpec) arguments() wire.Schedule {
+	return wire.Schedule{Name: s.Name, Timing: wire.Timing(s.Timing), Payload: wire.Payload(s.Payload), Enabled: s.Enabled}
+}
+
+// AddSchedule stores a schedule of the caller's session. It runs in the caller's
+// folder, with only PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR of its environment.
+func (c *Client) AddSchedule(ctx context.Context, spec ScheduleSpec) (*Schedule, error) {
+	return call[Schedule](ctx, c, wire.AddSchedule, spec.arguments())
+}
+
+// UpdateSchedule changes a schedule. A run that has begun is not affected.
+func (c *Client) UpdateSchedule(ctx context.Context, id string, changes ScheduleSpec) (*Schedule, error) {
+	return call[Schedule](ctx, c, wire.UpdateSchedule, wire.ScheduleUpdate{ScheduleID: wire.ScheduleID{ID: id}, Schedule: changes.arguments()})
+}
+
+// Schedules returns those that the caller may see, soonest first. With finished, it adds those that have fired for the last time.
+func (c *Client) Schedules(ctx context.Context, finished bool) ([]Schedule, error) {
+	list, err := call[wire.Schedules[Schedule]](ctx, c, wire.ListSchedules, wire.ScheduleFilter{IncludeDisabled: finished})
+	if err != nil {
+		return nil, err
+	}
+	return list.Schedules, nil
+}
+
+// RemoveSchedule removes a schedule. A run that has begun goes on: CancelTask stops it.
+func (c *Client) RemoveSchedule(ctx context.Context, id string) error {
+	outcome, err := call[wire.Removed](ctx, c, wire.RemoveSchedule, wire.ScheduleID{ID: id})
+	if err == nil && !outcome.Removed {
+		return wire.Refuse(wire.NotFound, "no schedule %.40q", id)
+	}
+	return err
+}
+
+// RunSchedule starts a run now, even of a paused schedule, and returns its id.
+// While the last run has not ended, it is ErrConflict.
+func (c *Client) RunSchedule(ctx context.Context, id string) (string, error) {
+	outcome, err := call[wire.Ran](ctx, c, wire.RunSchedule, wire.ScheduleID{ID: id})
+	if err != nil {
+		return "", err
+	} else if !outcome.Ran {
+		return "", wire.Refuse(wire.Conflict, "its run %s has not ended", outcome.RunID)
+	}
+	return outcome.RunID, nil
+}
+
+// ScheduleRuns returns a schedule's last runs, newest first: limit of them, by default 100.
+func (c *Client) ScheduleRuns(ctx context.Context, id string, limit int) ([]ScheduleRun, error) {
+	history, err := call[wire.Entries[ScheduleRun]](ctx, c, wire.ScheduleRuns, wire.ScheduleHistory{ScheduleID: wire.ScheduleID{ID: id}, Limit: limit})
+	if err != nil {
+		return nil, err
+	}
+	return history.Entries, nil
+}
