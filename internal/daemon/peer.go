@@ -32,7 +32,7 @@ func (d *daemon) identify(conn net.Conn) (peer api.Peer, err error) {
 		return peer, fmt.Errorf("cannot tell whether the caller is one of drover's commands: %w", err)
 	}
 	if j := d.jobs.Enclosing(ancestors); j != nil && j.Session != "" {
-		peer.Enclosing = sessionkey.Key(j.Session)
+		peer.Enclosing, peer.Rights = sessionkey.Key(j.Session), j.Rights
 	} else if j != nil || slices.ContainsFunc(ancestors, d.mayBeKeeper) {
 		return peer, errors.New("the caller is one of drover's commands, but its keeper has not said whose; try again later")
 	}
