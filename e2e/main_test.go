@@ -23,6 +23,7 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	relayMain()
 	fakeclaude.Main()
 	for _, variable := range os.Environ() { // no agent under test gets the user's own login
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "ANTHROPIC") || strings.HasPrefix(name, "CLAUDE") {

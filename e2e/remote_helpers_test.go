@@ -112,11 +112,11 @@ func (b *remoteBox) expect(status int, cause, route, body string, headers ...str
 	}
 }
 
-func (b *remoteBox) tool(name, body string, headers ...string) result {
+func (b *remoteBox) exec(body string, headers ...string) result {
 	b.t.Helper()
-	status, text := b.do("POST /v1/"+name, body, headers...)
+	status, text := b.do("POST /v1/exec", body, headers...)
 	if status != http.StatusOK {
-		b.t.Fatalf("%s gave %d %s", name, status, text)
+		b.t.Fatalf("exec gave %d %s", status, text)
 	}
 	var answer struct{ Details result }
 	must(b.t, json.Unmarshal([]byte(text), &answer))

@@ -140,7 +140,7 @@ func TestAnOldMCPCallGetsHeadersWhileItWaitsAndUsesUpNothingIfCancelled(t *testi
 	b := newRemoteBox(t, onLoopback)
 	token := bearer(b.token("a"))
 	headers := []string{token, "Content-Type: application/json", "Accept: application/json, text/event-stream", "Drover-Session: remote"}
-	id := b.tool("exec", `{"command": "echo $((6*7))news; sleep 600", "background": true}`, headers...).ID
+	id := b.exec(`{"command": "echo $((6*7))news; sleep 600", "background": true}`, headers...).ID
 	greeting := b.open("POST /mcp", `{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}}`, headers...)
 	headers = append(headers, "Mcp-Session-Id: "+greeting.Header.Get("Mcp-Session-Id"))
 	b.expect(http.StatusAccepted, "", "POST /mcp", `{"jsonrpc": "2.0", "method": "notifications/initialized"}`, headers...)

@@ -66,8 +66,8 @@ func TestAListenerThatCannotStartLeavesTheSocketWorking(t *testing.T) {
 	b.configure("{}")
 	b.token("")
 	for members, cause := range map[string]string{
-		`adress: "localhost:0"`: "listen.adress is not a setting",
-		`hosts: []`:             "needs an address",
+		`port: 7433`: "listen.port is not a setting",
+		`hosts: []`:  "needs an address",
 		`address: "localhost:0", hosts: ["a.test:80"]`:   "no port",
 		`address: "localhost:0", origins: ["*"]`:         "a scheme and a host",
 		`address: "localhost:0", origins: ["http://a/"]`: "no path",
@@ -84,7 +84,7 @@ func TestTheListenerSpeaksTLS(t *testing.T) {
 	r, token := b.remote(), b.token("a")
 	r.transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	contains(t, r.url, "https://")
-	equal(t, "the output", r.tool("exec", `{"command": "echo hi"}`, bearer(token)).Aggregated, "hi\n")
+	equal(t, "the output", r.exec(`{"command": "echo hi"}`, bearer(token)).Aggregated, "hi\n")
 	r.expect(http.StatusUnauthorized, "Bearer", getStatus, "")
 	r.url = strings.Replace(r.url, "https", "http", 1)
 	r.expect(http.StatusBadRequest, "HTTPS", getStatus, "", bearer(token))
@@ -99,7 +99,7 @@ func TestTokensAreMadeListedAndRevoked(t *testing.T) {
 	token.Token = list.Tokens[0]
 	contains(t, made.stderr, token.ID, "agent ci")
 	contains(t, b.cli("token", "list").stdout, token.ID, "nightly", "agent ci in "+b.work)
-	equal(t, "its folder", b.tool("exec", `{"command": "pwd"}`, bearer(token)).Aggregated, b.work+"\n")
+	equal(t, "its folder", b.exec(`{"command": "pwd"}`, bearer(token)).Aggregated, b.work+"\n")
 
 	b.stopDaemon()
 	for _, path := range []string{b.dir().Database(), b.dir().Log()} {
@@ -137,21 +137,21 @@ func TestAnAgentsTokenActsForThatAgentAlone(t *testing.T) {
 		{"Drover-Conversation: agent:b:x", `{}`, "agent:a:conv:agent:b:x"},
 		{"Drover-Dir: /", `{"session_id": "agent:b:y", "cwd": "/"}`, "agent:a:conv:agent:b:y"},
 	} {
-		task := b.ended(b.tool("exec", `{"command": "pwd >where", "background": true, "_caller": `+c[1]+`}`, token, c[0]).ID)
+		task := b.ended(b.exec(`{"command": "pwd >where", "background": true, "_caller": `+c[1]+`}`, token, c[0]).ID)
 		contains(t, task.OwnerKey, c[2])
 		equal(t, "the folder", b.read("where"), b.work+"\n")
 		b.write("where", "")
 		b.expect(http.StatusForbidden, "operator", "POST /v1/token.list", `{"_caller": `+c[1]+`}`, token, c[0])
 	}
 	const echo, claimed = `{"command": "echo ${TOKEN-none}"}`, "Drover-Env: VE9LRU49bWluZQ=="
-	equal(t, "an agent's variable", b.tool("exec", echo, token, claimed).Aggregated, "none\n")
-	equal(t, "the operator's variable", b.tool("exec", echo, bearer(b.token("")), claimed).Aggregated, "mine\n")
+	equal(t, "an agent's variable", b.exec(echo, token, claimed).Aggregated, "none\n")
+	equal(t, "the operator's variable", b.exec(echo, bearer(b.token("")), claimed).Aggregated, "mine\n")
 }
 
 func TestRevokingATokenEndsWhatItHasInFlight(t *testing.T) {
 	b := newRemoteBox(t, onLoopback)
 	token, other := b.token("a"), b.token("a")
-	background := b.tool("exec", `{"command": "sleep 600", "background": true}`, bearer(token)).ID
+	background := b.exec(`{"command": "sleep 600", "background": true}`, bearer(token)).ID
 	streams := []*http.Response{
 		b.open("GET /v1/events", "", bearer(token)),
 		b.open("POST /v1/exec.run", `{"command": "echo $$ >unread; head -c 20000000 /dev/zero; echo $$ >flooded; sleep 600"}`, bearer(token)),
@@ -179,8 +179,10 @@ func TestRevokingATokenEndsWhatItHasInFlight(t *testing.T) {
 		equal(t, "the stream is cut off", errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET), true)
 		omits(t, string(text), later)
 	}
-	for line, err := "", error(nil); !strings.Contains(line, later); must(t, err) {
-		line, err = spared.ReadString('\n')
+	for seen := false; !seen; {
+		line, err := spared.ReadString('\n')
+		must(t, err)
+		seen = strings.Contains(line, later)
 	}
 	equal(t, "the background command has ended", b.task(background).Status.Ended(), false)
 }
@@ -279,4 +281,16 @@ func TestTheOpenAPIDocumentHasTheEventsAndTheBearerScheme(t *testing.T) {
 	contains(t, string(events.Get), "text/event-stream", "Last-Event-ID", `"notice"`)
 	omits(t, string(events.Get), "requestBody")
 	equal(t, "the POST of events", len(events.Post), 0)
+}
+
+func TestNoTokenOutlivesItsDatabase(t *testing.T) {
+	b := newRemoteBox(t, onLoopback)
+	token := b.token("")
+	events := b.open("GET /v1/events", "", bearer(token))
+	b.alterDatabase(`UPDATE tokens SET body = '{'`)
+	b.expect(http.StatusOK, "pid", getStatus, "", bearer(token))
+	equal(t, "the tokens that are listed", strings.Count(b.cli("token", "list").stdout, "operator"), 0)
+	_, err := io.ReadAll(events.Body)
+	equal(t, "the stream is cut off", errors.Is(err, io.ErrUnexpectedEOF), true)
+	b.expect(http.StatusUnauthorized, "unknown", getStatus, "", bearer(token))
 }

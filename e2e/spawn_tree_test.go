@@ -68,7 +68,9 @@ func TestTheDepthLimit(t *testing.T) {
 	contains(t, names(m), "sessions_spawn")
 	omits(t, names(m), "sessions_send")
 	m.tool("sessions_send", obj{"sessionKey": "main", "message": "x"}).isRefusal(t, "tools.subagents.tools.deny")
-	nested := func(script string) string { return useDrover("sessions_spawn", obj{"task": script, "timeoutSeconds": 60}) }
+	nested := func(script string) string {
+		return useDrover("sessions_spawn", obj{"task": script, "timeoutSeconds": 60})
+	}
 	top := b.mcp()
 	contains(t, top.spawn(nested(nested("@@say too deep")), awaited).Reply, "completed", "Forbidden")
 
