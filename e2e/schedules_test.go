@@ -279,6 +279,7 @@ func TestScheduledTurnsShareTheirLaneAndCanBeCancelled(t *testing.T) {
 	first := b.schedule(atOnce, drover.Payload{Message: pause})
 	reached()
 	second := b.schedule(atOnce, drover.Payload{Message: "@@http 401"})
+	eventually(t, "the second to fire", func() bool { return len(b.scheduleRuns(second)) == 1 })
 	equal(t, "a turn of the main lane", b.say("other", "@@say free"), "free")
 	equal(t, "the second's status", b.scheduleRuns(second)[0].TaskStatus, drover.TaskQueued)
 

@@ -83,7 +83,7 @@ func (h *scriptedHost) SubmitIn(tx *store.Tx, request hosting.Request) (sessionk
 			return err
 		}))
 	})
-	return request.Session, errors.Join(err, h.rig.options.Ledger.Add(tx, task))
+	return request.Session, errors.Join(err, h.rig.options.Ledger.Add(tx, request.Task))
 }
 
 func (h *scriptedHost) Wait(ctx context.Context, id string, _ time.Time) (drover.Run, error) {
