@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/fakemodel"
 	"github.com/drover/drover/internal/testenv"
@@ -71,7 +73,7 @@ func bareTurns(b *testing.B, program, dir string, env []string) (turn func()) {
 	})
 	stdout := bufio.NewReader(pipe)
 	return func() {
-		_, err := fmt.Fprintln(stdin, `{"type":"user","message":{"role":"user","content":"hello"},"client_composed":true}`)
+		_, err := fmt.Fprintf(stdin, `{"type":"user","uuid":%q,"message":{"role":"user","content":"hello"},"client_composed":true}`+"\n", uuid.NewString())
 		for line := []byte(nil); err == nil && !bytes.Contains(line, []byte(`"result":"ok"`)); {
 			line, err = stdout.ReadBytes('\n')
 		}

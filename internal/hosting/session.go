@@ -79,20 +79,19 @@ func (p place) leave() {
 	h.trim()
 }
 
-// inTurn runs f when it is its turn in a session. The channel is closed after that.
-func (h *Host) inTurn(key sessionkey.Key, f func(*session)) <-chan struct{} {
+// inTurn has f run when it is its turn in a session.
+func (h *Host) inTurn(key sessionkey.Key, f func(*session)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.join(key).do(f)
+	h.join(key).do(f)
 }
 
-func (p place) do(f func(*session)) <-chan struct{} {
+func (p place) do(f func(*session)) {
 	go func() {
 		defer p.leave()
 		<-p.mine
 		f(p.session)
 	}()
-	return p.left
 }
 
 // trim cools and then forgets the sessions that have been idle longest. The caller holds mu.

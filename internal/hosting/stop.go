@@ -29,7 +29,7 @@ type Stop struct { //nolint:errname // it is stored, and is an error only as a c
 func (s Stop) Error() string { return s.Reason }
 
 // Cancelled is the stop that a person or a requester asks for.
-var Cancelled = Stop{Status: drover.TaskCancelled, Reason: "Cancelled by operator"} //nolint:errname,revive // see Stop
+var Cancelled = Stop{Status: drover.TaskCancelled, Reason: "Cancelled by operator"} //nolint:errname // see Stop
 
 // signal stores the wish, which closes the run's tree to new children, and tells the run. The first wish stands.
 func (h *Host) signal(r *run, stop Stop) {
