@@ -48,6 +48,7 @@ type command struct {
 	storeErr error // of the last attempt to store the state
 	changed  bool  // the daemon must hear of the state now
 	grew     bool  // it must hear of new output soon
+	spoke    bool  // some of that is an agent's, which is not paced: a turn waits for its last line
 }
 
 // advance does all that is due, and says what to wait for next.

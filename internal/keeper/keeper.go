@@ -151,7 +151,7 @@ func (k *keeper) handle(ready *events) {
 		c.capture()
 	}
 	if c := k.command; c != nil && c.stream != nil && ready.readable(c.stream.fd) && c.stream.capture(k.buffer) > 0 {
-		c.grew = true
+		c.grew, c.spoke = true, true
 	}
 	switch {
 	case k.daemon != nil && ready.readable(k.daemon.fd):
@@ -188,8 +188,8 @@ func (k *keeper) report(now time.Time, next *events) {
 	}
 	k.daemon.flush()
 	urgent := c.changed || len(replies) > 0
-	if urgent || c.grew && !k.daemon.backedUp() && k.daemon.pace.allow(now, next) {
-		c.changed, c.grew = false, false
+	if urgent || c.grew && !k.daemon.backedUp() && (c.spoke || k.daemon.pace.allow(now, next)) {
+		c.changed, c.grew, c.spoke = false, false, false
 		k.daemon.send(protocol.Report{State: c.snapshot()})
 	}
 	for _, reply := range replies {
