@@ -19,7 +19,8 @@ import (
 )
 
 // BenchmarkHostedWarmTurn alternates between a bare CLI on pipes and a hosted session, so that
-// both meet the same load and have as long a history. It reports medians.
+// both meet the same load and have as long a history. It reports medians, and the best
+// turn of each, which other work on the machine disturbs least.
 func BenchmarkHostedWarmTurn(b *testing.B) {
 	program := os.Getenv("DROVER_TEST_CLAUDE")
 	if program == "" {
@@ -49,6 +50,8 @@ func BenchmarkHostedWarmTurn(b *testing.B) {
 		slices.Sort(times)
 		b.ReportMetric(times[len(times)/2].Seconds()*1000, unit)
 	}
+	b.ReportMetric(bare[0].Seconds()*1000, "bare-best-ms")
+	b.ReportMetric(hosted[0].Seconds()*1000, "hosted-best-ms")
 }
 
 func needNoError(b *testing.B, err error) {

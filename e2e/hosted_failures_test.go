@@ -65,7 +65,7 @@ func TestHostedFailuresOfBothCLIs(t *testing.T) {
 // The system prompt is more than a pipe holds, so the CLI's exit fails the sending, and only its output has the cause.
 func TestHostedCauseIsReadFromACLIThatTookNoInput(t *testing.T) {
 	b := newBox(t).hostFake("")
-	b.scriptedCLI(`echo '{"type":"result","is_error":true,"errors":["no licence"]}'; echo last words >&2; exit 1`)
+	b.scriptedCLI(`yes '{"type":"filler"}' | head -n 10000; echo '{"type":"result","is_error":true,"errors":["no licence"]}'; echo last words >&2; exit 1`)
 	contains(t, b.failureOf(b.send("main", "hi", obj{"extraSystemPrompt": strings.Repeat("x", 100_000)})), "no licence", "last words")
 }
 

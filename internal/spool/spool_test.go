@@ -195,7 +195,7 @@ func TestDiskThatFillsAndEmpties(t *testing.T) {
 func TestRemovalLeavesOneGapAndOtherFiles(t *testing.T) {
 	for name, remove := range map[string]func(*Writer) error{
 		"Remove":  func(w *Writer) error { return errors.Join(w.Close(), Remove(w.dir)) },
-		"Discard": func(w *Writer) error { w.Discard(); return nil },
+		"Discard": func(w *Writer) error { w.Discard(); return w.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, data := t.TempDir(), numbered(100_000)
