@@ -22,13 +22,25 @@ import (
 // both meet the same load and have as long a history. It reports medians, and the best
 // turn of each, which other work on the machine disturbs least.
 func BenchmarkHostedWarmTurn(b *testing.B) {
+	b.Run("same tools", func(b *testing.B) { benchmarkHostedWarmTurn(b, true) })
+	b.Run("no tools", func(b *testing.B) { benchmarkHostedWarmTurn(b, false) })
+}
+
+// With sameTools the bare CLI also streams its text and offers its model drover's tools, which costs it time.
+func benchmarkHostedWarmTurn(b *testing.B, sameTools bool) {
 	program := os.Getenv("DROVER_TEST_CLAUDE")
 	if program == "" {
 		testenv.Missing(b, "the path of a Claude Code CLI in DROVER_TEST_CLAUDE")
 	}
 	root := b.TempDir()
 	env := append(fakemodel.Start(b).Env(), "HOME="+root, "TMPDIR="+root, "PATH=/usr/bin:/bin", "ANTHROPIC_API_KEY="+madeUpKey)
-	turns := []func(){bareTurns(b, program, root, env), hostedTurns(b, program, root, env)}
+	var flags []string
+	if sameTools {
+		flags = []string{"--include-partial-messages", "--permission-prompt-tool=stdio", fmt.Sprintf(
+			`--mcp-config={"mcpServers":{"drover":{"command":%q,"args":["mcp","--home",%q],"alwaysLoad":true}}}`, binary, filepath.Join(root, "state"))}
+	}
+	hostedTurn := hostedTurns(b, program, root, env)
+	turns := []func(){bareTurns(b, program, root, env, flags), hostedTurn}
 	const warmUp = 3
 	for range warmUp {
 		turns[0]()
@@ -61,10 +73,10 @@ func needNoError(b *testing.B, err error) {
 	}
 }
 
-// bareTurns gives a CLI with no host, hook or MCP server. A turn writes a prompt, and skips lines up to the result.
-func bareTurns(b *testing.B, program, dir string, env []string) (turn func()) {
+// bareTurns gives a CLI with no host. A turn writes a prompt, and skips lines up to the result.
+func bareTurns(b *testing.B, program, dir string, env, flags []string) (turn func()) {
 	cmd := exec.Command(program, "--output-format=stream-json", "--verbose", "--input-format=stream-json", "--setting-sources=user")
-	cmd.Dir, cmd.Env = dir, env
+	cmd.Args, cmd.Dir, cmd.Env = append(cmd.Args, flags...), dir, env
 	stdin, err := cmd.StdinPipe()
 	needNoError(b, err)
 	pipe, err := cmd.StdoutPipe()

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/fakemodel"
 	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/jobdir"
 )
 
 // followed returns a wait for all the text that a run's stream gives, with a | after each message.
@@ -175,7 +176,10 @@ func TestHostedTurnThatEndedInTimeIsNoTimeout(t *testing.T) {
 	resume()
 	eventually(t, "the result", func() bool { return len(filesWith(b.dir().Job(cli.job), `"type":"result"`)) > 0 })
 	killNow(t, cli.process)
-	awaitGone(t, cli.keeper)
+	eventually(t, "its ending to be stored", func() bool {
+		state, _ := jobdir.ReadState(b.dir().Job(cli.job))
+		return state.Done()
+	})
 	b.alterDatabase(`UPDATE runs SET body = json_set(body, '$.result.startedAt', 1)`)
 	equal(t, "the reply", b.reply(id), "in time")
 }

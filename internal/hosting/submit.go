@@ -189,6 +189,7 @@ func (h *Host) Wait(ctx context.Context, id string, deadline time.Time) (drover.
 	if r := h.live(id); r != nil {
 		select {
 		case <-r.ended:
+			return r.record.Result, nil // as it has just been stored
 		case <-time.After(time.Until(deadline)):
 		case <-ctx.Done():
 			return drover.Run{}, context.Cause(ctx)

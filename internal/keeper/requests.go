@@ -29,7 +29,7 @@ func (c *command) serve(now time.Time, request protocol.Request) {
 	case request.Answer != nil:
 		c.answer(request.Answer)
 	case request.Commit != 0 && c.stream != nil:
-		c.stream.commit(request.Commit, c.masker.set != nil)
+		c.stream.commit(request.Commit)
 	case request.Probe != nil:
 		c.calls.send(protocol.Reply{Reply: jobdir.Reply{Call: request.Call}, Sample: c.probe(now, request.Probe.Port)})
 	case request.Input != nil:

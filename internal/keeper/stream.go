@@ -71,12 +71,10 @@ func (s *stream) finish(buffer []byte) {
 }
 
 // commit frees the output that the daemon will never read again. It is not masked, so
-// if there are secrets, what shares a segment with unread output is overwritten.
-func (s *stream) commit(offset int64, hasSecrets bool) {
+// what shares a segment with unread output is overwritten.
+func (s *stream) commit(offset int64) {
 	s.spool.DropBefore(offset)
-	if hasSecrets {
-		s.spool.Erase(s.committed, offset)
-	}
+	s.spool.Erase(s.committed, offset)
 	s.committed = max(s.committed, offset)
 }
 

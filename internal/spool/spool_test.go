@@ -241,7 +241,7 @@ func BenchmarkAppend(b *testing.B) {
 	}
 }
 
-func TestDropBeforeLeavesNothingOfWhatCameBefore(t *testing.T) {
+func TestDropAndEraseLeaveNothingOfWhatCameBefore(t *testing.T) {
 	all, dir := numbered(20_000), t.TempDir()
 	w := NewWriter(dir, minLimit)
 	defer w.Close()
@@ -249,6 +249,7 @@ func TestDropBeforeLeavesNothingOfWhatCameBefore(t *testing.T) {
 	segmentSize := minLimit / segmentsPerLimit
 	for _, offset := range []int{10, segmentSize, 9000, 8999, len(all)} {
 		w.DropBefore(int64(offset))
+		w.Erase(0, int64(offset))
 		if offset == 8999 {
 			offset++ // nothing comes back
 		}

@@ -37,7 +37,6 @@ type Writer struct {
 	fd       int // the last segment, while it may grow
 	stored   int64
 	synced   int64 // offset up to which Sync has nothing to do
-	zeroed   int64 // the same for DropBefore
 
 	next    Position // of the first byte that is neither stored nor lost
 	unsaved []byte   // starts at next
@@ -77,29 +76,10 @@ func (w *Writer) Flush() {
 // Behind reports whether the disk has refused bytes that are still held.
 func (w *Writer) Behind() bool { return len(w.unsaved) > 0 }
 
-// DropBefore unlinks the full segments that end at or before offset, and zeroes
-// what the next one has before it. Those bytes must not be read again.
+// DropBefore unlinks the full segments that end at or before offset.
 func (w *Writer) DropBefore(offset int64) {
 	for len(w.segments) > 1 && w.segments[1].start.Byte <= offset {
 		w.drop(0)
-	}
-	if len(w.segments) > 0 {
-		w.zero(w.segments[0], offset)
-	}
-}
-
-var zeros [64 << 10]byte
-
-// zero leaves to the next call what the disk refuses.
-func (w *Writer) zero(s segment, end int64) {
-	w.zeroed, end = max(w.zeroed, s.start.Byte), min(end, s.start.Byte+s.size)
-	fd, err := openFile(segmentPath(w.dir, s.start), syscall.O_WRONLY)
-	if err != nil {
-		return
-	}
-	defer syscall.Close(fd)
-	for n := 1; n > 0 && w.zeroed < end; w.zeroed += int64(max(n, 0)) {
-		n, _ = syscall.Pwrite(fd, zeros[:min(int64(len(zeros)), end-w.zeroed)], w.zeroed-s.start.Byte)
 	}
 }
 
