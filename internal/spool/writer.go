@@ -92,8 +92,10 @@ func (w *Writer) Erase(from, to int64) {
 		}
 		fd, err := openFile(segmentPath(w.dir, s.start), syscall.O_WRONLY)
 		zeros := make([]byte, min(end-start, MaxUnsaved))
-		for n := 0; err == nil && start < end; start += int64(n) {
+		for err == nil && start < end {
+			var n int
 			n, err = syscall.Pwrite(fd, zeros[:min(end-start, MaxUnsaved)], start)
+			start += int64(n)
 		}
 		if err := cmp.Or(err, closeFile(&fd)); err != nil {
 			w.fault = err
