@@ -154,7 +154,7 @@ func (c *Conn) persist(ctx context.Context, request Request, body func() ([]byte
 			return wire.TooLarge()
 		}
 		began := time.Now()
-		response, err := c.post(ctx, wire.Prefix+url.PathEscape(request.Operation), header.Clone(), content)
+		response, err := c.post(ctx, wire.Prefix+url.PathEscape(request.Operation), header.Clone(), content) //nolint:bodyclose // read closes it
 		if err == nil {
 			err = read(response)
 		}

@@ -7,9 +7,11 @@ import (
 )
 
 // Code is the class of a refusal.
-type Code string
+type Code string //nolint:errname // it is an error only for errors.Is
 
 // The classes of refusal.
+//
+//nolint:errname // see Code
 const (
 	Invalid  Code = "invalid"
 	NotFound Code = "not-found"
