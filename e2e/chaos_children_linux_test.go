@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/ledger"
 )
 
 var chaosChildren = flag.Int("chaos.children", 24, "how many sub-agents the chaos run starts")
@@ -20,6 +22,32 @@ type chaosChild struct {
 	arguments obj
 	// returned is its result, whose Reply is set if the call waited.
 	returned drover.Subagent
+	// upheavals is the count before its call.
+	upheavals int64
+}
+
+// chaosParent is an agent that spawns.
+type chaosParent struct {
+	*chaosAgent
+	heard map[string]*chaosChild // those whose answer a call has returned, by task id
+}
+
+// call allows the notice of an answer that has been returned only if a kill may have cost that reply its receipt.
+func (p *chaosParent) call(tool string, arguments obj) result {
+	r := p.chaosAgent.call(tool, arguments)
+	for _, notice := range r.Notices {
+		if child := p.heard[notice.TaskID]; child != nil {
+			p.repeated(child.upheavals, notice.Text)
+		}
+	}
+	return r
+}
+
+func (p *chaosParent) spawn(child *chaosChild) {
+	child.upheavals = p.upheavals.Load()
+	if child.returned = p.mcp.spawned(p.call("sessions_spawn", child.arguments)).Subagent; child.returned.Reply != "" {
+		p.heard[ledger.TaskID(child.returned.RunID)] = child
+	}
 }
 
 func (c *chaosChild) answer() string { return fmt.Sprintf("answer-%d.", c.serial) }
@@ -45,7 +73,7 @@ func TestChaosWithChildren(t *testing.T) {
 	t.Logf("seed %d, %d children, %d kills", *chaosSeed, *chaosChildren, *chaosKills)
 	c.daemon()
 	history := c.recordEvents()
-	children := c.breed(rand.New(rand.NewPCG(*chaosSeed, 0)))
+	parents, children := c.breed(rand.New(rand.NewPCG(*chaosSeed, 0)))
 	if t.Failed() {
 		return
 	}
@@ -55,8 +83,8 @@ func TestChaosWithChildren(t *testing.T) {
 	marks := strings.Fields(c.read("runs"))
 	equal(t, "the commands that ran", len(marks), len(children))
 	equal(t, "those that differ", len(slices.Compact(slices.Sorted(slices.Values(marks)))), len(children))
-	c.tallyAnnouncements(b, children, history)
-	for _, a := range c.agents {
+	c.tallyAnnouncements(b, parents, children, history)
+	for _, a := range parents {
 		a.mcp.stdin.Close()
 		must(t, a.mcp.cmd.Wait())
 	}
@@ -64,7 +92,7 @@ func TestChaosWithChildren(t *testing.T) {
 }
 
 // breed is wreak for sub-agents.
-func (c *chaos) breed(random *rand.Rand) (children []*chaosChild) {
+func (c *chaos) breed(random *rand.Rand) (parents []*chaosParent, children []*chaosChild) {
 	killsAfter := map[int]int{}
 	for range *chaosKills {
 		killsAfter[random.IntN(*chaosChildren)]++
@@ -73,7 +101,8 @@ func (c *chaos) breed(random *rand.Rand) (children []*chaosChild) {
 	var agents sync.WaitGroup
 	for i := range chaosAgents {
 		a := &chaosAgent{chaos: c, mcp: c.mcp("--session", fmt.Sprint("agent:main:chaos-", i)), rides: map[string]chaosRide{}}
-		c.agents = append(c.agents, a)
+		parent := &chaosParent{a, map[string]*chaosChild{}}
+		parents = append(parents, parent)
 		agents.Go(func() {
 			defer func() {
 				for range queue { // after a fatal failure
@@ -81,7 +110,7 @@ func (c *chaos) breed(random *rand.Rand) (children []*chaosChild) {
 				}
 			}()
 			for child := range queue {
-				child.returned = a.mcp.spawned(a.call("sessions_spawn", child.arguments)).Subagent
+				parent.spawn(child)
 			}
 		})
 	}
@@ -94,12 +123,12 @@ func (c *chaos) breed(random *rand.Rand) (children []*chaosChild) {
 			c.kill(random)
 		}
 	}
-	return children
+	return parents, children
 }
 
-func (c *chaos) tallyAnnouncements(b *hostedBox, children []*chaosChild, history func() []drover.Event) {
+func (c *chaos) tallyAnnouncements(b *hostedBox, parents []*chaosParent, children []*chaosChild, history func() []drover.Event) {
 	eventually(c.t, "the last notices to ride", func() bool {
-		for _, a := range c.agents {
+		for _, a := range parents {
 			a.call("process", obj{"action": "list"})
 		}
 		return len(c.inbox()) == 0
@@ -111,26 +140,17 @@ func (c *chaos) tallyAnnouncements(b *hostedBox, children []*chaosChild, history
 		}
 	}
 	rode := map[string]string{}
-	for _, a := range c.agents {
+	for _, a := range parents {
 		for taskID, ride := range a.rides {
 			rode[taskID] += ride.notice.Text
 		}
 	}
-	twice := 0
 	for _, child := range children {
 		task := b.taskOfRun(child.returned.RunID)
 		equal(c.t, "the announcements of "+child.answer(), written[task.ID], 1)
 		equal(c.t, "its delivery", task.DeliveryStatus, "delivered")
-		switch heard := strings.Count(child.returned.Reply+rode[task.ID], child.answer()); {
-		case heard == 2 && child.returned.Reply != "": // a kill came between the reply and its receipt
-			twice++
-		case heard != 1:
-			c.t.Errorf("%s was heard %d times", child.answer(), heard)
-		}
+		equal(c.t, "how often it was heard", strings.Count(cmp.Or(child.returned.Reply, rode[task.ID]), child.answer()), 1)
 	}
 	equal(c.t, "the announcements", len(written), len(children))
-	if twice > *chaosKills*chaosAgents {
-		c.t.Errorf("more replies came again than can have been in flight")
-	}
-	c.t.Logf("%d announcements, %d repeats of one across a kill", len(written), twice+int(c.repeats.Load()))
+	c.t.Logf("%d announcements, %d repeats of one across a kill", len(written), c.repeats.Load())
 }

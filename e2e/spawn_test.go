@@ -194,6 +194,17 @@ func TestLongRepliesAreCut(t *testing.T) {
 	}
 }
 
+func TestCodexsWaitEndsWithoutAbortingTheChild(t *testing.T) {
+	b := newBox(t).hostFake("")
+	pause, _, resume := b.pause()
+	// As if its earlier attempts had taken the 290 s.
+	r := b.plainHTTP().tool("sessions_spawn", fmt.Sprintf(`{"task": %q, "timeoutSeconds": 600}`, pause+"@@say patient"),
+		"Drover-Client: codex", "Drover-Elapsed: 290000", "Drover-Session: "+testSession)
+	equal(t, "the status", string(r.Status), "accepted")
+	resume()
+	contains(t, b.announcementOf(b.ownedBy(testSession, "agent")[0].RunID).Text, "completed", "patient")
+}
+
 func TestSpawnFromTheCommandLine(t *testing.T) {
 	b := newBox(t).hostFake(`tools: {exec: {pendingMaxOutputChars: 1000}}`)
 	equal(t, "an answer", b.cli("spawn", "--wait", "1m", "@@big 2000"), ran{stdout: strings.Repeat("x", 2000) + "\n"})

@@ -34,6 +34,23 @@ func TestAChildHearsThatItsCommandWasStopped(t *testing.T) {
 	contains(t, b.reply(child.RunID), "stopped by somebody else")
 }
 
+func TestAChildWaitsForACommandThatAPersonIsAskedAbout(t *testing.T) {
+	b := newBox(t).hostFake(policyOf(onMiss))
+	m := b.mcp()
+	script := inBackground("touch ran") + "@@say asked\n@@later prompt"
+	stopped := m.spawn(script)
+	b.awaitHolding(stopped.RunID)
+	m.tool("subagents", obj{"action": "cancel"})
+	left, err := b.op.Approvals(b.ctx())
+	must(t, err)
+	equal(t, "the requests of a cancelled child", len(left), 0)
+
+	child := m.spawn(script)
+	b.awaitHolding(child.RunID)
+	must(t, b.call("exec.approval.resolve", obj{"id": b.asked().ID, "decision": "allow-once"}, nil))
+	contains(t, b.reply(child.RunID), "(touch ran)")
+}
+
 func TestServicesDoNotHoldAChild(t *testing.T) {
 	b := newBox(t).hostFake("")
 	m := b.mcp()
@@ -150,9 +167,12 @@ func TestAStoppedChildIsNoSuccessAfterACrash(t *testing.T) {
 func TestTheChildOfADeletedSessionHasNoParent(t *testing.T) {
 	b := newBox(t).hostFake("")
 	b.say("main", useDrover("sessions_spawn", obj{"task": "@@hang"}))
-	must(t, b.op.DeleteSession(b.ctx(), "main"))
-	task := b.ownedBy("main", "agent")[0]
-	equal(t, "the task", spaced(task.Runtime, string(task.Status), task.DeliveryStatus), "subagent cancelled parent_missing")
+	b.mcp().spawn("@@hang")
+	for _, session := range []string{"main", testSession} {
+		must(t, b.op.DeleteSession(b.ctx(), session))
+		task := b.ownedBy(session, "agent")[0]
+		equal(t, "the task", spaced(task.Runtime, string(task.Status), task.DeliveryStatus), "subagent cancelled parent_missing")
+	}
 	equal(t, "the notices", len(b.inbox()), 0)
 }
 

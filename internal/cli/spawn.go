@@ -48,7 +48,8 @@ the sub-agent. If this command is interrupted, the sub-agent goes on.`,
 		child, err := client.Spawn(command.Context(), assignment)
 		if err != nil {
 			return err
-		} else if *asJSON {
+		}
+		if *asJSON {
 			err = printJSON(command.OutOrStdout(), child)
 		} else {
 			err = printChild(command, client, *child)

@@ -108,7 +108,7 @@ func (h *Host) killCommands(key sessionkey.Key) {
 
 // Delete stops a session's work, and deletes its transcript. It reports whether there was such a session.
 func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, err error) {
-	if stored, err := store.Read(h.Store, func(q store.Querier) (*sessionRecord, error) { return findSession(q, key) }); stored == nil {
+	if stored, err := store.Read(h.Store, func(q store.Querier) (*sessionRecord, error) { return findSession(q, key) }); stored == nil && len(h.matching(of(key))) == 0 {
 		return false, err
 	}
 	deleted := Stop{Status: drover.TaskCancelled, Reason: "its session was deleted"}

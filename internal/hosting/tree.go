@@ -123,22 +123,26 @@ func (r *run) awaitWork(ctx context.Context) (more bool, err error) {
 	for merged := false; ; {
 		changed, released := h.Events.Grew(), h.Inbox.Changed()
 		// A task ends in the transaction that posts its notice, so in this order neither is missed.
+		deferred, deferredErr := h.Approvals.Defers(r.Session)
 		outstanding, err := r.hasOutstandingWork(ctx)
 		notices, peekErr := h.Inbox.Peek(string(r.Session))
 		stopped, stoppedErr := r.stoppedCommands()
 		// A run that is being stopped may have lost its work to the last daemon, which is no success.
-		if err := cmp.Or(ctx.Err(), err, peekErr, stoppedErr); err != nil {
+		if err := cmp.Or(ctx.Err(), deferredErr, err, peekErr, stoppedErr); err != nil {
 			return false, err
 		}
 		waiting := len(notices)+len(stopped) > 0
-		if !outstanding && !waiting {
+		if !deferred && !outstanding && !waiting {
 			return false, nil
 		}
 		if r.unsaved != nil {
 			r.save(func(tx *store.Tx) error { return r.markRunning(tx, "Waiting for its background work") })
 			r.enforceBudget()
 		}
-		var merge <-chan time.Time
+		var merge, again <-chan time.Time
+		if deferred && !waiting { // the end of that is no event
+			again = time.After(retryPause)
+		}
 		if waiting && !merged {
 			merge, changed, released = time.After(mergeWindow), nil, nil
 		} else if waiting {
@@ -150,6 +154,7 @@ func (r *run) awaitWork(ctx context.Context) (more bool, err error) {
 		select {
 		case <-merge:
 			merged = true
+		case <-again:
 		case <-changed:
 		case <-released:
 		case <-ctx.Done():

@@ -23,7 +23,7 @@ const (
 )
 
 // waitEnded is stored with the run, so a call that is tried again knows its own doing.
-var waitEnded = hosting.Stop{Status: drover.TaskTimedOut, Reason: "it was aborted when its requester's wait ended (timeoutSeconds)"} //nolint:errname,revive // see Stop
+var waitEnded = hosting.Stop{Status: drover.TaskTimedOut, Reason: "it was aborted when its requester's wait ended (timeoutSeconds)"} //nolint:errname // see Stop
 
 func (t tools) spawn(ctx context.Context, call *api.Call, in wire.Spawn) (*api.Answer, error) {
 	in.Label, in.Model, in.TimeoutSeconds = strings.TrimSpace(in.Label), strings.TrimSpace(in.Model), math.Floor(in.TimeoutSeconds)

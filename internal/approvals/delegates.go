@@ -1,0 +1,27 @@
+package approvals
+
+import (
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+)
+
+// Defers reports whether a session has a command that an answer may still start in the background.
+// Once it is false, that command is a task, or its refusal is a notice.
+func (d *Desk) Defers(session sessionkey.Key) (bool, error) {
+	return store.Read(d.store, func(q store.Querier) (defers bool, err error) {
+		err = q.QueryRow(`SELECT EXISTS (SELECT 1 FROM deferred_commands WHERE body ->> 'session' = ? AND body ->> 'detaches')`, session).Scan(&defers)
+		return defers, err
+	})
+}
+
+// WithdrawAll ends what a session is still asking, so that no answer starts a command after the session's end.
+func (d *Desk) WithdrawAll(tx *store.Tx, session sessionkey.Key) error {
+	waiting, err := pending(tx)
+	for _, approval := range waiting {
+		if approval.Decision = drover.Withdrawn; err == nil && approval.SessionKey == string(session) {
+			err = d.save(tx, approval, byCaller)
+		}
+	}
+	return err
+}
