@@ -36,6 +36,7 @@ var accessRules = []accessRule{
 	{"process", reads, `{"action": "log", "sessionId": "$COMMAND"}`},
 	{"process", reads, `{"action": "wait", "sessionIds": ["$ENDED"]}`},
 	{"exec.output", reads, `{"sessionId": "$COMMAND"}`},
+	{"exec.attach", reads, `{"sessionId": "$TERMINAL"}`},
 	{"tasks.list", reads, `{}`},
 	{"tasks.list", reads, `{"sessionKey": "$OWNER"}`},
 	{"tasks.get", reads, `{"id": "exec:$COMMAND"}`},

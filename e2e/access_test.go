@@ -52,6 +52,11 @@ func belongings(b *hostedBox) map[string]string {
 		objects[name] = added.ID
 	}
 
+	var terminal struct{ Details drover.Result }
+	must(t, b.ask(owner, "exec", obj{"command": "echo " + mark, "pty": true, "background": true}, &terminal))
+	objects["TERMINAL"] = terminal.Details.ID
+	b.ended(objects["TERMINAL"])
+
 	var started struct{ Details drover.Result }
 	must(t, b.ask(owner, "exec", obj{"command": "echo " + mark + "; cat", "background": true, "key": "first"}, &started))
 	objects["COMMAND"], objects["ENDED"] = started.Details.ID, b.spawn(firstOwner, "echo "+mark)

@@ -82,7 +82,7 @@ func (a *app) call() *cobra.Command {
 					return err
 				}
 			}
-			if operation := args[0]; slices.Contains([]string{wire.RunStream, wire.ReadOutput, wire.WatchEvents}, operation) {
+			if operation := args[0]; slices.Contains([]string{wire.RunStream, wire.ReadOutput, wire.AttachStream, wire.WatchEvents}, operation) {
 				err = a.printFrames(command, operation, arguments)
 			} else if result, callErr := client.Call(command.Context(), operation, arguments); callErr != nil {
 				err = callErr
@@ -129,6 +129,7 @@ func (a *app) printFrames(command *cobra.Command, operation string, text json.Ra
 			switch {
 			case frame.Refusal != nil:
 				return frame.Refusal
+			case operation == wire.AttachStream: // it starts again with the whole screen
 			case operation == wire.WatchEvents:
 				arguments["after"] = strconv.AppendInt(nil, frame.EventID, 10)
 			default:

@@ -7,9 +7,10 @@ type cursor struct {
 	col      int
 	graphics [2]bool // whether G0 and G1 are the line-drawing set
 	charset  int     // which of the two is in use
+	style    style
 }
 
-// emulator draws the text of an xterm. It keeps no colours and no scrollback,
+// emulator draws what an xterm would. It keeps no scrollback,
 // and no token costs more than a pass over one row or one column.
 type emulator struct {
 	scanner
@@ -39,7 +40,7 @@ func newEmulator(from scanner, size Size) *emulator {
 
 func (e *emulator) reset() {
 	e.switchScreen(false)
-	e.lines.erase()
+	e.lines.erase(0)
 	e.last = 0
 	e.cursor, e.saved, e.mainCursor = cursor{}, cursor{}, cursor{}
 	e.top, e.bottom = 0, len(e.lines)-1
@@ -123,7 +124,7 @@ func (e *emulator) escape(c command) {
 		e.tabs[e.column()] = true
 	case 'M': // RI
 		if e.row == e.top {
-			e.region(e.top).scrollDown(1)
+			e.region(e.top).scrollDown(1, e.style.bg)
 		} else {
 			e.up(1)
 		}
@@ -164,23 +165,25 @@ func (e *emulator) csi(s *sequence) {
 	case 'K': // EL
 		e.eraseInLine(s.param(0, 0))
 	case 'X': // ECH
-		e.lines[e.row].erase(e.col, e.col+n)
+		e.lines[e.row].erase(e.col, min(e.col+n, e.cols), e.style.bg)
 	case '@': // ICH
 		e.lines[e.row].insert(e.col, n, e.cols)
 	case 'P': // DCH
-		e.lines[e.row].remove(e.col, n)
+		e.lines[e.row].remove(e.col, min(n, e.cols-e.col))
 	case 'L': // IL
-		e.region(e.row).scrollDown(n)
+		e.region(e.row).scrollDown(n, e.style.bg)
 	case 'M': // DL
-		e.region(e.row).scrollUp(n)
+		e.region(e.row).scrollUp(n, e.style.bg)
 	case 'S': // SU
-		e.region(e.top).scrollUp(n)
+		e.region(e.top).scrollUp(n, e.style.bg)
 	case 'T': // SD
-		e.region(e.top).scrollDown(n)
+		e.region(e.top).scrollDown(n, e.style.bg)
 	case 'b': // REP
 		e.repeat(n)
 	case 'g': // TBC
 		e.clearTabs(s.param(0, 0))
+	case 'm': // SGR
+		e.style.apply(s)
 	case 'r': // DECSTBM
 		if bottom := min(s.param(1, maxRows), len(e.lines)); n < bottom {
 			e.top, e.bottom = n-1, bottom-1
@@ -231,7 +234,7 @@ func (e *emulator) switchScreen(alternate bool) {
 			e.spare = make(grid, len(e.main))
 		}
 		e.lines, e.spare = e.spare, nil
-		e.lines.erase()
+		e.lines.erase(0)
 	case !alternate && e.main != nil:
 		e.lines, e.main, e.spare = e.main, nil, e.lines
 	}
@@ -281,7 +284,7 @@ func (e *emulator) down(n int) {
 
 func (e *emulator) index() {
 	if e.row == e.bottom {
-		e.region(e.top).scrollUp(1)
+		e.region(e.top).scrollUp(1, e.style.bg)
 	}
 	e.down(1)
 }
@@ -323,20 +326,20 @@ const (
 func (e *emulator) eraseInLine(part int) {
 	switch l := &e.lines[e.row]; part {
 	case fromCursor:
-		l.truncate(e.col)
+		l.eraseFrom(e.col, e.style.bg)
 	case toCursor:
-		l.erase(0, e.col+1)
+		l.erase(0, e.column()+1, e.style.bg)
 	case whole:
-		l.truncate(0)
+		l.eraseFrom(0, e.style.bg)
 	}
 }
 
 func (e *emulator) eraseInScreen(part int) {
 	e.eraseInLine(part)
 	if part == fromCursor || part == whole {
-		e.lines[e.row+1:].erase()
+		e.lines[e.row+1:].erase(e.style.bg)
 	}
 	if part == toCursor || part == whole {
-		e.lines[:e.row].erase()
+		e.lines[:e.row].erase(e.style.bg)
 	}
 }

@@ -8,6 +8,8 @@ import (
 const (
 	// rightHalf is the char of the cell after a wide character.
 	rightHalf rune = -1
+	// restOfLine is the char of a last cell that stands for coloured blanks up to the right edge.
+	restOfLine rune = -2
 	// maxMarks bounds the bytes of zero-width characters in one cell.
 	maxMarks = 32
 )
@@ -15,6 +17,7 @@ const (
 // cell is one column of a line. Zero is a blank.
 type cell struct {
 	char  rune
+	style style
 	marks string
 }
 
@@ -25,7 +28,7 @@ type line []cell
 // cut blanks a wide character that straddles the left edge of col.
 func (l line) cut(col int) {
 	if col < len(l) && l[col].char == rightHalf {
-		l[col-1], l[col] = cell{}, cell{}
+		l[col-1], l[col] = cell{style: l[col].style}, cell{style: l[col].style}
 	}
 }
 
@@ -33,7 +36,12 @@ func (l line) cut(col int) {
 func (l *line) span(col, end int) []cell {
 	l.cut(col)
 	l.cut(end)
-	if short := end - len(*l); short > 0 {
+	if last := len(*l) - 1; l.hasRest() && last < end {
+		rest := (*l)[last]
+		*l = append(*l, make(line, end-last)...)
+		fill((*l)[last:end], cell{style: rest.style})
+		(*l)[end] = rest
+	} else if short := end - len(*l); short > 0 {
 		*l = append(*l, make(line, short)...)
 	}
 	return (*l)[col:end]
@@ -44,16 +52,37 @@ func (l *line) truncate(col int) {
 	*l = (*l)[:min(col, len(*l))]
 }
 
-func (l *line) erase(col, end int) {
-	if end >= len(*l) {
+func (l line) hasRest() bool { return len(l) > 0 && l[len(l)-1].char == restOfLine }
+
+func fill(cells []cell, with cell) {
+	for i := range cells {
+		cells[i] = with
+	}
+}
+
+// erase leaves blanks of a background colour, as do the other ways to erase.
+func (l *line) erase(col, end int, bg colour) {
+	if end >= len(*l) && bg == 0 && !l.hasRest() {
 		l.truncate(col)
 	} else {
-		clear(l.span(col, end))
+		fill(l.span(col, end), cell{style: style{bg: bg}})
+	}
+}
+
+func (l *line) eraseFrom(col int, bg colour) {
+	if bg != 0 || l.hasRest() {
+		l.span(col, col)
+	}
+	if l.truncate(col); bg != 0 {
+		*l = append(*l, cell{char: restOfLine, style: style{bg: bg}})
 	}
 }
 
 // insert opens n blanks at col; what passes the last of cols is lost.
 func (l *line) insert(col, n, cols int) {
+	if l.hasRest() {
+		l.span(cols, cols)
+	}
 	l.truncate(max(col, cols-n))
 	if old := len(*l); col < old {
 		l.cut(col)
@@ -64,7 +93,7 @@ func (l *line) insert(col, n, cols int) {
 }
 
 func (l *line) remove(col, n int) {
-	l.erase(col, col+n)
+	l.erase(col, col+n, 0)
 	if col < len(*l) {
 		*l = slices.Delete(*l, col, col+n)
 	}
@@ -72,7 +101,7 @@ func (l *line) remove(col, n int) {
 
 // mark adds a zero-width character to the character that covers col.
 func (l *line) mark(col int, char rune) {
-	if col >= len(*l) {
+	if col >= len(*l) || (*l)[col].char == restOfLine {
 		l.span(col, col+1)
 	} else if (*l)[col].char == rightHalf {
 		col--
@@ -96,21 +125,23 @@ func (l line) text() string {
 // grid is a screen's lines, or a run of them.
 type grid []line
 
-func (g grid) erase() {
+func (g grid) erase(bg colour) {
 	for i := range g {
-		g[i] = g[i][:0]
+		if g[i] = g[i][:0]; bg != 0 {
+			g[i].eraseFrom(0, bg)
+		}
 	}
 }
 
-func (g grid) scrollUp(n int) {
+func (g grid) scrollUp(n int, bg colour) {
 	n = min(n, len(g))
-	g[:n].erase()
+	g[:n].erase(bg)
 	g.rotate(n)
 }
 
-func (g grid) scrollDown(n int) {
+func (g grid) scrollDown(n int, bg colour) {
 	kept := max(len(g)-n, 0)
-	g[kept:].erase()
+	g[kept:].erase(bg)
 	g.rotate(kept)
 }
 

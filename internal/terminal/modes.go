@@ -17,7 +17,15 @@ const (
 	modeInsert
 	modeNewline
 	modeSavedOrigin // modeOrigin as DECSC saved it with the cursor
+	// Only a person's terminal, through a Relay, reports the mouse and the focus.
+	modeMouseClicks
+	modeMouseDrags
+	modeMouseMoves
+	modeMouseSGR
+	modeFocus
 
+	// mouseTracking are the modes of which at most one is on.
+	mouseTracking = modeMouseClicks | modeMouseDrags | modeMouseMoves
 	// inverted are the modes whose bit means that the program has reset them.
 	inverted = modeNoWrap | modeHiddenCursor
 	// softReset are the modes that DECSTR returns to their power-on state.
@@ -48,6 +56,16 @@ func modeOf(prefix byte, number uint16) modeSet {
 			return modeAltScreen
 		case 66:
 			return modeAppKeypad
+		case 1000:
+			return modeMouseClicks
+		case 1002:
+			return modeMouseDrags
+		case 1003:
+			return modeMouseMoves
+		case 1004:
+			return modeFocus
+		case 1006:
+			return modeMouseSGR
 		case 2004:
 			return modeBracketedPaste
 		}
@@ -58,6 +76,9 @@ func modeOf(prefix byte, number uint16) modeSet {
 func (m modeSet) has(mode modeSet) bool { return m&mode != 0 }
 
 func (m *modeSet) set(mode modeSet, on bool) {
+	if mouseTracking.has(mode) {
+		*m &^= mouseTracking
+	}
 	if on != inverted.has(mode) {
 		*m |= mode
 	} else {

@@ -35,6 +35,7 @@ type sequence struct {
 	command // of a control string, final is BEL or ESC: whichever ended it
 	nparams int
 	ndata   int
+	colons  uint32 // bit i says that a colon, not a semicolon, came before params[i]
 	params  [maxParams]uint16
 	data    [maxData]byte
 }
@@ -46,6 +47,8 @@ func (s *sequence) param(i, fallback int) int {
 	}
 	return int(s.params[i])
 }
+
+func (s *sequence) afterColon(i int) bool { return s.colons&(1<<i) != 0 }
 
 type parserState uint8
 
@@ -115,7 +118,7 @@ func (p *parser) next(b []byte) (n int, kind tokenKind) {
 
 func (p *parser) begin() {
 	p.state, p.kind = inEsc, tokenEsc
-	p.seq.command, p.seq.nparams, p.seq.ndata = command{}, 0, 0
+	p.seq.command, p.seq.nparams, p.seq.ndata, p.seq.colons = command{}, 0, 0, 0
 }
 
 func (p *parser) escByte(c byte) {
@@ -139,6 +142,9 @@ func (p *parser) csiByte(c byte) {
 	s := &p.seq
 	switch {
 	case c < '0' || c >= '@':
+		if s.colons != 0 && c != 'm' { // only styles have subparameters
+			p.kind = tokenNone
+		}
 		p.endByte(c)
 	case s.inter != 0, c > ';' && (s.prefix != 0 || s.nparams > 0):
 		p.kind = tokenNone
@@ -151,9 +157,12 @@ func (p *parser) csiByte(c byte) {
 		switch last := &s.params[s.nparams-1]; {
 		case c <= '9':
 			*last = uint16(min(int(*last)*10+int(c-'0'), maxParam))
-		case c == ':' || s.nparams == maxParams: // only colours have subparameters
+		case s.nparams == maxParams:
 			p.kind = tokenNone
 		default:
+			if c == ':' {
+				s.colons |= 1 << s.nparams
+			}
 			s.params[s.nparams] = 0
 			s.nparams++
 		}

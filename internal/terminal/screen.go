@@ -9,6 +9,9 @@ import (
 	"github.com/drover/drover/internal/spool"
 )
 
+// MaxCols and MaxRows are the largest size.
+const MaxCols, MaxRows = maxCols, maxRows
+
 const (
 	minCols, maxCols = 2, 1000
 	minRows, maxRows = 1, 500

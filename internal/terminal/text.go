@@ -53,7 +53,7 @@ func (e *emulator) printASCII(text []byte) int {
 	}
 	cells := e.advance(n)
 	for i := range cells {
-		cells[i] = cell{char: rune(text[i])}
+		cells[i] = cell{char: rune(text[i]), style: e.style}
 	}
 	e.last = rune(text[n-1])
 	return n
@@ -63,8 +63,8 @@ func (e *emulator) print(char rune) {
 	switch n := columns(char); {
 	case n > 0:
 		cells := e.advance(n)
-		cells[n-1] = cell{char: rightHalf}
-		cells[0], e.last = cell{char: char}, char
+		cells[n-1] = cell{char: rightHalf, style: e.style}
+		cells[0], e.last = cell{char: char, style: e.style}, char
 	case e.col > 0 && !unicode.IsControl(char):
 		e.lines[e.row].mark(e.col-1, char)
 	}
@@ -78,8 +78,8 @@ func (e *emulator) repeat(n int) {
 	each := columns(e.last)
 	cells := e.advance(each * min(n, (e.cols-e.col)/each))
 	for i := 0; i < len(cells); i += each {
-		cells[i+each-1] = cell{char: rightHalf}
-		cells[i] = cell{char: e.last}
+		cells[i+each-1] = cell{char: rightHalf, style: e.style}
+		cells[i] = cell{char: e.last, style: e.style}
 	}
 }
 

@@ -35,6 +35,7 @@ func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, track
 		api.Tool(wire.ProcessTool, "Wait for, read, type into or stop a command.", describeProcess, t.process, drover.Result{}, drover.List{}),
 		api.Stream(wire.RunStream, "Run a command to its end, and stream its raw output.", t.run).StartingWork(),
 		api.Stream(wire.ReadOutput, "Stream a command's raw output from an offset.", t.output),
+		api.Stream(wire.AttachStream, "Stream what draws a command's terminal on another: its screen, then its output.", t.attach),
 		api.Unary(wire.AwaitExec, "Wait for commands, without using up their output or their notices.", t.await),
 		api.Unary(wire.SendInput, "Pass raw input, a signal or a terminal size to a command.", t.rawInput),
 	)

@@ -121,6 +121,17 @@ func (w *Watcher) Screen(j *job.Job, s job.Snapshot, log *spool.Log) (terminal.S
 	return finished.Screen(log, sizes(s))
 }
 
+// Repaint returns what draws a command's terminal, as it is at a snapshot, on another one.
+func (w *Watcher) Repaint(j *job.Job, s job.Snapshot, log *spool.Log) ([]byte, *terminal.Relay, error) {
+	if t := w.terminal(j); t != nil {
+		t.idle.Reset(emulatorIdle)
+		return t.Repaint(log, sizes(s))
+	}
+	finished := terminal.New()
+	defer finished.Close()
+	return finished.Repaint(log, sizes(s))
+}
+
 func sizes(s job.Snapshot) []terminal.Size {
 	converted := make([]terminal.Size, len(s.Sizes))
 	for i, size := range s.Sizes {
