@@ -280,12 +280,13 @@ func TestApprovalIsForTheFolderThatWasShown(t *testing.T) {
 	equal(t, "m", b.read("m"), "")
 }
 
-func TestSubagentsCallWaitsForTheAnswer(t *testing.T) {
+func TestSubagentsCallYieldsLikeAnyOther(t *testing.T) {
 	b := newAskingBox(t, "")
 	m := b.mcp("--session", "agent:main:subagent:child")
-	call := m.begin("exec", obj{"command": "echo a > m", "background": true})
-	b.resolve(b.asked().ID, drover.AllowOnce)
-	m.finish(m.result(call).ID)
+	b.resolve(m.pending("echo a > m"), drover.AllowOnce)
+	notices, err := b.as("subagent:child").Notices(b.ctx(), patience)
+	must(t, err)
+	equal(t, "its notices", len(notices), 1)
 	equal(t, "m", b.read("m"), "a\n")
 }
 

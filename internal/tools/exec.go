@@ -84,11 +84,10 @@ func yield(call *api.Call, args wire.Exec) time.Duration {
 	return call.Settings.Yield
 }
 
-// approvalYield is when a call stops waiting for a person. A synchronous one never does, nor
-// does a sub-agent's, whose run would otherwise end before its command began.
+// approvalYield is when a call stops waiting for a person. A synchronous one never does.
 func approvalYield(call *api.Call, args wire.Exec) time.Time {
 	switch {
-	case isSynchronous(call.Settings), call.Session.IsDelegate():
+	case isSynchronous(call.Settings):
 		return time.Time{}
 	case call.Asks, args.Background && args.Until == (wire.Until{}):
 		return call.Began
