@@ -1,6 +1,8 @@
 package approvals
 
 import (
+	"time"
+
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
@@ -24,4 +26,14 @@ func (d *Desk) WithdrawAll(tx *store.Tx, session sessionkey.Key) error {
 		}
 	}
 	return err
+}
+
+// AwaitDeferred waits a little for Defers to be false: an answer that came just before WithdrawAll still starts its command.
+func (d *Desk) AwaitDeferred(session sessionkey.Key) {
+	const patience, pause = 5 * time.Second, 10 * time.Millisecond
+	for began := time.Now(); time.Since(began) < patience; time.Sleep(pause) {
+		if defers, err := d.Defers(session); !defers && err == nil {
+			return
+		}
+	}
 }

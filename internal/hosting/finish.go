@@ -42,7 +42,6 @@ func (r *run) finish(failure error, hadTurn bool) {
 		_, _ = h.Stop(context.Background(), reason, func(other RunInfo) bool { return other.Child != nil && other.Child.ParentRun == r.ID })
 	}
 	if hadTurn && r.Session.IsDelegate() && (failure != nil || deletes) {
-		h.persist(func(tx *store.Tx) error { return h.Approvals.WithdrawAll(tx, r.Session) })
 		h.killCommands(r.Session)
 	}
 

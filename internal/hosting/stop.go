@@ -91,7 +91,10 @@ func (h *Host) StopAll(ctx context.Context) error {
 	return err
 }
 
+// killCommands also ends those that wait for a person.
 func (h *Host) killCommands(key sessionkey.Key) {
+	h.persist(func(tx *store.Tx) error { return h.Approvals.WithdrawAll(tx, key) })
+	h.Approvals.AwaitDeferred(key)
 	var kills sync.WaitGroup
 	for _, j := range h.Jobs.List() {
 		if j.Session == string(key) && !j.Snapshot().Done() {
