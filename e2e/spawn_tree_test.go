@@ -3,10 +3,12 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/fakemodel"
 )
 
 func TestAChildWaitsForItsOwnCommand(t *testing.T) {
@@ -211,4 +213,20 @@ func TestDeletingASessionWithdrawsItsRequests(t *testing.T) {
 	notices, err := b.as("main").Notices(b.ctx(), 0)
 	must(t, err)
 	equal(t, "the notices that a new session of that name would get", len(notices), 0)
+}
+
+func TestAChildsWorkdirDoesNotWidenTheAllowlist(t *testing.T) {
+	b := newBox(t).hostReal(`tools: {exec: {security: "allowlist", allowlist: ["./build.sh"]}}`)
+	elsewhere := filepath.Join(b.root, "home")
+	script := ""
+	for name, dir := range map[string]string{"own": b.work, "other": elsewhere} {
+		build := filepath.Join(dir, "build.sh")
+		must(t, os.WriteFile(build, []byte("echo "+name+"-$((6*7))\n"), 0o700))
+		script += fakemodel.Use("Read", obj{"file_path": build}) + useDrover("exec", obj{"command": build})
+	}
+	script = strings.ReplaceAll(script, "@@tool", "@@also") + useDrover("exec", obj{"command": "./build.sh"})
+	reply := b.mcp().spawn(script, awaited, obj{"workdir": elsewhere}).Reply
+	contains(t, reply, "echo own-", "own-42")
+	omits(t, reply, "other-")
+	equal(t, "the misses", strings.Count(reply, "allowlist miss"), 3)
 }

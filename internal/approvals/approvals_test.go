@@ -76,7 +76,7 @@ func TestReadingInsideTheWorkspace(t *testing.T) {
 		name, text, _ := strings.Cut(strings.ReplaceAll(call, "DIR", dir), " ")
 		var in input
 		must(t, json.Unmarshal([]byte(text), &in))
-		if in.readsInside(NativeCall{ToolCall: agent.ToolCall{Name: name}, Workspace: dir}) != want {
+		if in.readsInside(NativeCall{ToolCall: agent.ToolCall{Name: name}, Dir: dir, Workspace: dir}) != want {
 			t.Errorf("%s should be %v", call, want)
 		}
 	}

@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -50,8 +51,9 @@ func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy
 // judgePlan judges a command in the very folder, environment and shell that it would get.
 func (d *Desk) judgePlan(call *api.Call, command wire.Command, start protocol.Start) (judgement, error) {
 	j, err := d.judge(call.Session, call.Settings.Policy, policy.Command{
-		Line: command.Line, Shell: start.Program.Args[0], Dir: start.Record.Dir, Workspace: call.ClientDir, Terminal: command.Pty,
-		Env: strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
+		Line: command.Line, Shell: start.Program.Args[0], Dir: start.Record.Dir, Terminal: command.Pty,
+		Workspace: cmp.Or(call.Granted.Workspace, call.ClientDir), // under a keeper, the client's own folder is of its choosing
+		Env:       strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
 	})
 	if j.secrets = mask.NewSet(start.Mask); j.outcome() == drover.Asked {
 		j.secrets = callersSecrets(call) // or an agent could hide a part of its command by naming that in env

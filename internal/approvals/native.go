@@ -19,11 +19,12 @@ import (
 // NativeCall is a call of one of a hosted agent's own tools.
 type NativeCall struct {
 	agent.ToolCall
-	Session   sessionkey.Key
-	RunID     string
-	Workspace string
-	Env       shell.Env
-	Secrets   *mask.Set
+	Session sessionkey.Key
+	RunID   string
+	// Dir is where the agent runs. Its requester may have chosen that, but not Workspace.
+	Dir, Workspace string
+	Env            shell.Env
+	Secrets        *mask.Set
 	// Settings returns those that apply now, or why the tool is turned off.
 	Settings func() (config.Settings, error)
 }
@@ -41,7 +42,7 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	var in input
 	_ = json.Unmarshal(call.Input, &in) // what has no arguments misses
 	request := drover.Approval{
-		Kind: KindTool, SessionKey: string(call.Session), RunID: call.RunID, Dir: call.Workspace, ToolName: call.Name, Input: call.Input,
+		Kind: KindTool, SessionKey: string(call.Session), RunID: call.RunID, Dir: call.Dir, ToolName: call.Name, Input: call.Input,
 	}
 	if call.Class == "exec" {
 		request.Command, _ = in.text("command")
@@ -78,7 +79,7 @@ func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judg
 	part := policy.Part{Text: call.Name, Miss: "of an agent's own tools, only listed commands and reading inside the workspace need no approval"}
 	if line, ok := in.text("command"); ok && call.Class == "exec" && call.Name != "PowerShell" && call.Name != "REPL" && in.isPlainCommand() {
 		// The agent's shell keeps its folder from call to call, so that is not known.
-		command := policy.Command{Line: line, Shell: "bash", Dir: call.Workspace, Workspace: call.Workspace, Env: call.Env, Adrift: true}
+		command := policy.Command{Line: line, Shell: "bash", Dir: call.Dir, Workspace: call.Workspace, Env: call.Env, Adrift: true}
 		j, err := d.judge(call.Session, under, command)
 		// Nor is which shell it has picked.
 		if _, noZsh := call.Env.LookPath("zsh"); err == nil && j.isListed() && noZsh == nil && filepath.Base(call.Env.Get("SHELL")) != "bash" {
@@ -103,7 +104,7 @@ func (in input) isPlainCommand() bool {
 }
 
 func (in input) readsInside(call NativeCall) bool {
-	namesPlace := call.Name == "Glob" || call.Name == "Grep" // these default to the workspace
+	namesPlace := (call.Name == "Glob" || call.Name == "Grep") && call.isInside("") // these default to the agent's folder
 	for name := range in {
 		text, isText := in.text(name)
 		switch lower := strings.ToLower(name); {
@@ -113,15 +114,23 @@ func (in input) readsInside(call NativeCall) bool {
 			if i := strings.IndexAny(text, "*?[{"); i >= 0 {
 				root = text[:strings.LastIndexByte(text[:i], '/')+1]
 			}
-			if !isText || strings.Contains(text, "..") || !policy.Inside(call.Workspace, root) ||
+			if !isText || strings.Contains(text, "..") || !call.isInside(root) ||
 				slices.ContainsFunc([]string{"{/", ",/", "{~", ",~", "}/"}, func(s string) bool { return strings.Contains(text, s) }) {
 				return false
 			}
 		case strings.Contains(lower, "path"), strings.Contains(lower, "file"), strings.Contains(lower, "dir"):
-			if namesPlace = true; !isText || text != strings.TrimSpace(text) || !policy.Inside(call.Workspace, text) {
+			if namesPlace = true; !isText || text != strings.TrimSpace(text) || !call.isInside(text) {
 				return false
 			}
 		}
 	}
 	return namesPlace
+}
+
+// isInside reports whether a path, as the agent would read it, is in the workspace.
+func (call NativeCall) isInside(path string) bool {
+	if !filepath.IsAbs(path) && !strings.HasPrefix(path, "~") {
+		path = call.Dir + "/" + path
+	}
+	return policy.Inside(call.Workspace, path)
 }

@@ -229,7 +229,7 @@ func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 	if err != nil {
 		return err
 	}
-	native.Workspace, native.Env = stored.Dir, slices.Clone(stored.BaseEnv)
+	native.Dir, native.Workspace, native.Env = stored.Dir, cmp.Or(stored.Granted.Workspace, stored.Dir), slices.Clone(stored.BaseEnv)
 	file, settings, _ := s.settings()          // native.Settings reports an error
 	runtime, _ := file.Runtime(stored.Runtime) // one that is gone adds nothing
 	for name, value := range runtime.Env {
