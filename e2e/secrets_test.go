@@ -105,6 +105,33 @@ func TestAHostedAgentsSecretsAreMaskedAlsoAfterACrash(t *testing.T) {
 	})
 }
 
+func TestSecretsAreMaskedWhereverACommandOrTaskIsShown(t *testing.T) {
+	b := newBox(t).hostFake(policyOf(onMiss))
+	m := b.withSecret().mcp()
+	pending := m.exec("touch "+demoSecret, obj{"yieldMs": 10})
+	b.resolve(pending.ApprovalID, drover.Deny)
+	shown := map[string]string{"a pending call": string(pending.Details), "a denial": b.news(), "a check": b.cli("policy", "check", "touch "+demoSecret).stdout}
+
+	child := m.spawn("@@say "+demoSecret, awaited)
+	shown["a child's task"] = b.taskOfRun(child.RunID).Description
+	sent := m.spawned(m.tool("sessions_send", obj{"sessionKey": child.SessionKey, "message": "@@say " + demoSecret}, awaited))
+	shown["a message's task"] = b.taskOfRun(sent.RunID).Description
+
+	var schedule drover.Schedule
+	must(t, b.call("cron.add", obj{"schedule": obj{"at": "1h"}, "payload": obj{"command": "echo " + demoSecret + " | head -c 9"}}, &schedule))
+	shown["a new schedule"], shown["the schedules"] = schedule.Payload.Command, m.tool("cron", obj{"action": "list"}).Text
+	for what, text := range shown {
+		if strings.Contains(text, demoSecret) || !strings.Contains(text, "masked") {
+			t.Errorf("%s is shown as %s", what, text)
+		}
+	}
+
+	m.tool("cron", obj{"action": "update", "id": schedule.ID, "command": schedule.Payload.Command, "at": "1ms"})
+	notices, err := b.as(schedule.SessionKey).Notices(b.ctx(), patience)
+	must(t, err)
+	contains(t, fmt.Sprint(notices), demoSecret[:9])
+}
+
 // BenchmarkFlood is 256 MiB of output from one command, with no secret to mask and with twenty.
 func BenchmarkFlood(b *testing.B) {
 	client, err := drover.Dial(drover.Options{Home: b.TempDir(), Binary: binary})

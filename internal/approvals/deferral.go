@@ -304,6 +304,6 @@ func (g *Guard) close(tx *store.Tx, d *deferral, j *job.Job, refusal error, noti
 	}
 	return g.Inbox.Post(tx, drover.Notice{
 		ID: noticeID(d.id), SessionKey: string(d.Session), Kind: KindExec, CreatedAt: now(),
-		Text: fmt.Sprintf("The command (%s) that waited for approval %s has no session: %v.", shell.Name(d.Args.Line), d.id, refusal),
+		Text: fmt.Sprintf("The command (%s) that waited for approval %s has no session: %v.", shell.Name(approval.Command), d.id, refusal),
 	}, d.Client)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/watch"
 	"github.com/drover/drover/internal/wire"
@@ -126,7 +127,7 @@ func (g *Guard) startOrAsk(ctx context.Context, call *api.Call, r Request, id st
 	start, err := r.Plan(call, r.Args)
 	if err != nil {
 		if errors.Is(err, wire.Denied) {
-			_ = g.audit(masked(request, callersSecrets(call)), drover.Refused, err.Error()) // it is refused either way
+			_ = g.audit(masked(request, call.Secrets()), drover.Refused, err.Error()) // it is refused either way
 		}
 		return nil, nil, err
 	}
@@ -211,11 +212,11 @@ func (g *Guard) endedRefusal(id string) error {
 }
 
 // Answer is the exec tool's result for a command that waits.
-func (p *PendingError) Answer(name string) *api.Answer {
+func (p *PendingError) Answer() *api.Answer {
 	return &api.Answer{
 		Text: fmt.Sprintf("[Not started: it waits for a person's approval (approvalId %s, for up to %v), because of %s. "+
 			"They answer with `drover approvals`. If they allow it, it starts in the background; either way you get a notice. Do not run it again.]",
 			p.ID, time.Until(p.ExpiresAt.Time()).Round(time.Second), p.Reason),
-		Details: drover.Result{Job: drover.Job{Status: drover.ApprovalPending, Name: name, Dir: p.Dir}, ApprovalID: p.ID, ExpiresAt: p.ExpiresAt},
+		Details: drover.Result{Job: drover.Job{Status: drover.ApprovalPending, Name: shell.Name(p.Command), Dir: p.Dir}, ApprovalID: p.ID, ExpiresAt: p.ExpiresAt},
 	}
 }

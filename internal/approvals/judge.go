@@ -56,13 +56,9 @@ func (d *Desk) judgePlan(call *api.Call, command wire.Command, start protocol.St
 		Env:       strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
 	})
 	if j.secrets = mask.NewSet(start.Mask); j.outcome() == drover.Asked {
-		j.secrets = callersSecrets(call) // or an agent could hide a part of its command by naming that in env
+		j.secrets = call.Secrets() // or an agent could hide a part of its command by naming that in env
 	}
 	return j, err
-}
-
-func callersSecrets(call *api.Call) *mask.Set {
-	return mask.NewSet(call.Config.Secrets(call.Settings, call.Env.Get("HOME"), call.Env))
 }
 
 // masked returns a request as it is shown and stored.
@@ -192,7 +188,7 @@ func (d *Desk) check(_ context.Context, call *api.Call, command wire.Command) (d
 	j, err := d.judgePlan(call, command, start)
 	verdict.Outcome = j.outcome()
 	for _, part := range j.parts {
-		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: cut(part.Text, partChars), Rule: part.Rule, Miss: cut(part.Miss, 2*partChars)})
+		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: j.shown(part.Text, partChars), Rule: part.Rule, Miss: j.shown(part.Miss, 2*partChars)})
 	}
 	return verdict, err
 }

@@ -53,7 +53,7 @@ func (s *Scheduler) add(_ context.Context, call *api.Call, in wire.Schedule) (ad
 			err = s.create(tx, call, r, in)
 		}
 		if err == nil {
-			added = r.Schedule
+			added = r.shown()
 		}
 		return err
 	})
@@ -99,11 +99,19 @@ func (s *Scheduler) change(call *api.Call, r *record, in wire.Schedule) (err err
 		r.Timing, err = mergeTiming(r.Timing, drover.Timing(in.Timing), s.clock.now(), strings.TrimPrefix(call.Env.Get("TZ"), ":"))
 		r.RetiredAt = 0
 	}
+	if in.Payload.Command != "" && in.Payload.Command == r.MaskedCommand { // it has been read, and is sent back
+		in.Payload.Command = r.Payload.Command
+	}
 	if err == nil && (isNew || in.Payload != wire.Payload{}) {
 		r.Payload, err = mergePayload(r.Payload, drover.Payload(in.Payload))
 	}
 	if err != nil {
 		return wire.Refuse(wire.Invalid, "%v", err)
+	}
+	if r.Payload.Command != before.Payload.Command {
+		if r.MaskedCommand = call.Secrets().Text(r.Payload.Command); r.MaskedCommand == r.Payload.Command {
+			r.MaskedCommand = ""
+		}
 	}
 	isAltered := r.Timing != before.Timing || store.Encoded(r.Payload) != store.Encoded(before.Payload)
 	if r.Timing != before.Timing || r.Enabled != before.Enabled || isAltered && r.State.Failures > 0 {
@@ -139,7 +147,7 @@ func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUp
 				return err
 			}
 		}
-		if updated = r.Schedule; r.RetiredAt == 0 {
+		if updated = r.shown(); r.RetiredAt == 0 {
 			return checkRoom(tx, r)
 		}
 		return nil
@@ -239,7 +247,7 @@ func (s *Scheduler) list(ctx context.Context, call *api.Call, in wire.ScheduleFi
 	})
 	for _, r := range records {
 		if !r.Removed && call.Sees(r.SessionKey) {
-			list.Schedules = append(list.Schedules, r.Schedule)
+			list.Schedules = append(list.Schedules, r.shown())
 		}
 	}
 	return list, err

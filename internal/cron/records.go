@@ -25,6 +25,8 @@ type record struct {
 	Umask   int            `json:"umask"`
 	BaseEnv shell.Env      `json:"baseEnv"`
 	Granted sandbox.Rights `json:"granted,omitzero"`
+	// MaskedCommand is set if the payload's command has a secret of the caller that gave it.
+	MaskedCommand string `json:"maskedCommand,omitempty"`
 	// Recipient gets its notices. It is the owner, unless that is itself a run of a schedule and will soon be gone.
 	Recipient string `json:"recipient"`
 	// Call is the last call that changed it, which a retry must not do again.
@@ -34,6 +36,15 @@ type record struct {
 	Removed   bool           `json:"removed,omitempty"`
 	// Live is set along with State.RunID.
 	Live *liveRun `json:"live,omitempty"`
+}
+
+// shown is the schedule as callers get it.
+func (r *record) shown() drover.Schedule {
+	schedule := r.Schedule
+	if schedule.Payload.Kind == command && r.MaskedCommand != "" {
+		schedule.Payload.Command = r.MaskedCommand
+	}
+	return schedule
 }
 
 // liveRun is what a run that has not ended needs, whatever becomes of its schedule.

@@ -175,7 +175,7 @@ func (t tools) planMessage(call *api.Call, id string, target drover.Session, mes
 		RunInfo: hosting.RunInfo{ID: id, Session: key, Lane: config.MainLane}, Prompt: message,
 		Task: drover.Task{Label: target.Label, RequesterSessionKey: string(call.Session)},
 	}
-	request.Task.Description, _ = hosting.Cut(message, taskChars)
+	request.Task.Description, _ = hosting.Cut(call.Secrets().Text(message), taskChars)
 	if target.SpawnedBy != string(call.Session) {
 		request.Prompt = fmt.Sprintf("[This message is from the session %q, not from a person.]\n%s", call.Session, message)
 	}

@@ -92,7 +92,7 @@ func (t tools) planChild(call *api.Call, info hosting.RunInfo, model string, in 
 	origin, err := hosting.OriginOf(call)
 	origin.Dir, origin.Label, origin.Model, origin.SystemPrompt = dir, in.Label, model, systemPrompt(call, info.Session, in.Label)
 	origin.Runtime = cmp.Or(strings.TrimSpace(in.Runtime), call.Settings.Hosting.Runtime)
-	description, _ := hosting.Cut(in.Task, taskChars)
+	description, _ := hosting.Cut(call.Secrets().Text(in.Task), taskChars)
 	request := hosting.Request{RunInfo: info, Prompt: in.Task, Origin: origin, Task: drover.Task{Label: in.Label, Description: description}}
 	return request, cmp.Or(err, t.host.CheckRuntime(call.Config, origin))
 }

@@ -34,7 +34,7 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 	}
 	j, err := t.launch(ctx, call, approvals.Request{Args: args, Plan: planExec, YieldAt: approvalYield(call, args)})
 	if pending, ok := errors.AsType[*approvals.PendingError](err); ok {
-		return pending.Answer(shell.Name(args.Line)), nil
+		return pending.Answer(), nil
 	} else if err != nil {
 		return nil, err
 	}
