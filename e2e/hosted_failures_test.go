@@ -95,6 +95,7 @@ func TestHostedKeeperIsKilled(t *testing.T) {
 		command, cli := b.pidIn("pid"), b.cliOf("main")
 		must(t, cli.keeper.Signal(signal))
 		contains(t, b.failureOf(id), cause)
+		equal(t, "whether its task is lost", b.taskOfRun(id).Status == drover.TaskLost, signal == syscall.SIGKILL)
 		equal(t, "something lives", command.Alive() || cli.process.Alive(), false)
 		must(t, os.Remove(filepath.Join(b.work, "pid")))
 		equal(t, "whether it remembers", b.say("main", "@@recall plover"), "yes")

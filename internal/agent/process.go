@@ -188,3 +188,12 @@ func (p *Process) Stop(ctx context.Context) (Exit, error) {
 	stderr, _ := output.Tail(log, stderrChars, false) // the ending matters more
 	return Exit{Exit: *s.Exit, Stderr: strings.TrimSpace(stderr)}, nil
 }
+
+// IsLost reports whether its keeper is gone, and left no exit status.
+func (p *Process) IsLost() bool {
+	if p == nil {
+		return false
+	}
+	exit := p.job.Snapshot().Exit
+	return exit != nil && exit.Reason == jobdir.Lost
+}

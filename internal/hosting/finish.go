@@ -29,6 +29,9 @@ func (r *run) finish(failure error, hadTurn bool) {
 		status, result.Status = cmp.Or(stop.Status, drover.TaskFailed), drover.RunError
 		result.Error, _ = Cut(r.secrets.Text(failure.Error()), maxErrorChars)
 	}
+	if _, isLost := errors.AsType[lostError](failure); isLost {
+		status = drover.TaskLost
+	}
 	if stopped {
 		result.Reply = r.lastWords()
 	}
@@ -136,6 +139,8 @@ func outcomeText(status drover.TaskStatus) string {
 		return "timed out"
 	case drover.TaskCancelled:
 		return "was cancelled"
+	case drover.TaskLost:
+		return "was lost"
 	default:
 		return "failed"
 	}

@@ -213,13 +213,20 @@ func (r *run) turn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.secrets = turn.Checkpoint().Process.Secrets()
+	process := turn.Checkpoint().Process
+	r.secrets = process.Secrets()
 	r.follow(turn)
 	outcome, err := turn.Outcome()
 	crashpoint.Reach(TurnOver)
 	r.conclude(turn.Checkpoint(), outcome, err)
+	if err != nil && process.IsLost() {
+		return lostError{err}
+	}
 	return err
 }
+
+// lostError is the failure of a turn whose keeper is gone.
+type lostError struct{ error }
 
 // begin starts a turn, and stores that it has before the prompt is sent.
 func (r *run) begin(ctx context.Context) (agent.Turn, error) {
