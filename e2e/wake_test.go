@@ -125,3 +125,15 @@ func TestALoopOfWakesIsBounded(t *testing.T) {
 	b.say("main", "@@say enough\n@@later say heard")
 	contains(t, b.settle("main", 13)[12], "again")
 }
+
+func TestCancellingAQueuedMessageCostsNoWake(t *testing.T) {
+	b := newBox(t).hostFake("")
+	pause, reached, resume := b.pause()
+	b.send("main", pause+"@@say done")
+	reached()
+	b.ended(b.spawn("main", "echo built"))
+	_, err := b.op.CancelTask(b.ctx(), b.send("main", "never mind"))
+	must(t, err)
+	resume()
+	contains(t, b.settle("main", 2)[1], "built")
+}

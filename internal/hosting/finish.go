@@ -51,7 +51,7 @@ func (r *run) finish(failure error, hadTurn bool) {
 	result.EndedAt, r.record.Phase, r.record.Prompt, r.record.Notices = now(), "", "", nil
 	r.save(func(tx *store.Tx) error {
 		return errors.Join(r.endTask(tx, status, stop.Orphaned), h.Approvals.Withdraw(tx, r.ID),
-			r.closeSession(tx, stopped || failure != nil && r.IsWake, deletes), h.publish(tx, *result, result.Status))
+			r.closeSession(tx, stopped && hadTurn || failure != nil && r.IsWake, deletes), h.publish(tx, *result, result.Status))
 	})
 	r.enforceBudget()
 }
