@@ -175,7 +175,7 @@ func Stats(result drover.Run) string {
 func ReplyText(result drover.Run, chars int) string {
 	reply, isCut := Cut(result.Reply, chars)
 	if isCut {
-		reply += "\n[The reply is cut here; sessions_history has more.]"
+		reply += "\n[The reply is cut here; sessions_history has more, unless its session was deleted.]"
 	}
 	switch {
 	case IsSilent(result.Reply):
