@@ -105,36 +105,37 @@ func hostingKeys() []key {
 	}
 	perAgent := []key{
 		runtimeChoice(defaults + "runtime"),
-		setting(defaults+"model", readModel, func(s *Settings, model string) { s.Hosting.Model = model }),
-		setting(defaults+"models", readModels, func(s *Settings, models []string) { s.Hosting.Models = models }),
+		setting(defaults+"model", modelShape, readModel, func(s *Settings, model string) { s.Hosting.Model = model }),
+		setting(defaults+"models", modelsShape, readModels, func(s *Settings, models []string) { s.Hosting.Models = models }),
 		number(defaults+"timeoutSeconds", bounds{3600, 0, math.MaxInt32}, func(s *Settings, n int64) { s.Hosting.RunTimeout = seconds(n) }),
 		section(defaults + "subagents"),
 	}
 	keys := slices.Clone(perAgent)
 	for _, k := range perAgent {
-		keys = append(keys, key{path: entry + k.name(), read: k.read})
+		keys = append(keys, key{path: entry + k.name(), read: k.read, shape: k.shape})
 	}
 	return append(keys,
 		laneSize(defaults+"maxConcurrent", MainLane),
 		laneSize(defaults+"subagents.maxConcurrent", SubagentLane),
-		setting(defaults+"subagents.model", readModel, func(s *Settings, model string) { s.Hosting.SubagentModel = model }),
+		setting(defaults+"subagents.model", modelShape, readModel, func(s *Settings, model string) { s.Hosting.SubagentModel = model }),
 		number(defaults+"subagents.maxSpawnDepth", bounds{1, 1, 16}, func(s *Settings, n int64) { s.Hosting.MaxSpawnDepth = int(n) }),
 		number(defaults+"subagents.maxChildren", bounds{20, 1, 10_000}, func(s *Settings, n int64) { s.Hosting.MaxChildren = int(n) }).or("maxChildrenPerAgent"),
-		setting(defaults+"subagents.maxCostUsd", readDollars, func(s *Settings, usd float64) { s.Hosting.MaxCostUSD = usd }),
+		setting(defaults+"subagents.maxCostUsd", dollarsShape, readDollars, func(s *Settings, usd float64) { s.Hosting.MaxCostUSD = usd }),
 		number("tools.exec.approvalTimeoutMs", bounds{1_800_000, 100, 7 * 86_400_000}, func(s *Settings, n int64) {
 			s.Hosting.ApprovalTimeout = time.Duration(n) * time.Millisecond
 		}),
 		section("cron"),
 		laneSize("cron.maxConcurrentRuns", CronLane),
-		key{path: "runtimes", read: readRuntimes},
+		key{path: "runtimes", read: readRuntimes, shape: runtimesShape},
 		section("announce"),
-		key{path: "announce.webhook", read: readWebhook},
+		key{path: "announce.webhook", read: readWebhook, shape: webhookShape},
 	)
 }
 
 func runtimeChoice(path string) key {
 	return key{
 		path:  path,
+		shape: runtimeChoiceShape,
 		start: func(s *Settings, _ func(string) string) { s.Hosting.Runtime = ClaudeKind },
 		read: func(r *reader, m member) error {
 			if _, isOpenClaws := m.value.(object); isOpenClaws {

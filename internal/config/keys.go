@@ -17,6 +17,8 @@ type key struct {
 	start func(s *Settings, getenv func(string) string)
 	// decoy marks a name that is listed only to catch mistakes, and so is never suggested.
 	decoy bool
+	// shape describes its values, for the schema. A key that has none takes any.
+	shape shape
 }
 
 func (k key) parent() string { return k.path[:max(0, strings.LastIndexByte(k.path, '.'))] }
@@ -50,7 +52,7 @@ func keys() []key {
 		toolList("tools.deny", func(t *toolRules) *patterns { return &t.deny }),
 		toolList("tools.allow", func(t *toolRules) *patterns { return &t.allow }),
 		toolList("tools.alsoAllow", func(t *toolRules) *patterns { return &t.alsoAllow }),
-		{path: "tools.profile", read: readProfile},
+		{path: "tools.profile", read: readProfile, shape: wordShape(profiles...)},
 
 		section("tools.exec"),
 		number("tools.exec.backgroundMs", bounds{10_000, 10, 120_000}, func(s *Settings, n int64) { s.Yield = ms(n) }, "OPENCLAW_BASH_YIELD_MS", "PI_BASH_YIELD_MS"),
@@ -68,12 +70,12 @@ func keys() []key {
 		flag("tools.exec.notifyOnExit", true, func(s *Settings, on bool) { s.NotifyOnExit = on }),
 		flag("tools.exec.notifyOnExitEmptySuccess", false, func(s *Settings, on bool) { s.NotifyOnExitEmptySuccess = on }),
 
-		{path: "listen", read: readListen},
+		{path: "listen", read: readListen, shape: listenShape},
 
 		section("agents"),
 		section("agents.defaults"),
-		{path: "agents.entries", read: readAgentEntries},
-		{path: "agents.list", read: readAgentList},
+		{path: "agents.entries", read: readAgentEntries, shape: agentEntriesShape},
+		{path: "agents.list", read: readAgentList, shape: agentListShape},
 		sameAs("agents.entries.*.tools", "tools"),
 		sameAs("agents.entries.*.sandbox", "agents.defaults.sandbox"),
 

@@ -30,7 +30,7 @@ func (b bounds) read(m member) (int64, error) {
 // number is a numeric setting. The first of the variables in env that holds a
 // number replaces its default.
 func number(path string, b bounds, set func(*Settings, int64), env ...string) key {
-	k := setting(path, b.read, set)
+	k := setting(path, b.shape, b.read, set)
 	k.start = func(s *Settings, getenv func(string) string) {
 		for _, name := range env {
 			if text := strings.TrimSpace(getenv(name)); text != "" {
@@ -47,7 +47,7 @@ func number(path string, b bounds, set func(*Settings, int64), env ...string) ke
 
 // homeNumber is a numeric setting that all agents share.
 func homeNumber(path string, b bounds, set func(*Config, int64)) key {
-	return key{path: path, read: func(r *reader, m member) error {
+	return key{path: path, shape: b.shape, read: func(r *reader, m member) error {
 		if r.scope != &r.config.global {
 			return m.errorf("cannot differ between agents; move it to %s", path)
 		}
@@ -58,7 +58,7 @@ func homeNumber(path string, b bounds, set func(*Config, int64)) key {
 }
 
 func flag(path string, initial bool, set func(*Settings, bool)) key {
-	k := setting(path, func(m member) (bool, error) {
+	k := setting(path, flagShape(initial), func(m member) (bool, error) {
 		on, ok := m.value.(bool)
 		if !ok {
 			return false, m.mustBe("true or false")
@@ -71,13 +71,13 @@ func flag(path string, initial bool, set func(*Settings, bool)) key {
 
 // choice is a setting that is one of words, by default the first.
 func choice(path string, set func(*Settings, string), words ...string) key {
-	k := setting(path, func(m member) (string, error) { return m.oneOf(words...) }, set)
+	k := setting(path, wordShape(words...), func(m member) (string, error) { return m.oneOf(words...) }, set)
 	k.start = func(s *Settings, _ func(string) string) { set(s, words[0]) }
 	return k
 }
 
 func folders(path string, set func(*Settings, []string)) key {
-	return setting(path, func(m member) ([]string, error) {
+	return setting(path, textsShape, func(m member) ([]string, error) {
 		dirs, err := m.strings(`["~/bin"]`)
 		for _, dir := range dirs {
 			switch {
@@ -92,8 +92,8 @@ func folders(path string, set func(*Settings, []string)) key {
 }
 
 // setting is a key whose value ends up in Settings.
-func setting[T any](path string, read func(member) (T, error), set func(*Settings, T)) key {
-	return key{path: path, read: func(r *reader, m member) error {
+func setting[T any](path string, values shape, read func(member) (T, error), set func(*Settings, T)) key {
+	return key{path: path, shape: values, read: func(r *reader, m member) error {
 		value, err := read(m)
 		r.change(func(s *Settings) { set(s, value) })
 		return err
@@ -105,13 +105,13 @@ func section(path string) key { return sameAs(path, path) }
 
 // sameAs is an object that holds the keys below another path.
 func sameAs(path, other string) key {
-	return key{path: path, read: func(r *reader, m member) error { return r.section(other, m) }}
+	return key{path: path, shape: sectionShape(other), read: func(r *reader, m member) error { return r.section(other, m) }}
 }
 
 // unsupported is a key for a feature that drover lacks. It accepts only the
 // values, as [node.String] writes them, that leave the feature off.
 func unsupported(path, feature string, off ...string) key {
-	return key{path: path, read: func(_ *reader, m member) error {
+	return key{path: path, shape: literalShape(off), read: func(_ *reader, m member) error {
 		if slices.Contains(off, m.String()) {
 			return nil
 		}
@@ -121,7 +121,7 @@ func unsupported(path, feature string, off ...string) key {
 
 // mistake is a name that people reach for, though it is not close to the right one.
 func mistake(path, advice string) key {
-	return key{path: path, decoy: true, read: func(_ *reader, m member) error {
+	return key{path: path, decoy: true, shape: noShape, read: func(_ *reader, m member) error {
 		return m.errorf("is not a setting; %s", advice)
 	}}
 }
@@ -129,7 +129,7 @@ func mistake(path, advice string) key {
 // lookalike is a section of OpenClaw's that has the name of a restriction at
 // another level, so that a restriction may stray into it.
 func lookalike(path string) key {
-	return key{path: path, decoy: true, read: func(r *reader, m member) error {
+	return key{path: path, decoy: true, shape: sectionShape(path), read: func(r *reader, m member) error {
 		if _, ok := m.value.(object); !ok {
 			return r.misplaced(m)
 		}

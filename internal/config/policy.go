@@ -64,10 +64,10 @@ func policyKeys() []key {
 	const exec = "tools.exec."
 	const listThem = "list the programs in allowlist"
 	return []key{
-		key{path: exec + "security", read: readSecurity}.or("mode"),
-		{path: exec + "ask", read: readAsk},
-		{path: exec + "allowlist", read: readAllowlist},
-		setting(exec+"askFallback", func(m member) (string, error) { return m.oneOf(Deny, Allowlist, Full) },
+		key{path: exec + "security", read: readSecurity, shape: wordShape(Full, Allowlist, Deny, "ask", "auto")}.or("mode"),
+		{path: exec + "ask", read: readAsk, shape: wordShape(AskOff, AskOnMiss, AskAlways)},
+		{path: exec + "allowlist", read: readAllowlist, shape: allowlistShape},
+		setting(exec+"askFallback", wordShape(Deny, Allowlist, Full), func(m member) (string, error) { return m.oneOf(Deny, Allowlist, Full) },
 			func(s *Settings, word string) { s.Policy.fallback = word }),
 		unsupported(exec+"strictInlineEval", "telling an interpreter's inline code from a script, but by a rule's words", "false"),
 		allowlistExtra(exec+"safeBins", listThem),
@@ -136,6 +136,9 @@ func readAllowlist(r *reader, m member) error {
 	return nil
 }
 
+// ruleBookkeeping is what OpenClaw notes in a rule.
+const ruleBookkeeping = "id source commandText lastUsedAt lastUsedCommand lastResolvedPath"
+
 func readRule(m member) (rule policy.Rule, err error) {
 	switch value := m.value.(type) {
 	case string:
@@ -143,7 +146,7 @@ func readRule(m member) (rule policy.Rule, err error) {
 	case object:
 		var glob, arguments string
 		readers := map[string]func(member) error{"pattern": into(&glob, member.text), "argPattern": into(&arguments, member.text)}
-		for note := range strings.FieldsSeq("id source commandText lastUsedAt lastUsedCommand lastResolvedPath") { // OpenClaw's bookkeeping
+		for note := range strings.FieldsSeq(ruleBookkeeping) {
 			readers[note] = func(member) error { return nil }
 		}
 		if err := m.fields(readers); err != nil {

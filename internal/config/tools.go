@@ -123,7 +123,7 @@ func (p patterns) match(t tool) bool {
 }
 
 func toolList(path string, field func(*toolRules) *patterns) key {
-	return key{path: path, read: func(r *reader, m member) error {
+	return key{path: path, shape: textsShape, read: func(r *reader, m member) error {
 		entries, err := m.strings(`["process"]`)
 		for i, entry := range entries {
 			entries[i] = strings.ToLower(strings.TrimSpace(entry))
@@ -156,8 +156,10 @@ func checkToolName(m member, entry string) error {
 	return nil
 }
 
+var profiles = []string{"full", "coding", "messaging", "minimal"}
+
 func readProfile(r *reader, m member) error {
-	name, err := m.oneOf("full", "coding", "messaging", "minimal")
+	name, err := m.oneOf(profiles...)
 	r.scope.tools.profile = profile{m.path, name}
 	return err
 }
@@ -166,7 +168,7 @@ func readProfile(r *reader, m member) error {
 // does not know about a call. They are harmless only if they forbid none of its tools.
 // But it does know a sub-agent when one calls a delegating tool.
 func conditionalRules(path, condition string) key {
-	return key{path: path, read: func(r *reader, m member) error {
+	return key{path: path, shape: casesShape, read: func(r *reader, m member) error {
 		cases, err := m.members()
 		if err != nil {
 			return err

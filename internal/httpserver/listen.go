@@ -30,6 +30,12 @@ func Listen(settings config.Listen) (listener net.Listener, url string, err erro
 	return tls.NewListener(listener, secure), "https://" + listener.Addr().String(), nil
 }
 
+// CheckListen returns what Listen would find wrong with settings, and opens nothing.
+func CheckListen(settings config.Listen) error {
+	_, _, err := checkListen(settings)
+	return err
+}
+
 // checkListen takes no name but localhost, since another may resolve to anything.
 func checkListen(settings config.Listen) (address netip.AddrPort, secure *tls.Config, err error) {
 	text := settings.Address
