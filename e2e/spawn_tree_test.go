@@ -230,3 +230,25 @@ func TestAChildsWorkdirDoesNotWidenTheAllowlist(t *testing.T) {
 	omits(t, reply, "other-")
 	equal(t, "the misses", strings.Count(reply, "allowlist miss"), 3)
 }
+
+func TestAStopTakesTheServicesOfFinishedChildren(t *testing.T) {
+	b := newBox(t).hostFake(`agents: {defaults: {subagents: {maxSpawnDepth: 2}}}`)
+	spawn := func(script string) string {
+		return useDrover("sessions_spawn", obj{"task": script, "timeoutSeconds": 600})
+	}
+	serve := func(name string) string {
+		return useDrover("exec", obj{"command": "echo $$ >" + name + "; exec sleep 600", "background": true, "timeout": 0})
+	}
+	b.say("main", spawn(serve("earlier")))
+	pause, reached, _ := b.pause()
+	top := b.send("main", spawn(serve("child")+spawn(serve("grandchild")))+pause)
+	reached()
+	earlier, child, grandchild := b.pidIn("earlier"), b.pidIn("child"), b.pidIn("grandchild")
+	alive := func() string { return fmt.Sprint(earlier.Alive(), child.Alive(), grandchild.Alive()) }
+	equal(t, "the services", alive(), "true true true")
+	_, err := b.op.CancelTask(b.ctx(), top)
+	must(t, err)
+	equal(t, "the services after the run is cancelled", alive(), "true false false")
+	must(t, b.op.DeleteSession(b.ctx(), "main"))
+	equal(t, "the services after the session is deleted", alive(), "false false false")
+}

@@ -43,6 +43,7 @@ func (r *run) finish(failure error, hadTurn bool) {
 	if stopped || failure != nil && r.Session.IsDelegate() {
 		reason := Stop{Status: drover.TaskCancelled, Reason: "its requester's run was stopped", Orphaned: stop.Orphaned || deletes}
 		_, _ = h.Stop(context.Background(), reason, func(other RunInfo) bool { return other.Child != nil && other.Child.ParentRun == r.ID })
+		h.killServices(r.hasSpawned)
 	}
 	if hadTurn && r.Session.IsDelegate() && (failure != nil || deletes) {
 		h.killCommands(r.Session)

@@ -109,6 +109,23 @@ func (h *Host) killCommands(key sessionkey.Key) {
 	h.Ledger.CatchUp(context.Background(), "")
 }
 
+// killServices stops what the finished sub-agents that match have left running.
+func (h *Host) killServices(matches func(sessionkey.Key) bool) {
+	owners := map[sessionkey.Key]bool{}
+	for _, j := range h.Jobs.List() {
+		if key := sessionkey.Key(j.Session); key.IsSubagent() && !j.Snapshot().Done() {
+			owners[key] = true
+		}
+	}
+	var kills sync.WaitGroup
+	for key := range owners {
+		if !h.isBusy(key) && matches(key) {
+			kills.Go(func() { h.killCommands(key) })
+		}
+	}
+	kills.Wait()
+}
+
 // Delete stops a session's work, and deletes its transcript. It reports whether there was such a session.
 func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, err error) {
 	if stored, err := store.Read(h.Store, func(q store.Querier) (*sessionRecord, error) { return findSession(q, key) }); stored == nil && len(h.matching(of(key))) == 0 {
@@ -125,6 +142,7 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 		s.cool()
 		_, err := h.Stop(context.Background(), orphaned, func(r RunInfo) bool { return r.Session != key && of(key)(r) })
 		h.killCommands(key)
+		h.killServices(func(below sessionkey.Key) bool { return h.Descends(below, key) })
 		outcome <- errors.Join(err, h.Store.Write(func(tx *store.Tx) error {
 			_, err := tx.Exec(`UPDATE runs SET body = json_remove(body, '$.result.reply') WHERE session = ?`, key)
 			return errors.Join(err, h.erase(tx, key))

@@ -38,6 +38,23 @@ func (h *Host) Descends(key, ancestor sessionkey.Key) bool {
 	return slices.Contains(line, ancestor)
 }
 
+// hasSpawned reports whether a session is a sub-agent that this run started, at any depth. In doubt, it is not.
+func (r *run) hasSpawned(key sessionkey.Key) bool {
+	below, _ := store.Read(r.host.Store, func(q store.Querier) (bool, error) {
+		runs, err := queryRecords(q, `seq = (SELECT min(seq) FROM runs WHERE session = ?)`, key)
+		for range maxLineage {
+			if len(runs) == 0 || runs[0].Child == nil {
+				break
+			} else if runs[0].Child.ParentRun == r.ID {
+				return true, nil
+			}
+			runs, err = queryRecords(q, `id = ?`, runs[0].Child.ParentRun)
+		}
+		return false, err
+	})
+	return below
+}
+
 // MaySpawn reports whether a session is above the depth at which sub-agents may have none of their own.
 func (h *Host) MaySpawn(key sessionkey.Key, settings config.Hosting) bool {
 	if !key.IsDelegate() {
