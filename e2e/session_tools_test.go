@@ -97,3 +97,16 @@ func TestSessionsThatMessageEachOtherAreStopped(t *testing.T) {
 		return strings.Contains(fmt.Sprint(b.op.History(b.ctx(), "ping", 1)), "Forbidden: sessions have passed a message on 10 times")
 	})
 }
+
+func TestAnotherSessionsWaitDelaysNoAnnouncement(t *testing.T) {
+	b := newBox(t).hostFake("")
+	m, onlooker := b.mcp(), b.mcp("--session", "onlooker")
+	pause, reached, resume := b.pause()
+	quick, slow := m.spawn(pause+"@@say surveyed"), m.spawn("@@hang")
+	onlooker.begin("subagents", obj{"action": "wait", "runIds": []string{quick.RunID, slow.RunID}, "timeoutSeconds": 600})
+	onlooker.exec("true") // by its end, the wait has begun
+	reached()
+	resume()
+	b.outcome(quick.RunID)
+	contains(t, m.exec("true").Text, "surveyed")
+}

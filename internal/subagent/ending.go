@@ -19,8 +19,11 @@ type claim struct {
 	used    bool
 }
 
-// claim holds a notice, written yet or not, until the reply has been sent.
-func (t tools) claim(call *api.Call, runID string) *claim {
+// claim holds a notice, written yet or not, until the reply has been sent. It leaves that of another requester alone.
+func (t tools) claim(call *api.Call, runID, requester string) *claim {
+	if requester != string(call.Session) {
+		return &claim{release: func() {}}
+	}
 	c := &claim{call: call, inbox: t.host.Inbox, notice: drover.Notice{ID: inbox.NoticeID(ledger.TaskID(runID))}}
 	c.release = sync.OnceFunc(c.inbox.Hold(c.notice.ID))
 	call.AfterReply(func(bool) {
@@ -31,9 +34,9 @@ func (t tools) claim(call *api.Call, runID string) *claim {
 	return c
 }
 
-// use says that the reply has the ending, so that its receipt acknowledges the notice. Only the requester's does.
-func (c *claim) use(task drover.Task) {
-	if c.used = task.OwnerKey == string(c.call.Session); !c.used {
+// use says that the reply has the ending, so that its receipt acknowledges the notice.
+func (c *claim) use() {
+	if c.used = c.call != nil; !c.used {
 		return
 	}
 	c.call.AfterReceipt(func(delivered bool) {

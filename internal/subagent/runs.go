@@ -176,7 +176,7 @@ func (t tools) waitForRuns(ctx context.Context, call *api.Call, in wire.Subagent
 	}
 	claims := make([]*claim, len(tasks))
 	for i, task := range tasks {
-		claims[i] = t.claim(call, task.RunID)
+		claims[i] = t.claim(call, task.RunID, task.OwnerKey)
 	}
 	release()
 	results, err := t.await(ctx, call, limitsOf(call).wait(in.TimeoutSeconds), runIDs(tasks)...)
@@ -202,7 +202,7 @@ func (t tools) reportRuns(call *api.Call, results []drover.Run, claims []*claim)
 			details.Status, details.Runs, live = drover.RunUnfinished, append(details.Runs, run), append(live, result.ID)
 		} else if run, text := ending(task, result, chars); endings.add(text) {
 			details.Runs = append(details.Runs, run)
-			claims[i].use(task)
+			claims[i].use()
 		} else {
 			details.Omitted, later = details.Omitted+1, append(later, result.ID)
 			claims[i].release()

@@ -146,7 +146,7 @@ func (t tools) send(ctx context.Context, call *api.Call, in wire.Send) (*api.Ans
 	wait := limits.wait(in.TimeoutSeconds)
 	var held *claim
 	if wait > 0 {
-		held = t.claim(call, id)
+		held = t.claim(call, id, target.SpawnedBy)
 	}
 	if err := t.submitOnce(ctx, id, func() (hosting.Request, error) { return t.planMessage(call, id, target, in.Message) }); err != nil {
 		return notStarted(err), nil
@@ -162,7 +162,7 @@ func (t tools) send(ctx context.Context, call *api.Call, in wire.Send) (*api.Ans
 		return nil, err
 	}
 	if details.Status = drover.RunUnfinished; results[0].EndedAt != 0 {
-		held.use(task)
+		held.use()
 		details.Subagent, text = ending(task, results[0], limits.replyChars)
 	}
 	return &api.Answer{Text: text, Details: details}, nil

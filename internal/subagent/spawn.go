@@ -49,7 +49,7 @@ func (t tools) spawn(ctx context.Context, call *api.Call, in wire.Spawn) (*api.A
 
 	var held *claim
 	if in.TimeoutSeconds > 0 {
-		held = t.claim(call, info.ID)
+		held = t.claim(call, info.ID, string(call.Session))
 	}
 	if err := t.submitOnce(ctx, info.ID, func() (hosting.Request, error) { return t.planChild(call, info, model, in) }); err != nil {
 		return notStarted(err), nil
@@ -135,7 +135,7 @@ func (t tools) attend(ctx context.Context, call *api.Call, held *claim, seconds 
 	if err != nil {
 		return child, "", err
 	}
-	held.use(task)
+	held.use()
 	child, text := ending(task, results[0], limits.replyChars)
 	if strings.HasPrefix(child.Error, waitEnded.Reason) {
 		child.Status = drover.RunUnfinished
