@@ -23,6 +23,8 @@ type Schedule struct {
 	CreatedAt  Instant       `json:"createdAtMs"`
 	UpdatedAt  Instant       `json:"updatedAtMs"`
 	State      ScheduleState `json:"state"`
+	// Warning is in the result of a change, if the policy as it is now would refuse each run.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Timing says when a schedule fires. Set one of At, EveryMs and Expr.

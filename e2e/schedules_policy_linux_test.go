@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 
@@ -13,12 +12,14 @@ func TestAScheduledCommandMeetsTheAllowlist(t *testing.T) {
 	miss := drover.Payload{Command: "touch ran"}
 	early := b.schedule(nextWeek, miss)
 	b.configure("{" + policyOf("") + "}")
-	_, err := b.as(testSession).AddSchedule(b.ctx(), drover.ScheduleSpec{Timing: nextWeek, Payload: miss})
-	equal(t, "adding a miss is denied", errors.Is(err, drover.ErrDenied), true)
+	contains(t, b.mcp().tool("cron", obj{"action": "add", "at": "7d", "command": miss.Command}).Text, "each run will fail", "allowlist miss")
+	contains(t, b.cli("cron", "add", "--at", "7d", "--command", miss.Command).stderr, "each run will fail")
+	omits(t, b.cli("cron", "add", "--at", "7d", "--command", "ls").stderr, "will fail")
 	listed := b.schedule(atOnce, drover.Payload{Command: "ls -d . "})
 	equal(t, "a listed command", b.nthRun(listed, 1).Status, drover.RunOK)
-	_, err = b.op.UpdateSchedule(b.ctx(), listed, drover.ScheduleSpec{Payload: miss})
-	equal(t, "changing it to a miss is denied", errors.Is(err, drover.ErrDenied), true)
+	changed, err := b.op.UpdateSchedule(b.ctx(), listed, drover.ScheduleSpec{Payload: miss})
+	must(t, err)
+	contains(t, changed.Warning, "allowlist miss")
 
 	b.retime(early)
 	contains(t, b.nthRun(early, 1).Error, "allowlist")

@@ -198,9 +198,13 @@ func TestAScheduleMeetsItsOwnersPolicyWhenItFires(t *testing.T) {
 
 			equal(t, "the status", b.nthRun(id, 1).TaskStatus, drover.TaskFailed)
 			contains(t, b.onlyNotice().Text, "was not run", cause)
-			_, err := b.as(testSession).AddSchedule(b.ctx(), drover.ScheduleSpec{Timing: atOnce, Payload: payload})
-			contains(t, fmt.Sprint(err), cause)
-			_, err = b.op.RunSchedule(b.ctx(), id)
+			if added, err := b.as(testSession).AddSchedule(b.ctx(), drover.ScheduleSpec{Timing: nextWeek, Payload: payload}); strings.HasPrefix(cause, "tools.") {
+				must(t, err)
+				contains(t, added.Warning, cause)
+			} else {
+				contains(t, fmt.Sprint(err), cause)
+			}
+			_, err := b.op.RunSchedule(b.ctx(), id)
 			contains(t, fmt.Sprint(err), cause)
 			equal(t, "the runs", b.read("runs"), "")
 			must(t, b.op.RemoveSchedule(b.ctx(), id))

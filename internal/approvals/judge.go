@@ -164,9 +164,10 @@ func (d *Desk) conclude(j judgement, a drover.Approval) error {
 }
 
 // Foresee refuses a command that the policy would refuse now without asking.
-func (d *Desk) Foresee(call *api.Call, command wire.Command, start protocol.Start) error {
-	if !call.Settings.Policy.IsOn() {
-		return nil
+func (d *Desk) Foresee(call *api.Call, command wire.Command) error {
+	start, err := launch.Plan(call, command)
+	if err != nil || !call.Settings.Policy.IsOn() {
+		return err
 	}
 	j, err := d.judgePlan(call, command, start)
 	if err == nil && j.outcome() == drover.Refused {

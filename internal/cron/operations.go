@@ -38,26 +38,26 @@ func noSchedule(id string) error {
 	return wire.Refuse(wire.NotFound, "no schedule %.40q; cron list shows their ids", id)
 }
 
-func (s *Scheduler) add(_ context.Context, call *api.Call, in wire.Schedule) (added drover.Schedule, err error) {
+func (s *Scheduler) add(_ context.Context, call *api.Call, in wire.Schedule) (none drover.Schedule, err error) {
 	blank := record{
 		Schedule: drover.Schedule{ID: idOf(call), Enabled: true, SessionKey: string(call.Session), Dir: call.Dir, CreatedAt: s.now()},
 		Umask:    call.Umask, BaseEnv: call.Env.Base(), Granted: call.Bequest(), Recipient: string(call.Session),
 	}
-	if err := cmp.Or(call.Permit(wire.CronTool), s.foresee(&blank, in.Payload.Command)); err != nil {
-		return added, err
+	if err := call.Permit(wire.CronTool); err != nil {
+		return none, err
 	}
-	err = s.Store.Write(func(tx *store.Tx) error {
-		r, err := find(tx, blank.ID)
-		if r == nil && err == nil {
+	var r *record
+	err = s.Store.Write(func(tx *store.Tx) (err error) {
+		if r, err = find(tx, blank.ID); r == nil && err == nil {
 			r = new(blank)
 			err = s.create(tx, call, r, in)
 		}
-		if err == nil {
-			added = r.shown()
-		}
 		return err
 	})
-	return added, err
+	if err != nil {
+		return none, err
+	}
+	return s.reviewed(r), nil
 }
 
 func (s *Scheduler) create(tx *store.Tx, call *api.Call, r *record, in wire.Schedule) error {
@@ -119,24 +119,24 @@ func (s *Scheduler) change(call *api.Call, r *record, in wire.Schedule) (err err
 		s.plan(r, s.now())
 	}
 	if isAltered || resumes {
-		return permit(s.asOwner(r), r.Payload)
+		err = permit(s.asOwner(r), r.Payload)
 	}
-	return nil
+	if errors.Is(err, wire.Denied) { // the policy that counts is that at each run
+		return nil
+	}
+	return err
 }
 
-func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUpdate) (updated drover.Schedule, err error) {
+func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUpdate) (none drover.Schedule, err error) {
 	changes, err := either(in.Patch, in.Schedule, "patch")
 	if err := cmp.Or(call.PermitOversight(wire.CronTool), err); err != nil {
-		return updated, err
+		return none, err
 	} else if changes == (wire.Schedule{}) {
-		return updated, wire.Refuse(wire.Invalid, "nothing is to be changed; give a name, a time, a payload or enabled")
+		return none, wire.Refuse(wire.Invalid, "nothing is to be changed; give a name, a time, a payload or enabled")
 	}
 	seen, err := s.control(call, in.ID)
-	if err == nil {
-		err = s.foresee(seen, changes.Payload.Command)
-	}
 	if err != nil {
-		return updated, err
+		return none, err
 	}
 	err = s.alter(seen.ID, func(tx *store.Tx, r *record) error {
 		if r.Removed {
@@ -147,12 +147,15 @@ func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUp
 				return err
 			}
 		}
-		if updated = r.shown(); r.RetiredAt == 0 {
+		if seen = r; r.RetiredAt == 0 {
 			return checkRoom(tx, r)
 		}
 		return nil
 	})
-	return updated, err
+	if err != nil {
+		return none, err
+	}
+	return s.reviewed(seen), nil
 }
 
 // either returns the arguments that are given within an object or beside it.

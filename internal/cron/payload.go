@@ -57,7 +57,7 @@ func mergePayload(old, changes drover.Payload) (merged drover.Payload, err error
 // content is the one text that a payload has.
 func content(p drover.Payload) string { return p.Text + p.Message + p.Command }
 
-// permit refuses a payload that its owner may not run now. It is asked when the payload is set, and at each run.
+// permit refuses a payload that its owner may not run now.
 func permit(owner *api.Call, p drover.Payload) error {
 	err := owner.Permit(wire.CronTool)
 	switch {
@@ -72,17 +72,18 @@ func permit(owner *api.Call, p drover.Payload) error {
 	return err
 }
 
-// foresee refuses a command that the allowlist would refuse at each run. It reads the store, so no transaction may be open.
-func (s *Scheduler) foresee(r *record, line string) error {
-	if line == "" {
-		return nil
+// reviewed is the answer to a change. It warns of a policy that would refuse each run, and which may yet be changed.
+// It reads the store, so no transaction may be open.
+func (s *Scheduler) reviewed(r *record) drover.Schedule {
+	schedule, owner := r.shown(), s.asOwner(r)
+	err := permit(owner, r.Payload)
+	if err == nil && r.Payload.Kind == command {
+		err = s.guard.Foresee(owner, commandOf(r.Payload))
 	}
-	owner, command := s.asOwner(r), wire.Command{Line: line}
-	start, err := launch.Plan(owner, command)
 	if err != nil {
-		return err
+		schedule.Warning = "as things are, each run will fail: " + err.Error()
 	}
-	return s.guard.Foresee(owner, command, start)
+	return schedule
 }
 
 func commandOf(p drover.Payload) wire.Command {

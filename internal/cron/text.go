@@ -15,7 +15,11 @@ import (
 const shownChars = 120
 
 func scheduleAnswer(verb string, schedule drover.Schedule, now drover.Instant) *api.Answer {
-	return &api.Answer{Text: verb + " schedule " + line(abridged(schedule), now), Details: oneSchedule{statusOK, abridged(schedule)}}
+	answer := &api.Answer{Text: verb + " schedule " + line(abridged(schedule), now), Details: oneSchedule{statusOK, abridged(schedule)}}
+	if schedule.Warning != "" {
+		answer.Note("[Warning: " + schedule.Warning + "]")
+	}
+	return answer
 }
 
 func listAnswer(schedules []drover.Schedule, now drover.Instant, budget int) *api.Answer {
