@@ -81,7 +81,16 @@ func (j *Job) Extend(ctx context.Context, call string, timeout time.Duration) er
 // Probe asks what the tree is doing, and whether it listens on port (0 for none).
 // A later Snapshot holds all the output that came before the sample.
 func (j *Job) Probe(ctx context.Context, port int) (protocol.Sample, error) {
-	reply, err := j.ask(ctx, protocol.Request{Call: rand.Text(), Probe: &protocol.Probe{Port: port}})
+	return j.probe(ctx, protocol.Probe{Port: port})
+}
+
+// ProbePorts is Probe with all the ports that the tree listens on.
+func (j *Job) ProbePorts(ctx context.Context) (protocol.Sample, error) {
+	return j.probe(ctx, protocol.Probe{Ports: true})
+}
+
+func (j *Job) probe(ctx context.Context, probe protocol.Probe) (protocol.Sample, error) {
+	reply, err := j.ask(ctx, protocol.Request{Call: rand.Text(), Probe: &probe})
 	if reply.Sample == nil {
 		return protocol.Sample{}, err
 	}

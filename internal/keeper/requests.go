@@ -31,7 +31,7 @@ func (c *command) serve(now time.Time, request protocol.Request) {
 	case request.Commit != 0 && c.stream != nil:
 		c.stream.commit(request.Commit)
 	case request.Probe != nil:
-		c.calls.send(protocol.Reply{Reply: jobdir.Reply{Call: request.Call}, Sample: c.probe(now, request.Probe.Port)})
+		c.calls.send(protocol.Reply{Reply: jobdir.Reply{Call: request.Call}, Sample: c.probe(now, *request.Probe)})
 	case request.Input != nil:
 		c.drain() // so that the reply's LogSize parts the program's answer from what came before
 		if c.calls.begin(request.Call, c.log.Extent().Size) {
@@ -94,14 +94,14 @@ func (c *command) answer(answer *protocol.Answer) {
 }
 
 // probe samples the tree. Only the keeper can: under Yama, only an ancestor may look.
-func (c *command) probe(now time.Time, port int) *protocol.Sample {
+func (c *command) probe(now time.Time, probe protocol.Probe) *protocol.Sample {
 	sample := &protocol.Sample{Answered: c.state.Answered}
 	if c.state.Done() {
 		return sample
 	}
-	if port != 0 {
-		ports, _ := proctree.ListeningPorts(c.tree.members()) // the next sample tries again
-		sample.Listening = slices.Contains(ports, port)
+	if probe.Port != 0 || probe.Ports {
+		sample.Ports, _ = proctree.ListeningPorts(c.tree.members()) // the next sample tries again
+		sample.Listening = slices.Contains(sample.Ports, probe.Port)
 	}
 	if sample.Listening && !c.state.Service {
 		if c.state.Service = true; c.defaultDeadline {

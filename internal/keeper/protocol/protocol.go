@@ -126,11 +126,14 @@ type Extend struct {
 type Probe struct {
 	// Port is a TCP port to look for. A tree that listens on it is a service.
 	Port int `json:"port,omitempty"`
+	// Ports asks for all that it listens on, which makes it no service.
+	Ports bool `json:"ports,omitempty"`
 }
 
 // Sample answers a Probe.
 type Sample struct {
-	Listening bool `json:"listening,omitempty"`
+	Listening bool  `json:"listening,omitempty"`
+	Ports     []int `json:"ports,omitempty"`
 	// Known is false if the kernel will not say whether the tree is Blocked on its input.
 	Known   bool   `json:"known,omitempty"`
 	Blocked bool   `json:"blocked,omitempty"`
