@@ -106,10 +106,30 @@ func position(text string, offset int) (line, column int) {
 	return strings.Count(before, "\n") + 1, utf8.RuneCountInString(lastLine) + 1
 }
 
-// parseJSON5 leaves the grammar and the decoding of literals to the json5
-// package, which reports no positions, and finds those by splitting the text
-// into tokens. Text without a value is an empty object.
+// parseJSON5 takes text without a value for an empty object.
 func parseJSON5(text string) (node, error) {
+	tokens, err := tokenize(text)
+	if len(tokens) == 0 {
+		return node{value: object{}}, err
+	}
+	return tokens.node(0)
+}
+
+// Tokens returns where each token of a valid JSON5 text starts and ends. Comments are no tokens.
+func Tokens(text string) (spans [][2]int, err error) {
+	tokens, err := tokenize(text)
+	if located, ok := errors.AsType[*locatedError](err); ok {
+		line, column := position(text, located.offset)
+		return nil, fmt.Errorf("line %d, column %d: %w", line, column, err)
+	}
+	for _, t := range tokens {
+		spans = append(spans, [2]int{t.offset, t.offset + len(t.text)})
+	}
+	return spans, nil
+}
+
+// tokenize leaves the grammar to the json5 package, which reports no positions, and finds those by splitting the text.
+func tokenize(text string) (tokenStream, error) {
 	// An unclosed string or comment takes the rest of the text, which keeps the time linear.
 	const (
 		blank   = `//[^\r\n]*|/\*.*?\*/|[\s\v\p{Z}\x{FEFF}]+`
@@ -126,18 +146,18 @@ func parseJSON5(text string) (node, error) {
 			continue
 		}
 		if strings.HasPrefix(t.text, "/*") {
-			return node{}, errorAt(t.offset, "this comment is never closed; end it with */")
+			return nil, errorAt(t.offset, "this comment is never closed; end it with */")
 		}
 		copy(bare[t.offset:], t.text)
 		tokens = append(tokens, t)
 	}
 	if len(tokens) == 0 {
-		return node{value: object{}}, nil
+		return nil, nil
 	}
 	if err := json5.Unmarshal(bare, new(json5.RawMessage)); err != nil {
-		return node{}, syntaxError(text, err)
+		return nil, syntaxError(text, err)
 	}
-	return tokens.node(0)
+	return tokens, nil
 }
 
 func syntaxError(text string, err error) error {

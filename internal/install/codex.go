@@ -1,0 +1,54 @@
+package install
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/internal/edit"
+	"github.com/drover/drover/internal/shell"
+)
+
+// codexPasses are the variables that Codex gives every server.
+const codexPasses = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER"
+
+// usualVariables are forwarded even if they are not set today, as most come and go with a project or a login.
+const usualVariables = `DROVER_HOME SSH_AUTH_SOCK GPG_TTY DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS
+	XDG_RUNTIME_DIR XDG_CONFIG_HOME XDG_CACHE_HOME XDG_DATA_HOME XDG_STATE_HOME LC_CTYPE COLORTERM
+	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
+	VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV PYENV_ROOT PYENV_VERSION PYTHONPATH NVM_DIR NVM_BIN NODE_OPTIONS PNPM_HOME
+	GOPATH GOROOT GOFLAGS GOPROXY GOPRIVATE CARGO_HOME RUSTUP_HOME JAVA_HOME ANDROID_HOME GEM_HOME GEM_PATH
+	CC CXX CFLAGS LDFLAGS PKG_CONFIG_PATH LD_LIBRARY_PATH DOCKER_HOST KUBECONFIG AWS_PROFILE AWS_REGION`
+
+func codex(env shell.Env) client {
+	const entry = "mcp_servers." + serverName
+	dir := folder(env, "CODEX_HOME", ".codex")
+	return client{
+		name: "codex", title: "Codex", entry: entry,
+		servers: settings{
+			path: filepath.Join(dir, "config.toml"),
+			add: func(d edit.Document, s Setup) {
+				s.setCommand(d, entry)
+				include(d, entry+".omit_tools_from", "deferred")
+				if s.Trust {
+					d.Set(entry+".default_tools_approval_mode", "approve")
+				}
+				include(d, entry+".env_vars", forwardedByCodex(env)...)
+			},
+		},
+		addArgs: func(s Setup) []string {
+			return append([]string{"mcp", "add", serverName, "--", s.Binary}, s.args("mcp")...)
+		},
+		removeArgs: []string{"mcp", "remove", serverName},
+		passes: func(d edit.Document, name string) bool {
+			return among(codexPasses, name) || slices.Contains(texts(d, entry+".env_vars"), name) || edit.Has(d, entry+".env."+name)
+		},
+		shellRules: func() []string { return filesWith(filepath.Join(dir, "rules"), "*.rules", "forbidden") },
+	}
+}
+
+// forwardedByCodex leaves it to the user to hand a secret over.
+func forwardedByCodex(env shell.Env) []string {
+	names := slices.DeleteFunc(variables(env), func(name string) bool { return among(codexPasses, name) || looksSecret(name) })
+	return append(strings.Fields(usualVariables), names...)
+}
