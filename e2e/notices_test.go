@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/rpc"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -127,20 +128,22 @@ func TestANoticeInFlightRidesOnNoOtherReplyAndReturnsIfThatFails(t *testing.T) {
 			m := b.mcp()
 			id := b.leaveNotice("exit 1")
 			// As drover mcp does, this client says later whether it passed the reply on.
-			held := b.rawRequest("POST", "/v1/process", `{"action": "list"}`, map[string]string{wire.SessionHeader: testSession, wire.ReceiptHeader: "offered"})
-			defer held.Body.Close()
+			conn := rpc.New(b.dir(), "")
+			defer conn.Close()
+			held, err := conn.Call(b.ctx(), rpc.Request{
+				Operation: "process", Caller: wire.Caller{Session: testSession}, Body: []byte(`{"action": "list"}`), NoStart: true, WillConfirm: true,
+			})
+			must(t, err)
 			var answer struct{ Details drover.Result }
-			must(t, json.NewDecoder(held.Body).Decode(&answer))
+			must(t, json.Unmarshal(held.Body, &answer))
 			equal(t, "the notices in flight", about(answer.Details.Notices), id)
 			equal(t, "another reply's notices", about(m.exec("true").Notices), "")
 			equal(t, "the inbox", about(b.inbox()), id)
 
 			if fate == "client gone" {
-				held.Body.Close()
+				conn.Close()
 			} else {
-				receipt, err := json.Marshal(wire.Receipt{ID: held.Header.Get(wire.ReceiptHeader), Delivered: !returns})
-				must(t, err)
-				b.rawRequest("POST", wire.ReceiptPath, string(receipt), nil).Body.Close()
+				held.Confirm(!returns)
 			}
 			if returns {
 				eventually(t, "the notice to return", func() bool { return about(m.exec("true").Notices) == id })

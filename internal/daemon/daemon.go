@@ -90,7 +90,7 @@ func Run(dir home.Dir, options Options) error {
 	}
 	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 	defer cancel()
-	_ = server.Shutdown(grace) // it fails whenever a call still waits
+	server.Shutdown(grace)
 	d.remote.shutDown(grace)
 	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"strconv"
 	"sync/atomic"
@@ -23,22 +21,16 @@ import (
 const (
 	// maxCalls is far above one waiting call for each command that may run.
 	maxCalls = 16_384
-	// maxHeaderBytes is above the largest environment that a process can have.
-	maxHeaderBytes = 10 << 20
 	// transferTimeout is how long a client may take to send a request or read a reply.
 	transferTimeout = time.Minute
 	// idleTimeout is above the time for which clients keep a connection.
 	idleTimeout = 5 * time.Minute
 )
 
-// Identify says who is at the other end of a connection, or refuses it.
-type Identify func(net.Conn) (api.Peer, error)
-
 type server struct {
-	table    *api.Table
-	version  string
-	calls    atomic.Int64
-	receipts receipts
+	table   *api.Table
+	version string
+	calls   atomic.Int64
 }
 
 type peerKey struct{}
@@ -48,11 +40,12 @@ type identity struct {
 	err  error
 }
 
+func peerOf(ctx context.Context) api.Peer { return ctx.Value(peerKey{}).(identity).peer }
+
 func newServer(table *api.Table) (*server, *http.ServeMux) {
 	s := &server{table: table, version: version.String()}
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST "+wire.Prefix+"{operation}", s.invoke)
-	routes.HandleFunc("POST "+wire.ReceiptPath, s.receipts.confirm)
 	routes.HandleFunc("GET "+wire.Prefix+"openapi.json", s.openAPI)
 	routes.HandleFunc("GET "+eventsPath, s.events)
 	routes.HandleFunc("GET /openapi.json", s.openAPI)
@@ -63,22 +56,6 @@ func newServer(table *api.Table) (*server, *http.ServeMux) {
 	return s, routes
 }
 
-// New returns a server for the Unix socket. Each connection is identified once, when it is accepted.
-func New(table *api.Table, identify Identify, log *slog.Logger) *http.Server {
-	s, routes := newServer(table)
-	return &http.Server{
-		Handler:           s.admit(routes),
-		ReadHeaderTimeout: transferTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			peer, err := identify(conn)
-			return context.WithValue(ctx, peerKey{}, identity{peer, err})
-		},
-	}
-}
-
 // admit comes before every route.
 func (s *server) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -87,8 +64,8 @@ func (s *server) admit(next http.Handler) http.Handler {
 		switch calls, who := s.calls.Add(1), r.Context().Value(peerKey{}).(identity); {
 		case who.err != nil:
 			refuse(w, wire.Refuse(wire.Denied, "%v", who.err))
-		case calls > maxCalls && r.URL.Path != wire.ReceiptPath:
-			refuse(w, wire.Refuse(wire.Limit, "the daemon has %d calls in flight; try again later", maxCalls))
+		case calls > maxCalls:
+			refuse(w, tooManyCalls())
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -104,12 +81,7 @@ func (s *server) invoke(w http.ResponseWriter, r *http.Request) {
 	frames := frameWriter{w: w}
 	response := s.table.Invoke(r.Context(), request, frames.send)
 	delivered := false
-	defer func() {
-		if delivered && wire.IsTool(request.Operation) {
-			crashpoint.Reach(crashpoint.ReplyWritten)
-		}
-		response.Done(delivered)
-	}()
+	defer func() { conclude(request, response, delivered) }()
 	switch {
 	case r.Context().Err() != nil && response.Refusal != nil:
 	case frames.began && response.Refusal != nil:
@@ -118,16 +90,28 @@ func (s *server) invoke(w http.ResponseWriter, r *http.Request) {
 		delivered = true
 	case response.Refusal != nil:
 		refuse(w, response.Refusal)
-	case response.WantsReceipt && r.Header.Get(wire.ReceiptHeader) != "":
-		delivered = s.receipts.await(w, r, response.Result)
 	default:
 		delivered = r.Context().Err() == nil && reply(w, http.StatusOK, response.Result) == nil
 	}
 }
 
+func conclude(request api.Request, response api.Response, delivered bool) {
+	if delivered && wire.IsTool(request.Operation) {
+		crashpoint.Reach(crashpoint.ReplyWritten)
+	}
+	response.Done(delivered)
+}
+
+func tooManyCalls() *wire.Refusal {
+	return wire.Refuse(wire.Limit, "the daemon has %d calls in flight; try again later", maxCalls)
+}
+
+// sendNoStream is for the transports of MCP.
+func sendNoStream(any) error { return wire.Refuse(wire.Invalid, "MCP cannot carry a stream") }
+
 func readRequest(w http.ResponseWriter, r *http.Request) (api.Request, error) {
 	request := api.Request{
-		Operation: r.PathValue("operation"), Peer: r.Context().Value(peerKey{}).(identity).peer,
+		Operation: r.PathValue("operation"), Peer: peerOf(r.Context()),
 		ID: r.Header.Get(wire.CallHeader), Elapsed: wire.ReadElapsed(r.Header),
 	}
 	control := http.NewResponseController(w)

@@ -17,6 +17,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover/drover/internal/home"
@@ -29,8 +30,6 @@ const (
 	// steadyTime, before the call is taken for the cause.
 	maxBreaks  = 60
 	steadyTime = time.Second
-	// receiptTimeout is reached only if the daemon is frozen.
-	receiptTimeout = 10 * time.Second
 )
 
 // ErrNotRunning means that there is no daemon, for a request that starts none.
@@ -42,11 +41,13 @@ type Conn struct {
 	binary    string
 	transport *http.Transport
 	starting  chan struct{} // full while a call starts the daemon
+	opening   chan struct{} // full while a call opens the channel
+	channel   atomic.Pointer[channel]
 }
 
 // New returns a Conn that starts daemons with binary, by default drover on PATH. It does no I/O.
 func New(dir home.Dir, binary string) *Conn {
-	c := &Conn{home: dir, binary: binary, starting: make(chan struct{}, 1)}
+	c := &Conn{home: dir, binary: binary, starting: make(chan struct{}, 1), opening: make(chan struct{}, 1)}
 	c.transport = &http.Transport{
 		DialContext:         func(context.Context, string, string) (net.Conn, error) { return c.dial() },
 		MaxIdleConnsPerHost: 64,
@@ -57,8 +58,13 @@ func New(dir home.Dir, binary string) *Conn {
 	return c
 }
 
-// Close releases the idle connections.
-func (c *Conn) Close() { c.transport.CloseIdleConnections() }
+// Close releases the idle connections, and cancels the calls that would be confirmed.
+func (c *Conn) Close() {
+	c.transport.CloseIdleConnections()
+	if ch := c.channel.Load(); ch != nil {
+		ch.conn.Close()
+	}
+}
 
 // ThisProcess describes the running process as a caller.
 func ThisProcess() wire.Caller {
@@ -94,70 +100,64 @@ type Reply struct {
 func (c *Conn) Call(ctx context.Context, request Request) (reply Reply, err error) {
 	if ctx.Err() != nil {
 		return reply, context.Cause(ctx)
+	} else if len(request.Body) > wire.MaxRequestBytes {
+		return reply, wire.TooLarge()
 	}
-	// A response that awaits its receipt outlives ctx.
-	detached, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() { cancel(context.Cause(ctx)) })()
-
-	reply.Confirm = func(bool) {}
-	body := func() ([]byte, error) { return request.Body, nil }
-	err = c.persist(detached, request, body, func(response *http.Response) (err error) {
-		if receipt := response.Header.Get(wire.ReceiptHeader); receipt != "" {
-			if err = json.NewDecoder(response.Body).Decode(&reply.Body); err == nil {
-				reply.Confirm = func(delivered bool) { c.confirm(response, wire.Receipt{ID: receipt, Delivered: delivered}) }
-				return nil
+	if request.WillConfirm {
+		err = c.persist(ctx, request, func(id string, elapsed time.Duration) error {
+			ch, err := c.openChannel(ctx)
+			if err == nil {
+				reply, err = ch.call(ctx, wire.Message{Operation: request.Operation, ID: id, ElapsedMs: elapsed.Milliseconds(), Body: request.Body}, request.Caller)
 			}
-		} else {
-			reply.Body, err = io.ReadAll(response.Body)
-		}
-		response.Body.Close()
-		return err
+			return err
+		})
+		return reply, err
+	}
+	reply.Confirm = func(bool) {}
+	err = c.persist(ctx, request, func(id string, elapsed time.Duration) error {
+		return c.exchange(ctx, request, id, elapsed, func(body io.Reader) (err error) {
+			reply.Body, err = io.ReadAll(body)
+			return err
+		})
 	})
 	return reply, err
-}
-
-// confirm ignores errors: without a receipt the daemon offers the content again.
-func (c *Conn) confirm(held *http.Response, receipt wire.Receipt) {
-	defer held.Body.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), receiptTimeout)
-	defer cancel()
-	body, _ := json.Marshal(receipt)
-	if response, err := c.post(ctx, wire.ReceiptPath, http.Header{}, body); err == nil {
-		response.Body.Close()
-		_, _ = io.Copy(io.Discard, held.Body) // so that its connection is used again
-	}
 }
 
 // Stream calls a streaming operation, and gives read its lines. If the stream
 // breaks, it is asked for again with arguments as they are by then.
 func (c *Conn) Stream(ctx context.Context, request Request, arguments any, read func(lines *json.Decoder) error) error {
-	body := func() ([]byte, error) { return json.Marshal(arguments) }
-	return c.persist(ctx, request, body, func(response *http.Response) error {
-		defer response.Body.Close()
-		return read(json.NewDecoder(response.Body))
+	return c.persist(ctx, request, func(id string, elapsed time.Duration) (err error) {
+		if request.Body, err = json.Marshal(arguments); err != nil {
+			return wire.Refuse(wire.Invalid, "%v", err)
+		} else if len(request.Body) > wire.MaxRequestBytes {
+			return wire.TooLarge()
+		}
+		return c.exchange(ctx, request, id, elapsed, func(body io.Reader) error { return read(json.NewDecoder(body)) })
 	})
 }
 
-// persist tries a call until a daemon has answered it. read closes the response.
-func (c *Conn) persist(ctx context.Context, request Request, body func() ([]byte, error), read func(*http.Response) error) error {
+// exchange makes one attempt at a call over HTTP.
+func (c *Conn) exchange(ctx context.Context, request Request, id string, elapsed time.Duration, read func(body io.Reader) error) error {
 	header := request.Caller.Header()
-	header.Set(wire.CallHeader, cmp.Or(request.ID, rand.Text()))
-	if request.WillConfirm {
-		header.Set(wire.ReceiptHeader, "offered")
+	header.Set(wire.CallHeader, id)
+	if elapsed > 0 {
+		header.Set(wire.ElapsedHeader, strconv.FormatInt(elapsed.Milliseconds(), 10))
 	}
+	response, err := c.post(ctx, wire.Prefix+url.PathEscape(request.Operation), header, request.Body)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return read(response.Body)
+}
+
+// persist attempts a call until a daemon has answered it. Each attempt gets the same id, and the time that the earlier ones took.
+func (c *Conn) persist(ctx context.Context, request Request, attempt func(id string, elapsed time.Duration) error) error {
+	id := cmp.Or(request.ID, rand.Text())
 	var elapsed time.Duration
 	for breaks := 0; ; breaks++ {
-		content, err := body()
-		if err != nil {
-			return err
-		} else if len(content) > wire.MaxRequestBytes {
-			return wire.TooLarge()
-		}
 		began := time.Now()
-		response, err := c.post(ctx, wire.Prefix+url.PathEscape(request.Operation), header.Clone(), content) //nolint:bodyclose // read closes it
-		if err == nil {
-			err = read(response)
-		}
+		err := attempt(id, elapsed)
 		_, refused := errors.AsType[*wire.Refusal](err)
 		switch {
 		case err == nil, refused && !errors.Is(err, wire.Stopping):
@@ -170,7 +170,6 @@ func (c *Conn) persist(ctx context.Context, request Request, body func() ([]byte
 			return fmt.Errorf("cannot get an answer from the daemon (see %s): %w", c.home.Log(), err)
 		}
 		elapsed += time.Since(began)
-		header.Set(wire.ElapsedHeader, strconv.FormatInt(elapsed.Milliseconds(), 10))
 		c.transport.CloseIdleConnections()
 		time.Sleep(time.Duration(breaks) * time.Millisecond) // a daemon that is stopping may still listen
 		if err := c.awaitDaemon(ctx, !request.NoStart); err != nil {
@@ -179,7 +178,7 @@ func (c *Conn) persist(ctx context.Context, request Request, body func() ([]byte
 	}
 }
 
-// post sends one request. Any status but 200 is a refusal.
+// post sends one request. A status that is no success is a refusal.
 func (c *Conn) post(ctx context.Context, path string, header http.Header, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://drover"+path, bytes.NewReader(body))
 	if err != nil {
@@ -187,7 +186,7 @@ func (c *Conn) post(ctx context.Context, path string, header http.Header, body [
 	}
 	request.Header = header
 	response, err := c.transport.RoundTrip(request)
-	if err != nil || response.StatusCode == http.StatusOK {
+	if err != nil || response.StatusCode <= http.StatusOK {
 		return response, err
 	}
 	defer response.Body.Close()

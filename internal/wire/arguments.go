@@ -100,11 +100,5 @@ type Stop struct {
 	Kill bool `json:"kill,omitempty" doc:"End every command first."`
 }
 
-// Receipt confirms a reply. See ReceiptHeader.
-type Receipt struct {
-	ID        string `json:"id"`
-	Delivered bool   `json:"delivered"`
-}
-
 // None is the arguments or the result of an operation that has none.
 type None struct{}

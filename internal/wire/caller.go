@@ -37,9 +37,6 @@ const (
 	CallHeader = "Drover-Call"
 	// ElapsedHeader is the milliseconds that earlier attempts took, which count against a wait.
 	ElapsedHeader = "Drover-Elapsed"
-	// ReceiptHeader, in a request, offers to confirm the reply. In a response it
-	// is the id to confirm, and the response stays open until then.
-	ReceiptHeader = "Drover-Receipt"
 	// NoticesHeader changes how notices ride on a tool's result: NoticesNone or NoticesKeep.
 	NoticesHeader = "Drover-Notices"
 	// AsksHeader says that the client puts an approval to a person itself, so exec does not wait for one.

@@ -18,9 +18,6 @@ const (
 	StopDaemon  = "daemon.stop"
 )
 
-// ReceiptPath takes a Receipt. It is part of the transport, and no operation.
-const ReceiptPath = "/receipt"
-
 // ExitTryAgain is how `drover serve --detach` exits when its daemon died as it started.
 const ExitTryAgain = 75
 
