@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
@@ -36,6 +37,7 @@ func (a *app) mcp() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		runtime.GOMAXPROCS(1) // it only relays, and waking a second thread costs more than a call
 		self.ReserveThreads(4)
 		caller.Agent = cmp.Or(caller.Agent, "main") // never the operator
 		in, out, restore := pollableStdio()

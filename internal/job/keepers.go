@@ -19,7 +19,7 @@ const spawnTimeout = 30 * time.Second
 
 // keeperEnv keeps a keeper small. A command's environment comes with its start
 // request, so none of this reaches it.
-var keeperEnv = []string{"GOMAXPROCS=1", "GOGC=25", "GOTRACEBACK=none"}
+var keeperEnv = []string{"GOMAXPROCS=1", "GOGC=25", "GOTRACEBACK=none", "GODEBUG=memprofilerate=0"}
 
 // keeper is a keeper process that the manager tends.
 type keeper struct {

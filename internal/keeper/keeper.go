@@ -29,6 +29,9 @@ const cwd home.Dir = "."
 // that the disk refused.
 const unsavedPatience = 24 * time.Hour
 
+// scratch is outside the heap, where its size would bring on the first collection, and with that the collector's own memory.
+var scratch [readSize]byte
+
 type keeper struct {
 	id        proctree.ID
 	subreaper bool
@@ -69,13 +72,14 @@ func newKeeper() (*keeper, error) {
 		return nil, err
 	}
 	syscall.Umask(0o077)
+	proctree.ForksOnlyOnMainThread()
 	k := &keeper{
 		id:        id,
 		subreaper: proctree.BecomeSubreaper(),
 		signals:   signals,
 		oom:       openOOMScore(),
 		folder:    folder{spare: cwd.KeeperSpare(id)},
-		buffer:    make([]byte, readSize),
+		buffer:    scratch[:],
 	}
 	if k.listener, err = listen(cwd.KeeperSocket(id)); err != nil {
 		fmt.Fprintln(os.Stderr, "drover keeper: cannot listen for a later daemon:", err)
@@ -216,6 +220,9 @@ func (k *keeper) serve(request protocol.Request) {
 		k.command, k.released = nil, c.state
 		k.daemon.send(protocol.Report{Idle: true})
 	default:
+		if request.Input != nil { // whoever types is waiting for the answer
+			k.daemon.pace = pace{}
+		}
 		c.serve(time.Now(), request)
 	}
 }

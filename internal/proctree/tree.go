@@ -49,6 +49,13 @@ func Ancestors(pid int) ([]ID, error) {
 	return line, nil
 }
 
+// mainThreadForks is the caller's pid, once it has promised that.
+var mainThreadForks int
+
+// ForksOnlyOnMainThread spares Descendants of the caller a look at each of its
+// other threads. Orphans go to the main thread too. Call it before any walk.
+func ForksOnlyOnMainThread() { mainThreadForks = unix.Getpid() }
+
 // Descendants returns the live descendants of root, parents first.
 //
 // Where the kernel does not list children, it reads the whole process table,

@@ -143,7 +143,7 @@ type walk struct {
 // addChildren takes the number of threads that pid has, or 0 if it is unknown.
 func (w *walk) addChildren(pid, threads int) {
 	tids := []int{pid}
-	if threads != 1 {
+	if threads != 1 && pid != mainThreadForks {
 		var err error
 		tids, err = readNumbers(procPath(pid, "task"), math.MaxInt)
 		w.note(err)

@@ -60,7 +60,7 @@ func startWatchdog(dir home.Dir, lock *os.File) (reports *os.File, err error) {
 	defer ready.Close()
 	watchdog, err := command(self.Watchdog, string(dir), lock, ready)
 	if err == nil {
-		watchdog.Env, watchdog.SysProcAttr = environment(), &syscall.SysProcAttr{Setsid: true}
+		watchdog.Env, watchdog.SysProcAttr = append(environment(), oneThread), &syscall.SysProcAttr{Setsid: true}
 		if log, err := dir.OpenLog(); err == nil { // a full disk must not keep the daemon from starting
 			defer log.Close()
 			watchdog.Stderr = log

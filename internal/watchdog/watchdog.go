@@ -25,6 +25,8 @@ const (
 	// crashCode is how the Go runtime exits on a panic or a fatal error. A daemon
 	// that exits with another code has chosen to, and is not started again.
 	crashCode = 2
+	// oneThread keeps the watchdog small. Its daemon does not inherit it.
+	oneThread = "GOMAXPROCS=1"
 )
 
 // Main runs the watchdog of the home that is its argument, and returns its exit code.
@@ -53,7 +55,7 @@ func runDaemon(home string, inherited *Inherited) (again bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	daemon.Stderr = os.Stderr
+	daemon.Env, daemon.Stderr = environment(), os.Stderr
 	running, err := bridge.Start(daemon, func(os.Signal) { stopping.Store(true) })
 	if isFirst := inherited.ready != nil; isFirst && err != nil {
 		inherited.Report(err)
