@@ -36,7 +36,8 @@ func (in *Inbox) Hold(id string) (release func()) {
 	}
 }
 
-func (in *Inbox) isHeld(id string) bool {
+// IsHeld reports whether a notice is kept off results.
+func (in *Inbox) IsHeld(id string) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return in.held[id] > 0
@@ -134,7 +135,7 @@ func (in *Inbox) Take(ctx context.Context, session string, chars int, mine func(
 	waiting, err := in.read(session)
 	var releases []func()
 	for _, notice := range waiting {
-		if in.isHeld(notice.ID) || notice.client.PID != 0 && !mine(notice.client) {
+		if in.IsHeld(notice.ID) || notice.client.PID != 0 && !mine(notice.client) {
 			continue
 		}
 		room := chars - len(noticePrefix) - 1

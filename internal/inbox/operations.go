@@ -86,7 +86,7 @@ func (in *Inbox) unread(ctx context.Context, session string) (notices []drover.N
 		waiting, err := in.read(session)
 		notices := make([]drover.Notice, len(waiting))
 		for i, notice := range waiting {
-			notices[i], held = notice.Notice, held || in.isHeld(notice.ID)
+			notices[i], held = notice.Notice, held || in.IsHeld(notice.ID)
 		}
 		return notices, err
 	})

@@ -16,7 +16,7 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 	t.mu.Lock()
 	var awaited *batch
 	for _, b := range []*batch{t.writing, t.next} {
-		if b != nil && b.concerns(session) {
+		if b != nil && t.concerns(b, session) {
 			awaited = b
 		}
 	}
@@ -39,10 +39,11 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 	}
 }
 
-// concerns reports whether the batch may change the ledger, or with a session that session's inbox.
-func (b *batch) concerns(session string) bool {
+// concerns reports whether a batch may change the ledger, or with a session what that can take from its
+// inbox. So a reply that tells of an ending, and holds its notice, does not wait for the database.
+func (t *Tracker) concerns(b *batch, session string) bool {
 	for j := range b.jobs {
-		if session == "" || j.Session == session && j.HasEnded() {
+		if session == "" || j.Session == session && j.HasEnded() && !t.inbox.IsHeld(noticeID(j)) {
 			return true
 		}
 	}
@@ -58,8 +59,10 @@ func (t *Tracker) Failure() error {
 
 // HoldNotice keeps the notice of a command's end off every result until release is called.
 func (t *Tracker) HoldNotice(j *job.Job) (release func()) {
-	return t.inbox.Hold(inbox.NoticeID(ledger.TaskID(runID(j.ID))))
+	return t.inbox.Hold(noticeID(j))
 }
+
+func noticeID(j *job.Job) string { return inbox.NoticeID(ledger.TaskID(runID(j.ID))) }
 
 // EndingRead says that a command's owner knows of its ending, and acknowledges its notice, written or not.
 func (t *Tracker) EndingRead(j *job.Job) {
