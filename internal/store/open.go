@@ -5,6 +5,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"sync"
 )
@@ -67,9 +68,9 @@ func open(path string) (_ *database, err error) {
 	if db.writer, err = connect(path, forWriting, 1); err != nil {
 		return nil, err
 	}
-	for ; version < len(steps); version++ {
-		if err := db.migrate(steps[version].Name(), version+1); err != nil {
-			return nil, fmt.Errorf("migration %s: %w", steps[version].Name(), err)
+	if version < len(steps) {
+		if err := db.migrate(steps[version:], len(steps)); err != nil {
+			return nil, err
 		}
 	}
 	return db, nil
@@ -83,17 +84,23 @@ func connect(path, options string, connections int) (*sql.DB, error) {
 	return db, err
 }
 
-func (db *database) migrate(name string, version int) error {
-	script, err := migrations.ReadFile("migrations/" + name)
-	if err != nil {
-		return err
-	}
+// migrate takes all the steps or none.
+func (db *database) migrate(steps []fs.DirEntry, version int) error {
 	tx, err := db.writer.Begin()
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
-	if _, err := tx.Exec(fmt.Sprintf("%s\nPRAGMA user_version = %d;", script, version)); err != nil {
+	for _, step := range steps {
+		script, err := migrations.ReadFile("migrations/" + step.Name())
+		if err == nil {
+			_, err = tx.Exec(string(script))
+		}
+		if err != nil {
+			return fmt.Errorf("migration %s: %w", step.Name(), err)
+		}
+	}
+	if _, err := tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", version)); err != nil {
 		return err
 	}
 	return tx.Commit()

@@ -31,10 +31,14 @@ type Store struct {
 	onReplace []func()
 }
 
-// Open opens or creates the database and migrates it. It fails only with
-// ErrNewer, and then nothing has been changed.
+// Open opens the database and migrates it. It fails only with ErrNewer, and then
+// nothing has been changed. One that does not exist is created at its first use,
+// so that the daemon's first keeper can start meanwhile.
 func Open(path string, log *slog.Logger) (*Store, error) {
 	s := &Store{path: path, log: log}
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
 	err := s.use(func(*database) error { return nil })
 	if errors.Is(err, ErrNewer) {
 		return nil, err
