@@ -36,6 +36,7 @@ func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, track
 		api.Stream(wire.RunStream, "Run a command to its end, and stream its raw output.", t.run).StartingWork(),
 		api.Stream(wire.ReadOutput, "Stream a command's raw output from an offset.", t.output),
 		api.Stream(wire.AttachStream, "Stream what draws a command's terminal on another: its screen, then its output.", t.attach),
+		api.Unary(wire.ListCommands, "List commands cheaply, with the ports and tails of only some.", t.overview),
 		api.Unary(wire.AwaitExec, "Wait for commands, without using up their output or their notices.", t.await),
 		api.Unary(wire.SendInput, "Pass raw input, a signal or a terminal size to a command.", t.rawInput),
 	)

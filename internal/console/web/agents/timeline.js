@@ -1,0 +1,68 @@
+// A tree of sessions and their background commands, each with a bar for the time that it ran.
+
+import { h } from '../lib/dom.js';
+import { clock, cost, duration, oneLine } from '../lib/format.js';
+import { dot, taskState, visible } from '../lib/parts.js';
+import { href } from '../lib/route.js';
+
+const [second, minute, hour, day] = [1e3, 60e3, 3600e3, 86400e3];
+const tickSteps = [[1, 2, 5, 10, 15, 30].map(n => n * second), [1, 2, 5, 10, 15, 30].map(n => n * minute), [1, 2, 6, 12].map(n => n * hour),
+  [1, 2, 7, 30, 365].map(n => n * day)].flat();
+const maxTicks = 5;
+
+const beginOf = task => task.startedAt || task.createdAt;
+const endOf = task => task.endedAt || Date.now();
+
+export function sessionState(node, runs = []) {
+  if (!node.session) return { label: 'Not hosted by drover', tone: 'idle' };
+  const run = runs.find(task => task.status === 'running') ?? runs.at(-1);
+  if (run) return taskState(run.status);
+  return node.session.busy ? taskState('running') : { label: 'Idle', tone: 'idle' };
+}
+
+function lanesOf(node, work, depth) {
+  const runs = work.runs.get(node.key) ?? [];
+  const commands = (work.commands.get(node.key) ?? []).map(task => ({
+    key: task.taskId, depth: depth + 1, tasks: [task], state: taskState(task.status), link: task.command && href('commands', task.sourceId),
+    label: h('span.mono', task.command ? visible(oneLine(task.command).slice(0, 200)) : task.label),
+  }));
+  return [
+    { key: node.key, depth, tasks: runs, state: sessionState(node, runs), link: href('agents', node.key), label: h('span', node.name), costUsd: node.costUsd },
+    ...commands,
+    ...node.children.flatMap(child => lanesOf(child, work, depth + 1)),
+  ];
+}
+
+// With spanMs, it shows only that much, up to the end of the last work.
+export function timeline(root, work, selected, spanMs = Infinity) {
+  const lanes = lanesOf(root, work, 0);
+  const tasks = lanes.flatMap(lane => lane.tasks);
+  const end = tasks.reduce((latest, task) => Math.max(latest, endOf(task)), 0);
+  const begin = Math.max(tasks.reduce((earliest, task) => Math.min(earliest, task.createdAt), end), end - spanMs);
+  const span = Math.max(end - begin, second);
+  const percent = ms => `${((100 * ms) / span).toFixed(2)}%`;
+  const step = tickSteps.find(candidate => span / candidate <= maxTicks) ?? span;
+  const inSpan = task => endOf(task) >= begin;
+
+  function bar(task) {
+    const state = taskState(task.status);
+    const from = Math.max(beginOf(task), begin);
+    return h('i.bar', {
+      class: state.tone, style: { left: percent(from - begin), width: percent(endOf(task) - from) },
+      title: `${state.label}: ${duration(endOf(task) - beginOf(task))}, from ${clock(beginOf(task))}`,
+    });
+  }
+
+  const row = lane => h('a.lane', { 'data-key': lane.key, href: lane.link, 'aria-current': lane.key === selected && 'true' },
+    h('span.name', { style: { '--depth': lane.depth } }, dot(lane.state), lane.label),
+    h('span.track', { class: lane.costUsd === undefined && 'thin' }, lane.tasks.filter(inSpan).map(bar)),
+    h('span.aside', lane.tasks.length > 0 && duration(lane.tasks.reduce((sum, task) => sum + endOf(task) - beginOf(task), 0))),
+    h('span.aside', lane.costUsd !== undefined && cost(lane.costUsd)));
+
+  const ticks = Array.from({ length: Math.ceil((0.9 * span) / step) }, (_, index) => index * step);
+  return h('div.lanes', { style: { '--step': percent(step) } },
+    h('div.lane.axis', h('span.name', tasks.length > 0 && `From ${clock(begin)}`),
+      h('span.track', ticks.map(ms => h('span', { style: { left: percent(ms) } }, ms ? duration(ms).replace(/ 0+\w$/, '') : '0'))),
+      h('span.aside', 'Time'), h('span.aside', 'Cost')),
+    lanes.filter(lane => lane.key === selected || !lane.tasks.length || lane.tasks.some(inSpan)).map(row));
+}

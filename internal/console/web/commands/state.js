@@ -1,0 +1,24 @@
+// What a command's details say of its state.
+
+export const isLive = job => job.status === 'running' || job.status === 'lingering';
+
+export function stateOf(job) {
+  switch (job.status) {
+    case 'running':
+      if (job.secretInput) return { label: 'Waiting for a password', tone: 'warn' };
+      return job.blockedOnInput ? { label: 'Waiting for input', tone: 'warn' } : { label: 'Running', tone: 'live' };
+    case 'lingering':
+      return { label: 'Left processes running', tone: 'live' };
+    case 'killed':
+      return { label: 'Stopped', tone: 'idle' };
+    default:
+      return { label: ending(job), tone: job.status === 'completed' && job.exitCode === 0 ? 'good' : 'bad' };
+  }
+}
+
+function ending(job) {
+  if (job.timedOut) return 'Timed out';
+  if (job.exitReason === 'lost') return 'Lost';
+  if (job.exitSignal) return `Ended by ${job.exitSignal}`;
+  return job.exitCode === null ? 'Failed' : `Exit ${job.exitCode}`;
+}

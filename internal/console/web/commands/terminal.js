@@ -1,0 +1,90 @@
+// A command's terminal, to watch or to type into.
+
+import { call, Refusal, stream } from '../lib/api.js';
+import { h, show } from '../lib/dom.js';
+import { action, complain } from '../lib/feedback.js';
+import { follow } from '../lib/poll.js';
+import { screen } from './screen.js';
+import { typist } from './typist.js';
+
+// The keys that a phone lacks. An arrow has another form in application mode.
+const extraKeys = [['Esc', '\x1b'], ['Tab', '\t'], ['^C', '\x03'], ['^D', '\x04'], ['←', '\x1b[D'], ['↓', '\x1b[B'], ['↑', '\x1b[A'], ['→', '\x1b[C']];
+
+const bytesOf = binary => Uint8Array.from(binary, character => character.charCodeAt(0));
+
+export function terminalPane(id, tabs, signal) {
+  const controls = h('div.position');
+  const holder = h('div.screen');
+  const keys = h('div.toolbar.keys', extraKeys.map(([label, sequence]) =>
+    h('button', { onmousedown: event => event.preventDefault(), onclick: () => press(sequence) }, label)));
+  const type = typist(id, signal);
+  let display;
+  let isWritable = false;
+
+  function press(sequence) {
+    const terminal = display?.terminal;
+    terminal?.input(terminal.modes.applicationCursorKeysMode ? sequence.replace('[', 'O') : sequence);
+  }
+
+  function render() {
+    const isTyping = isWritable && holder.contains(document.activeElement);
+    const fit = action(() => call('exec.input', { sessionId: id, ...display.fittingSize() }));
+    holder.classList.toggle('typing', isTyping);
+    keys.hidden = !isWritable;
+    if (!display) return;
+    display.terminal.options.disableStdin = !isWritable;
+    show(controls,
+      h('span.aside', isTyping ? ['Keys go to the command. ', h('kbd', 'Ctrl+]'), ' leaves.'] : `${display.terminal.cols} × ${display.terminal.rows}`),
+      isWritable && [
+        h('button', { onclick: fit, title: "Resize the command's terminal to this pane" }, 'Fit'),
+        h('button.type', { onclick: () => display.terminal.focus(), 'aria-pressed': String(isTyping), 'aria-keyshortcuts': 't' }, 'Type'),
+      ]);
+  }
+
+  function connect({ terminal }) {
+    terminal.onData(text => type(new TextEncoder().encode(text)));
+    terminal.onBinary(binary => type(bytesOf(binary)));
+    terminal.attachCustomKeyEventHandler(event => {
+      if (!event.ctrlKey || event.key !== ']') return isWritable;
+      (controls.querySelector('.type') ?? tabs.querySelector('button')).focus();
+      return false;
+    });
+    follow(signal, async attempt => {
+      try {
+        return await paint(terminal, attempt);
+      } catch (error) {
+        if (error instanceof Refusal && error.code === 'not-found') return true; // the heading says that it is gone
+        throw error;
+      }
+    });
+  }
+
+  // Each frame waits until the one before is drawn, so the daemon skips what a flood leaves no time for.
+  async function paint(terminal, attempt) {
+    for await (const frame of stream('exec.attach', { sessionId: id }, attempt)) {
+      if (frame.cols) {
+        display.resize(frame.cols, frame.rows);
+        render();
+      }
+      if (frame.data) await new Promise(resolve => terminal.write(bytesOf(atob(frame.data)), resolve));
+      if (frame.result) return true;
+    }
+    return false;
+  }
+
+  holder.addEventListener('focusin', render);
+  holder.addEventListener('focusout', () => setTimeout(render));
+  screen(holder, signal).then(opened => {
+    display = opened;
+    connect(display);
+    render();
+  }, error => signal.aborted || complain(`Cannot load the terminal: ${error.message}`));
+
+  return {
+    element: h('div.fill', h('div.toolbar', tabs, controls), holder, keys),
+    update(job) {
+      isWritable = job.stdinWritable;
+      render();
+    },
+  };
+}

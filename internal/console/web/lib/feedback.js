@@ -1,0 +1,54 @@
+// What a person is asked before an action, and told after it.
+
+import { h } from './dom.js';
+import { capital } from './format.js';
+
+const complaintMs = 8000;
+
+// Tells of a 'change' after each action.
+export const changes = new EventTarget();
+
+export function complain(text) {
+  const toast = h('p.toast', { role: 'alert' }, capital(text));
+  document.querySelector('.toast')?.remove();
+  document.body.append(toast);
+  setTimeout(() => toast.remove(), complaintMs);
+}
+
+// Returns a handler that does some work, and reports its failure. Its button takes no click meanwhile.
+export function action(work) {
+  return async event => {
+    const button = event.currentTarget;
+    if (button.isBusy) return;
+    button.isBusy = true;
+    try {
+      await work();
+    } catch (error) {
+      complain(error.message);
+    }
+    button.isBusy = false;
+    changes.dispatchEvent(new Event('change'));
+  };
+}
+
+// Shows a dialog, and resolves to the value of the button that closed it.
+export function dialog(title, body, buttons) {
+  const element = h('dialog', { 'aria-labelledby': 'dialog-title' },
+    h('form', { method: 'dialog' }, h('h2', { id: 'dialog-title' }, title), body, h('div.buttons', buttons)));
+  document.body.append(element);
+  element.showModal();
+  return new Promise(resolve => {
+    element.onclose = () => {
+      element.remove();
+      resolve(element.returnValue);
+    };
+  });
+}
+
+// An action that cannot be undone, and so asks first.
+export function confirmed({ verb, title, subject, effect }, work) {
+  return action(async () => {
+    const buttons = [h('button', 'Cancel'), h('button.destroy', { value: 'yes', autofocus: true }, verb)];
+    if (await dialog(title, [h('pre.subject', subject), h('p', effect)], buttons)) await work();
+  });
+}

@@ -1,0 +1,49 @@
+// Small pieces that several views have.
+
+import { h } from './dom.js';
+import { href } from './route.js';
+
+// A state is {label, tone}, and a tone is live, good, warn, bad or idle.
+export const dot = state => h('i.dot', { class: state.tone, role: 'img', 'aria-label': state.label });
+
+export const badge = state => h('span.badge', { class: state.tone }, h('i.dot', { class: state.tone }), state.label);
+
+const taskStates = {
+  queued: { label: 'Queued', tone: 'idle' },
+  running: { label: 'Running', tone: 'live' },
+  succeeded: { label: 'Succeeded', tone: 'good' },
+  failed: { label: 'Failed', tone: 'bad' },
+  timed_out: { label: 'Timed out', tone: 'bad' },
+  cancelled: { label: 'Stopped', tone: 'idle' },
+  lost: { label: 'Lost', tone: 'bad' },
+};
+
+export const taskState = status => taskStates[status] ?? { label: status, tone: 'idle' };
+
+export function empty(title, text, example) {
+  return h('div.empty', h('h2', title), h('p', text), example && h('pre.example', example));
+}
+
+// Shows each pair of a name and a value that has a value.
+export function facts(...pairs) {
+  return h('dl.facts', pairs.filter(([, value]) => value).map(([name, value]) => h('div', h('dt', name), h('dd', value))));
+}
+
+export const closeLink = section =>
+  h('a.button.quiet.close', { href: href(section), 'aria-label': `Back to all ${section}`, 'aria-keyshortcuts': 'Escape' });
+
+export function segments(label, choices, chosen, choose) {
+  return h('div.segments', { role: 'group', 'aria-label': label }, choices.map(({ name, key }) =>
+    h('button', { 'aria-pressed': String(name === chosen), 'aria-keyshortcuts': key, onclick: () => choose(name) }, name)));
+}
+
+const deceptive = /([^\p{L}\p{M}\p{N}\p{P}\p{S} \n]|\p{Default_Ignorable_Code_Point})/u;
+const namedEscapes = { '\t': '\\t', '\r': '\\r' };
+
+// Shows as an escape each character that could hide or reorder others.
+export function visible(text) {
+  return text.split(deceptive).map((part, index) => {
+    if (index % 2 === 0) return part || null;
+    return h('span.escape', namedEscapes[part] ?? `\\u{${part.codePointAt(0).toString(16)}}`);
+  });
+}
