@@ -252,3 +252,15 @@ func TestAStopTakesTheServicesOfFinishedChildren(t *testing.T) {
 	must(t, b.op.DeleteSession(b.ctx(), "main"))
 	equal(t, "the services after the session is deleted", alive(), "false false false")
 }
+
+func TestAChildCannotLeaveWorkToItsOwnTools(t *testing.T) {
+	b := newBox(t).hostReal("")
+	const command = "sleep 600"
+	for tool, input := range map[string]obj{
+		"Bash":    {"command": command, "run_in_background": true},
+		"Monitor": {"command": command, "description": "a build", "timeout_ms": 600_000},
+	} {
+		contains(t, b.mcp().spawn(fakemodel.Use(tool, input), awaited).Reply, "ERROR")
+	}
+	omits(t, b.say("main", fakemodel.Use("Bash", obj{"command": command, "run_in_background": true})), "ERROR")
+}

@@ -54,6 +54,8 @@ type Setup struct {
 	Tools []string
 	// Confined says that the agent's own shell will be denied.
 	Confined bool
+	// Brief says that the process is stopped after its last answer, with whatever it runs in the background.
+	Brief bool
 }
 
 // Prompt is the message that starts a turn.

@@ -203,7 +203,7 @@ func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) 
 	}
 	return agent.Setup{
 		Runtime: runtime, Dir: stored.Dir, Env: env, Model: cmp.Or(stored.Model, settings.Hosting.Model), Tools: s.host.Tools(),
-		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt), Confined: stored.rights(file).Confined,
+		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt), Confined: stored.rights(file).Confined, Brief: s.key.IsDelegate(),
 	}, lostEnv, nil
 }
 

@@ -72,6 +72,10 @@ func options(setup agent.Setup) claude.Options {
 	if setup.Confined {
 		setup.Runtime.Args = append([]string{withoutShell}, setup.Runtime.Args...)
 	}
+	if setup.Brief { // or it could answer, and be stopped, before its own tools had done their work
+		setup.Env.Set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
+		setup.Runtime.Args = append([]string{"--disallowedTools=Monitor,ScheduleWakeup,CronCreate"}, setup.Runtime.Args...)
+	}
 	return claude.Options{
 		Path: setup.Runtime.Command, Args: append([]string{"--mcp-config=" + string(servers)}, setup.Runtime.Args...),
 		Dir: setup.Dir, Env: setup.Env, AppendSystemPrompt: setup.SystemPrompt, PartialMessages: true, HostServer: agent.ToolServer,
