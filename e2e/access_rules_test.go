@@ -96,5 +96,6 @@ var accessRules = []accessRule{
 	{"process", acts, `{"action": "kill", "sessionId": "$COMMAND"}`},
 	{"process", acts, `{"action": "clear", "sessionId": "$ENDED"}`},
 	{"process", acts, `{"action": "remove", "sessionId": "$COMMAND"}`},
+	{"daemon.metrics", operatorOnly, `{}`},
 	{"daemon.stop", operatorOnly, `{}`},
 }

@@ -70,7 +70,7 @@ func TestRacingFirstClientsStartOneDaemon(t *testing.T) {
 	for i, cmd := range clients {
 		equal(t, "a client's result", restOf(cmd, outputs[i]), ran{stdout: fmt.Sprintln(i)})
 	}
-	equal(t, "the daemons started", strings.Count(b.daemonLog(), "msg=listening"), 1)
+	equal(t, "the daemons started", strings.Count(b.daemonLog(), `"msg":"listening"`), 1)
 }
 
 func TestTheDaemonLeavesItsStarterAndIsRestartedByItsWatchdog(t *testing.T) {
@@ -86,7 +86,7 @@ func TestTheDaemonLeavesItsStarterAndIsRestartedByItsWatchdog(t *testing.T) {
 	equal(t, "it is in its starter's group", group == syscall.Getpgrp(), false)
 
 	killNow(t, first)
-	eventually(t, "a second daemon, with no client", func() bool { return strings.Count(b.daemonLog(), "msg=listening") == 2 })
+	eventually(t, "a second daemon, with no client", func() bool { return strings.Count(b.daemonLog(), `"msg":"listening"`) == 2 })
 	m.process("submit", id, obj{"data": "8"})
 	equal(t, "the code", m.finish(id).code(), 8)
 
@@ -182,5 +182,5 @@ func TestAnotherUsersHomeIsRefused(t *testing.T) {
 	must(t, os.Chmod(home.Dir(b.home).Socket(), 0))
 	contains(t, b.cli("exec", "true").stderr, "sandbox")
 	must(t, os.Chmod(home.Dir(b.home).Socket(), 0o700))
-	equal(t, "the daemons started", strings.Count(b.daemonLog(), "msg=listening"), 1)
+	equal(t, "the daemons started", strings.Count(b.daemonLog(), `"msg":"listening"`), 1)
 }

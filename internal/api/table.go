@@ -13,6 +13,7 @@ import (
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/metrics"
 	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/wire"
 )
@@ -33,6 +34,7 @@ type Table struct {
 	operations []Operation
 	riders     []Rider
 	lineage    Lineage
+	calls      metrics.Tally
 }
 
 // NewTable returns a table whose calls follow this configuration.
@@ -68,9 +70,11 @@ type Response struct {
 func (t *Table) Invoke(ctx context.Context, request Request, send sendAny) Response {
 	operation, call, object, err := t.prepare(request)
 	if err != nil {
+		t.count(operation, err, false)
 		return Response{Refusal: refusal(request, err), Done: func(bool) {}}
 	}
 	result, err := t.run(ctx, operation, call, object, send)
+	t.count(operation, err, ctx.Err() != nil)
 	if err != nil {
 		// What the handler had gathered for its answer is not in a refusal.
 		return Response{Refusal: refusal(request, err), Done: func(bool) { call.replied(false) }}

@@ -81,7 +81,7 @@ func execute(args []string) error {
 		a.mcp(), a.call(), a.serve(), a.status(), a.restart(), a.stop(), versionCommand(),
 	)
 	root.AddCommand(a.token())
-	root.AddCommand(a.config())
+	root.AddCommand(a.config(), a.metrics())
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
 	root.SetArgs(args)

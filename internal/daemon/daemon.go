@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/httpserver"
+	"github.com/drover/drover/internal/logfile"
 	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/version"
 )
@@ -59,7 +60,7 @@ func Run(dir home.Dir, options Options) error {
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer release()
-	d := &daemon{home: dir, options: options, log: slog.New(slog.NewTextHandler(os.Stderr, nil)), started: time.Now()}
+	d := &daemon{home: dir, options: options, log: logfile.New(dir, os.Stderr), started: time.Now()}
 	ctx, d.stop = context.WithCancelCause(ctx)
 	crashpoint.Watch(string(dir))
 	self.ReserveThreads(reservedThreads)

@@ -84,7 +84,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		d.host.Operations(), d.approvals.Operations())...)
 	d.cron.Start(ctx, d.host, guard, gate) // once the guard has resumed
 	table.Add(d.cron.Operations()...)
-	table.Add(changes.Operation())
+	table.Add(changes.Operation(), d.metricsOperation(table))
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file
 	table.Add(d.remote.tokens.Operations()...)

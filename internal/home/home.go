@@ -80,15 +80,11 @@ func (d Dir) Database() string { return d.join("drover.db") }
 // Socket is where the daemon listens.
 func (d Dir) Socket() string { return d.join("drover.sock") }
 
-// Log receives the standard error of keepers, and of a daemon that was started on demand.
+// Log is the daemon's log. It is also the standard error of keepers, and of a daemon that was started on demand.
 func (d Dir) Log() string { return d.join("daemon.log") }
 
-// OpenLog opens Log for appending. One that has grown large is first moved aside.
+// OpenLog opens Log for appending.
 func (d Dir) OpenLog() (*os.File, error) {
-	const large = 8 << 20
-	if info, err := os.Stat(d.Log()); err == nil && info.Size() > large {
-		_ = os.Rename(d.Log(), d.Log()+".1") // otherwise it grows a little longer
-	}
 	return os.OpenFile(d.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 

@@ -49,6 +49,7 @@ func newServer(table *api.Table) (*server, *http.ServeMux) {
 	routes.HandleFunc("GET "+wire.Prefix+"openapi.json", s.openAPI)
 	routes.HandleFunc("GET "+eventsPath, s.events)
 	routes.HandleFunc("GET /openapi.json", s.openAPI)
+	routes.HandleFunc("GET /metrics", s.metrics)
 	routes.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, wire.Refuse(wire.UnknownOperation,
 			"no route %s %.200s; call POST /v1/<operation>, as GET /v1/openapi.json describes", r.Method, r.URL.Path))

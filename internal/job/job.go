@@ -142,7 +142,9 @@ func (j *Job) update(state jobdir.State) {
 	if !j.state.Done() {
 		before, was := j.storedBytes(), Snapshot{State: j.state}
 		j.state = state
-		j.ended.Store(state.Exit != nil)
+		if j.ended.Store(state.Exit != nil); state.Exit != nil && !was.Ended() {
+			j.manager.countEnding(state.Exit)
+		}
 		// Before anybody can see the change, so that their next look at the ledger waits for it.
 		if is := (Snapshot{State: state}); j.marks.Background && (is.Started() != was.Started() || is.Ended() != was.Ended()) {
 			j.manager.onChange(j)

@@ -25,6 +25,7 @@ import (
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/metrics"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sessionkey"
 )
@@ -59,6 +60,7 @@ type Manager struct {
 	sweeper  sweeper
 	running  atomic.Int64 // commands that still have a process
 	logBytes atomic.Int64
+	endings  metrics.Tally
 
 	mu      sync.Mutex
 	jobs    map[string]*Job

@@ -2,13 +2,13 @@ package keeper
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"syscall"
 	"time"
 
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/spool"
 )
 
@@ -222,7 +222,7 @@ func (c *command) release(keep bool) {
 	}
 	err := errors.Join(c.storeErr, c.log.Sync(), c.log.Close(), c.folder.sync())
 	if err != nil && !errors.Is(err, os.ErrNotExist) { // it may have been cleared already
-		fmt.Fprintf(os.Stderr, "drover keeper: cannot store all of %s: %v\n", c.record.ID, err)
+		self.LogError(self.Keeper, "cannot store all of "+c.record.ID, err)
 	}
 	c.folder.leave()
 }

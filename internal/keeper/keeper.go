@@ -9,7 +9,6 @@ package keeper
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"syscall"
@@ -55,7 +54,7 @@ func Main() int {
 		err = k.run()
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "drover keeper:", err)
+		self.LogError(self.Keeper, "cannot go on", err)
 		return 1
 	}
 	return 0
@@ -82,7 +81,7 @@ func newKeeper() (*keeper, error) {
 		buffer:    scratch[:],
 	}
 	if k.listener, err = listen(cwd.KeeperSocket(id)); err != nil {
-		fmt.Fprintln(os.Stderr, "drover keeper: cannot listen for a later daemon:", err)
+		self.LogError(self.Keeper, "cannot listen for a later daemon", err)
 	}
 	self.ReserveThreads(2)
 	k.greet(protocol.DaemonFD)

@@ -7,7 +7,6 @@ package watchdog
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"sync/atomic"
@@ -40,7 +39,7 @@ func Main(home string) int {
 		if !again {
 			return 0
 		}
-		fmt.Fprintf(os.Stderr, "%s drover watchdog: starting the daemon again: %v\n", time.Now().Format(time.RFC3339), err)
+		self.LogError(self.Watchdog, "starting the daemon again", err)
 		if time.Since(began) > steadyLife {
 			pause = minPause
 		}

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"github.com/drover/drover/internal/metrics"
+	"github.com/drover/drover/internal/wire"
+)
+
+const answered = "ok"
+
+// Measure adds the calls' metrics to a page.
+func (t *Table) Measure(page *metrics.Page) {
+	var expected []metrics.Labels
+	for _, operation := range t.operations {
+		expected = append(expected, metrics.Labels{operation.Name, answered})
+	}
+	page.Add("drover_calls_total", "Calls that have ended. The code is ok, abandoned, or that of the refusal.", t.calls.Samples(expected...), "operation", "code")
+}
+
+// count takes the table's name for the operation, never the caller's, so an unknown one has none.
+func (t *Table) count(operation Operation, err error, abandoned bool) {
+	code := answered
+	if err != nil && abandoned {
+		code = "abandoned"
+	} else if err != nil {
+		code = string(wire.RefusalOf(err).Code)
+	}
+	t.calls.Count(metrics.Labels{operation.Name, code})
+}

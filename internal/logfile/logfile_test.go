@@ -1,0 +1,37 @@
+package logfile
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/drover/drover/internal/home"
+)
+
+func TestRotationKeepsTheNewestAndItsOtherWriters(t *testing.T) {
+	dir := home.Dir(t.TempDir())
+	open := func() *os.File {
+		file, err := dir.OpenLog()
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { file.Close() })
+		return file
+	}
+	keeper, log := open(), &rotating{file: open(), limit: 4}
+	for n := range 9 {
+		fmt.Fprintln(log, n)
+	}
+	fmt.Fprintln(keeper, "keeper")
+	paths, _ := filepath.Glob(dir.Log() + "*")
+	var got []string
+	for _, path := range paths {
+		content, _ := os.ReadFile(path)
+		got = append(got, strings.Join(strings.Fields(string(content)), ","))
+	}
+	if want := "8,keeper 6,7 4,5 2,3"; strings.Join(got, " ") != want {
+		t.Errorf("%v hold %q, want %s", paths, got, want)
+	}
+}
