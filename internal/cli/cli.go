@@ -76,7 +76,7 @@ func execute(args []string) error {
 	flags.StringVar(&a.session, "session", "", "act for the session with this `key`, not as the operator")
 	flags.StringVar(&a.agent, "agent", "", "act for the agent with this `id`, not as the operator")
 	root.AddCommand(
-		a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.attach(), a.kill(),
+		a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.attach(), a.kill(), a.ui(),
 		a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.policy(), a.cron(), a.tasks(), a.inbox(),
 		a.mcp(), a.call(), a.serve(), a.status(), a.restart(), a.stop(), versionCommand(),
 	)
