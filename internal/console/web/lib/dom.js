@@ -8,7 +8,7 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
     if (!isPresent(value)) continue;
-    if (name.startsWith('on')) element[name] = value;
+    if (name.startsWith('on')) element[name] = event => void value(event); // a result of false would cancel the event
     else if (name === 'style') Object.entries(value).forEach(property => element.style.setProperty(...property));
     else element.setAttribute(name, value);
   }

@@ -1,0 +1,218 @@
+package e2e
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/testenv"
+)
+
+// console is a running `drover ui`.
+type console struct {
+	t      *testing.T
+	cmd    *exec.Cmd
+	input  io.Writer
+	output *bufio.Scanner
+	// link is the first that it printed, and origin its start.
+	link, origin string
+}
+
+func (b *box) console(flags ...string) *console {
+	b.t.Helper()
+	c := &console{t: b.t, cmd: b.command(append([]string{"ui"}, flags...)...)}
+	stdin, err := c.cmd.StdinPipe()
+	must(b.t, err)
+	output, err := c.cmd.StdoutPipe()
+	must(b.t, err)
+	c.input, c.output = stdin, bufio.NewScanner(output)
+	must(b.t, c.cmd.Start())
+	b.t.Cleanup(c.end)
+	c.link = c.printed()
+	c.origin, _, _ = strings.Cut(c.link, "/#")
+	return c
+}
+
+func (c *console) printed() string {
+	c.t.Helper()
+	if !c.output.Scan() {
+		c.t.Fatal("drover ui printed no link")
+	}
+	return c.output.Text()
+}
+
+func (c *console) newLink() string {
+	c.t.Helper()
+	fmt.Fprintln(c.input)
+	return c.printed()
+}
+
+// end is Ctrl-C, which must be a clean exit.
+func (c *console) end() {
+	if c.cmd.ProcessState == nil {
+		must(c.t, c.cmd.Process.Signal(os.Interrupt))
+		must(c.t, c.cmd.Wait())
+	}
+}
+
+// terminal starts a command with a pty in the background.
+func (b *ledgerBox) terminal(session, command string) string {
+	b.t.Helper()
+	r, err := b.as(session).Exec(b.ctx(), drover.Command{Line: command, Terminal: true}, drover.ExecOptions{Background: true})
+	must(b.t, err)
+	return r.ID
+}
+
+// tab is a page in Chromium. It fails the test on an exception, and on whatever the content policy had to block.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+// browser starts a Chromium with a profile of its own, which can reach only loopback.
+func (b *box) browser() *tab {
+	b.t.Helper()
+	if testing.Short() {
+		b.t.Skip("a browser is slow to start")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testenv.Need(b.t, "chromium")), chromedp.DisableGPU, chromedp.StartTimeout(patience),
+		chromedp.NoInheritEnv, chromedp.Env("HOME="+filepath.Join(b.root, "home"), "PATH="+os.Getenv("PATH"), "LANG=C.UTF-8"),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
+	b.t.Cleanup(cancel)
+	return newTab(ctx, b.t)
+}
+
+// signedIn returns a browser that shows a new console.
+func (b *box) signedIn() *tab {
+	b.t.Helper()
+	p := b.browser()
+	p.visit(b.console().link)
+	p.sees(".link", "Connected")
+	return p
+}
+
+func newTab(parent context.Context, t *testing.T) *tab {
+	t.Helper()
+	ctx, cancel := chromedp.NewContext(parent)
+	p := &tab{t, ctx}
+	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 760)))
+	messages := chromedp.Console(ctx)
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		for message, err := range messages {
+			if err == nil && (message.IsException() || message.Source == "security") {
+				t.Errorf("the page reports %s", message)
+			}
+		}
+	})
+	t.Cleanup(func() {
+		cancel()
+		listening.Wait()
+	})
+	return p
+}
+
+func (p *tab) do(actions ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	must(p.t, chromedp.Do(ctx, actions...))
+}
+
+func (p *tab) visit(address string) {
+	p.t.Helper()
+	p.do(chromedp.Navigate(address))
+}
+
+// open goes to a view, or with an id to one thing in it.
+func (p *tab) open(section, id string) {
+	p.t.Helper()
+	p.until("location.hash = %s", strings.TrimSuffix("#/"+section+"/"+url.PathEscape(id), "/"))
+}
+
+// until evaluates a script until its value is truthy, and returns that as JSON. Each %s in it is an argument, as JSON.
+func (p *tab) until(script string, arguments ...any) string {
+	p.t.Helper()
+	for i, argument := range arguments {
+		text, err := json.Marshal(argument)
+		must(p.t, err)
+		arguments[i] = text
+	}
+	script = fmt.Sprintf(script, arguments...)
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		value, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("(value => value ? JSON.stringify(value) : '')("+script+")"))
+		if value != "" {
+			return value
+		} else if time.Now().After(deadline) {
+			page, _ := chromedp.Run(p.ctx, chromedp.Evaluate[string](
+				"[document.activeElement.cloneNode().outerHTML, document.activeElement.value, document.body.innerText].join(' ').replace(/\\s+/g, ' ')"))
+			p.t.Fatalf("gave up waiting for %s (%v) with this focus and page:\n%.1500s", script, err, page)
+		}
+	}
+}
+
+// shownWith is a script for the first element that matches a selector, is shown, and has a text.
+const shownWith = `[...document.querySelectorAll(%s)].find(e => e.checkVisibility() && e.textContent.replaceAll('\u00a0', ' ').includes(%s))`
+
+func (p *tab) sees(selector, text string) {
+	p.t.Helper()
+	p.until(shownWith, selector, text)
+}
+
+func (p *tab) lacks(selector, text string) {
+	p.t.Helper()
+	p.until("!"+shownWith, selector, text)
+}
+
+func (p *tab) hasFocus(selector string) {
+	p.t.Helper()
+	p.until("document.activeElement.matches(%s)", selector)
+}
+
+// click uses the mouse, once nothing covers the element.
+func (p *tab) click(selector, text string) {
+	p.t.Helper()
+	var point [2]float64
+	must(p.t, json.Unmarshal([]byte(p.until(`(e => {
+		e.scrollIntoView({block: 'nearest'});
+		const box = e.getBoundingClientRect(), point = [box.x + box.width / 2, box.y + box.height / 2];
+		return e.contains(document.elementFromPoint(...point)) && !e.closest('[aria-busy=true]') && !e.isBusy && point;
+	})(`+shownWith+`)`, selector, text)), &point))
+	p.do(chromedp.MouseClickXY(point[0], point[1]))
+}
+
+// press sends a key's text with its keydown, as a keyboard does, so that a page can prevent it.
+// chromedp.KeyEvent sends the text apart, and it is then typed in any case.
+func (p *tab) press(keys string, modifiers ...chromedp.Modifier) {
+	p.t.Helper()
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		if len(modifiers) == 0 {
+			down.Text = events[1].Text
+		}
+		for _, event := range []*input.DispatchKeyEventParams{down, up} {
+			chromedp.KeyModifiers(modifiers...)(event)
+			_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, *event)
+			must(p.t, err)
+		}
+	}
+}
