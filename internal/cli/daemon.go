@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/internal/daemon"
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/service"
 	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/watchdog"
 	"github.com/drover/drover/internal/wire"
@@ -21,28 +22,53 @@ import (
 
 func (a *app) serve() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "serve",
-		Short: "Run the daemon in the foreground",
-		Long:  "Run the daemon in the foreground, for a service manager. Other commands start one when they need it.",
-		Args:  cobra.NoArgs,
+		Use:     "serve",
+		Short:   "Run the daemon in the foreground",
+		Long:    "Run the daemon in the foreground, for a service manager. Other commands start one when they need it.",
+		Example: "  drover serve --replace",
+		Args:    cobra.NoArgs,
 	}
-	detach := command.Flags().Bool("detach", false, "start it in the background under a watchdog, unless one runs")
-	command.RunE = func(*cobra.Command, []string) error {
+	detach := command.Flags().Bool("detach", false, "start it in the background, as its service or under a watchdog, unless one runs")
+	replace := command.Flags().Bool("replace", false, "take over from a daemon that runs; commands run on")
+	command.MarkFlagsMutuallyExclusive("detach", "replace")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 		dir, err := home.Find(a.home)
 		if err != nil {
 			return err
 		}
 		if *detach {
-			return serveDetached(dir)
+			return serveDetached(command, dir)
 		}
-		return serveInForeground(dir)
-	}
+		if err := errors.Join(dir.Create(), self.SealDescriptors()); err != nil {
+			return err
+		}
+		lock, err := dir.Lock()
+		if errors.Is(err, home.ErrLocked) && *replace {
+			err = replaceDaemon(command.Context(), client, dir, func() (err error) {
+				lock, err = dir.Lock()
+				return err
+			})
+		}
+		if errors.Is(err, home.ErrLocked) {
+			return fmt.Errorf("a daemon is already running in %s; --replace takes over from it, and its commands run on", dir)
+		} else if err := cmp.Or(err, os.Chdir("/")); err != nil {
+			return err
+		}
+		return daemon.Run(dir, daemon.Options{Lock: lock})
+	})
 	return command
 }
 
-func serveDetached(dir home.Dir) error {
-	if dir.RestartLock().Held() { // `drover restart` is about to start one
+func serveDetached(command *cobra.Command, dir home.Dir) error {
+	if dir.RestartLock().Held() || dir.Locked() { // in the first case `drover restart` is about to start one
 		return nil
+	}
+	if s := service.Installed(dir); s != nil {
+		err := s.Start(command.Context())
+		if err == nil {
+			return nil
+		}
+		warn(command, "starting the daemon without its service: %v", err)
 	}
 	switch err := watchdog.Launch(dir); {
 	case errors.Is(err, home.ErrLocked):
@@ -52,22 +78,6 @@ func serveDetached(dir home.Dir) error {
 	default:
 		return err
 	}
-}
-
-func serveInForeground(dir home.Dir) error {
-	if err := errors.Join(dir.Create(), self.SealDescriptors()); err != nil {
-		return err
-	}
-	lock, err := dir.Lock()
-	if errors.Is(err, home.ErrLocked) {
-		return fmt.Errorf("a daemon is already running in %s; `drover stop` ends it and leaves its commands running", dir)
-	} else if err != nil {
-		return err
-	}
-	if err := os.Chdir("/"); err != nil {
-		return err
-	}
-	return daemon.Run(dir, daemon.Options{Lock: lock})
 }
 
 func serveUnderWatchdog(dir string) error {

@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/internal/httpserver"
 	"github.com/drover/drover/internal/logfile"
 	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/service"
 	"github.com/drover/drover/internal/version"
 )
 
@@ -64,6 +65,7 @@ func Run(dir home.Dir, options Options) error {
 	ctx, d.stop = context.WithCancelCause(ctx)
 	crashpoint.Watch(string(dir))
 	self.ReserveThreads(reservedThreads)
+	tellSystemd := service.Notifier()
 
 	table, err := d.assemble(ctx)
 	if err != nil {
@@ -80,6 +82,7 @@ func Run(dir home.Dir, options Options) error {
 	go func() { d.stop(server.Serve(listener)) }()
 	go d.watchHome(ctx)
 	d.log.Info("listening", "socket", dir.Socket(), "pid", os.Getpid(), "version", version.String(), "commands", d.jobs.Running())
+	tellSystemd()
 	if options.Listening != nil {
 		options.Listening()
 	}

@@ -53,16 +53,20 @@ func Confirm(ctx context.Context, j *job.Job) error {
 	return err
 }
 
-// descriptorRoom is how many commands the daemon has descriptors for: one for
+// RoomIn is how many commands a daemon with this many descriptors can run: one for
 // the keeper of each, and one for a call that waits for it. With none to spare,
 // it could not even accept the call that kills one.
-func descriptorRoom() int {
+func RoomIn(descriptors uint64) int {
 	const spare = 64
+	return max((int(min(descriptors, math.MaxInt32))-spare)/2, 1)
+}
+
+func descriptorRoom() int {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
 		return math.MaxInt32
 	}
-	return max((int(min(limit.Cur, math.MaxInt32))-spare)/2, 1)
+	return RoomIn(limit.Cur)
 }
 
 func startRefusal(call *api.Call, err error) error {

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/service"
+)
+
+func (a *app) service() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "service",
+		Short: "Run the daemon under systemd or launchd",
+		Long: `drover needs no service, since the first client starts a daemon. With one, schedules go
+on after a reboot, and commands no longer share the limits and the fate of the terminal
+or the editor that happened to come first.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	manager := command.PersistentFlags().String("manager", service.Native(), "systemd or launchd")
+	command.AddCommand(&cobra.Command{
+		Use: "install", Short: "Install your own service and start it; commands run on", Args: cobra.NoArgs,
+		Example: "  drover service install",
+		RunE:    func(command *cobra.Command, _ []string) error { return a.installService(command, *manager) },
+	}, &cobra.Command{
+		Use: "uninstall", Short: "Stop the service and remove it; commands run on", Args: cobra.NoArgs,
+		Example: "  drover service uninstall",
+		RunE:    func(command *cobra.Command, _ []string) error { return a.uninstallService(command) },
+	}, &cobra.Command{
+		Use: "print", Short: "Print the file that install would write", Args: cobra.NoArgs,
+		Example: "  drover service print --manager launchd",
+		RunE: func(command *cobra.Command, _ []string) error {
+			s, spec, err := a.planService(*manager)
+			if err != nil {
+				return err
+			}
+			text, err := s.Text(spec)
+			if err == nil {
+				_, err = io.WriteString(command.OutOrStdout(), text)
+			}
+			return err
+		},
+	})
+	return command
+}
+
+func (a *app) planService(manager string) (s service.Service, spec service.Spec, err error) {
+	if spec.Home, err = home.Find(a.home); err != nil {
+		return nil, spec, err
+	}
+	settings, err := config.NewFile(spec.Home.Config()).Load()
+	if err != nil {
+		return nil, spec, err
+	}
+	for _, each := range settings.Everyone() {
+		spec.MaxRunning = max(spec.MaxRunning, each.MaxRunningInAll)
+	}
+	for _, name := range []string{"PATH", "SHELL", "LANG"} {
+		if value := os.Getenv(name); value != "" {
+			spec.Env = append(spec.Env, name+"="+value)
+		}
+	}
+	if spec.Binary, err = lastingBinary(); err != nil {
+		return nil, spec, err
+	}
+	s, err = service.For(manager, spec.Home)
+	return s, spec, err
+}
+
+// lastingBinary returns a path to this binary that should outlast an upgrade: the link on PATH, if there is one.
+func lastingBinary() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	} else if strings.Contains(path, "/go-build") {
+		return "", errors.New("this drover is a temporary build of `go run`; `go install` it first")
+	}
+	onPath, pathErr := exec.LookPath("drover")
+	own, ownErr := os.Stat(path)
+	other, otherErr := os.Stat(onPath)
+	if cmp.Or(pathErr, ownErr, otherErr) == nil && os.SameFile(own, other) {
+		return onPath, nil
+	}
+	return path, nil
+}
+
+func (a *app) installService(command *cobra.Command, manager string) error {
+	s, spec, err := a.planService(manager)
+	if err != nil {
+		return err
+	}
+	changed, err := service.Install(command.Context(), s, spec)
+	if err != nil {
+		return err
+	}
+	report := "%s is up to date, and runs the daemon.\n"
+	if changed {
+		report = "Wrote %s, which now runs the daemon.\n"
+		if manager == service.Systemd {
+			report += "systemd ends it and its commands at your last logout, unless you run `loginctl enable-linger`.\n"
+		}
+	}
+	_, err = fmt.Fprintf(command.OutOrStdout(), report, s.Path())
+	return err
+}
+
+func (a *app) uninstallService(command *cobra.Command) error {
+	dir, err := home.Find(a.home)
+	if err != nil {
+		return err
+	}
+	report := "No service is installed for " + string(dir) + "."
+	if s := service.Installed(dir); s != nil {
+		if err := service.Uninstall(command.Context(), s, dir); err != nil {
+			return err
+		}
+		report = "Removed " + s.Path() + ". Commands run on, and the next client starts a daemon."
+	}
+	_, err = fmt.Fprintln(command.OutOrStdout(), report)
+	return err
+}
