@@ -2,9 +2,7 @@ package output
 
 import (
 	"bytes"
-	"encoding/binary"
 	"strings"
-	"sync"
 )
 
 // rank says how much a line looks like the report of a failure.
@@ -16,55 +14,6 @@ const (
 	likely        // it reports a failure, but often only as the result of another
 	certain       // it has the form of a diagnostic
 )
-
-// A clue is four bytes, in any case, of each word or phrase that rankOf knows.
-// A line without one is never looked at.
-const clueList = "rror|err!|fail|fata|pani|xcep|aceb|sser|defi|egme|bort|enie|efus|uch |ound|nnot|nabl|ille|imed|" +
-	"t ok|emor|umpe|riti|.go:|*** |e   |✕|✖|✗|●"
-
-// clueTable is a perfect hash of the clues, so that one lookup a byte finds any of them.
-type clueTable struct {
-	multiplier uint32
-	slots      [1 << clueBits]uint32
-}
-
-const (
-	clueBits = 10
-	foldCase = 0x20202020
-)
-
-var clues = sync.OnceValue(func() *clueTable {
-	for t := (&clueTable{multiplier: 0x9e3779b1}); ; t = (&clueTable{multiplier: t.multiplier*1664525 + 1013904223}) {
-		perfect := true
-		for clue := range strings.SplitSeq(clueList, "|") {
-			word := binary.LittleEndian.Uint32([]byte(clue+" ")) | foldCase
-			slot := &t.slots[word*t.multiplier>>(32-clueBits)]
-			perfect, *slot = perfect && *slot == 0, word
-		}
-		if perfect {
-			return t
-		}
-	}
-})
-
-// index returns the offset of the first clue in data, or -1.
-func (t *clueTable) index(data []byte) int {
-	multiplier, slots := t.multiplier, &t.slots
-	isClue := func(word uint32) bool { return slots[word*multiplier>>(32-clueBits)] == word }
-	i := 0
-	for ; i+8 <= len(data); i += 4 {
-		x := binary.LittleEndian.Uint64(data[i:i+8]) | foldCase<<32 | foldCase
-		if isClue(uint32(x)) || isClue(uint32(x>>8)) || isClue(uint32(x>>16)) || isClue(uint32(x>>24)) {
-			break
-		}
-	}
-	for ; i+4 <= len(data); i++ {
-		if isClue(binary.LittleEndian.Uint32(data[i:]) | foldCase) {
-			return i
-		}
-	}
-	return -1
-}
 
 // rankOf judges a clean line by what surrounds each of its clues. lead is the line up to the one that decided.
 func rankOf(line []byte) (best rank, lead []byte) {

@@ -24,6 +24,9 @@ import (
 )
 
 const (
+	// gatherTime lets the reply about a change go out before the database competes with it for
+	// a core, and puts changes that come close together into one transaction.
+	gatherTime = 5 * time.Millisecond
 	retryPause = 500 * time.Millisecond
 	// catchUpPatience is reached only when the disk all but stands still.
 	catchUpPatience = 10 * time.Second
@@ -39,7 +42,7 @@ type Tracker struct {
 	log    *slog.Logger
 	jobs   *job.Manager
 	wake   chan struct{}
-	hurry  chan struct{} // cuts the pause before a retry short
+	hurry  chan struct{} // cuts the pause before a round short
 
 	runEnded RunEnded
 
@@ -99,17 +102,18 @@ func nudge(c chan<- struct{}) {
 }
 
 func (t *Tracker) run(ctx context.Context) {
-	for {
+	for pause := time.Duration(0); ; {
 		select {
 		case <-t.wake:
 		case <-ctx.Done():
 			return
 		}
-		if t.round() != nil {
-			select {
-			case <-t.hurry:
-			case <-time.After(retryPause):
-			}
+		select {
+		case <-t.hurry:
+		case <-time.After(pause):
+		}
+		if pause = gatherTime; t.round() != nil {
+			pause = retryPause
 		}
 	}
 }

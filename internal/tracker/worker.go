@@ -25,6 +25,8 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 		if awaited = t.next; session != "" {
 			patience = retryPatience
 		}
+	}
+	if awaited == t.next {
 		nudge(t.hurry)
 		nudge(t.wake)
 	}

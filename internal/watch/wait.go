@@ -80,6 +80,7 @@ type waiter struct {
 // Wait waits for a condition. Output and exit are events; ports and prompts are sampled.
 func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Outcome, error) {
 	wait := waiter{Condition: condition, watcher: w, job: j, began: time.Now()}
+	wait.sampleAt = time.UnixMilli(j.StartedAt).Add(minPause) // most commands have ended by then
 	if wait.Pattern != nil {
 		wait.matcher = output.NewMatcher(wait.Pattern, wait.From, wait.Echo)
 	}
