@@ -17,7 +17,10 @@ import (
 )
 
 func (a *app) approvals() *cobra.Command {
-	command := &cobra.Command{Use: "approvals", Short: "List the commands and questions that wait for a person", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "approvals", Short: "List the commands and questions that wait for a person", Args: cobra.NoArgs,
+		Example: "  drover approvals\n  drover approvals --history --limit 20",
+	}
 	asJSON := jsonFlag(command)
 	history := command.Flags().Bool("history", false, "list the latest decisions instead")
 	limit := command.Flags().Int("limit", 100, "with --history, how many")
@@ -39,9 +42,13 @@ func (a *app) approvals() *cobra.Command {
 	command.AddCommand(a.allow())
 	command.AddCommand(&cobra.Command{
 		Use: "answer ID ANSWER...", Short: "Answer an agent's questions, in their order", Args: cobra.MinimumNArgs(2),
-		RunE: a.withClient(answer),
+		Example:           "  drover approvals answer ID yes 'the second one'",
+		ValidArgsFunction: oneOf(a.approvalIDs),
+		RunE:              a.withClient(answer),
 	}, &cobra.Command{
 		Use: "deny ID", Short: "Refuse; an agent that asked a question then uses its own judgment", Args: cobra.ExactArgs(1),
+		Example:           "  drover approvals deny ID",
+		ValidArgsFunction: oneOf(a.approvalIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			return client.Resolve(command.Context(), args[0], drover.Deny, nil)
 		}),
@@ -79,7 +86,11 @@ func printRulings(command *cobra.Command, client *drover.Client, limit int, asJS
 }
 
 func (a *app) allow() *cobra.Command {
-	command := &cobra.Command{Use: "allow ID", Short: "Let a command or a tool call run, once", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "allow ID", Short: "Let a command or a tool call run, once", Args: cobra.ExactArgs(1),
+		Example:           "  drover approvals allow ID\n  drover approvals allow --always ID",
+		ValidArgsFunction: oneOf(a.approvalIDs),
+	}
 	always := command.Flags().Bool("always", false, "also save its exact arguments as a rule")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		approval, err := findWaiting(command, client, args[0])

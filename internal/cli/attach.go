@@ -37,8 +37,9 @@ runs on. What you type is stored nowhere, unless the program echoes it, so this 
 the way to give a password that the model must not see.
 
 The exit code is 0 after a detach, and the command's own if it ends.`,
-		Example: "  drover attach g2mnp7j5te\n  drover attach --detach-key C-q g2mnp7j5te",
-		Args:    cobra.ExactArgs(1),
+		Example:           "  drover attach g2mnp7j5te\n  drover attach --detach-key C-q g2mnp7j5te",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: oneOf(a.commandIDs(isLiveTerminal)),
 	}
 	keyName := command.Flags().String("detach-key", "C-]", "the control `key` that detaches")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {

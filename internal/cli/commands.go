@@ -19,7 +19,10 @@ import (
 )
 
 func (a *app) ps() *cobra.Command {
-	command := &cobra.Command{Use: "ps", Short: "List commands, newest first", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "ps", Short: "List commands, newest first", Args: cobra.NoArgs,
+		Example: "  drover ps --running",
+	}
 	running := command.Flags().Bool("running", false, "leave out those that have finished")
 	command.Flags().BoolP("all", "a", true, "include those that have finished")
 	cobra.CheckErr(command.Flags().MarkHidden("all")) // the default, accepted for docker's sake
@@ -30,7 +33,7 @@ func (a *app) ps() *cobra.Command {
 			return err
 		}
 		list.Jobs = slices.DeleteFunc(list.Jobs, func(j drover.Job) bool {
-			return *running && j.Status != drover.Running && j.Status != drover.Lingering
+			return *running && !isLive(j)
 		})
 		if *asJSON {
 			return printJSON(command.OutOrStdout(), list)
@@ -77,7 +80,11 @@ func cell(text string, width int) string {
 }
 
 func (a *app) logs() *cobra.Command {
-	command := &cobra.Command{Use: "logs ID", Short: "Print a command's raw output", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "logs ID", Short: "Print a command's raw output", Args: cobra.ExactArgs(1),
+		Example:           "  drover logs -f g2mnp7j5te",
+		ValidArgsFunction: oneOf(a.commandIDs(anyJob)),
+	}
 	follow := command.Flags().BoolP("follow", "f", false, "go on until the command ends")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		for chunk, err := range client.Output(command.Context(), args[0], 0, *follow) {
@@ -103,8 +110,9 @@ func (a *app) wait() *cobra.Command {
 		Long: `Wait for each of the commands to end, and exit with the first code that is not 0.
 With an --until flag, wait for that instead: the exit code is 0 if it came, and
 not 0 if a command ended first. It is 124 after --timeout. No output is used up.`,
-		Example: `  drover wait "$(drover exec -d npm run dev)" --until-port 3000`,
-		Args:    cobra.MinimumNArgs(1),
+		Example:           `  drover wait "$(drover exec -d npm run dev)" --until-port 3000`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: anyOf(a.commandIDs(anyJob)),
 	}
 	var (
 		until          drover.Until
@@ -153,7 +161,11 @@ func waitCode(result drover.Result, until drover.Until) int {
 }
 
 func (a *app) screen() *cobra.Command {
-	command := &cobra.Command{Use: "screen ID", Short: "Print what a command's terminal shows", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "screen ID", Short: "Print what a command's terminal shows", Args: cobra.ExactArgs(1),
+		Example:           "  drover screen g2mnp7j5te",
+		ValidArgsFunction: oneOf(a.commandIDs(hasTerminal)),
+	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		result, err := client.Screen(command.Context(), args[0])
@@ -169,7 +181,11 @@ func (a *app) screen() *cobra.Command {
 }
 
 func (a *app) kill() *cobra.Command {
-	command := &cobra.Command{Use: "kill ID...", Short: "End commands and all their descendants", Args: cobra.MinimumNArgs(1)}
+	command := &cobra.Command{
+		Use: "kill ID...", Short: "End commands and all their descendants", Args: cobra.MinimumNArgs(1),
+		Example:           "  drover kill g2mnp7j5te",
+		ValidArgsFunction: anyOf(a.commandIDs(isLive)),
+	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
 		results, errs := make([]*drover.Result, len(ids)), make([]error, len(ids))

@@ -47,8 +47,9 @@ func (a *app) checkConfig() *cobra.Command {
 		Short: "Check the file, or one that is to replace it",
 		Long: `Read the file as the daemon would, and then the credentials and certificates that it
 names. No daemon is started. The exit code is 1 if something is wrong.`,
-		Example: "  drover config check\n  drover config check --strict new.json5",
-		Args:    cobra.MaximumNArgs(1),
+		Example:           "  drover config check\n  drover config check --strict new.json5",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: files,
 	}
 	strict := command.Flags().Bool("strict", false, "take a setting that drover ignores for an error")
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -16,9 +16,15 @@ import (
 const scheduleTime = "2006-01-02 15:04:05"
 
 func (a *app) cron() *cobra.Command {
-	command := &cobra.Command{Use: "cron", Short: "List schedules, soonest first", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "cron", Short: "List schedules, soonest first", Args: cobra.NoArgs,
+		Example: "  drover cron --all",
+	}
 	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
-	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs}
+	list := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs,
+		Example: "  drover cron list --json",
+	}
 	for _, lists := range []*cobra.Command{command, list} {
 		all := lists.Flags().BoolP("all", "a", false, "also those that have fired for the last time")
 		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
@@ -36,6 +42,8 @@ func (a *app) cron() *cobra.Command {
 		a.enableSchedule("resume", "Let a paused schedule fire again", true, asJSON),
 		&cobra.Command{
 			Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a schedule; a run that has begun goes on", Args: cobra.ExactArgs(1),
+			Example:           "  drover cron remove ID",
+			ValidArgsFunction: oneOf(a.scheduleIDs),
 			RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 				return client.RemoveSchedule(command.Context(), args[0])
 			}),
@@ -117,14 +125,22 @@ func (a *app) addSchedule(asJSON *bool) *cobra.Command {
 }
 
 func (a *app) updateSchedule(asJSON *bool) *cobra.Command {
-	command := &cobra.Command{Use: "update ID", Aliases: []string{"edit"}, Short: "Change what is given of a schedule", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "update ID", Aliases: []string{"edit"}, Short: "Change what is given of a schedule", Args: cobra.ExactArgs(1),
+		Example:           "  drover cron update ID --cron '30 4 * * 1-5' --tz Europe/Paris",
+		ValidArgsFunction: oneOf(a.scheduleIDs),
+	}
 	command.RunE = a.changingSchedule(scheduleFlags(command), asJSON)
 	return command
 }
 
 func (a *app) enableSchedule(verb, short string, enabled bool, asJSON *bool) *cobra.Command {
 	changes := func() drover.ScheduleSpec { return drover.ScheduleSpec{Enabled: &enabled} }
-	return &cobra.Command{Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1), RunE: a.changingSchedule(changes, asJSON)}
+	return &cobra.Command{
+		Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1), RunE: a.changingSchedule(changes, asJSON),
+		Example:           "  drover cron " + verb + " ID",
+		ValidArgsFunction: oneOf(a.scheduleIDs),
+	}
 }
 
 func (a *app) changingSchedule(changes func() drover.ScheduleSpec, asJSON *bool) func(*cobra.Command, []string) error {
@@ -144,6 +160,8 @@ func (a *app) changingSchedule(changes func() drover.ScheduleSpec, asJSON *bool)
 func (a *app) runSchedule(asJSON *bool) *cobra.Command {
 	return &cobra.Command{
 		Use: "run ID", Short: "Start a run now, and print its id", Args: cobra.ExactArgs(1),
+		Example:           "  drover cron run ID",
+		ValidArgsFunction: oneOf(a.scheduleIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			id, err := client.RunSchedule(command.Context(), args[0])
 			if err != nil {
@@ -158,7 +176,11 @@ func (a *app) runSchedule(asJSON *bool) *cobra.Command {
 }
 
 func (a *app) scheduleRuns(asJSON *bool) *cobra.Command {
-	command := &cobra.Command{Use: "runs ID", Short: "List a schedule's runs, newest first", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "runs ID", Short: "List a schedule's runs, newest first", Args: cobra.ExactArgs(1),
+		Example:           "  drover cron runs -n 5 ID",
+		ValidArgsFunction: oneOf(a.scheduleIDs),
+	}
 	limit := command.Flags().IntP("limit", "n", 0, "show at most this `many` (default 100)")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		runs, err := client.ScheduleRuns(command.Context(), args[0], *limit)

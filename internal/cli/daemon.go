@@ -92,10 +92,11 @@ func serveUnderWatchdog(dir string) error {
 
 func (a *app) status() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "status",
-		Short: "Show whether the daemon runs",
-		Long:  "Show whether the daemon runs, without starting it. The exit code is 3 if it does not.",
-		Args:  cobra.NoArgs,
+		Use:     "status",
+		Short:   "Show whether the daemon runs",
+		Long:    "Show whether the daemon runs, without starting it. The exit code is 3 if it does not.",
+		Args:    cobra.NoArgs,
+		Example: "  drover status --json",
 	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
@@ -137,9 +138,10 @@ func (a *app) status() *cobra.Command {
 
 func (a *app) stop() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "stop",
-		Short: "End the daemon; commands run on",
-		Args:  cobra.NoArgs,
+		Use:     "stop",
+		Short:   "End the daemon; commands run on",
+		Args:    cobra.NoArgs,
+		Example: "  drover stop\n  drover stop --kill",
 	}
 	kill := command.Flags().Bool("kill", false, "end every command too")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
@@ -152,7 +154,10 @@ func (a *app) stop() *cobra.Command {
 }
 
 func versionCommand() *cobra.Command {
-	command := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Example: "  drover version",
+	}
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *asJSON {

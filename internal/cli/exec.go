@@ -34,7 +34,8 @@ Piped input and signals are passed on. The exit code is 128+N after signal N,
 		Example: `  drover exec 'make && make test'
   drover exec -d npm run dev
   drover exec -t vim notes.txt`,
-		Args: cobra.MinimumNArgs(1),
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: files,
 	}
 	var (
 		toRun   drover.Command
@@ -47,6 +48,7 @@ Piped input and signals are passed on. The exit code is 128+N after signal N,
 	flags.BoolVarP(&toRun.Terminal, "tty", "t", false, "run it on a terminal")
 	flags.BoolVar(&toRun.Elevated, "elevated", false, "run it outside the sandbox, if tools.elevated.enabled allows")
 	flags.StringVarP(&toRun.Dir, "workdir", "w", "", "run it in this `folder`")
+	cobra.CheckErr(command.MarkFlagDirname("workdir"))
 	flags.Var(&timeout, "timeout", "stop it after this long, such as 90 or 5m; 0 is never (default: never, or with -d as configured)")
 	asJSON := command.Flags().Bool("json", false, "with -d, print JSON")
 

@@ -14,6 +14,8 @@ func (a *app) policy() *cobra.Command {
 	command := &cobra.Command{Use: "policy", Short: "Try a command against the allowlist, and keep the saved rules"}
 	command.AddCommand(a.checkPolicy(), a.savedRules(), &cobra.Command{
 		Use: "forget ID", Short: "Remove a saved rule", Args: cobra.ExactArgs(1),
+		Example:           "  drover policy forget ID",
+		ValidArgsFunction: oneOf(a.ruleIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			return client.RemoveSavedRule(command.Context(), args[0])
 		}),
@@ -24,7 +26,8 @@ func (a *app) policy() *cobra.Command {
 func (a *app) checkPolicy() *cobra.Command {
 	command := &cobra.Command{
 		Use: "check COMMAND", Short: "Say which rule matches each part of a command, or why none does", Args: cobra.MinimumNArgs(1),
-		Long: "Say which rule matches each part of a command, or why none does. Nothing is run.\nThe exit code is 0 only if the command would run without asking.",
+		Example: "  drover policy check 'git status | head'",
+		Long:    "Say which rule matches each part of a command, or why none does. Nothing is run.\nThe exit code is 0 only if the command would run without asking.",
 	}
 	asJSON := jsonFlag(command)
 	command.Flags().SetInterspersed(false)
@@ -54,7 +57,10 @@ func (a *app) checkPolicy() *cobra.Command {
 }
 
 func (a *app) savedRules() *cobra.Command {
-	command := &cobra.Command{Use: "rules", Short: "List the rules that allow-always has saved", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "rules", Short: "List the rules that allow-always has saved", Args: cobra.NoArgs,
+		Example: "  drover policy rules --json",
+	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 		rules, err := client.SavedRules(command.Context())

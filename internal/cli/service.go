@@ -27,6 +27,7 @@ or the editor that happened to come first.`,
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	manager := command.PersistentFlags().String("manager", service.Native(), "systemd or launchd")
+	among(command, "manager", service.Systemd, service.Launchd)
 	command.AddCommand(&cobra.Command{
 		Use: "install", Short: "Install your own service and start it; commands run on", Args: cobra.NoArgs,
 		Example: "  drover service install",

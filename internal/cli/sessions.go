@@ -12,7 +12,10 @@ import (
 )
 
 func (a *app) sessions() *cobra.Command {
-	command := &cobra.Command{Use: "sessions", Short: "List hosted sessions, last active first", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "sessions", Short: "List hosted sessions, last active first", Args: cobra.NoArgs,
+		Example: "  drover sessions --json",
+	}
 	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 		sessions, err := client.Sessions(command.Context())
@@ -32,6 +35,8 @@ func (a *app) sessions() *cobra.Command {
 	})
 	command.AddCommand(a.history(asJSON), &cobra.Command{
 		Use: "abort KEY", Short: "Stop a session's runs and sub-agents", Args: cobra.ExactArgs(1),
+		Example:           "  drover sessions abort agent:main:review",
+		ValidArgsFunction: oneOf(a.sessionKeys),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			ids, err := client.Abort(command.Context(), args[0], "")
 			for _, id := range ids {
@@ -41,6 +46,8 @@ func (a *app) sessions() *cobra.Command {
 		}),
 	}, &cobra.Command{
 		Use: "delete KEY", Aliases: []string{"rm"}, Short: "Stop a session's work, and delete its transcript", Args: cobra.ExactArgs(1),
+		Example:           "  drover sessions delete agent:main:review",
+		ValidArgsFunction: oneOf(a.sessionKeys),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			return client.DeleteSession(command.Context(), args[0])
 		}),
@@ -49,7 +56,11 @@ func (a *app) sessions() *cobra.Command {
 }
 
 func (a *app) history(asJSON *bool) *cobra.Command {
-	command := &cobra.Command{Use: "history KEY", Short: "Print a session's transcript", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "history KEY", Short: "Print a session's transcript", Args: cobra.ExactArgs(1),
+		Example:           "  drover sessions history -n 20 agent:main:review",
+		ValidArgsFunction: oneOf(a.sessionKeys),
+	}
 	limit := command.Flags().IntP("limit", "n", 0, "only the last this `many` messages (default 200)")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		messages, err := client.History(command.Context(), args[0], *limit)

@@ -14,17 +14,25 @@ import (
 )
 
 func (a *app) tasks() *cobra.Command {
-	command := &cobra.Command{Use: "tasks", Aliases: []string{"task"}, Short: "List the ledger's tasks, newest first", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "tasks", Aliases: []string{"task"}, Short: "List the ledger's tasks, newest first", Args: cobra.NoArgs,
+		Example: "  drover tasks --status running\n  drover tasks --tree",
+	}
 	var filter drover.TaskFilter
 	flags := command.PersistentFlags()
 	asJSON := flags.Bool("json", false, "print JSON")
-	list := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs}
+	list := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs,
+		Example: "  drover tasks list --runtime subagent -n 10",
+	}
 	for _, lists := range []*cobra.Command{command, list} {
 		flags := lists.Flags()
 		flags.StringVar((*string)(&filter.Status), "status", "", "only those with this `status`")
 		flags.StringVar(&filter.Runtime, "runtime", "", "only those of this `runtime`")
 		flags.StringVar(&filter.Cursor, "cursor", "", "go on from this `cursor` of an earlier page")
 		flags.IntVarP(&filter.Limit, "limit", "n", 0, "show at most this `many` (default 100)")
+		among(lists, "status", "queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost")
+		among(lists, "runtime", "cli", "subagent", "acp", "cron")
 		asTree := flags.Bool("tree", false, "show each run with its sub-agents and commands, and their cost")
 		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 			filter.SessionKey = a.session
@@ -62,6 +70,8 @@ func printTasks(out io.Writer, tasks ...drover.Task) error {
 func (a *app) showTask() *cobra.Command {
 	return &cobra.Command{
 		Use: "show ID", Aliases: []string{"get"}, Short: "Print all of a task, by its task id or run id, as JSON", Args: cobra.ExactArgs(1),
+		Example:           "  drover tasks show exec:g2mnp7j5te",
+		ValidArgsFunction: oneOf(a.taskIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			task, err := client.Task(command.Context(), args[0])
 			if err != nil {
@@ -75,6 +85,8 @@ func (a *app) showTask() *cobra.Command {
 func (a *app) cancelTask(asJSON *bool) *cobra.Command {
 	return &cobra.Command{
 		Use: "cancel ID", Short: "Stop a task's work", Args: cobra.ExactArgs(1),
+		Example:           "  drover tasks cancel exec:g2mnp7j5te",
+		ValidArgsFunction: oneOf(a.taskIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			outcome, err := client.CancelTask(command.Context(), args[0])
 			switch {
@@ -93,6 +105,7 @@ func (a *app) cancelTask(asJSON *bool) *cobra.Command {
 func (a *app) auditTasks(asJSON *bool) *cobra.Command {
 	return &cobra.Command{
 		Use: "audit", Short: "Find stale, lost and undelivered tasks", Args: cobra.NoArgs,
+		Example: "  drover tasks audit",
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 			audit, err := client.Audit(command.Context())
 			if err != nil {
@@ -112,10 +125,11 @@ func (a *app) auditTasks(asJSON *bool) *cobra.Command {
 
 func (a *app) inbox() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "inbox",
-		Short: "List the notices that sessions have not yet had",
-		Long:  "List the notices that sessions have not yet had: all of them, or with --session that one's. It acknowledges nothing.",
-		Args:  cobra.NoArgs,
+		Use:     "inbox",
+		Short:   "List the notices that sessions have not yet had",
+		Long:    "List the notices that sessions have not yet had: all of them, or with --session that one's. It acknowledges nothing.",
+		Args:    cobra.NoArgs,
+		Example: "  drover inbox\n  drover inbox --session review --wait 5m",
 	}
 	var wait seconds
 	command.Flags().Var(&wait, "wait", "if there is none, wait this long for one")
@@ -137,6 +151,8 @@ func (a *app) inbox() *cobra.Command {
 	})
 	command.AddCommand(&cobra.Command{
 		Use: "ack ID...", Short: "Acknowledge notices, so that their sessions do not get them", Args: cobra.MinimumNArgs(1),
+		Example:           "  drover inbox ack ID",
+		ValidArgsFunction: anyOf(a.noticeIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
 			return client.Acknowledge(command.Context(), ids...)
 		}),

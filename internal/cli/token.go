@@ -19,6 +19,8 @@ func (a *app) token() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 	command.AddCommand(a.createToken(), a.listTokens(), &cobra.Command{
 		Use: "revoke ID", Short: "Revoke a token, and end its calls and streams", Args: cobra.ExactArgs(1),
+		Example:           "  drover token revoke ID",
+		ValidArgsFunction: oneOf(a.tokenIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			_, err := askOfTokens[wire.Token](command, client, wire.RevokeToken, wire.TokenID{ID: args[0]})
 			return err
@@ -50,6 +52,7 @@ func (a *app) createToken() *cobra.Command {
 	flags.StringVar(&in.Agent, "for", "", "the `id` of the one agent that it acts for")
 	flags.BoolVar(&in.Operator, "operator", false, "it may do anything")
 	flags.StringVar(&in.Dir, "dir", "", "the agent's `folder` (default: this one)")
+	cobra.CheckErr(command.MarkFlagDirname("dir"))
 	flags.StringVar(&in.Label, "label", "", "a `name` for people")
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) (err error) {
@@ -82,7 +85,10 @@ func holderOf(token wire.Token) string {
 }
 
 func (a *app) listTokens() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the tokens, oldest first", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "list", Short: "List the tokens, oldest first", Args: cobra.NoArgs,
+		Example: "  drover token list",
+	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 		list, err := askOfTokens[wire.Tokens](command, client, wire.ListTokens, wire.None{})

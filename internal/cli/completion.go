@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/policy"
+	"github.com/drover/drover/internal/wire"
+)
+
+// completionPatience is as long as a person waits for the Tab key.
+const completionPatience = 3 * time.Second
+
+// A source calls offer for each id that the daemon has. It starts no daemon, and without one has no ids.
+type source func(ctx context.Context, offer func(id, about string))
+
+// oneOf completes the first argument, and anyOf each of them.
+func oneOf(ids source) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return anyOf(ids)(command, args, typed)
+	}
+}
+
+func anyOf(ids source) cobra.CompletionFunc {
+	return func(command *cobra.Command, args []string, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+		defer cancel()
+		ids(ctx, func(id, about string) {
+			if strings.HasPrefix(id, typed) && !slices.Contains(args, id) && isPlainWord(id) {
+				found = append(found, cobra.CompletionWithDesc(id, cell(about, 60)))
+			}
+		})
+		return found, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	}
+}
+
+// isPlainWord keeps out the keys that an agent chose and that a shell would expand.
+func isPlainWord(id string) bool {
+	return strings.Trim(strings.ToLower(id), "abcdefghijklmnopqrstuvwxyz0123456789:._-/@+") == ""
+}
+
+// files leaves an argument to the shell.
+func files(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveDefault
+}
+
+// among completes a flag that has a few values.
+func among(command *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// listed asks for a list. A completion has nowhere to show an error.
+func listed[Out any](ctx context.Context, a *app, operation string, arguments any) Out {
+	out, _ := peek[Out](ctx, a, operation, arguments)
+	return out
+}
+
+func anyJob(drover.Job) bool           { return true }
+func isLive(j drover.Job) bool         { return j.Status == drover.Running || j.Status == drover.Lingering }
+func hasTerminal(j drover.Job) bool    { return j.Terminal }
+func isLiveTerminal(j drover.Job) bool { return j.Terminal && j.Status == drover.Running }
+
+func (a *app) commandIDs(fits func(drover.Job) bool) source {
+	return func(ctx context.Context, offer func(id, about string)) {
+		const most = 10_000
+		for _, j := range listed[wire.Answer[drover.List]](ctx, a, wire.ProcessTool, wire.Process{Action: "list", Limit: most}).Details.Jobs {
+			if fits(j) {
+				offer(j.ID, statusOf(j)+": "+j.Command)
+			}
+		}
+	}
+}
+
+func (a *app) taskIDs(ctx context.Context, offer func(id, about string)) {
+	for _, task := range listed[drover.TaskPage](ctx, a, wire.ListTasks, wire.TaskFilter{Limit: largestPage}).Tasks {
+		offer(task.RunID, string(task.Status)+": "+cmp.Or(task.Label, task.Description))
+	}
+}
+
+func (a *app) noticeIDs(ctx context.Context, offer func(id, about string)) {
+	inbox := wire.InboxWait{Inbox: wire.Inbox{All: a.session == "" && a.agent == ""}, TimeoutMs: new(int64)}
+	for _, notice := range listed[wire.Notices[drover.Notice]](ctx, a, wire.WaitInbox, inbox).Notices {
+		offer(notice.ID, notice.Text)
+	}
+}
+
+func (a *app) sessionKeys(ctx context.Context, offer func(id, about string)) {
+	for _, session := range listed[wire.Sessions[drover.Session]](ctx, a, wire.ListSessions, wire.SessionFilter{Limit: largestPage}).Sessions {
+		offer(session.Key, cmp.Or(session.Label, session.Dir))
+	}
+}
+
+func (a *app) scheduleIDs(ctx context.Context, offer func(id, about string)) {
+	for _, s := range listed[wire.Schedules[drover.Schedule]](ctx, a, wire.ListSchedules, wire.ScheduleFilter{IncludeDisabled: true}).Schedules {
+		offer(s.ID, cmp.Or(s.Name, s.Timing.String()))
+	}
+}
+
+func (a *app) approvalIDs(ctx context.Context, offer func(id, about string)) {
+	for _, approval := range listed[wire.Approvals[drover.Approval]](ctx, a, wire.ListApprovals, wire.None{}).Approvals {
+		offer(approval.ID, cmp.Or(approval.Command, approval.Kind))
+	}
+}
+
+func (a *app) ruleIDs(ctx context.Context, offer func(id, about string)) {
+	for _, rule := range listed[wire.SavedRules[drover.SavedRule]](ctx, a, wire.ListSavedRules, wire.None{}).Rules {
+		offer(rule.ID, policy.Quote(rule.Argv))
+	}
+}
+
+func (a *app) tokenIDs(ctx context.Context, offer func(id, about string)) {
+	for _, token := range listed[wire.Tokens](ctx, a, wire.ListTokens, wire.None{}).Tokens {
+		offer(token.ID, cmp.Or(token.Label, holderOf(token)))
+	}
+}
