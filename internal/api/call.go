@@ -53,16 +53,23 @@ type Call struct {
 	Session  sessionkey.Key
 	Operator bool
 	// Named says that Session is one that the caller named, and not its folder's or its conversation's.
-	Named   bool
-	Client  string
-	Notices string // see wire.NoticesHeader
-	Asks    bool   // see wire.AsksHeader
+	Named bool
+	// Enclosed says that the caller runs under a keeper.
+	Enclosed bool
+	Client   string
+	Notices  string // see wire.NoticesHeader
+	Asks     bool   // see wire.AsksHeader
 	// Dir is the default folder. It differs from the client's own if a hook named the conversation's.
 	Dir, ClientDir string
 	Env            shell.Env
 	Umask          int
 	// Granted is the rights that it brings, before the configuration narrows them. See Rights.
 	Granted sandbox.Rights
+
+	// Startup is what tools.exec.shellInit adds to its command, once that has been worked out.
+	Startup *shell.Startup
+	// Warnings are for whoever reports on its command.
+	Warnings []string
 
 	// With a ConfigErr, Config and Settings may be looser than the user meant.
 	Config    *config.Config
@@ -104,7 +111,8 @@ func newCall(request Request, named conversation) (*Call, error) {
 		ID: request.ID, Began: time.Now().Add(-request.Elapsed), Process: request.Peer.Process,
 		Client: caller.Client, Notices: caller.Notices, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
 	}
-	call.Asks = caller.Asks != "" && request.Peer.Enclosing == ""
+	call.Enclosed = request.Peer.Enclosing != ""
+	call.Asks = caller.Asks != "" && !call.Enclosed
 	if call.ID == "" {
 		call.ID = rand.Text()
 	}
@@ -115,7 +123,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 	call.Dir = call.ClientDir
 
 	switch id := cmp.Or(named.ID, caller.Conversation); {
-	case request.Peer.Enclosing != "":
+	case call.Enclosed:
 		call.Session, named = request.Peer.Enclosing, conversation{}
 	case caller.Session != "":
 		call.Session, call.Named, named = sessionkey.Parse(caller.Session, caller.Agent), true, conversation{}

@@ -224,6 +224,9 @@ func (g *Guard) launch(d *deferral, approval drover.Approval, plan Planner, deta
 	if approval.Decision == drover.Deny || approval.Decision == drover.Withdrawn {
 		return nil, g.conclude(judgement{}, approval)
 	}
+	if err := g.startups.Prepare(context.WithoutCancel(g.life), call, d.Args.Command); err != nil {
+		return nil, err
+	}
 	start, err := plan(call, d.Args)
 	if err != nil {
 		_ = g.audit(approval, drover.Refused, "at launch: "+err.Error()) // it is refused either way

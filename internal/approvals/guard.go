@@ -64,11 +64,15 @@ func (p *PendingError) Error() string { return "the command waits for approval "
 
 // NewGuard returns a guard that works until life ends. Resume it before its first use.
 func NewGuard(life context.Context, desk *Desk, options Options) *Guard {
+	desk.startups.Jobs = options.Jobs
 	return &Guard{Desk: desk, Options: options, life: life, open: map[string]*deferral{}}
 }
 
 // Start is launch.Start under the caller's policy.
 func (g *Guard) Start(ctx context.Context, call *api.Call, r Request) (*job.Job, error) {
+	if err := g.startups.Prepare(ctx, call, r.Args.Command); err != nil {
+		return nil, err
+	}
 	id, d := g.deferralOf(call, r.Args)
 	if d == nil && !call.Settings.Policy.IsOn() {
 		return launch.Start(ctx, g.Jobs, call, func() (protocol.Start, error) { return r.Plan(call, r.Args) })

@@ -163,9 +163,19 @@ func (d *Desk) conclude(j judgement, a drover.Approval) error {
 	return nil
 }
 
+// planToJudge plans a command that will not run now, with the PATH that it would have.
+func (d *Desk) planToJudge(ctx context.Context, call *api.Call, command wire.Command) (protocol.Start, error) {
+	if call.Settings.Policy.IsOn() {
+		if err := d.startups.Prepare(ctx, call, command); err != nil {
+			return protocol.Start{}, err
+		}
+	}
+	return launch.Plan(call, command)
+}
+
 // Foresee refuses a command that the policy would refuse now without asking.
 func (d *Desk) Foresee(call *api.Call, command wire.Command) error {
-	start, err := launch.Plan(call, command)
+	start, err := d.planToJudge(context.Background(), call, command)
 	if err != nil || !call.Settings.Policy.IsOn() {
 		return err
 	}
@@ -176,13 +186,13 @@ func (d *Desk) Foresee(call *api.Call, command wire.Command) error {
 	return err
 }
 
-func (d *Desk) check(_ context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
+func (d *Desk) check(ctx context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
 	under := call.Settings.Policy
 	verdict := drover.Verdict{Outcome: drover.Refused, Security: under.Security(), Ask: under.Ask(), Parts: []drover.CommandPart{}}
 	if call.ConfigErr == nil && under.Security() == config.Deny {
 		return verdict, nil
 	}
-	start, err := launch.Plan(call, command)
+	start, err := d.planToJudge(ctx, call, command)
 	if err != nil {
 		return verdict, err
 	}

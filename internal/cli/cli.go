@@ -80,7 +80,7 @@ func execute(args []string) error {
 		a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.policy(), a.cron(), a.tasks(), a.inbox(),
 		a.mcp(), a.call(), a.serve(), a.status(), a.restart(), a.stop(), versionCommand(),
 	)
-	root.AddCommand(a.token())
+	root.AddCommand(a.token(), a.install(), a.uninstall(), a.hook())
 	root.AddCommand(a.config(), a.metrics())
 	understood := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }

@@ -48,6 +48,7 @@ type Settings struct {
 	MaxLogBytes           int64 // on disk, for one command
 
 	PathPrepend   []string // as written: ~ is not expanded
+	ShellInit     string   // "", "profile", or a script's path as written
 	StopLeftovers bool     // end what a shell leaves running when it exits
 
 	MaskSecrets bool

@@ -30,7 +30,7 @@ func descriptions() map[string]string {
 		exec + "maskSecrets":              "Mask secrets in output and transcripts.",
 		exec + "notifyOnExit":             "Tell the agent when a background command ends.",
 		exec + "notifyOnExitEmptySuccess": "Tell it also of one that exits 0 with no output.",
-		exec + "shellInit":                "Whether commands get what the shell's start-up files set up.",
+		exec + "shellInit":                `What sets up commands' variables, functions and aliases: "none", "profile" or a script's path.`,
 		exec + "security":                 "What exec, and a hosted agent's own tools, may do.",
 		exec + "ask":                      "When a person is asked.",
 		exec + "allowlist":                "The commands that run unasked: first words, or {pattern, argPattern}.",

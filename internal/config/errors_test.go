@@ -59,7 +59,7 @@ var brokenFiles = []struct{ file, message string }{
 	{"{tools: {exec: {^strictInlineEval: true}}}", "inline code"},
 	{"{tools: {exec: {^host: 'node'}}}", "another host"},
 	{"{tools: {exec: {^inheritSandbox: 'no'}}}", "true or false"},
-	{"{tools: {exec: {^shellInit: 'profile'}}}", "start-up files"},
+	{"{tools: {exec: {^shellInit: 'init.sh'}}}", "starts with / or ~/"},
 	{"{tools: {elevated: {enabled: true, ^allowFrom: {discord: ['a']}}}}", "may restrict"},
 	{"{agents: {defaults: {sandbox: {mode: 'all', ^docker: {memory: '1g'}}}}}", "may restrict"},
 	{"{agents: {defaults: {sandbox: {^workspaceAccess: 'none'}}, entries: {ci: {sandbox: {mode: 'all'}}}}}", "may restrict"},

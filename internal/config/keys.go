@@ -65,6 +65,7 @@ func keys() []key {
 		number("tools.exec.maxLogBytes", bounds{256 << 20, minLogBytes, maxLogBytes}, func(s *Settings, n int64) { s.MaxLogBytes = n }),
 		homeNumber("tools.exec.maxTotalLogBytes", totalLogBytes, func(c *Config, n int64) { c.maxTotalLogBytes = n }),
 		folders("tools.exec.pathPrepend", func(s *Settings, dirs []string) { s.PathPrepend = dirs }),
+		setting("tools.exec.shellInit", shellInitShape, readShellInit, func(s *Settings, source string) { s.ShellInit = source }),
 		choice("tools.exec.leftovers", func(s *Settings, word string) { s.StopLeftovers = word == "stop" }, "keep", "stop"),
 		flag("tools.exec.maskSecrets", true, func(s *Settings, on bool) { s.MaskSecrets = on }),
 		flag("tools.exec.notifyOnExit", true, func(s *Settings, on bool) { s.NotifyOnExit = on }),
@@ -79,7 +80,6 @@ func keys() []key {
 		sameAs("agents.entries.*.tools", "tools"),
 		sameAs("agents.entries.*.sandbox", "agents.defaults.sandbox"),
 
-		unsupported("tools.exec.shellInit", "shell start-up files", `"none"`),
 		unsupported("fleet", "fleets", "{}"),
 		unsupported("cron.enabled", "turning schedules off but by tools.deny", "true"),
 		conditionalRules("tools.byProvider", "model provider"),

@@ -80,6 +80,7 @@ func (d *daemon) warnOfLedger(ctx context.Context, call *api.Call, answer *api.A
 func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (drover.Daemon, error) {
 	call.AfterReply(func(bool) { d.stop(errors.New("asked to stop")) })
 	if in.Kill {
+		d.waker.Dismiss()
 		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*job.KillPatience)
 		defer cancel()
 		if err := errors.Join(d.host.StopAll(context.WithoutCancel(ctx)), d.jobs.StopAll(patient)); err != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/drover/drover/internal/tokens"
 	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/tracker"
+	"github.com/drover/drover/internal/wake"
 	"github.com/drover/drover/internal/watch"
 	"github.com/drover/drover/internal/webhook"
 )
@@ -41,6 +42,7 @@ type parts struct {
 	approvals *approvals.Desk
 	host      *hosting.Host
 	cron      *cron.Scheduler
+	waker     *wake.Waker
 }
 
 // assemble opens the home. The database comes first: it says whether a newer drover owns it.
@@ -84,7 +86,8 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		d.host.Operations(), d.approvals.Operations())...)
 	d.cron.Start(ctx, d.host, guard, gate) // once the guard has resumed
 	table.Add(d.cron.Operations()...)
-	table.Add(changes.Operation(), d.metricsOperation(table))
+	d.waker = &wake.Waker{Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, Jobs: d.jobs}
+	table.Add(changes.Operation(), d.metricsOperation(table), d.waker.Operation())
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file
 	table.Add(d.remote.tokens.Operations()...)

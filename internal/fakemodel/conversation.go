@@ -13,8 +13,17 @@ type Request struct {
 	System   Content   `json:"system"`
 	Messages []Message `json:"messages"`
 	Stream   bool      `json:"stream"`
+	Tools    []Tool    `json:"tools"`
 	// Credential is the caller's, as the function of that name describes it.
 	Credential string `json:"-"`
+}
+
+// Tool is one that a request offers.
+type Tool struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// Deferred says that the model does not see it until it has searched for it.
+	Deferred bool `json:"defer_loading"`
 }
 
 // Message is one side's part of a conversation.
@@ -86,6 +95,12 @@ func (r Request) turn() turn {
 		all = append(all, message.Content...)
 	}
 	return t
+}
+
+// Prompt returns the newest prompt, and how many replies it has had.
+func (r Request) Prompt() (text string, replies int) {
+	t := r.turn()
+	return t.prompt, t.replies
 }
 
 // promptIndex finds the block that is a prompt, or returns -1. It is the last,

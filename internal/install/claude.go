@@ -71,7 +71,7 @@ type hookEvent struct {
 }
 
 func hookEvents() []hookEvent {
-	return []hookEvent{{"PreToolUse", claudeTools + ".*", false}, {"Stop", "", true}, {"SessionStart", "resume", true}}
+	return []hookEvent{{"PreToolUse", claudeTools + ".*", false}, {"Stop", "", true}, {"SessionStart", "resume|clear", true}}
 }
 
 func addClaudeSettings(d edit.Document, s Setup) {

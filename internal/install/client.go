@@ -74,12 +74,9 @@ func clients(env shell.Env) []client {
 	return []client{claudeCode(env), codex(env), gemini(env), openCode(env), cursor(env), openClaw(env)}
 }
 
-// Clients returns the names of the clients.
-func Clients() (names []string) {
-	for _, c := range clients(nil) {
-		names = append(names, c.name)
-	}
-	return names
+// Clients returns their names. Every start of the command line asks, so it builds none of them.
+func Clients() []string {
+	return []string{claudeName, "codex", "gemini", "opencode", "cursor", "openclaw"}
 }
 
 func find(name string, env shell.Env) (client, error) {

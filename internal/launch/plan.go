@@ -69,7 +69,7 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 		return start, err
 	}
 	secrets := call.Config.Secrets(call.Settings, call.Env.Get("HOME"), slices.Concat(call.Env, env)) // env may replace a secret
-	program, err := shell.Program(command.Line, &env)
+	program, err := call.Startup.Program(command.Line, &env)
 	if err != nil {
 		return start, invalid("%v", err)
 	}
@@ -168,7 +168,7 @@ func expandHome(path string, env *shell.Env) string {
 }
 
 func environment(call *api.Call, command wire.Command, dir string) (shell.Env, error) {
-	env := slices.Clone(call.Env)
+	env := call.Startup.Export(call.Env)
 	env.Unattended(command.Pty)
 	env.Set("PWD", dir)
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {

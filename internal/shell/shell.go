@@ -24,7 +24,9 @@ const carrier, script = "__0", "__1"
 // The text stays out of the shell's arguments, where `pgrep -f` in the command
 // would match it. A lone program is the exception: the shell replaces itself
 // with it, so nothing is left to match and a fatal signal is seen as one.
-func Program(command string, env *Env) (protocol.Program, error) {
+func Program(command string, env *Env) (protocol.Program, error) { return program("", command, env) }
+
+func program(definitions, command string, env *Env) (protocol.Program, error) {
 	path, err := find(env)
 	if err != nil {
 		return protocol.Program{}, err
@@ -43,6 +45,13 @@ func Program(command string, env *Env) (protocol.Program, error) {
 	// The space keeps eval from taking a leading dash for an option.
 	const run = `eval " $` + script + `"`
 	switch {
+	case definitions != "": // each is evaluated by itself, so that aliases apply and lines count from the command's first
+		prepare := "shopt -s expand_aliases"
+		if program.Args[0] == "zsh" {
+			prepare = "unalias -a" // it starts with two, which a function may be named after
+		}
+		program.Script = []byte(carrier + "=" + quote(definitions) + " " + script + "=" + quote(command))
+		command = prepare + `; eval "` + readScript + `"; exec 3<&-; eval "$` + carrier + `"; ` + run
 	case len(command) > maxInline:
 		program.Script = []byte(command)
 		command = script + `=` + readScript + `; exec 3<&-; ` + run

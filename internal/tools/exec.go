@@ -39,10 +39,16 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 		return nil, err
 	}
 	answer, err := t.attend(ctx, call, j, args, condition)
-	if err == nil && j.Call != call.ID {
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range call.Warnings {
+		answer.Warn(warning)
+	}
+	if j.Call != call.ID {
 		answer.Note(fmt.Sprintf("[Nothing new was started: this is the first command (%s) with that key.]", shell.Name(j.Command)))
 	}
-	return answer, err
+	return answer, nil
 }
 
 // attend waits for a command for as long as its call asks.

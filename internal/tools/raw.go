@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -46,7 +47,7 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 		j.List()
 		j.MarkEndingRead()
 	}
-	result.Warnings = append(result.Warnings, t.greetings.warnings(call)...)
+	result.Warnings = slices.Concat(result.Warnings, call.Warnings, t.greetings.warnings(call))
 	return send(api.Frame{Offset: offset, Result: result})
 }
 

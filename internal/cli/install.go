@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/hook"
+	"github.com/drover/drover/internal/install"
+)
+
+func (a *app) install() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "install CLIENT",
+		Short: "Set up an agent to run its commands through drover",
+		Long: "Add drover to the user's settings of a client: " + strings.Join(install.Clients(), ", ") + ".\n" +
+			"Other settings and comments stay, and a second run changes nothing.",
+		Example: "  drover install claude\n  drover install codex --trust\n  drover install gemini --dry-run",
+	}
+	trust := command.Flags().Bool("trust", false, "have the client run drover's tools, and so any command, without asking")
+	return a.withSetup(command, func(setup install.Setup, client string) (err error) {
+		if setup.Binary, err = lastingPath(); err != nil {
+			return err
+		}
+		setup.Trust = *trust
+		return setup.Install(command.Context(), client)
+	})
+}
+
+func (a *app) uninstall() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "uninstall CLIENT",
+		Short:   "Remove drover from an agent's settings",
+		Example: "  drover uninstall claude",
+	}
+	return a.withSetup(command, func(setup install.Setup, client string) error { return setup.Uninstall(command.Context(), client) })
+}
+
+func (a *app) withSetup(command *cobra.Command, run func(install.Setup, string) error) *cobra.Command {
+	dryRun := command.Flags().Bool("dry-run", false, "show the changes, and make none")
+	command.ValidArgs = install.Clients()
+	command.Args = func(command *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one client: " + strings.Join(command.ValidArgs, ", "))
+		}
+		return nil
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if a.session != "" {
+			return exitError{exitUsage, errors.New("a client's sessions are its conversations, so --session does not apply; --agent does")}
+		}
+		dir, err := home.Find(a.home)
+		if err != nil {
+			return err
+		}
+		return run(install.Setup{Env: os.Environ(), Home: dir, Agent: a.agent, DryRun: *dryRun, Out: command.OutOrStdout()}, args[0])
+	}
+	return command
+}
+
+// lastingPath prefers this binary's name on PATH, which a package manager keeps across upgrades, to the file behind it.
+func lastingPath() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	if strings.Contains(path, string(filepath.Separator)+"go-build") {
+		return "", errors.New("this binary is a temporary one of `go run`; first run `go install ./cmd/drover`")
+	}
+	file, err := os.Stat(path)
+	if onPath, lookErr := exec.LookPath("drover"); lookErr == nil && filepath.IsAbs(onPath) {
+		if linked, _ := os.Stat(onPath); os.SameFile(file, linked) {
+			return onPath, nil
+		}
+	}
+	return path, err
+}
+
+func (a *app) hook() *cobra.Command {
+	return &cobra.Command{
+		Use:    "hook claude",
+		Short:  "Handle an event of Claude Code, given on standard input",
+		Hidden: true,
+		// Nothing is refused as bad usage, whose exit code would wake the model after every turn.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] != "claude" {
+				return errors.New("only claude has hooks")
+			}
+			conn, caller, err := a.connect()
+			if err != nil {
+				return err
+			}
+			caller.Agent, caller.Dir, caller.Env = cmp.Or(caller.Agent, "main"), "/", nil
+			claude := hook.Claude{Daemon: conn, Caller: caller, Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr()}
+			woke, err := claude.Handle(command.Context(), command.InOrStdin())
+			if woke {
+				return exitWith(hook.ExitWake)
+			}
+			return err
+		},
+	}
+}

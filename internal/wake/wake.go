@@ -1,0 +1,192 @@
+// Package wake holds the call of an idle client until its session has news.
+//
+// Each session has one waiter, the newest. A client that begins a new
+// conversation goes on waiting for the work of its old ones, which has nobody else to tell.
+package wake
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	// settleTime lets a burst of endings make one wake, and leaves an ending to a call that is waiting for it.
+	settleTime = 250 * time.Millisecond
+	// checkInterval is for what has no event: the client's end, and a schedule's removal.
+	checkInterval = 5 * time.Second
+	// wakeChars is as much as rides on a tool's result.
+	wakeChars = 15_000
+	// maxWaited is far above the conversations that have work outstanding at one time.
+	maxWaited = 4096
+)
+
+// Waker answers inbox.wake. Its exported fields are set before the first call.
+type Waker struct {
+	Store  *store.Store
+	Ledger *ledger.Ledger
+	Inbox  *inbox.Inbox
+	Events *events.Log
+	Jobs   *job.Manager
+
+	mu       sync.Mutex
+	waiters  map[sessionkey.Key]*waiter // one that has been woken stays, for the next of its client to succeed
+	replaced beacon.Beacon
+}
+
+type waiter struct{ client proctree.ID }
+
+type news = wire.Notices[drover.Notice]
+
+// Operation returns inbox.wake.
+func (w *Waker) Operation() api.Operation {
+	return api.Unary(wire.AwaitWake, "Wait for the session's notices, and take them. It gives none once only services are outstanding, "+
+		"or when a later call replaces it.", w.wait)
+}
+
+// Dismiss ends every wait, so that no waiter starts the daemon again.
+func (w *Waker) Dismiss() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	clear(w.waiters)
+	w.replaced.Flash()
+}
+
+func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, error) {
+	none, me := news{Notices: []drover.Notice{}}, &waiter{call.Process}
+	if call.Enclosed { // drover wakes an agent that it hosts, and any other would take the notices of whoever ran it
+		return none, nil
+	}
+	if in.ClientPID != 0 && call.Process.PID != 0 { // a remote caller's is of another machine
+		var err error
+		if me.client, err = proctree.Identify(in.ClientPID); err != nil {
+			return none, wire.Refuse(wire.NotFound, "clientPid: %v", err)
+		}
+	}
+	if err := w.enlist(me, call.Session, in.Switched); err != nil {
+		return none, err
+	}
+	for {
+		replaced, changed, grew := w.replaced.Next(), w.Inbox.Changed(), w.Events.Grew()
+		notices, err := w.look(ctx, call, me, in.Schedules)
+		if len(notices) > 0 {
+			return news{Notices: notices}, nil
+		} else if err != nil || len(w.sessionsOf(me)) == 0 {
+			return none, err
+		}
+		select {
+		case <-changed:
+		case <-grew:
+		case <-time.After(checkInterval):
+		case <-replaced:
+			continue
+		case <-ctx.Done():
+			return none, context.Cause(ctx)
+		}
+		select {
+		case <-time.After(settleTime):
+		case <-replaced:
+		}
+	}
+}
+
+// look takes the notices of one of a waiter's sessions, and gives up the sessions that will have none.
+func (w *Waker) look(ctx context.Context, call *api.Call, me *waiter, schedules bool) ([]drover.Notice, error) {
+	for _, session := range w.sessionsOf(me) {
+		expects, err := ledger.Current(ctx, w.Ledger, "", func() (bool, error) { return w.expectsNews(session, schedules) })
+		if err != nil {
+			return nil, err
+		}
+		if !expects || me.client.PID != 0 && !me.client.Alive() {
+			w.release(me, session)
+			continue
+		}
+		notices, release, err := w.Inbox.Take(ctx, string(session), wakeChars, func(inbox.Starter) bool { return true })
+		if len(notices) > 0 {
+			call.AfterReceipt(func(delivered bool) {
+				if delivered {
+					w.Inbox.Acknowledge(notices...)
+				}
+				release()
+			})
+		}
+		if len(notices) > 0 || err != nil {
+			return notices, err
+		}
+	}
+	return nil, nil
+}
+
+// expectsNews reports whether a session has a notice, or work that will end. Work moves from
+// a schedule or an approval to a task, and from there to a notice, so they are read in that order.
+func (w *Waker) expectsNews(session sessionkey.Key, schedules bool) (bool, error) {
+	return store.Read(w.Store, func(q store.Querier) (expects bool, err error) {
+		err = q.QueryRow(`SELECT EXISTS (SELECT 1 FROM deferred_commands WHERE body ->> 'session' = ?1)
+			OR ?2 AND EXISTS (SELECT 1 FROM schedules WHERE agent = ?3 AND (next_at NOT NULL OR running) AND body ->> 'recipient' = ?1)`,
+			session, schedules, session.Agent()).Scan(&expects)
+		if expects || err != nil {
+			return expects, err
+		}
+		tasks, err := store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE owner = ? AND ended_at IS NULL`, session)
+		if slices.ContainsFunc(tasks, w.willEnd) || err != nil {
+			return true, err
+		}
+		err = q.QueryRow(`SELECT EXISTS (SELECT 1 FROM notices WHERE session = ?)`, session).Scan(&expects)
+		return expects, err
+	})
+}
+
+func (w *Waker) willEnd(task drover.Task) bool {
+	j := w.Jobs.Find(task.SourceID)
+	return j == nil || j.HasEnded() || !j.IsService()
+}
+
+// enlist makes a waiter the session's, and that of the other sessions of its client.
+func (w *Waker) enlist(me *waiter, session sessionkey.Key, switched bool) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for other, older := range w.waiters {
+		switch isMine := me.client.PID != 0 && older.client == me.client && other.Agent() == session.Agent(); {
+		case isMine && !switched:
+			w.waiters[other] = me
+		case isMine, older.client.PID != 0 && !older.client.Alive():
+			delete(w.waiters, other)
+		}
+	}
+	defer w.replaced.Flash()
+	if w.waiters == nil {
+		w.waiters = map[sessionkey.Key]*waiter{}
+	} else if len(w.waiters) >= maxWaited && w.waiters[session] == nil {
+		return wire.Refuse(wire.Limit, "%d sessions are waiting for a wake already", maxWaited)
+	}
+	w.waiters[session] = me
+	return nil
+}
+
+func (w *Waker) sessionsOf(me *waiter) []sessionkey.Key {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.waiters)), func(session sessionkey.Key) bool { return w.waiters[session] != me })
+}
+
+func (w *Waker) release(me *waiter, session sessionkey.Key) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waiters[session] == me {
+		delete(w.waiters, session)
+	}
+}
