@@ -92,7 +92,7 @@ func TestConsoleIsOnlyForTheOperator(t *testing.T) {
 
 func TestConsoleSignsInWithALinkOnce(t *testing.T) {
 	b := newBox(t)
-	p, c := b.browser(), b.console()
+	p, c := browser(t), b.console()
 	p.visit(c.origin)
 	p.sees(".empty", "not signed in")
 	c.signIn(secretOf(c.link))

@@ -26,6 +26,9 @@ func TestConsoleAnswersApprovalsAndQuestions(t *testing.T) {
 	eventually(t, "the allowed command to run", func() bool { return m.exec("ls").Aggregated == "allowed\n" })
 
 	run := b.send("main", askColour)
+	p.open("agents", "")
+	p.click(".row", "Waiting for you")
+	p.click(".head a", "Waiting for you")
 	p.sees(".card .choice", "Bluecool")
 	p.press("j")
 	p.hasFocus(".card")
@@ -33,6 +36,12 @@ func TestConsoleAnswersApprovalsAndQuestions(t *testing.T) {
 	p.lacks("[aria-busy=true]", "")
 	p.press("\r")
 	contains(t, b.reply(run), "Blue")
+
+	run = b.send("other", askColour)
+	p.sees(".card:only-child .asker", "other")
+	p.click(".card:has(.choice) fieldset > input", "")
+	p.press("Teal 2\r")
+	contains(t, b.reply(run), "Teal 2")
 	p.sees(".empty", "Nothing waits for you")
 }
 

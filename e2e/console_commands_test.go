@@ -39,6 +39,12 @@ func TestConsoleWatchesAndStopsACommand(t *testing.T) {
 	p.press("wörld\r")
 	p.sees(`.log [data-number="2"]`, "Name? hello wörld")
 
+	p.click(".search input", "")
+	p.press("hello")
+	p.click(".matches .line", "")
+	p.sees(".log:not(.matches) .found", "hello")
+	p.sees("button[aria-pressed=false]", "Follow")
+
 	p.click(".head button", "Stop")
 	p.sees("dialog", markup)
 	p.until(noMarkup)
@@ -61,7 +67,7 @@ func TestConsoleTypesIntoATerminalAcrossRestarts(t *testing.T) {
 	b := newLedgerBox(t)
 	// The program asks where the cursor is. If the page answered too, the first line would begin with that.
 	id := b.terminal(testSession, `echo '`+markup+`'; read -s -p 'Password: ' secret; echo "$secret" >secret; `+
-		`printf '\e[6n'; read -s -d R; echo ready; while read line; do echo "$line $(stty size)" | tee -a lines; done`)
+		`printf '\e[6n'; read -s -d R; echo ready; while read line; do echo "$line $(stty size)" >>lines; tail -n 1 lines; done`)
 	p := b.signedIn()
 	p.click(".row", "")
 	p.sees(screen, markup)
@@ -133,7 +139,7 @@ func TestConsoleSearchesAndPagesALog(t *testing.T) {
 
 	p.click("button", ".*")
 	p.sees(".summary", "missing closing )")
-	p.click("button", "Start")
+	p.click("button", "Top")
 	line(1)
 	p.click("button", "Follow")
 	line(601000)

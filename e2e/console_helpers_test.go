@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -25,7 +24,7 @@ import (
 
 // console is a running `drover ui`.
 type console struct {
-	t      *testing.T
+	t      testing.TB
 	cmd    *exec.Cmd
 	input  io.Writer
 	output *bufio.Scanner
@@ -33,16 +32,21 @@ type console struct {
 	link, origin string
 }
 
-func (b *box) console(flags ...string) *console {
+func (b *box) console() *console {
 	b.t.Helper()
-	c := &console{t: b.t, cmd: b.command(append([]string{"ui"}, flags...)...)}
+	return startConsole(b.t, b.command("ui"))
+}
+
+func startConsole(t testing.TB, cmd *exec.Cmd) *console {
+	t.Helper()
+	c := &console{t: t, cmd: cmd}
 	stdin, err := c.cmd.StdinPipe()
-	must(b.t, err)
+	must(t, err)
 	output, err := c.cmd.StdoutPipe()
-	must(b.t, err)
+	must(t, err)
 	c.input, c.output = stdin, bufio.NewScanner(output)
-	must(b.t, c.cmd.Start())
-	b.t.Cleanup(c.end)
+	must(t, c.cmd.Start())
+	t.Cleanup(c.end)
 	c.link = c.printed()
 	c.origin, _, _ = strings.Cut(c.link, "/#")
 	return c
@@ -80,36 +84,36 @@ func (b *ledgerBox) terminal(session, command string) string {
 
 // tab is a page in Chromium. It fails the test on an exception, and on whatever the content policy had to block.
 type tab struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
-// browser starts a Chromium with a profile of its own, which can reach only loopback.
-func (b *box) browser() *tab {
-	b.t.Helper()
+// browser starts a Chromium with a profile and a home of its own, which can reach only loopback.
+func browser(t testing.TB) *tab {
+	t.Helper()
 	if testing.Short() {
-		b.t.Skip("a browser is slow to start")
+		t.Skip("a browser is slow to start")
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Need(b.t, "chromium")), chromedp.DisableGPU, chromedp.StartTimeout(patience),
-		chromedp.NoInheritEnv, chromedp.Env("HOME="+filepath.Join(b.root, "home"), "PATH="+os.Getenv("PATH"), "LANG=C.UTF-8"),
+		chromedp.ExecPath(testenv.Need(t, "chromium")), chromedp.DisableGPU, chromedp.StartTimeout(patience),
+		chromedp.NoInheritEnv, chromedp.Env("HOME="+t.TempDir(), "PATH="+os.Getenv("PATH"), "LANG=C.UTF-8"),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)
-	b.t.Cleanup(cancel)
-	return newTab(ctx, b.t)
+	t.Cleanup(cancel)
+	return newTab(ctx, t)
 }
 
 // signedIn returns a browser that shows a new console.
 func (b *box) signedIn() *tab {
 	b.t.Helper()
-	p := b.browser()
+	p := browser(b.t)
 	p.visit(b.console().link)
 	p.sees(".link", "Connected")
 	return p
 }
 
-func newTab(parent context.Context, t *testing.T) *tab {
+func newTab(parent context.Context, t testing.TB) *tab {
 	t.Helper()
 	ctx, cancel := chromedp.NewContext(parent)
 	p := &tab{t, ctx}

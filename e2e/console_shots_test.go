@@ -51,7 +51,7 @@ func TestConsoleShots(t *testing.T) {
 	plain := newBox(t)
 	plain.env[slices.Index(plain.env, "PATH="+os.Getenv("PATH"))] = "PATH=" + plain.work + ":" + os.Getenv("PATH")
 	b := plain.hostFake("")
-	p, c := b.browser(), b.console()
+	p, c := browser(t), b.console()
 	p.visit(c.origin)
 	p.sees(".empty", "Sign in")
 	p.shoot("signed-out")
@@ -64,6 +64,7 @@ func TestConsoleShots(t *testing.T) {
 		p.shoot(section + "-empty")
 	}
 
+	stagePrograms(b)
 	stageAgents(b)
 	tests, terminal := stageCommands(b)
 	schedule := stageSchedules(b)
@@ -97,7 +98,7 @@ func (b *hostedBox) in(session, project string) *drover.Client {
 	return b.op.As(drover.Caller{Session: session, Dir: dir, Env: b.env})
 }
 
-func stageCommands(b *hostedBox) (tests, terminal string) {
+func stagePrograms(b *hostedBox) {
 	var report strings.Builder
 	for i, name := range strings.Fields("account address audit basket billing catalog coupon currency email export feed image inventory invoice ledger locale order") {
 		fmt.Fprintf(&report, "ok      shop/internal/%-12s %.3fs\n", name, float64(i*i%17)/9+0.021)
@@ -108,13 +109,17 @@ func stageCommands(b *hostedBox) (tests, terminal string) {
 	listen := `exec python3 -c 'import socket, time; s = socket.create_server(("127.0.0.1", 0)); print("%s" %% s.getsockname()[1]); time.sleep(600)'`
 	for name, script := range map[string]string{
 		"go": "cat " + b.work + "/report; sleep 600", "npm": fmt.Sprintf(listen, "ready on http://localhost:%d"),
-		"make": "echo 'build/shop is up to date'", "golangci-lint": "echo 'cart.go:41:2: ineffectual assignment to total'; exit 1",
+		"make": "echo \"make: '$1' is up to date.\"", "golangci-lint": "echo 'cart.go:41:2: ineffectual assignment to total'; exit 1",
+		"npx":   "echo 'Running 48 tests using 4 workers'; sleep 600",
 		"cargo": "echo '   Compiling tokio v1.47.1'; sleep 600", "pytest": "sleep 1; echo '214 passed in 1.02s'",
 		"deploy": `printf '\e[1mDeploying shop\e[0m to \e[36mstaging\e[0m\n\n'; for s in 'Build image' 'Push image' 'Run migrations'; do ` +
 			`printf '  \e[32m✓\e[0m %s\n' "$s"; done; printf '  \e[33m•\e[0m Restart services\n\n'; read -s -p 'Password for deploy@staging: '`,
 	} {
 		b.write(name, "#!/bin/bash\n"+script)
 	}
+}
+
+func stageCommands(b *hostedBox) (tests, terminal string) {
 	start := func(agent, project, line string) string {
 		r, err := b.in("agent:"+agent+":conv:7c1e52aa", project).Exec(b.ctx(), drover.Command{Line: line, Terminal: line == "deploy staging"},
 			drover.ExecOptions{Until: drover.Until{Timeout: 700 * time.Millisecond}, Background: true})
@@ -132,11 +137,13 @@ func stageCommands(b *hostedBox) (tests, terminal string) {
 }
 
 func stageAgents(b *hostedBox) {
-	child := func(label, script string) string { return useDrover("sessions_spawn", obj{"label": label, "task": script}) }
+	child := func(label, script string) string {
+		return useDrover("sessions_spawn", obj{"label": label, "task": script})
+	}
 	run, err := b.in("agent:claude:release", "shop").Send(b.ctx(), drover.Prompt{SessionKey: "agent:claude:release", Text: "Get the release ready.\n" +
 		"@@say I will check the API and the web app at once, and then write the notes.\n" +
 		child("api", "@@sleep 4\n@@cost 0.0908\n@@say All 212 tests pass.") + "@@sleep 1\n" +
-		child("web", inBackground("sleep 600")+"@@cost 0.1244\n@@say Waiting for the suite.") + "@@sleep 2\n" +
+		child("web", inBackground("npx playwright test")+"@@cost 0.1244\n@@say Waiting for the suite.") + "@@sleep 2\n" +
 		child("changelog", "@@sleep 2\n@@exit 3") + useDrover("exec", obj{"command": "git describe --tags 2>&1 | head -1"}) +
 		"@@cost 0.31\n@@say Three sub-agents are at work. I will report when they have finished."})
 	must(b.t, err)

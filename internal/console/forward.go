@@ -17,8 +17,7 @@ const maxBodyBytes = 1 << 20
 // operator is who the console calls as. It takes no notices, which are for the sessions that they name.
 func operator() wire.Caller { return wire.Caller{Dir: "/", Notices: wire.NoticesNone} }
 
-// forward passes on the operations that the page uses. Those that would outlast
-// the console, such as making a token or a schedule, are not among them.
+// forward passes on the operations that the page uses, and no others.
 func (c *Console) forward(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if err != nil {

@@ -17,10 +17,8 @@ export function frame(signal, sections) {
   let waiting = 0;
 
   function tab(section, index) {
-    const asks = section === 'approvals' && waiting > 0;
-    const count = asks ? waiting : section === 'commands' && daemon?.commands;
     return h('a', { href: href(section), 'aria-current': section === selected && 'page', 'aria-keyshortcuts': index + 1 },
-      capital(section), count > 0 && h('span.count', { class: asks && 'urgent' }, count));
+      capital(section), section === 'approvals' && waiting > 0 && h('span.count', waiting));
   }
 
   function troubles() {

@@ -55,9 +55,5 @@ addEventListener('hashchange', event => {
   location.reload();
 });
 
-try {
-  await signIn();
-  start();
-} catch (error) {
-  document.body.replaceChildren(signedOut(error.message));
-}
+const refuse = error => document.body.replaceChildren(signedOut(error.message));
+signIn(refuse).then(start, refuse);

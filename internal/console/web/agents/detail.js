@@ -5,6 +5,7 @@ import { h, show } from '../lib/dom.js';
 import { confirmed } from '../lib/feedback.js';
 import { cost } from '../lib/format.js';
 import { badge, closeLink, empty, facts, segments } from '../lib/parts.js';
+import { href } from '../lib/route.js';
 import { sessionState, timeline } from './timeline.js';
 import { transcript } from './transcript.js';
 import { rootOf } from './trees.js';
@@ -65,7 +66,7 @@ function heading(node, runs, spanControl) {
   const usage = session?.usage;
   const failure = runs.at(-1)?.status !== 'cancelled' && runs.at(-1)?.error;
   return [
-    h('div.actions', badge(sessionState(node, runs)), h('span.spacer'), spanControl,
+    h('div.actions', h('a', { href: node.asks && href('approvals') }, badge(sessionState(node, runs))), h('span.spacer'), spanControl,
       node.busy > 0 && h('button.danger', { onclick: stop, 'aria-keyshortcuts': 'x' }, 'Stop'), closeLink('agents')),
     h('h1', { title: node.key }, node.name),
     facts(

@@ -13,7 +13,10 @@ const maxTicks = 5;
 const beginOf = task => task.startedAt || task.createdAt;
 const endOf = task => task.endedAt || Date.now();
 
+export const asking = { label: 'Waiting for you', tone: 'warn' };
+
 export function sessionState(node, runs = []) {
+  if (node.asks) return asking;
   if (!node.session) return { label: 'Not hosted by drover', tone: 'idle' };
   const run = runs.find(task => task.status === 'running') ?? runs.at(-1);
   if (run) return taskState(run.status);

@@ -1,7 +1,7 @@
 // What a session has been told, has said and has done, and what it is saying now.
 
 import { call, stream } from '../lib/api.js';
-import { h, isAtEnd } from '../lib/dom.js';
+import { h, isAtEnd, onResize } from '../lib/dom.js';
 import { action } from '../lib/feedback.js';
 import { clock, oneLine } from '../lib/format.js';
 import { follow } from '../lib/poll.js';
@@ -23,6 +23,13 @@ export function transcript(key, signal) {
     change();
     if (wasAtEnd) element.scrollTop = element.scrollHeight;
   }
+
+  // The timeline above takes room as it grows, which must not push the end out of sight.
+  let height = 0;
+  onResize(element, signal, () => {
+    element.scrollTop += Math.max(height - element.clientHeight, 0);
+    height = element.clientHeight;
+  });
 
   function add(message) {
     if (message.id <= lastId) return;

@@ -2,13 +2,14 @@
 
 import { restOf, sessionName } from '../lib/format.js';
 
-// Returns the nodes by key. A node is {key, name, session, parent, children}, and the totals of it and all
+// Returns the nodes by key. A node is {key, name, session, asks, parent, children}, and the totals of it and all
 // below it: costUsd, updatedAt, busy and size. A requester that drover does not host has no session.
-export function grow(sessions) {
+export function grow(sessions, approvals) {
+  const askers = new Set(approvals.map(({ sessionKey }) => sessionKey));
   const nodes = new Map();
   const nodeOf = key => nodes.get(key) ?? nodes.set(key, { key, name: sessionName(key), children: [] }).get(key);
   for (const session of sessions.toSorted((a, b) => a.createdAt - b.createdAt)) {
-    const node = Object.assign(nodeOf(session.key), { session });
+    const node = Object.assign(nodeOf(session.key), { session, asks: askers.has(session.key) });
     node.name = session.label || node.name;
     if (session.spawnedBy && rootOf(nodeOf(session.spawnedBy)) !== node) {
       node.parent = nodeOf(session.spawnedBy);

@@ -7,6 +7,7 @@ import { dot, empty } from '../lib/parts.js';
 import { poll } from '../lib/poll.js';
 import { split } from '../lib/split.js';
 import { treeDetail } from './detail.js';
+import { asking } from './timeline.js';
 import { flatten, grow, rootOf, roots } from './trees.js';
 import { work } from './work.js';
 
@@ -21,7 +22,9 @@ export function agentsView(signal) {
   });
 
   const refresh = poll(signal, 1000, async () => {
-    nodes = grow((await call('sessions.list', { limit: maxSessions, includeArchived: true }, { signal })).sessions ?? []);
+    const [{ sessions }, { approvals }] = await Promise.all([
+      call('sessions.list', { limit: maxSessions, includeArchived: true }, { signal }), call('exec.approval.list', {}, { signal })]);
+    nodes = grow(sessions ?? [], approvals ?? []);
     render();
     const [node, key, { detail }] = [nodes.get(selected), selected, view];
     const treeWork = node && (await detail.workOf(rootOf(node)));
@@ -40,6 +43,7 @@ export function agentsView(signal) {
       ...groups.get(agent).map(root => ({ id: root.key, render: () => row(root) })),
     ]);
     view.update(items, {
+      total: nodes.size,
       ifEmpty: empty('No agents yet', 'Sub-agents, and other sessions that drover hosts, appear here with their transcripts and cost.',
         "drover spawn 'Which tests are slowest?'"),
     });
@@ -61,11 +65,12 @@ export function agentsView(signal) {
 function row(root) {
   const folder = flatten(root).find(node => node.session).session.cwd;
   const notes = [root.busy && `${root.busy} working`, root.size > 1 && count(root.size - 1, 'sub-agent'), folderName(folder)];
+  const asks = flatten(root).some(node => node.asks);
   return [
-    dot(root.busy ? { label: 'Working', tone: 'live' } : { label: 'Idle', tone: 'idle' }),
+    dot(asks ? asking : root.busy ? { label: 'Working', tone: 'live' } : { label: 'Idle', tone: 'idle' }),
     h('span.title', root.name),
     h('span.aside', cost(root.costUsd)),
-    h('span.subtitle', notes.filter(Boolean).join(' · ')),
+    h('span.subtitle', asks && h('span.state', { class: asking.tone }, asking.label), notes.filter(Boolean).join(' · ')),
     h('span.aside', root.busy ? '' : relative(root.updatedAt)),
   ];
 }

@@ -10,7 +10,7 @@ export function logPane(id, tabs, signal) {
   const position = h('div.position');
   const log = logWindow(id, signal, ({ total, following }) => show(position,
     h('span.aside', count(total, 'line')),
-    h('button', { onclick: () => log.goTo(1, false) }, 'Start'),
+    h('button', { onclick: () => log.goTo(1, false) }, 'Top'),
     h('button', { onclick: () => log.follow(), 'aria-pressed': String(following) }, 'Follow')));
   const search = logSearch(id, signal, number => log.goTo(number, true));
 

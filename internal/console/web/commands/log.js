@@ -16,6 +16,7 @@ export function logWindow(id, signal, onChange) {
   let following = true;
   let total = 0;
   let isFinal = false;
+  let scrolledTo = 0;
   let wanted; // {number, marks}: the line to go to
 
   const numberOf = line => Number(line?.dataset.number ?? 0);
@@ -70,7 +71,7 @@ export function logWindow(id, signal, onChange) {
     const line = [...element.children].find(candidate => numberOf(candidate) === number);
     line?.classList.toggle('found', marks);
     element.scrollTop = (line?.offsetTop ?? 0) - element.clientHeight / 3;
-    following = false;
+    scrolledTo = element.scrollTop; // this is no scroll of the person's, even if it reaches the end
   }
 
   async function catchUp() {
@@ -97,9 +98,8 @@ export function logWindow(id, signal, onChange) {
     if (!(error instanceof Refusal && error.code === 'not-found')) throw error; // the heading says that it is gone
   }));
 
-  let scrolledTo = 0;
   element.onscroll = () => {
-    if (isAtEnd(element)) following ||= !wanted && last() >= total;
+    if (isAtEnd(element)) following ||= !wanted && element.scrollTop > scrolledTo && last() >= total;
     else if (element.scrollTop < scrolledTo) following = false;
     scrolledTo = element.scrollTop;
     onChange({ total, following });

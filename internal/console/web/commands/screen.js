@@ -1,6 +1,8 @@
 // Draws a terminal with xterm.js. It has the command's size, and its text shrinks to fit,
 // since an agent may be reading the same screen.
 
+import { onResize } from '../lib/dom.js';
+
 const [minFontSize, fontSize] = [9, 13];
 const scrollbarPx = 14;
 
@@ -40,12 +42,8 @@ export async function screen(holder, signal) {
     if (scale < 1) terminal.options.fontSize = Math.max(Math.floor(fontSize * scale * 2) / 2, minFontSize);
   }
 
-  const resizes = new ResizeObserver(scaleToFit);
-  resizes.observe(holder, { box: 'border-box' });
-  signal.addEventListener('abort', () => {
-    resizes.disconnect();
-    terminal.dispose();
-  });
+  onResize(holder, signal, scaleToFit);
+  signal.addEventListener('abort', () => terminal.dispose());
 
   return {
     terminal,

@@ -27,7 +27,7 @@ export function commandsView(signal) {
   let inspected = [];
   let scope = 'All';
 
-  const view = split(signal, { section: 'commands', tools, open: commandDetail, onFilter: render, onScroll: inspectSoon });
+  const view = split(signal, { section: 'commands', tools, open: commandDetail, onFilter: render, onSight: inspectSoon });
 
   // Ports, prompts and the last line cost the daemon some work, so only the rows in sight get them.
   const wanted = () => [view.id, ...view.rows.idsInSight()].filter(Boolean).slice(0, maxInspected);
@@ -56,10 +56,11 @@ export function commandsView(signal) {
     const jobs = listing.sessions.filter(job =>
       scopes[scope](job) && matches([job.command, job.sessionId, job.sessionKey, job.cwd, job.workspace, job.node]));
     view.update(grouped(jobs), {
-      footnote: listing.omitted && `${count(listing.omitted, 'older command')} not shown`,
+      total: listing.sessions.length,
+      footnote: listing.omitted > 0 && `${count(listing.omitted, 'older command')} not shown`,
       ifEmpty: listing.sessions.length
         ? empty(`No ${scope.toLowerCase()} commands`, 'Choose All to see the others.')
-        : empty('No commands yet', 'What your agents run appears here as it starts. To try it:', "drover exec -d -t 'top'"),
+        : empty('No commands yet', 'What your agents run appears here as it starts. To try it:', "drover exec -d -t top"),
     });
     inspectSoon();
   }
@@ -103,7 +104,7 @@ function row(job) {
     h('span.title.mono', visible(oneLine(job.command).slice(0, 300))),
     h('span.aside', duration(job.runtimeMs)),
     h('span.subtitle',
-      state.label !== 'Running' && h('span.state', { class: state.tone }, state.label),
+      (state.label !== 'Running' || !lastLine) && h('span.state', { class: state.tone }, state.label),
       h('span.mono', lastLine?.trim())),
     h('span.chips',
       job.node && h('span.chip', job.node),

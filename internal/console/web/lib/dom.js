@@ -49,3 +49,9 @@ function assimilate(present, model) {
 }
 
 export const isAtEnd = scroller => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 8;
+
+export function onResize(element, signal, handle) {
+  const observer = new ResizeObserver(handle);
+  observer.observe(element, { box: 'border-box' });
+  signal.addEventListener('abort', () => observer.disconnect());
+}

@@ -1,6 +1,6 @@
 // A list of any length, of which only the rows in sight are in the document.
 
-import { h, show } from './dom.js';
+import { h, onResize, show } from './dom.js';
 import { isSpokenFor } from './keys.js';
 import { href } from './route.js';
 
@@ -8,8 +8,8 @@ const rowHeight = 56;
 const headingHeight = 36;
 const overscan = 2 * rowHeight;
 
-// An item is {id, render} or {heading, render}. render returns its content.
-export function list(signal, { section, label, onScroll }) {
+// An item is {id, render} or {heading, render}. render returns its content. onSight tells that other rows may be in sight.
+export function list(signal, { section, label, onSight }) {
   const content = h('div.rows');
   const element = h('div.list', { role: 'listbox', 'aria-label': label, tabindex: 0 }, content);
   let placed = [];
@@ -50,14 +50,12 @@ export function list(signal, { section, label, onScroll }) {
     location.replace(href(section, selected));
   }
 
-  const resizes = new ResizeObserver(render);
-  resizes.observe(element);
-  signal.addEventListener('abort', () => resizes.disconnect());
-  addEventListener('keydown', move, { signal });
   element.onscroll = () => {
     render();
-    onScroll?.();
+    onSight?.();
   };
+  onResize(element, signal, element.onscroll);
+  addEventListener('keydown', move, { signal });
 
   return {
     element,

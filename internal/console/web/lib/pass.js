@@ -2,7 +2,7 @@
 
 const linkPrefix = '#sign-in=';
 const storageKey = 'pass';
-const tabPatienceMs = 2000;
+const tabPatienceMs = 500;
 const tabs = new BroadcastChannel('sign-in');
 let pass;
 
@@ -24,13 +24,14 @@ function takeStored() {
   return secret;
 }
 
-function askOtherTabs() {
+// Another tab's answer is welcome however late it is, so onSilence only tells that none has come yet.
+function askOtherTabs(onSilence) {
   const asker = crypto.randomUUID();
+  const timer = setTimeout(onSilence, tabPatienceMs);
   return new Promise(resolve => {
     tabs.addEventListener('message', ({ data }) => data.invited === asker && resolve(data.pass));
     tabs.postMessage({ asker });
-    setTimeout(resolve, tabPatienceMs);
-  });
+  }).finally(() => clearTimeout(timer));
 }
 
 async function inviteTab({ data }) {
@@ -44,13 +45,13 @@ function leave() {
 }
 
 // Signs in with a link, with what this tab stored as it reloaded, or through another tab.
-export async function signIn() {
+// onRefusal is given an error while it still waits for that.
+export async function signIn(onRefusal) {
   const stored = takeStored();
   const link = hasLink() && location.hash.slice(linkPrefix.length);
   if (link) history.replaceState(null, '', location.pathname);
-  if (!((await trade(link)) || (await trade(stored)) || (await trade(await askOtherTabs())))) {
-    throw new Error(link ? 'This link has been used, or has expired.' : 'This browser is not signed in.');
-  }
+  const refusal = new Error(link ? 'This link has been used, or has expired.' : 'This browser is not signed in.');
+  if (!((await trade(link)) || (await trade(stored)) || (await trade(await askOtherTabs(() => onRefusal(refusal)))))) throw refusal;
   tabs.addEventListener('message', inviteTab);
   addEventListener('pagehide', leave);
   addEventListener('pageshow', event => event.persisted && location.reload());

@@ -5,16 +5,17 @@ import { capital } from './format.js';
 import { list } from './list.js';
 import { empty } from './parts.js';
 
-// open(id, signal) returns the detail, which has an element. onFilter and onScroll tell of changes to the list.
-export function split(signal, { section, tools, open, onFilter, onScroll }) {
-  const rows = list(signal, { section, label: capital(section), onScroll });
+// open(id, signal) returns the detail, which has an element. onFilter and onSight tell of changes to the list.
+export function split(signal, { section, tools, open, onFilter, onSight }) {
+  const rows = list(signal, { section, label: capital(section), onSight });
   const filter = h('input.filter', {
     type: 'search', placeholder: 'Filter', 'aria-label': `Filter the ${section}`, 'aria-keyshortcuts': 'f', spellcheck: 'false',
     oninput: onFilter, onkeydown: event => ['Enter', 'ArrowDown'].includes(event.key) && rows.element.focus(),
   });
+  const toolbar = h('div.toolbar', filter, tools);
   const note = h('div.note');
   const pane = h('section.detail', { 'aria-label': 'Detail' });
-  const element = h('div.split', h('section.master', h('div.toolbar', filter, tools), rows.element, note), pane);
+  const element = h('div.split', h('section.master', toolbar, rows.element, note), pane);
   let opened;
 
   return {
@@ -29,10 +30,12 @@ export function split(signal, { section, tools, open, onFilter, onScroll }) {
       return texts => words.every(word => texts.some(text => text?.toLowerCase().includes(word)));
     },
 
-    update(items, { ifEmpty, footnote }) {
+    // total counts the things that there are, filtered out or not.
+    update(items, { total, ifEmpty, footnote }) {
       rows.update(items);
+      toolbar.hidden = !total;
       if (items.length) show(note, footnote && h('p.footnote', footnote));
-      else show(note, filter.value.trim() ? empty('Nothing matches', `None of the ${section} has all of those words.`) : ifEmpty);
+      else show(note, total && filter.value.trim() ? empty('Nothing matches', `None of the ${section} has all of those words.`) : ifEmpty);
     },
 
     select(id) {

@@ -24,8 +24,9 @@ export function schedulesView(signal) {
     const matches = view.matcher();
     const shown = schedules.filter(schedule => matches([schedule.name, contentOf(schedule), schedule.id, schedule.sessionKey, schedule.cwd]));
     view.update(shown.map(schedule => ({ id: schedule.id, render: () => row(schedule) })), {
+      total: schedules.length,
       ifEmpty: empty('No schedules yet', 'A schedule runs a command, starts an agent or posts a notice, once or again and again.',
-        "drover cron add --every 2h --command 'make test'"),
+        'drover cron add --every 2h --command make'),
     });
   }
 
