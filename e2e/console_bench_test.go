@@ -59,7 +59,7 @@ func BenchmarkConsole(b *testing.B) {
 		p.press("j")
 		timed("last-row-ms", keys(kb.End), ".log .line", "job-9.")
 		p.press("f")
-		timed("filter-ms", keys("q"), ".row:last-child", "quick")
+		timed("filter-ms", keys("lazy dog"), ".row:last-child", "quick")
 		timed("open-log-ms", func() { p.open("commands", huge) }, ".log .line", "the end")
 		timed("log-top-ms", func() { p.click("button", "Top") }, ".log .line", "0000001 ")
 		p.click(".search input", "")

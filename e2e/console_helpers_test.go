@@ -94,9 +94,12 @@ func browser(t testing.TB) *tab {
 	if testing.Short() {
 		t.Skip("a browser is slow to start")
 	}
+	home, err := os.MkdirTemp("", "browser") // t.TempDir is too long for Chromium's socket
+	must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(home) }) // only a temporary folder
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Need(t, "chromium")), chromedp.DisableGPU, chromedp.StartTimeout(patience),
-		chromedp.NoInheritEnv, chromedp.Env("HOME="+t.TempDir(), "PATH="+os.Getenv("PATH"), "LANG=C.UTF-8"),
+		chromedp.NoInheritEnv, chromedp.Env("HOME="+home, "TMPDIR="+home, "PATH="+os.Getenv("PATH"), "LANG=C.UTF-8"),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, cancel := chromedp.NewExecAllocator(context.Background(), options...)

@@ -10,7 +10,11 @@ export function split(signal, { section, tools, open, onFilter, onSight }) {
   const rows = list(signal, { section, label: capital(section), onSight });
   const filter = h('input.filter', {
     type: 'search', placeholder: 'Filter', 'aria-label': `Filter the ${section}`, 'aria-keyshortcuts': 'f', spellcheck: 'false',
-    oninput: onFilter, onkeydown: event => ['Enter', 'ArrowDown'].includes(event.key) && rows.element.focus(),
+    oninput() {
+      rows.element.scrollTop = 0;
+      onFilter();
+    },
+    onkeydown: event => ['Enter', 'ArrowDown'].includes(event.key) && rows.element.focus(),
   });
   const toolbar = h('div.toolbar', filter, tools);
   const note = h('div.note');
