@@ -21,7 +21,7 @@ builds:
 archives:
   - formats: [tar.gz]
     wrap_in_directory: true
-    files: [README.md, docs/**/*, completions/*]
+    files: [README.md, docs, completions/*]
 
 nfpms:
   - formats: [deb]
