@@ -13,8 +13,8 @@ builds:
   - main: ./cmd/drover
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
     # Go stamps the version from the tag, as it does under `go install`.
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
 

@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -70,28 +66,11 @@ func (a *app) planService(manager string) (s service.Service, spec service.Spec,
 			spec.Env = append(spec.Env, name+"="+value)
 		}
 	}
-	if spec.Binary, err = lastingBinary(); err != nil {
+	if spec.Binary, err = lastingPath(); err != nil {
 		return nil, spec, err
 	}
 	s, err = service.For(manager, spec.Home)
 	return s, spec, err
-}
-
-// lastingBinary returns a path to this binary that should outlast an upgrade: the link on PATH, if there is one.
-func lastingBinary() (string, error) {
-	path, err := os.Executable()
-	if err != nil {
-		return "", err
-	} else if strings.Contains(path, "/go-build") {
-		return "", errors.New("this drover is a temporary build of `go run`; `go install` it first")
-	}
-	onPath, pathErr := exec.LookPath("drover")
-	own, ownErr := os.Stat(path)
-	other, otherErr := os.Stat(onPath)
-	if cmp.Or(pathErr, ownErr, otherErr) == nil && os.SameFile(own, other) {
-		return onPath, nil
-	}
-	return path, nil
 }
 
 func (a *app) installService(command *cobra.Command, manager string) error {
