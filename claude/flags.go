@@ -53,7 +53,10 @@ func ruleFor(name string) rule {
 	case "--setting-sources":
 		return rule{oneValue, (*flags).setSettingSources}
 	case "--allowedTools", "--allowed-tools":
-		return rule{manyValues, set(func(f *flags, values []string) { f.allowed = addTools(f.allowed, values) })}
+		// The CLI splits at spaces too, so a tool could otherwise pass behind one of the host's.
+		return rule{manyValues, set(func(f *flags, values []string) {
+			f.allowed = addTools(f.allowed, strings.Fields(strings.Join(values, " ")))
+		})}
 	case "--disallowedTools", "--disallowed-tools":
 		return rule{manyValues, set(func(f *flags, values []string) { f.disallowed = addTools(f.disallowed, values) })}
 	case "--tools":

@@ -88,13 +88,17 @@ func Store(dir, name string, value any) error {
 // was made or reused for a command that never started.
 func ReadRecord(dir string) (Record, error) {
 	record, err := read[Record](dir, RecordFile)
+	if err != nil { // a later format need not fit Record
+		header, _ := read[struct{ Version int }](dir, RecordFile)
+		record.Version = header.Version
+	}
 	switch {
+	case record.Version > Version:
+		return Record{}, fmt.Errorf("%s: %w (format %d)", dir, ErrNewer, record.Version)
 	case err != nil && isBlank(dir):
 		return Record{}, fs.ErrNotExist
 	case err != nil:
 		return Record{}, err
-	case record.Version > Version:
-		return Record{}, fmt.Errorf("%s: %w (format %d)", dir, ErrNewer, record.Version)
 	case record.ID != filepath.Base(dir):
 		return Record{}, fs.ErrNotExist
 	}

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"bytes"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -68,7 +69,8 @@ func FuzzKeys(f *testing.F) {
 		f.Add(seed, true, false)
 	}
 	f.Fuzz(func(t *testing.T, name string, cursor, keypad bool) {
-		keys, err := EncodeKeys([]string{name}, Modes{AppCursor: cursor, AppKeypad: keypad})
+		modes := Modes{AppCursor: cursor, AppKeypad: keypad}
+		keys, err := EncodeKeys([]string{name}, modes)
 		switch {
 		case err != nil:
 			if !strings.ContainsAny(name, "-+") {
@@ -81,7 +83,12 @@ func FuzzKeys(f *testing.F) {
 		case len(keys[0].Bytes) == 0 || len(keys[0].Bytes) > len("\x1b[24;8~"):
 			t.Errorf("key %q became %q", name, keys[0].Bytes)
 		}
-		if pasted := Paste(name, true); bytes.Count(pasted, []byte{esc}) != 2 {
+		short, shortErr := EncodeKeys([]string{"C-M-" + name}, modes)
+		long, longErr := EncodeKeys([]string{"ALT+control-" + name}, modes)
+		if !reflect.DeepEqual(short, long) || shortErr == nil && short[0].Bytes[0] != esc {
+			t.Errorf("with Ctrl and Alt, %q is %v, %v or %v, %v", name, short, shortErr, long, longErr)
+		}
+		if pasted := Paste(name, true); bytes.Count(pasted, []byte{esc}) != 2 || bytes.ContainsAny(pasted, "\n\x03\u009b") {
 			t.Errorf("%q can close its bracket", pasted)
 		}
 	})
