@@ -18,7 +18,7 @@ type RunStatus string
 
 // The states of a run. Its task tells a cancellation and a timeout from other errors.
 const (
-	// RunAccepted is what Send gives, and RunStarted is only in events.
+	// RunAccepted is what SendPrompt gives, and RunStarted is only in events.
 	RunAccepted RunStatus = "accepted"
 	RunStarted  RunStatus = "running"
 	// RunUnfinished is what a wait gives that ends before the run.
@@ -86,17 +86,17 @@ type Prompt struct {
 	// SessionKey is the session, which is made if it is new. The default is the
 	// caller's own if it named one, else its agent's "main".
 	SessionKey string
-	// RunID makes Send safe to repeat: the same id starts nothing again. The default is random.
+	// RunID makes SendPrompt safe to repeat: the same id starts nothing again. The default is random.
 	RunID string
 	Label string
 	// SystemPrompt is added to the agent's for this run.
 	SystemPrompt string
-	// Timeout is the run's life. Zero is the configured default.
+	// Timeout is the run's life. Zero is the configured default, and NoTimeout is no limit.
 	Timeout time.Duration
 }
 
-// Send queues a run and returns at once. Only its ID and SessionKey are known by then.
-func (c *Client) Send(ctx context.Context, prompt Prompt) (*Run, error) {
+// SendPrompt queues a run and returns at once. Only its ID and SessionKey are known by then.
+func (c *Client) SendPrompt(ctx context.Context, prompt Prompt) (*Run, error) {
 	if err := requireText(prompt.Text, prompt.SystemPrompt); err != nil {
 		return nil, err
 	}
@@ -111,20 +111,20 @@ func (c *Client) WaitRun(ctx context.Context, runID string, timeout time.Duratio
 	return call[Run](ctx, c, wire.WaitRun, wire.RunWait{RunID: runID, TimeoutMs: new(milliseconds(timeout))})
 }
 
-// Update is the next thing that a run has done. One of its fields is set.
-type Update struct {
-	// Text is more of what the agent is saying. All of that comes this way, once, before its Message.
-	Text    string
+// RunUpdate is the next thing that a run has done. One of its fields is set.
+type RunUpdate struct {
+	// Delta is more of what the agent is saying. All of that comes this way, once, before its Message.
+	Delta   string
 	Message *Message
 	// Run comes last.
 	Run *Run
 }
 
-// Follow yields a run from its beginning as it happens, across restarts of the daemon.
-func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, error] {
-	return func(yield func(Update, error) bool) {
+// FollowRun yields a run from its beginning as it happens, across restarts of the daemon.
+func (c *Client) FollowRun(ctx context.Context, runID string) iter.Seq2[RunUpdate, error] {
+	return func(yield func(RunUpdate, error) bool) {
 		arguments, heard := wire.RunWatch{RunID: runID}, speech{}
-		say := func(news string) bool { return news == "" || yield(Update{Text: news}, nil) }
+		say := func(news string) bool { return news == "" || yield(RunUpdate{Delta: news}, nil) }
 		read := func(lines *json.Decoder) error {
 			for more := true; more; {
 				var line wire.RunLine[Message, Run]
@@ -134,7 +134,7 @@ func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, err
 				case line.Refusal != nil:
 					return line.Refusal
 				case line.Run != nil:
-					yield(Update{Run: line.Run}, nil)
+					yield(RunUpdate{Run: line.Run}, nil)
 					return nil
 				case line.Message == nil:
 					more = say(heard.add(line.At, line.Delta))
@@ -142,7 +142,7 @@ func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, err
 					if line.Message.Role == RoleAssistant && line.Message.ToolName == "" {
 						more = say(heard.end(line.Message.Text))
 					}
-					arguments.After, more = line.Message.ID, more && yield(Update{Message: line.Message}, nil)
+					arguments.After, more = line.Message.ID, more && yield(RunUpdate{Message: line.Message}, nil)
 				}
 			}
 			return nil
@@ -152,7 +152,7 @@ func (c *Client) Follow(ctx context.Context, runID string) iter.Seq2[Update, err
 			err = c.conn.Stream(ctx, rpc.Request{Operation: wire.WatchRun, Caller: c.caller}, &arguments, read)
 		}
 		if err != nil {
-			yield(Update{}, err)
+			yield(RunUpdate{}, err)
 		}
 	}
 }
@@ -186,9 +186,9 @@ func (s *speech) end(text string) string {
 	return news
 }
 
-// Abort stops a session's run, or with "" all its runs, and their sub-agents.
+// AbortRuns stops a session's run, or with "" all its runs, and their sub-agents.
 // It returns when they have ended, with their ids.
-func (c *Client) Abort(ctx context.Context, sessionKey, runID string) ([]string, error) {
+func (c *Client) AbortRuns(ctx context.Context, sessionKey, runID string) ([]string, error) {
 	aborted, err := call[wire.Aborted](ctx, c, wire.AbortChat, wire.Abort{SessionKey: sessionKey, RunID: runID})
 	if err != nil {
 		return nil, err

@@ -80,9 +80,9 @@ func (c *Client) Approvals(ctx context.Context) ([]Approval, error) {
 	return list.Approvals, nil
 }
 
-// Resolve decides an approval, with answers if it is a question. Only the
+// ResolveApproval decides an approval, with answers if it is a question. Only the
 // operator may. The first decision wins, and another is ErrConflict.
-func (c *Client) Resolve(ctx context.Context, id string, decision Decision, answers map[string]string) error {
+func (c *Client) ResolveApproval(ctx context.Context, id string, decision Decision, answers map[string]string) error {
 	_, err := call[Approval](ctx, c, wire.ResolveApproval, wire.Resolution{ID: id, Decision: string(decision), Answers: answers})
 	return err
 }

@@ -9,7 +9,7 @@ import (
 
 // Send gives a hosted agent a message, and Follow yields its work, even across a
 // restart of the daemon. The model here is a scripted one, which obeys lines with @@.
-func ExampleClient_Follow() {
+func ExampleClient_FollowRun() {
 	ctx := context.Background()
 	client, err := drover.Dial(drover.Options{})
 	if err != nil {
@@ -17,7 +17,7 @@ func ExampleClient_Follow() {
 	}
 	defer client.Close()
 
-	run, err := client.Send(ctx, drover.Prompt{
+	run, err := client.SendPrompt(ctx, drover.Prompt{
 		SessionKey: "sums",
 		Text:       "What is 6 times 7?\n" + `@@tool Bash {"command":"expr 6 '*' 7"}` + "\n@@say It is 42.",
 	})
@@ -27,14 +27,14 @@ func ExampleClient_Follow() {
 	if err := client.Stop(ctx); err != nil { // the next call starts another daemon
 		panic(err)
 	}
-	for update, err := range client.Follow(ctx, run.ID) {
+	for update, err := range client.FollowRun(ctx, run.ID) {
 		switch {
 		case err != nil:
 			panic(err)
 		case update.Run != nil:
 			fmt.Printf("\n%s, %d tokens out\n", update.Run.Status, update.Run.Usage.OutputTokens)
 		case update.Message == nil:
-			fmt.Print(update.Text)
+			fmt.Print(update.Delta)
 		case update.Message.ToolName != "":
 			fmt.Println("calls", update.Message.ToolName)
 		case update.Message.Role == drover.RoleTool:

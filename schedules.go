@@ -124,9 +124,15 @@ func (c *Client) UpdateSchedule(ctx context.Context, id string, changes Schedule
 	return call[Schedule](ctx, c, wire.UpdateSchedule, wire.ScheduleUpdate{ScheduleID: wire.ScheduleID{ID: id}, Schedule: changes.arguments()})
 }
 
-// Schedules returns those that the caller may see, soonest first. With finished, it adds those that have fired for the last time.
-func (c *Client) Schedules(ctx context.Context, finished bool) ([]Schedule, error) {
-	list, err := call[wire.Schedules[Schedule]](ctx, c, wire.ListSchedules, wire.ScheduleFilter{IncludeDisabled: finished})
+// ScheduleFilter selects schedules. The zero value is those that the caller may see, paused or not.
+type ScheduleFilter struct {
+	// Finished adds those that have fired for the last time.
+	Finished bool
+}
+
+// Schedules returns schedules, soonest first.
+func (c *Client) Schedules(ctx context.Context, filter ScheduleFilter) ([]Schedule, error) {
+	list, err := call[wire.Schedules[Schedule]](ctx, c, wire.ListSchedules, wire.ScheduleFilter{IncludeDisabled: filter.Finished})
 	if err != nil {
 		return nil, err
 	}

@@ -25,9 +25,19 @@ type Session struct {
 	Usage Usage `json:"usage"`
 }
 
-// Sessions returns the 1000 sessions that were last active, less archived ones.
-func (c *Client) Sessions(ctx context.Context) ([]Session, error) {
-	list, err := call[wire.Sessions[Session]](ctx, c, wire.ListSessions, wire.SessionFilter{Limit: 1000})
+// SessionFilter selects sessions. The zero value is the 200 last active that the caller may see, less archived ones.
+type SessionFilter struct {
+	// SpawnedBy is the session whose sub-agents are wanted.
+	SpawnedBy string
+	// Archived adds the sub-agents and cron runs that ended over an hour ago.
+	Archived bool
+	// Limit is at most 1000.
+	Limit int
+}
+
+// Sessions returns hosted sessions, last active first.
+func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]Session, error) {
+	list, err := call[wire.Sessions[Session]](ctx, c, wire.ListSessions, wire.SessionFilter{SpawnedBy: filter.SpawnedBy, IncludeArchived: filter.Archived, Limit: filter.Limit})
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +62,8 @@ func (c *Client) DeleteSession(ctx context.Context, key string) error {
 	return err
 }
 
-// History returns a session's last messages, oldest first: limit of them, by default 200.
-func (c *Client) History(ctx context.Context, key string, limit int) ([]Message, error) {
+// SessionHistory returns a session's last messages, oldest first: limit of them, by default 200.
+func (c *Client) SessionHistory(ctx context.Context, key string, limit int) ([]Message, error) {
 	history, err := call[wire.Transcript[Message]](ctx, c, wire.ChatHistory, wire.History{SessionKey: key, Limit: limit})
 	if err != nil {
 		return nil, err

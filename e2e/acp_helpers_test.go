@@ -99,7 +99,7 @@ func (b *acpBox) errorOf(script string) string {
 // doings returns the session's transcript without the prompts, a message a line.
 func (b *acpBox) doings() string {
 	b.t.Helper()
-	messages, err := b.op.History(b.ctx(), "s", 100)
+	messages, err := b.op.SessionHistory(b.ctx(), "s", 100)
 	must(b.t, err)
 	var lines []string
 	for _, m := range messages {

@@ -58,9 +58,9 @@ func TestACPTurnGoesOnInMidStream(t *testing.T) {
 			first, _, goOn := b.pause()
 			second, reached, finish := b.pause()
 			id := b.send("s", "@@say one\n"+first+"@@say two\n"+countedCommand+"@@echo\n"+second)
-			for update, err := range b.op.Follow(b.ctx(), id) {
-				if must(t, err); update.Text != "" {
-					equal(t, "the first delta", update.Text, "one")
+			for update, err := range b.op.FollowRun(b.ctx(), id) {
+				if must(t, err); update.Delta != "" {
+					equal(t, "the first delta", update.Delta, "one")
 					break
 				}
 			}

@@ -63,7 +63,7 @@ func TestACPSystemPromptAndCommands(t *testing.T) {
 		equal(t, "the times it was told", strings.Count(b.heard(), "instructions are from drover"), 1)
 		equal(t, "whether it was told of a change", b.say("s", "@@recall Be long.", obj{"extraSystemPrompt": "Be long."}), "yes")
 
-		run, err := b.as("other").Send(b.ctx(), drover.Prompt{Text: "/clear\n@@prompt"})
+		run, err := b.as("other").SendPrompt(b.ctx(), drover.Prompt{Text: "/clear\n@@prompt"})
 		must(t, err)
 		equal(t, "a command that nobody typed", b.reply(run.ID), "Message:\n/clear\n@@prompt")
 	})
@@ -188,7 +188,7 @@ func TestACPRequestIsWithdrawnWithItsTurn(t *testing.T) {
 	b.reconfigure(policyOf(onMiss))
 	id := b.send("s", fakemodel.Bash("touch m"))
 	b.asked()
-	_, err := b.op.Abort(b.ctx(), "s", id)
+	_, err := b.op.AbortRuns(b.ctx(), "s", id)
 	must(t, err)
 	contains(t, b.heard(), `"outcome":"cancelled"`, "session/cancel")
 
@@ -249,7 +249,7 @@ func TestACPAbort(t *testing.T) {
 			id := b.send("s", manner+fakemodel.Bash("sleep 300 >/dev/null 2>&1 & echo $! >child")+"@@say so far\n"+pause)
 			child := b.pidIn("child")
 			reached()
-			_, err := b.op.Abort(b.ctx(), "s", id)
+			_, err := b.op.AbortRuns(b.ctx(), "s", id)
 			must(t, err)
 			run := b.outcome(id)
 			equal(t, "the run", spaced(run.Error, fmt.Sprint(run.Partial), run.Reply), "Cancelled by operator true so far")

@@ -51,7 +51,7 @@ func (b *ledgerBox) asked() (approval drover.Approval) {
 
 func (b *ledgerBox) resolve(id string, decision drover.Decision) {
 	b.t.Helper()
-	must(b.t, b.op.Resolve(b.ctx(), id, decision, nil))
+	must(b.t, b.op.ResolveApproval(b.ctx(), id, decision, nil))
 }
 
 // news waits for the one notice that there should be, and acknowledges it.
@@ -101,7 +101,7 @@ func TestAnswerWithinTheCallGivesItsResult(t *testing.T) {
 	id := b.asked().ID
 	m.cancel(call)
 	eventually(t, "the withdrawal", func() bool { return b.cli("approvals").stdout == "" })
-	equal(t, "whether it is too late", errors.Is(b.op.Resolve(b.ctx(), id, drover.AllowOnce, nil), drover.ErrConflict), true)
+	equal(t, "whether it is too late", errors.Is(b.op.ResolveApproval(b.ctx(), id, drover.AllowOnce, nil), drover.ErrConflict), true)
 	equal(t, "m and the notices", b.read("m")+about(b.inbox()), "")
 	contains(t, b.cli("approvals", "--history").stdout, "asked", "allow-once by the operator", "deny by the operator", "withdrawn")
 }
@@ -116,7 +116,7 @@ func TestLaterAnswerStartsTheCommandOnce(t *testing.T) {
 	var answers sync.WaitGroup
 	for range 8 {
 		answers.Go(func() {
-			if err := b.op.Resolve(b.ctx(), id, drover.AllowOnce, nil); err != nil {
+			if err := b.op.ResolveApproval(b.ctx(), id, drover.AllowOnce, nil); err != nil {
 				t.Error(err)
 			}
 		})

@@ -140,7 +140,7 @@ func stageAgents(b *hostedBox) {
 	child := func(label, script string) string {
 		return useDrover("sessions_spawn", obj{"label": label, "task": script})
 	}
-	run, err := b.in("agent:claude:release", "shop").Send(b.ctx(), drover.Prompt{SessionKey: "agent:claude:release", Text: "Get the release ready.\n" +
+	run, err := b.in("agent:claude:release", "shop").SendPrompt(b.ctx(), drover.Prompt{SessionKey: "agent:claude:release", Text: "Get the release ready.\n" +
 		"@@say I will check the API and the web app at once, and then write the notes.\n" +
 		child("api", "@@sleep 4\n@@cost 0.0908\n@@say All 212 tests pass.") + "@@sleep 1\n" +
 		child("web", inBackground("npx playwright test")+"@@cost 0.1244\n@@say Waiting for the suite.") + "@@sleep 2\n" +

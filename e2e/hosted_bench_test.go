@@ -109,7 +109,7 @@ func hostedTurns(b *testing.B, program, dir string, env []string) (turn func()) 
 	})
 	client := operator.As(drover.Caller{Session: "main", Dir: dir, Env: env})
 	return func() {
-		run, err := client.Send(b.Context(), drover.Prompt{Text: "hello"})
+		run, err := client.SendPrompt(b.Context(), drover.Prompt{Text: "hello"})
 		needNoError(b, err)
 		run, err = client.WaitRun(b.Context(), run.ID, patience)
 		if needNoError(b, err); run.Reply != "ok" {

@@ -107,7 +107,7 @@ func TestHostedProcessThatDiedIdleCostsNoTurn(t *testing.T) {
 	client := b.as("main")
 	remembers := func(after string) {
 		t.Helper()
-		run, err := client.Send(b.ctx(), drover.Prompt{Text: "@@recall plover"})
+		run, err := client.SendPrompt(b.ctx(), drover.Prompt{Text: "@@recall plover"})
 		must(t, err)
 		equal(t, "whether it remembers after "+after, b.reply(run.ID), "yes")
 	}

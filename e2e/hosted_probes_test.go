@@ -46,7 +46,7 @@ func (b *hostedBox) cliOf(session string) (found warmCLI) {
 // transcriptOf has each message's role, and for the assistant its text or tool.
 func (b *hostedBox) transcriptOf(session string) string {
 	b.t.Helper()
-	messages, err := b.op.History(b.ctx(), session, 0)
+	messages, err := b.op.SessionHistory(b.ctx(), session, 0)
 	must(b.t, err)
 	var entries []string
 	for _, m := range messages {

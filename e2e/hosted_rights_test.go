@@ -83,7 +83,7 @@ func TestHostedPromptsInlineFilesOnlyForTheOperator(t *testing.T) {
 	onBothCLIs(t, "", func(t *testing.T, b *hostedBox) {
 		b.write("private", "the word is plover")
 		prompt := "look at @" + filepath.Join(b.work, "private")
-		run, err := b.as("main").Send(b.ctx(), drover.Prompt{Text: prompt})
+		run, err := b.as("main").SendPrompt(b.ctx(), drover.Prompt{Text: prompt})
 		must(t, err)
 		b.reply(run.ID)
 
@@ -122,26 +122,26 @@ func TestHostedQuestionsReachAPerson(t *testing.T) {
 		equal(t, "the question", fmt.Sprintln(asked.Kind, asked.SessionKey, asked.RunID, asked.Questions),
 			"question agent:main:main "+id+" [{Which? Colour [{Red warm} {Blue cool}] false}]\n")
 		for _, answers := range []map[string]string{nil, {"What?": "Blue"}, {"Which?": " "}} {
-			equal(t, fmt.Sprint(answers, " is invalid"), errors.Is(b.op.Resolve(b.ctx(), asked.ID, drover.AllowOnce, answers), drover.ErrInvalid), true)
+			equal(t, fmt.Sprint(answers, " is invalid"), errors.Is(b.op.ResolveApproval(b.ctx(), asked.ID, drover.AllowOnce, answers), drover.ErrInvalid), true)
 		}
 		b.crash()
 		again := b.openQuestion()
 		equal(t, "the question after a crash", fmt.Sprint(again), fmt.Sprint(asked))
-		must(t, b.op.Resolve(b.ctx(), asked.ID, drover.AllowOnce, blue))
+		must(t, b.op.ResolveApproval(b.ctx(), asked.ID, drover.AllowOnce, blue))
 		b.crash()
 		contains(t, b.reply(id), "RESULT", "Blue")
-		must(t, b.op.Resolve(b.ctx(), asked.ID, drover.AllowOnce, blue))
-		equal(t, "another decision is a conflict", errors.Is(b.op.Resolve(b.ctx(), asked.ID, drover.Deny, nil), drover.ErrConflict), true)
+		must(t, b.op.ResolveApproval(b.ctx(), asked.ID, drover.AllowOnce, blue))
+		equal(t, "another decision is a conflict", errors.Is(b.op.ResolveApproval(b.ctx(), asked.ID, drover.Deny, nil), drover.ErrConflict), true)
 
 		id = b.send("main", askColour)
-		must(t, b.op.Resolve(b.ctx(), b.openQuestion().ID, drover.Deny, nil))
+		must(t, b.op.ResolveApproval(b.ctx(), b.openQuestion().ID, drover.Deny, nil))
 		contains(t, b.reply(id), "ERROR", "best judgment")
 
 		b.send("main", askColour)
 		asked = b.openQuestion()
-		_, err := b.op.Abort(b.ctx(), "main", "")
+		_, err := b.op.AbortRuns(b.ctx(), "main", "")
 		must(t, err)
-		contains(t, fmt.Sprint(b.op.Resolve(b.ctx(), asked.ID, drover.AllowOnce, blue)), "withdrawn")
+		contains(t, fmt.Sprint(b.op.ResolveApproval(b.ctx(), asked.ID, drover.AllowOnce, blue)), "withdrawn")
 
 		b.reconfigure(`tools: {exec: {approvalTimeoutMs: 100}}`)
 		contains(t, b.say("main", askColour), "ERROR", "best judgment")

@@ -20,8 +20,8 @@ func (b *hostedBox) followed(id string) func() string {
 	ctx, text := b.ctx(), make(chan string, 1)
 	go func() {
 		var all strings.Builder
-		for update, err := range b.op.Follow(ctx, id) {
-			if all.WriteString(update.Text); update.Message != nil {
+		for update, err := range b.op.FollowRun(ctx, id) {
+			if all.WriteString(update.Delta); update.Message != nil {
 				all.WriteString("|")
 			} else if err != nil {
 				all.WriteString(err.Error())
@@ -154,9 +154,9 @@ func TestHostedStreamSaysEachWordOnce(t *testing.T) {
 	id := b.send("main", delta("one ")+first+result+delta("two three ")+second+
 		`@@raw {"type":"assistant","message":{"content":"one two three four"}}`)
 	text := ""
-	for update, err := range b.op.Follow(b.ctx(), id) {
+	for update, err := range b.op.FollowRun(b.ctx(), id) {
 		must(t, err)
-		if text += update.Text; update.Text == "one " {
+		if text += update.Delta; update.Delta == "one " {
 			b.crash()
 			resumeFirst()
 		} else if update.Message != nil && update.Message.Role == drover.RoleTool {

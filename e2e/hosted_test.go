@@ -42,7 +42,7 @@ func TestHostedSessionKeepsItsFirstCallersFolder(t *testing.T) {
 	first := b.op.As(drover.Caller{Session: "main", Dir: b.work, Env: append([]string{"WHO=first"}, b.env...)})
 	second := b.op.As(drover.Caller{Session: "main", Dir: b.root, Env: append([]string{"WHO=second"}, b.env...)})
 	where := func(client *drover.Client) *drover.Run {
-		run, err := client.Send(b.ctx(), drover.Prompt{Text: fakemodel.Bash("echo $PWD $WHO")})
+		run, err := client.SendPrompt(b.ctx(), drover.Prompt{Text: fakemodel.Bash("echo $PWD $WHO")})
 		must(t, err)
 		return b.outcome(run.ID)
 	}
@@ -141,20 +141,20 @@ func TestHostedSessionsAreListedAndScoped(t *testing.T) {
 		for _, operation := range []string{"chat.abort", "chat.history", "sessions.patch", "sessions.delete"} {
 			equal(t, operation+" is denied", errors.Is(b.ask(client, operation, obj{"sessionKey": "agent:main:mine"}, nil), drover.ErrDenied), true)
 		}
-		_, err := client.Send(b.ctx(), drover.Prompt{SessionKey: "agent:main:mine", Text: "hi"})
+		_, err := client.SendPrompt(b.ctx(), drover.Prompt{SessionKey: "agent:main:mine", Text: "hi"})
 		equal(t, "sending is denied", errors.Is(err, drover.ErrDenied), true)
 		_, err = client.WaitRun(b.ctx(), id, 0)
 		equal(t, "the run is not found", errors.Is(err, drover.ErrNotFound), true)
-		for _, err := range client.Follow(b.ctx(), id) {
+		for _, err := range client.FollowRun(b.ctx(), id) {
 			equal(t, "its stream is not found", errors.Is(err, drover.ErrNotFound), true)
 		}
 		waiting, err := client.Approvals(b.ctx())
 		must(t, err)
 		equal(t, "its approvals", len(waiting), 0)
 	}
-	_, err := b.as("agent:build-bot:x").Send(b.ctx(), drover.Prompt{RunID: id, Text: "hi"})
+	_, err := b.as("agent:build-bot:x").SendPrompt(b.ctx(), drover.Prompt{RunID: id, Text: "hi"})
 	equal(t, "another agent's key is a conflict", errors.Is(err, drover.ErrConflict), true)
-	equal(t, "only the operator decides", errors.Is(b.as("mine").Resolve(b.ctx(), question.ID, drover.Deny, nil), drover.ErrDenied), true)
+	equal(t, "only the operator decides", errors.Is(b.as("mine").ResolveApproval(b.ctx(), question.ID, drover.Deny, nil), drover.ErrDenied), true)
 	run, err := b.as("agent:main:sibling").WaitRun(b.ctx(), id, 0)
 	must(t, err)
 	equal(t, "a wait that ends first", run.Status, drover.RunUnfinished)
@@ -172,7 +172,7 @@ func TestHostedRunsKeepTheirOrderAndRunOnce(t *testing.T) {
 		}
 	}
 	sendAll()
-	ids, err := b.op.Abort(b.ctx(), "main", "b")
+	ids, err := b.op.AbortRuns(b.ctx(), "main", "b")
 	must(t, err)
 	equal(t, "the aborted runs", spaced(ids...), "b")
 	b.crash()
@@ -220,7 +220,7 @@ func TestHostedRunsAreTasksAndEvents(t *testing.T) {
 	question := b.openQuestion()
 	busy := b.suspension("prepare", obj{"requestId": "a"})
 	equal(t, "the suspension", fmt.Sprint(busy.Status, " ", busy.ActiveCount), "busy 1")
-	must(t, b.op.Resolve(b.ctx(), question.ID, drover.Deny, nil))
+	must(t, b.op.ResolveApproval(b.ctx(), question.ID, drover.Deny, nil))
 	b.reply(id)
 
 	var seen []string
@@ -250,7 +250,7 @@ func TestHostedAbortLeavesNothingRunning(t *testing.T) {
 		b.say("main", "the word is plover")
 		id := b.send("main", "@@say so far\n"+fakemodel.Bash("(setsid sh -c 'echo $$ >escaped; exec sleep 600' >/dev/null 2>&1 &); sleep 600"))
 		escaped, cli, queued := b.pidIn("escaped"), b.cliOf("main"), b.send("main", fakemodel.Bash("echo x >runs"))
-		ids, err := b.op.Abort(b.ctx(), "main", "")
+		ids, err := b.op.AbortRuns(b.ctx(), "main", "")
 		must(t, err)
 		equal(t, "the aborted runs", spaced(ids...), spaced(queued, id))
 		equal(t, "something lives", escaped.Alive() || cli.process.Alive(), false)
@@ -305,7 +305,7 @@ func TestHostedLongLinesPassAndLeaveTheSpool(t *testing.T) {
 	b.configureRuntime(`args: ["--no-session-persistence"]`, "")
 	shown := b.cli("agent", "--session", "main", fmt.Sprint("@@big ", size))
 	equal(t, "the reply is whole", shown.stdout == strings.Repeat("x", size)+"\n", true)
-	messages, err := b.op.History(b.ctx(), "main", 1)
+	messages, err := b.op.SessionHistory(b.ctx(), "main", 1)
 	must(t, err)
 	equal(t, "the transcript's copy", fmt.Sprint(len(messages[0].Text), messages[0].Truncated), fmt.Sprint(1<<20, true))
 

@@ -57,7 +57,7 @@ func (b *ledgerBox) describeDaemon() (status drover.Daemon) {
 // token makes one for an agent in the box's folder, or with "" for the operator.
 func (b *ledgerBox) token(agent string) (issued wire.IssuedToken) {
 	b.t.Helper()
-	arguments := obj{"agent": agent, "dir": b.work}
+	arguments := obj{"agentId": agent, "workdir": b.work}
 	if agent == "" {
 		arguments = obj{"operator": true}
 	}

@@ -118,7 +118,7 @@ func TestTokensAreMadeListedAndRevoked(t *testing.T) {
 
 	equal(t, "the code without a scope", b.cli("token", "create").code, 2)
 	contains(t, b.cli("token", "create", "--for", "*").stderr, "not an agent's id")
-	contains(t, b.cli("token", "create", "--for", "a", "--dir", "missing").stderr, "must exist")
+	contains(t, b.cli("token", "create", "--for", "a", "--workdir", "missing").stderr, "must exist")
 	contains(t, b.cli("token", "revoke", token.Secret).stderr, "give its id")
 	equal(t, "the code of revoke", b.cli("token", "revoke", token.ID).code, 0)
 	b.expect(http.StatusUnauthorized, "revoked", getStatus, "", bearer(token))

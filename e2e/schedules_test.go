@@ -297,11 +297,11 @@ func TestScheduledTurnsShareTheirLaneAndCanBeCancelled(t *testing.T) {
 func TestAHostedAgentsReminderWakesIt(t *testing.T) {
 	b := newBox(t).hostFake("")
 	b.say("main", fakemodel.Use("mcp__drover__cron", obj{"action": "add", "at": "7d", "text": "look at the deploy"}))
-	schedules, err := b.op.Schedules(b.ctx(), false)
+	schedules, err := b.op.Schedules(b.ctx(), drover.ScheduleFilter{})
 	must(t, err)
 	b.retime(schedules[0].ID)
 	eventually(t, "a wake with the reminder", func() bool {
-		messages, err := b.op.History(b.ctx(), "main", 0)
+		messages, err := b.op.SessionHistory(b.ctx(), "main", 0)
 		must(t, err)
 		last := messages[len(messages)-2]
 		return last.Role == drover.RoleUser && strings.Contains(last.Text, "\n\nlook at the deploy")

@@ -93,9 +93,9 @@ func TestAHostedAgentsSecretsAreMaskedAlsoAfterACrash(t *testing.T) {
 
 		contains(t, b.reply(run), demoMarker, "[masked:credential]")
 		var said strings.Builder
-		for update, err := range b.operator().Follow(context.Background(), run) {
+		for update, err := range b.operator().FollowRun(context.Background(), run) {
 			must(t, err)
-			if said.WriteString(update.Text); update.Message != nil {
+			if said.WriteString(update.Delta); update.Message != nil {
 				omits(t, update.Message.Text, demoSecret, madeUpKey)
 			}
 		}

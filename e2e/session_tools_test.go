@@ -94,7 +94,7 @@ func TestSessionsThatMessageEachOtherAreStopped(t *testing.T) {
 	}
 	b.say("ping", "begin")
 	eventually(t, "the last message to be forbidden", func() bool {
-		return strings.Contains(fmt.Sprint(b.op.History(b.ctx(), "ping", 1)), "Forbidden: sessions have passed a message on 10 times")
+		return strings.Contains(fmt.Sprint(b.op.SessionHistory(b.ctx(), "ping", 1)), "Forbidden: sessions have passed a message on 10 times")
 	})
 }
 

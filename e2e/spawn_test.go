@@ -29,7 +29,7 @@ func TestAReturnedReplyIsNotAnnounced(t *testing.T) {
 		task := b.taskOfRun(child.RunID)
 		equal(t, "its task", spaced(task.Runtime, task.Label, task.OwnerKey, task.ChildSessionKey, task.NotifyPolicy, task.Description),
 			spaced("subagent", "survey", testSession, child.SessionKey, "done_only", script))
-		sessions, err := b.op.Sessions(b.ctx())
+		sessions, err := b.op.Sessions(b.ctx(), drover.SessionFilter{})
 		must(t, err)
 		equal(t, "its session", spaced(sessions[0].SpawnedBy, sessions[0].Dir), spaced(testSession, b.work))
 		equal(t, "it is archived in about an hour", time.Until(sessions[0].ArchiveAt.Time()) > 50*time.Minute, true)

@@ -209,7 +209,7 @@ func TestDeletingASessionWithdrawsItsRequests(t *testing.T) {
 	b.say("main", inBackground("touch ran"))
 	id := b.asked().ID
 	must(t, b.op.DeleteSession(b.ctx(), "main"))
-	contains(t, fmt.Sprint(b.op.Resolve(b.ctx(), id, drover.AllowOnce, nil)), "withdrawn")
+	contains(t, fmt.Sprint(b.op.ResolveApproval(b.ctx(), id, drover.AllowOnce, nil)), "withdrawn")
 	notices, err := b.as("main").Notices(b.ctx(), 0)
 	must(t, err)
 	equal(t, "the notices that a new session of that name would get", len(notices), 0)

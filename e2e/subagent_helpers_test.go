@@ -100,7 +100,7 @@ func (b *hostedBox) announcementOf(runID string) drover.Notice {
 // promptsOf returns what a session has been told.
 func (b *hostedBox) promptsOf(session string) (prompts []string) {
 	b.t.Helper()
-	messages, err := b.op.History(b.ctx(), session, 1000)
+	messages, err := b.op.SessionHistory(b.ctx(), session, 1000)
 	must(b.t, err)
 	for _, message := range messages {
 		if message.Role == drover.RoleUser {

@@ -58,7 +58,7 @@ Ctrl-C aborts the turn. If this command ends in any other way, the turn goes on.
 			}
 			interrupts := make(chan os.Signal, 1)
 			signal.Notify(interrupts, syscall.SIGINT)
-			run, err := client.Send(command.Context(), prompt)
+			run, err := client.SendPrompt(command.Context(), prompt)
 			switch {
 			case err != nil:
 				return err
@@ -91,12 +91,12 @@ func followRun(command *cobra.Command, client *drover.Client, run drover.Run, in
 		<-interrupts
 		signal.Stop(interrupts) // a second one ends this process
 		interrupted()
-		if _, err := client.Abort(command.Context(), run.SessionKey, run.ID); err != nil {
+		if _, err := client.AbortRuns(command.Context(), run.SessionKey, run.ID); err != nil {
 			warn(command, "%v", err)
 		}
 	}()
 	shown := transcript{speech: command.OutOrStdout(), notes: command.ErrOrStderr(), live: true}
-	for update, err := range client.Follow(command.Context(), run.ID) {
+	for update, err := range client.FollowRun(command.Context(), run.ID) {
 		if err != nil {
 			return err
 		} else if update.Run != nil {
@@ -128,7 +128,7 @@ type transcript struct {
 	last          string // the latest text that came as a message
 }
 
-func (t *transcript) add(update drover.Update) {
+func (t *transcript) add(update drover.RunUpdate) {
 	const width = 160
 	m := update.Message
 	switch {
@@ -139,7 +139,7 @@ func (t *transcript) add(update drover.Update) {
 		}
 		return
 	case m == nil:
-		t.say(update.Text)
+		t.say(update.Delta)
 		return
 	case m.Role == drover.RoleAssistant && m.ToolName == "":
 		if t.last = m.Text; m.Truncated {

@@ -50,7 +50,7 @@ func (a *app) approvals() *cobra.Command {
 		Example:           "  drover approvals deny ID",
 		ValidArgsFunction: oneOf(a.approvalIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
-			return client.Resolve(command.Context(), args[0], drover.Deny, nil)
+			return client.ResolveApproval(command.Context(), args[0], drover.Deny, nil)
 		}),
 	})
 	return command
@@ -99,9 +99,9 @@ func (a *app) allow() *cobra.Command {
 		}
 		printApproval(command.OutOrStdout(), approval)
 		if *always {
-			return client.Resolve(command.Context(), approval.ID, drover.AllowAlways, nil)
+			return client.ResolveApproval(command.Context(), approval.ID, drover.AllowAlways, nil)
 		}
-		return client.Resolve(command.Context(), approval.ID, drover.AllowOnce, nil)
+		return client.ResolveApproval(command.Context(), approval.ID, drover.AllowOnce, nil)
 	})
 	return command
 }
@@ -126,5 +126,5 @@ func answer(command *cobra.Command, client *drover.Client, args []string) error 
 	for n, question := range approval.Questions {
 		answers[question.Text] = texts[n]
 	}
-	return client.Resolve(command.Context(), id, drover.AllowOnce, answers)
+	return client.ResolveApproval(command.Context(), id, drover.AllowOnce, answers)
 }

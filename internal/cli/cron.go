@@ -28,7 +28,7 @@ func (a *app) cron() *cobra.Command {
 	for _, lists := range []*cobra.Command{command, list} {
 		all := lists.Flags().BoolP("all", "a", false, "also those that have fired for the last time")
 		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
-			schedules, err := client.Schedules(command.Context(), *all)
+			schedules, err := client.Schedules(command.Context(), drover.ScheduleFilter{Finished: *all})
 			if err != nil {
 				return err
 			} else if *asJSON {

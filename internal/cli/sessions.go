@@ -17,8 +17,9 @@ func (a *app) sessions() *cobra.Command {
 		Example: "  drover sessions --json",
 	}
 	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
+	all := command.Flags().BoolP("all", "a", false, "also the sub-agents and cron runs that ended over an hour ago")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
-		sessions, err := client.Sessions(command.Context())
+		sessions, err := client.Sessions(command.Context(), drover.SessionFilter{Archived: *all, Limit: 1000})
 		if err != nil {
 			return err
 		} else if *asJSON {
@@ -38,7 +39,7 @@ func (a *app) sessions() *cobra.Command {
 		Example:           "  drover sessions abort agent:main:review",
 		ValidArgsFunction: oneOf(a.sessionKeys),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
-			ids, err := client.Abort(command.Context(), args[0], "")
+			ids, err := client.AbortRuns(command.Context(), args[0], "")
 			for _, id := range ids {
 				fmt.Fprintln(command.OutOrStdout(), printable(id))
 			}
@@ -63,7 +64,7 @@ func (a *app) history(asJSON *bool) *cobra.Command {
 	}
 	limit := command.Flags().IntP("limit", "n", 0, "only the last this `many` messages (default 200)")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
-		messages, err := client.History(command.Context(), args[0], *limit)
+		messages, err := client.SessionHistory(command.Context(), args[0], *limit)
 		out := command.OutOrStdout()
 		if err != nil {
 			return err
@@ -75,7 +76,7 @@ func (a *app) history(asJSON *bool) *cobra.Command {
 			if m.Role != drover.RoleTool && m.Text != "" {
 				shown.say(string(m.Role) + ": " + m.Text)
 			}
-			shown.add(drover.Update{Message: &m})
+			shown.add(drover.RunUpdate{Message: &m})
 			shown.endLine()
 		}
 		return nil

@@ -44,15 +44,15 @@ func (a *app) createToken() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "create (--for AGENT | --operator)",
 		Short:   "Make a token, and print its secret this once",
-		Example: "  drover token create --for ci --dir /srv/app",
+		Example: "  drover token create --for ci --workdir /srv/app",
 		Args:    cobra.NoArgs,
 	}
 	var in wire.NewToken
 	flags := command.Flags()
 	flags.StringVar(&in.Agent, "for", "", "the `id` of the one agent that it acts for")
 	flags.BoolVar(&in.Operator, "operator", false, "it may do anything")
-	flags.StringVar(&in.Dir, "dir", "", "the agent's `folder` (default: this one)")
-	cobra.CheckErr(command.MarkFlagDirname("dir"))
+	flags.StringVar(&in.Dir, "workdir", "", "the agent's `folder` (default: this one)")
+	cobra.CheckErr(command.MarkFlagDirname("workdir"))
 	flags.StringVar(&in.Label, "label", "", "a `name` for people")
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) (err error) {

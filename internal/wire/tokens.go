@@ -12,9 +12,9 @@ const MCPPath = "/mcp"
 
 // NewToken is the arguments of token.create.
 type NewToken struct {
-	Agent    string `json:"agent,omitempty" doc:"The one agent that it acts for."`
-	Operator bool   `json:"operator,omitempty" doc:"Instead of agent: it may do anything."`
-	Dir      string `json:"dir,omitempty" doc:"The agent's folder. Default: the caller's."`
+	Agent    string `json:"agentId,omitempty" doc:"The one agent that it acts for."`
+	Operator bool   `json:"operator,omitempty" doc:"Instead of agentId: it may do anything."`
+	Dir      string `json:"workdir,omitempty" alias:"cwd" doc:"The agent's folder. Default: the caller's."`
 	Label    string `json:"label,omitempty" doc:"A name for people."`
 }
 
@@ -22,8 +22,8 @@ type NewToken struct {
 type Token struct {
 	ID        string `json:"id"`
 	Operator  bool   `json:"operator"`
-	Agent     string `json:"agent,omitempty"`
-	Dir       string `json:"dir,omitempty"`
+	Agent     string `json:"agentId,omitempty"`
+	Dir       string `json:"cwd,omitempty"`
 	Label     string `json:"label,omitempty"`
 	CreatedAt int64  `json:"createdAt"`
 }
