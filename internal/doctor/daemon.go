@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -102,5 +103,10 @@ func (e *exam) checkCommand(ctx context.Context) {
 			"look for what exits or waits in your shell's start-up files, and in BASH_ENV")
 	default:
 		e.ok(fmt.Sprintf("`echo` ran under a keeper in %v", time.Since(began).Round(time.Millisecond)))
+		for _, warning := range result.Warnings {
+			if !slices.Contains(e.settings.Warnings(), warning) {
+				e.warn(warning, "mend that, or the setting that it names; agents are told the same")
+			}
+		}
 	}
 }
