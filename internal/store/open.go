@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"embed"
 	"errors"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"net/url"
 	"sync"
+
+	"modernc.org/sqlite"
 )
 
 // migrations run in the order of their names, each once. A released one never changes.
@@ -25,7 +28,8 @@ const (
 	// Only another program can hold the database, so there is no point in waiting long.
 	common = "_pragma=busy_timeout(1000)"
 	// One writer, which takes its lock at once, never has to give up halfway.
-	forWriting = common + "&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=journal_size_limit(4194304)"
+	// Without fullfsync, macOS leaves a commit in the drive's cache.
+	forWriting = common + "&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=journal_size_limit(4194304)"
 	forReading = common + "&mode=ro"
 )
 
@@ -84,26 +88,48 @@ func connect(path, options string, connections int) (*sql.DB, error) {
 	return db, err
 }
 
-// migrate takes all the steps or none.
-func (db *database) migrate(steps []fs.DirEntry, version int) error {
-	tx, err := db.writer.Begin()
+// transact commits all that f does, or none of it. After an I/O error or on a full disk, SQLite may
+// roll back by itself, and would then commit each further statement of f alone. The hook forbids that.
+func (db *database) transact(f func(*sql.Tx) error) error {
+	conn, err := db.writer.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var veto int32 = 1
+	if err := conn.Raw(func(driverConn any) error {
+		driverConn.(sqlite.HookRegisterer).RegisterCommitHook(func() int32 { return veto })
+		return nil
+	}); err != nil {
+		return err
+	}
+	tx, err := conn.BeginTx(context.Background(), nil)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
-	for _, step := range steps {
-		script, err := migrations.ReadFile("migrations/" + step.Name())
-		if err == nil {
-			_, err = tx.Exec(string(script))
-		}
-		if err != nil {
-			return fmt.Errorf("migration %s: %w", step.Name(), err)
-		}
-	}
-	if _, err := tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", version)); err != nil {
+	if err := f(tx); err != nil {
 		return err
 	}
+	veto = 0
 	return tx.Commit()
+}
+
+// migrate takes all the steps or none.
+func (db *database) migrate(steps []fs.DirEntry, version int) error {
+	return db.transact(func(tx *sql.Tx) error {
+		for _, step := range steps {
+			script, err := migrations.ReadFile("migrations/" + step.Name())
+			if err == nil {
+				_, err = tx.Exec(string(script))
+			}
+			if err != nil {
+				return fmt.Errorf("migration %s: %w", step.Name(), err)
+			}
+		}
+		_, err := tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", version))
+		return err
+	})
 }
 
 // close closes the writer last, so that it folds the log into the database.

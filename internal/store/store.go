@@ -6,7 +6,6 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -103,16 +102,11 @@ func (s *Store) Write(f func(*Tx) error) error {
 	return s.use(func(db *database) error {
 		db.writing.Lock()
 		defer db.writing.Unlock()
-		inner, err := db.writer.BeginTx(context.Background(), nil)
-		if err != nil {
-			return err
-		}
-		defer inner.Rollback() //nolint:errcheck // it does nothing after a commit
-		tx := &Tx{Tx: inner}
-		if err := f(tx); err != nil {
-			return err
-		}
-		if err := tx.Commit(); err != nil {
+		tx := &Tx{}
+		if err := db.transact(func(inner *sql.Tx) error {
+			tx.Tx = inner
+			return f(tx)
+		}); err != nil {
 			return err
 		}
 		for _, committed := range tx.onCommit {

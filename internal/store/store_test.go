@@ -164,3 +164,35 @@ func TestTheLongestPathWorks(t *testing.T) {
 	check(t, execute(s, addEvent, "1"))
 	expect(t, s, 1)
 }
+
+// A full disk makes SQLite end the transaction by itself, and run what follows outside any.
+func TestNothingIsStoredAfterSQLiteHasRolledBack(t *testing.T) {
+	s := opened(t, filepath.Join(t.TempDir(), "db"))
+	check(t, execute(s, `PRAGMA max_page_count = 100`))
+	err := s.Write(func(tx *Tx) error {
+		_, first := tx.Exec(addEvent, "1")
+		_, tooLarge := tx.Exec(`INSERT INTO rulings (body) VALUES (?)`, strings.Repeat("2", 1<<20))
+		_, last := tx.Exec(addEvent, "3")
+		return errors.Join(first, tooLarge, last)
+	})
+	if !strings.Contains(fmt.Sprint(err), "disk is full") {
+		t.Errorf("Write gave %v", err)
+	}
+	check(t, execute(s, addEvent, "4"))
+	expect(t, s, 4)
+}
+
+// SQLite ignores a pragma that it does not know.
+func TestTheWriterHasItsPragmas(t *testing.T) {
+	check(t, opened(t, filepath.Join(t.TempDir(), "db")).Write(func(tx *Tx) error {
+		for name, want := range map[string]string{
+			"journal_mode": "wal", "synchronous": "2", "fullfsync": "1", "journal_size_limit": "4194304", "busy_timeout": "1000",
+		} {
+			var got string
+			if err := tx.QueryRow("PRAGMA " + name).Scan(&got); err != nil || got != want {
+				t.Errorf("%s is %q (%v), want %q", name, got, err, want)
+			}
+		}
+		return nil
+	}))
+}
