@@ -20,6 +20,7 @@ func (b *ledgerBox) serverSentEvents(headers map[string]string) (next func() dro
 	b.daemon()
 	response := b.rawRequest("GET", "/v1/events", "", headers) //nolint:bodyclose // it is closed with the test
 	equal(b.t, "the content type", response.Header.Get("Content-Type"), "text/event-stream")
+	equal(b.t, "whether a proxy may buffer it", response.Header.Get("X-Accel-Buffering"), "no")
 	lines := bufio.NewScanner(response.Body)
 	return func() drover.Event {
 		b.t.Helper()

@@ -44,8 +44,7 @@ func (s *server) events(w http.ResponseWriter, r *http.Request) {
 		if opened {
 			fmt.Fprintf(w, "id: %d\nevent: %s\ndata: %s\n\n", event.ID, event.Type, data)
 		} else { // no event, but the id to resume from
-			w.Header().Set("Content-Type", eventsType)
-			w.Header().Set("Cache-Control", "no-store")
+			beginStream(w, eventsType)
 			fmt.Fprintf(w, "id: %d\n\n", event.ID)
 			opened = true
 		}

@@ -175,10 +175,17 @@ type frameWriter struct {
 func (f *frameWriter) send(frame any) error {
 	if !f.began {
 		f.began = true
-		f.w.Header().Set("Content-Type", wire.StreamType)
+		beginStream(f.w, wire.StreamType)
 	}
 	if err := json.NewEncoder(f.w).Encode(frame); err != nil {
 		return err
 	}
 	return http.NewResponseController(f.w).Flush()
+}
+
+// beginStream sets the headers that keep a proxy, such as nginx, from storing a stream or holding it back.
+func beginStream(w http.ResponseWriter, contentType string) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no")
 }

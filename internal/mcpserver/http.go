@@ -70,6 +70,7 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, body []byte, daemon
 		http.Error(w, "batches are not supported; send one message in each request", http.StatusBadRequest)
 		return
 	}
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold back progress and the comments
 	id, e := rand.Text(), &exchange{w: w, request: r.Context(), daemon: daemon}
 	h.exchanges.Store(id, e)
 	defer h.exchanges.Delete(id)

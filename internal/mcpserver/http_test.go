@@ -64,6 +64,26 @@ func TestOverHTTPOnlyAResponseThatIsAwaitedCountsAsDelivered(t *testing.T) {
 	}
 }
 
+// listingDaemon has no tools.
+type listingDaemon struct{}
+
+func (listingDaemon) Call(context.Context, rpc.Request) (rpc.Reply, error) {
+	return rpc.Reply{Body: []byte(`{"tools": []}`)}, nil
+}
+
+func TestOverHTTPAProxyMayNeitherShareNorHoldBackAResponse(t *testing.T) {
+	h := NewHTTP(t.Context())
+	list, err := serveHTTP(t, h, listingDaemon{})(firstStateless).ListTools(t.Context(), nil)
+	if err != nil || list.CacheScope != "private" {
+		t.Errorf("the list is %+v (%v)", list, err)
+	}
+	response := httptest.NewRecorder()
+	h.Serve(response, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil), nil, listingDaemon{})
+	if response.Header().Get("X-Accel-Buffering") != "no" {
+		t.Errorf("the headers are %v", response.Header())
+	}
+}
+
 func TestOverHTTPTheOldestSessionMakesRoomAndAllEndWithTheServer(t *testing.T) {
 	life, end := context.WithCancel(t.Context())
 	h := NewHTTP(life)

@@ -103,6 +103,7 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 		result, err = next(ctx, method, request)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
 			list.Tools, err = s.listTools(ctx)
+			list.CacheScope = "private" // it depends on the caller
 		}
 		return result, err
 	}
