@@ -7,6 +7,7 @@
 //	system         it takes a system prompt
 //	options        it offers the models "small" and "large" as a config option
 //	models         it offers them in the older way
+//	modeless       it offers its modes only as a config option
 //	locked         it wants a login
 //	banner         it starts with a line that is not JSON
 //	future         it speaks version 2
@@ -59,10 +60,10 @@ type message struct {
 	ID     json.RawMessage
 	Method string
 	Params struct {
-		SessionID, ModeID, ModelID, Value string
-		Prompt                            fakemodel.Content
-		SystemPrompt                      struct{ Content fakemodel.Content }
-		MCPServers                        []server
+		SessionID, ModeID, ModelID, ConfigID, Value string
+		Prompt                                      fakemodel.Content
+		SystemPrompt                                struct{ Content fakemodel.Content }
+		MCPServers                                  []server
 	}
 	Result, Error json.RawMessage
 }
@@ -134,7 +135,9 @@ func (a *agent) serve(m message) {
 		a.mode = m.Params.ModeID
 		a.answer(m, object{})
 	case "session/set_config_option", "session/set_model":
-		if model := m.Params.Value + m.Params.ModelID; model == "small" || model == "large" {
+		if m.Params.ConfigID == "manner" {
+			a.mode = m.Params.Value
+		} else if model := m.Params.Value + m.Params.ModelID; model == "small" || model == "large" {
 			a.session.Model = model
 		} else if model != "whatever" {
 			a.refuse(m, -32602, "No such model")
@@ -199,9 +202,16 @@ func (a *agent) settings() object {
 	if has("options") {
 		result["configOptions"] = []object{
 			{"id": "fast", "type": "boolean", "currentValue": false},
-			{"id": "mind", "category": "model", "currentValue": a.session.Model, "options": []object{
+			{"id": "blend", "type": "_sliders", "category": "model", "currentValue": []int{1, 2}, "options": object{"most": 9}},
+			{"id": "mind", "type": "select", "category": "model", "currentValue": a.session.Model, "options": []object{
 				{"group": "all", "options": []object{{"value": "small"}, {"value": "large"}}},
 			}},
+		}
+	}
+	if has("modeless") {
+		delete(result, "modes")
+		result["configOptions"] = []object{
+			{"id": "manner", "type": "select", "category": "mode", "currentValue": a.mode, "options": []object{{"value": "default"}, {"value": "yolo"}}},
 		}
 	}
 	if has("models") {

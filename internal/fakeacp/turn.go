@@ -46,7 +46,10 @@ func (t *turn) end(reason string) {
 	stored, err := json.Marshal(t.session)
 	check(errors.Join(err, os.WriteFile(inHome(t.session.ID), stored, 0o600)))
 	t.update(object{"sessionUpdate": "usage_update", "used": 1, "size": 2, "cost": object{"amount": t.session.Cost, "currency": "USD"}})
-	t.answer(t.prompt, object{"stopReason": reason, "usage": object{"inputTokens": t.usage.Input, "outputTokens": t.usage.Output}})
+	t.answer(t.prompt, object{
+		"stopReason": reason, "usage": object{"inputTokens": t.usage.Input, "outputTokens": t.usage.Output},
+		"_meta": object{"quota": "plenty"}, // Gemini CLI's key, with a meaning of its own
+	})
 }
 
 // reply acts out one reply of the model, and returns the results of its tool calls.

@@ -51,8 +51,8 @@ func (c *conversation) launch(ctx context.Context, setup agent.Setup, first *tur
 	if err == nil {
 		err = l.chooseModel(ctx, session)
 	}
-	if err == nil && session.Modes.Current != askingMode && slices.Contains(session.Modes.Available, mode{askingMode}) {
-		err = l.call(ctx, "session/set_mode", sessionCall{SessionID: l.state.SessionID, ModeID: askingMode}, &struct{}{})
+	if err == nil {
+		err = l.chooseMode(ctx, session)
 	}
 	switch {
 	case err != nil && l.stray != "":
@@ -139,13 +139,13 @@ func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err er
 		before  string
 	)
 	request := sessionCall{SessionID: l.state.SessionID}
-	if option := modelOption(session); option != nil {
-		offered, before = values(option.Choices), fmt.Sprint(option.Current)
+	if option := session.selector("model"); option != nil {
+		offered, before = values(option.Choices.value), option.Current.value
 		request.ConfigID, request.Value = option.ID, nameAmong(offered, model)
 		var changed sessionResult
 		err = l.call(ctx, "session/set_config_option", request, &changed)
-		if now := modelOption(changed); now != nil && now.Current != request.Value {
-			l.first.warn(fmt.Sprintf("the agent took the model %s to mean %.200v", model, now.Current))
+		if now := changed.selector("model"); now != nil && now.Current.value != request.Value {
+			l.first.warn(fmt.Sprintf("the agent took the model %s to mean %.200v", model, now.Current.value))
 		}
 	} else if session.Models != nil {
 		for _, available := range session.Models.Available {
@@ -165,12 +165,27 @@ func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err er
 	return nil
 }
 
-func modelOption(session sessionResult) *configOption {
-	i := slices.IndexFunc(session.Options, func(o configOption) bool { return o.Category == "model" || o.ID == "model" })
+// chooseMode makes the agent ask, if it can. Config options are to replace modes, so an agent may have either.
+func (l *launch) chooseMode(ctx context.Context, session sessionResult) error {
+	request := sessionCall{SessionID: l.state.SessionID}
+	if session.Modes.Current != askingMode && slices.Contains(session.Modes.Available, mode{askingMode}) {
+		request.ModeID = askingMode
+		return l.call(ctx, "session/set_mode", request, &struct{}{})
+	}
+	if option := session.selector("mode"); option != nil && option.Current.value != askingMode && slices.Contains(values(option.Choices.value), askingMode) {
+		request.ConfigID, request.Value = option.ID, askingMode
+		return l.call(ctx, "session/set_config_option", request, &struct{}{})
+	}
+	return nil
+}
+
+// selector returns the option that chooses a session's model or mode, or nil.
+func (s sessionResult) selector(of string) *configOption {
+	i := slices.IndexFunc(s.Options, func(o configOption) bool { return o.Type == "select" && (o.Category == of || o.ID == of) })
 	if i < 0 {
 		return nil
 	}
-	return &session.Options[i]
+	return &s.Options[i]
 }
 
 func values(choices []choice) (all []string) {

@@ -54,6 +54,14 @@ func (e *rpcError) Error() string {
 	return fmt.Sprintf("%s (error %d)", text, e.Code)
 }
 
+// loose is a field whose shape ACP leaves to each agent. What does not fit a T is left out.
+type loose[T any] struct{ value T }
+
+func (l *loose[T]) UnmarshalJSON(data []byte) error {
+	_ = json.Unmarshal(data, &l.value)
+	return nil
+}
+
 type implementation struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -130,9 +138,10 @@ type mode struct {
 type configOption struct {
 	ID       string `json:"id"`
 	Category string `json:"category"`
-	// Current is a string or a bool.
-	Current any      `json:"currentValue"`
-	Choices []choice `json:"options"`
+	// Type decides the shapes of the rest. drover sets only a "select".
+	Type    string          `json:"type"`
+	Current loose[string]   `json:"currentValue"`
+	Choices loose[[]choice] `json:"options"`
 }
 
 // choice is a value, or a group of them.
@@ -181,14 +190,14 @@ type promptResult struct {
 		CacheWrite int64 `json:"cachedWriteTokens"`
 	} `json:"usage"` // a draft
 	// Meta is where Gemini CLI counts.
-	Meta struct {
+	Meta loose[struct {
 		Quota struct {
 			Tokens struct {
 				Input  int64 `json:"input_tokens"`
 				Output int64 `json:"output_tokens"`
 			} `json:"token_count"`
 		} `json:"quota"`
-	} `json:"_meta"`
+	}] `json:"_meta"`
 }
 
 // notification is the parameters of session/update, with the update seen as a T.

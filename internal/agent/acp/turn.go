@@ -177,7 +177,7 @@ func (t *turn) conclude(answer line) error {
 	if err := answer.decode(&result); err != nil {
 		return fmt.Errorf("the agent's turn failed: %w", err)
 	}
-	usage, quota := result.Usage, result.Meta.Quota.Tokens
+	usage, quota := result.Usage, result.Meta.value.Quota.Tokens
 	t.Usage.InputTokens, t.Usage.OutputTokens = cmp.Or(usage.Input, quota.Input), cmp.Or(usage.Output+usage.Thought, quota.Output)
 	t.Usage.CacheReadTokens, t.Usage.CacheWriteTokens = usage.CacheRead, usage.CacheWrite
 
