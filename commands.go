@@ -29,6 +29,9 @@ type Command struct {
 	// Terminal gives it a pty of Cols by Rows, by default 120 by 30.
 	Terminal   bool
 	Cols, Rows int
+	// Node runs it on another machine of the fleet: a name, labels such as "os=linux", or "*".
+	// Dir is then relative to that node's workspace, and of the environment only Env travels.
+	Node string
 }
 
 func (c Command) arguments() (wire.Command, error) {
@@ -37,7 +40,7 @@ func (c Command) arguments() (wire.Command, error) {
 		texts = append(texts, name, value)
 	}
 	return wire.Command{
-		Line: c.Line, Workdir: c.Dir, Env: c.Env, Timeout: seconds(c.Timeout),
+		Line: c.Line, Node: c.Node, Workdir: c.Dir, Env: c.Env, Timeout: seconds(c.Timeout),
 		Elevated: c.Elevated, Pty: c.Terminal, Cols: optional(c.Cols), Rows: optional(c.Rows),
 	}, requireText(texts...)
 }

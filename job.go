@@ -38,6 +38,8 @@ type Job struct {
 	Status Status `json:"status"`
 	// Name is the command's verb and its first word that is no flag.
 	Name string `json:"name,omitempty"`
+	// Node is the machine that it is on, or while it is Queued what it waits for. It is empty for this one.
+	Node string `json:"node,omitempty"`
 	// Command, which only List gives, is cut if it is long.
 	Command string `json:"command,omitempty"`
 	// Owner, which only List gives, is the key of the session that started it.

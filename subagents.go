@@ -25,6 +25,8 @@ type Assignment struct {
 	Timeout time.Duration
 	// DeleteAfter deletes its session when it has ended.
 	DeleteAfter bool
+	// Node runs it on another machine, as in Command.
+	Node string
 }
 
 // Subagent is how a run that was handed to another session stands.
@@ -53,7 +55,7 @@ func (c *Client) Spawn(ctx context.Context, assignment Assignment) (*Subagent, e
 	}
 	arguments := wire.Spawn{
 		Task: assignment.Task, Label: assignment.Label, Model: assignment.Model, Runtime: assignment.Runtime, Workdir: assignment.Dir,
-		TimeoutSeconds: math.Ceil(assignment.Wait.Seconds()), RunTimeoutSeconds: seconds(assignment.Timeout),
+		TimeoutSeconds: math.Ceil(assignment.Wait.Seconds()), RunTimeoutSeconds: seconds(assignment.Timeout), Node: assignment.Node,
 	}
 	if assignment.DeleteAfter {
 		arguments.Cleanup = "delete"

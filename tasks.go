@@ -33,6 +33,8 @@ type Task struct {
 	Kind     string `json:"taskKind,omitempty"`
 	SourceID string `json:"sourceId,omitempty"`
 	RunID    string `json:"runId,omitempty"`
+	// Node is the machine that does the work, or while it is queued what it waits for. It is empty for this one.
+	Node string `json:"node,omitempty"`
 
 	RequesterSessionKey string `json:"requesterSessionKey"`
 	OwnerKey            string `json:"ownerKey"`

@@ -43,6 +43,12 @@ type box struct {
 func newBox(t *testing.T) *box {
 	t.Helper()
 	t.Parallel()
+	return anotherBox(t)
+}
+
+// anotherBox is newBox for a test that is parallel already.
+func anotherBox(t *testing.T) *box {
+	t.Helper()
 	root, err := os.MkdirTemp("", "box")
 	must(t, err)
 	root, err = filepath.EvalSymlinks(root)

@@ -32,6 +32,8 @@ type Peer struct {
 	Bearer *Bearer
 	// Rights are that command's.
 	Rights sandbox.Rights
+	// Guest is set if it is on another node.
+	Guest *Guest
 }
 
 // Request is a call as a transport received it.
@@ -56,6 +58,7 @@ type Call struct {
 	Named bool
 	// Enclosed says that the caller runs under a keeper.
 	Enclosed bool
+	Guest    *Guest // see Peer
 	Client   string
 	Notices  string // see wire.NoticesHeader
 	Asks     bool   // see wire.AsksHeader

@@ -38,6 +38,8 @@ type Operation struct {
 	// describe is set for a tool.
 	describe func(config.Settings) ToolInfo
 	handle   func(context.Context, *Call, args.Object, sendAny) (any, error)
+	// typed is the Handler that it was declared with.
+	typed any
 }
 
 // ToolInfo is what a model is told of a tool.
@@ -81,17 +83,18 @@ func Tool[In any](name, summary string, describe func(config.Settings) ToolInfo,
 // errArguments marks a refusal that came before the handler.
 var errArguments = errors.New("the arguments do not fit")
 
-func declare[In any](name, summary string, results []reflect.Type, handle func(context.Context, *Call, In, sendAny) (any, error)) Operation {
+func declare[In any](name, summary string, results []reflect.Type, handle Handler[In]) Operation {
+	return Operation{Name: name, Summary: summary, Arguments: args.Of[In](), Results: results, handle: decoding(name, handle), typed: handle}
+}
+
+func decoding[In any](name string, handle Handler[In]) func(context.Context, *Call, args.Object, sendAny) (any, error) {
 	arguments := args.Of[In]()
-	return Operation{
-		Name: name, Summary: summary, Arguments: arguments, Results: results,
-		handle: func(ctx context.Context, call *Call, object args.Object, send sendAny) (any, error) {
-			var in In
-			if err := arguments.Decode(object, &in); err != nil {
-				return nil, errors.Join(wire.Refuse(wire.Invalid, "%s: %v", name, err), errArguments)
-			}
-			return handle(ctx, call, in, send)
-		},
+	return func(ctx context.Context, call *Call, object args.Object, send sendAny) (any, error) {
+		var in In
+		if err := arguments.Decode(object, &in); err != nil {
+			return nil, errors.Join(wire.Refuse(wire.Invalid, "%s: %v", name, err), errArguments)
+		}
+		return handle(ctx, call, in, send)
 	}
 }
 

@@ -125,6 +125,7 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 	call.Config, call.ConfigErr = t.config.Load()
 	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
 	call.grant(request)
+	request.Peer.Guest.limit(call)
 	return operation, call, object, nil
 }
 
@@ -152,7 +153,9 @@ func (t *Table) run(ctx context.Context, operation Operation, call *Call, object
 	}
 	answer := result.(*Answer)
 	for _, rider := range t.riders {
-		rider(ctx, call, answer)
+		if call.Guest == nil { // its own node adds what concerns it
+			rider(ctx, call, answer)
+		}
 	}
 	crashpoint.Reach(crashpoint.ReplyReady)
 	return answer.flatten()

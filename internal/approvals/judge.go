@@ -147,20 +147,33 @@ func (d *Desk) rule(j judgement, request *drover.Approval) (ask bool, err error)
 // conclude returns nil if a request that has ended may run under the policy as it is now.
 func (d *Desk) conclude(j judgement, a drover.Approval) error {
 	fallback := j.policy.Fallback()
+	switch err := refusalOf(a, fallback, j.isListed()); {
+	case err != nil:
+		return err
+	case j.outcome() == drover.Refused:
+		_ = d.audit(a, drover.Refused, "the policy at launch: "+j.reason()) // it is refused either way
+		return j.refusal()
+	case a.Decision == drover.Expired:
+		return d.auditFallback(a, fallback)
+	}
+	return nil
+}
+
+// refusalOf returns nil for a decision that lets a command run.
+func refusalOf(a drover.Approval, fallback string, isListed bool) error {
 	switch {
 	case a.Decision == drover.Deny:
 		return wire.Refuse(wire.Denied, "a person denied it (approval %s), so nothing was run; do not try to get around that", a.ID)
 	case a.Decision == drover.Withdrawn:
 		return wire.Refuse(wire.Denied, "approval %s was withdrawn, so nothing was run", a.ID)
-	case a.Decision == drover.Expired && (fallback == config.Deny || fallback == config.Allowlist && !j.isListed()):
+	case a.Decision == drover.Expired && (fallback == config.Deny || fallback == config.Allowlist && !isListed):
 		return wire.Refuse(wire.Denied, "approval %s expired without an answer, so it is denied and nothing was run", a.ID)
-	case j.outcome() == drover.Refused:
-		_ = d.audit(a, drover.Refused, "the policy at launch: "+j.reason()) // it is refused either way
-		return j.refusal()
-	case a.Decision == drover.Expired:
-		return d.audit(a, drover.Allowed, fmt.Sprintf("tools.exec.askFallback is %q", fallback))
 	}
 	return nil
+}
+
+func (d *Desk) auditFallback(a drover.Approval, fallback string) error {
+	return d.audit(a, drover.Allowed, fmt.Sprintf("tools.exec.askFallback is %q", fallback))
 }
 
 // planToJudge plans a command that will not run now, with the PATH that it would have.
@@ -187,6 +200,9 @@ func (d *Desk) Foresee(call *api.Call, command wire.Command) error {
 }
 
 func (d *Desk) check(ctx context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
+	if command.Node != "" {
+		return drover.Verdict{}, wire.Refuse(wire.Invalid, "policy.check takes no node; it knows only this machine's policy")
+	}
 	under := call.Settings.Policy
 	verdict := drover.Verdict{Outcome: drover.Refused, Security: under.Security(), Ask: under.Ask(), Parts: []drover.CommandPart{}}
 	if call.ConfigErr == nil && under.Security() == config.Deny {

@@ -77,7 +77,7 @@ func execute(args []string) error {
 	flags.StringVar(&a.agent, "agent", "", "act for the agent with this `id`, not as the operator")
 	root.AddCommand(
 		a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.attach(), a.kill(), a.ui(),
-		a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.policy(), a.cron(), a.tasks(), a.inbox(),
+		a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.policy(), a.cron(), a.tasks(), a.inbox(), a.nodes(),
 		a.mcp(), a.call(), a.serve(), a.status(), a.restart(), a.stop(), versionCommand(),
 	)
 	root.AddCommand(a.token(), a.install(), a.uninstall(), a.hook())

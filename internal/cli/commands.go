@@ -42,6 +42,9 @@ func (a *app) ps() *cobra.Command {
 		fmt.Fprintln(table, "ID\tSTATUS\tTIME\tPID\tFOLDER\tCOMMAND")
 		for _, j := range list.Jobs {
 			runtime := (time.Duration(j.RuntimeMs) * time.Millisecond).Round(time.Second)
+			if j.Node != "" {
+				j.Dir = j.Node + ":" + j.Dir
+			}
 			fmt.Fprintf(table, "%s\t%s\t%v\t%d\t%s\t%s\n", j.ID, statusOf(j), runtime, j.PID, cell(j.Dir, 40), cell(j.Command, 60))
 		}
 		return table.Flush()
@@ -53,7 +56,7 @@ func statusOf(j drover.Job) string {
 	switch {
 	case j.BlockedOnInput != nil && *j.BlockedOnInput:
 		return "running (wants input)"
-	case j.Status == drover.Running, j.Status == drover.Killed:
+	case j.EndedAt == 0, j.Status == drover.Killed:
 		return string(j.Status)
 	case j.ExitCode != nil && !j.TimedOut:
 		return fmt.Sprintf("%s (%d)", j.Status, *j.ExitCode)

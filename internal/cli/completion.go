@@ -65,7 +65,7 @@ func listed[Out any](ctx context.Context, a *app, operation string, arguments an
 }
 
 func anyJob(drover.Job) bool           { return true }
-func isLive(j drover.Job) bool         { return j.Status == drover.Running || j.Status == drover.Lingering }
+func isLive(j drover.Job) bool         { return j.EndedAt == 0 || j.Status == drover.Lingering }
 func hasTerminal(j drover.Job) bool    { return j.Terminal }
 func isLiveTerminal(j drover.Job) bool { return j.Terminal && j.Status == drover.Running }
 

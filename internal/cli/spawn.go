@@ -35,6 +35,7 @@ the sub-agent. If this command is interrupted, the sub-agent goes on.`,
 	flags.StringVar(&assignment.Runtime, "runtime", "", "its `runtime` (default: as configured)")
 	flags.StringVarP(&assignment.Dir, "workdir", "C", "", "the `folder` that it works in")
 	cobra.CheckErr(command.MarkFlagDirname("workdir"))
+	flags.StringVar(&assignment.Node, "node", "", "run it on another machine: a `name`, labels such as os=linux, or '*'")
 	flags.BoolVar(&assignment.DeleteAfter, "delete", false, "delete its session when it has ended")
 	flags.Var(&wait, "wait", "wait this long for its answer, and then abort it")
 	flags.Var(&timeout, "timeout", "stop the run after this long; 0 is never (default: as configured)")

@@ -25,6 +25,7 @@ type Config struct {
 	hosting          hosting
 	policy           policyUse
 	listen           Listen
+	fleet            Fleet
 	ignored          []string // full paths, in the file's order
 }
 

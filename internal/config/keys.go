@@ -72,6 +72,7 @@ func keys() []key {
 		flag("tools.exec.notifyOnExitEmptySuccess", false, func(s *Settings, on bool) { s.NotifyOnExitEmptySuccess = on }),
 
 		{path: "listen", read: readListen, shape: listenShape},
+		{path: "fleet", read: readFleet, shape: fleetShape},
 
 		section("agents"),
 		section("agents.defaults"),
@@ -80,7 +81,6 @@ func keys() []key {
 		sameAs("agents.entries.*.tools", "tools"),
 		sameAs("agents.entries.*.sandbox", "agents.defaults.sandbox"),
 
-		unsupported("fleet", "fleets", "{}"),
 		unsupported("cron.enabled", "turning schedules off but by tools.deny", "true"),
 		conditionalRules("tools.byProvider", "model provider"),
 		conditionalRules("tools.toolsBySender", "sender"),

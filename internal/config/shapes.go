@@ -41,6 +41,25 @@ func allowlistShape() *schema {
 	return &schema{Type: "array", Items: &schema{AnyOf: []*schema{textShape(), pattern}}}
 }
 
+func fleetShape() *schema {
+	return closed(map[string]*schema{
+		"url":          {Description: "The NATS server, or several of one cluster.", AnyOf: []*schema{textShape(), textsShape()}},
+		"name":         described("This node's name. Default: the host's.", textShape),
+		"serve":        {Description: "Take work from other nodes.", Type: "boolean", Default: literal(false)},
+		"workspace":    described("The folder that their work runs in.", textShape),
+		"labels":       {Description: "What selectors match.", Type: "object", AdditionalProperties: textShape()},
+		"maxRunning":   {Description: "Their commands and sub-agents at once. Default: the number of cores.", Type: "number", Minimum: new(1.0), Maximum: new(float64(maxSeats))},
+		"user":         described("The NATS user.", textShape),
+		"passwordFile": described("A file that holds the user's password.", textShape),
+		"tokenFile":    described("A file that holds the server's token.", textShape),
+		"nkeyFile":     described("A file that holds an NKey's seed.", textShape),
+		"credsFile":    described("A NATS credentials file.", textShape),
+		"caFile":       described("The authority of the server's certificate, in PEM.", textShape),
+		"certFile":     described("This node's certificate, in PEM.", textShape),
+		"keyFile":      described("That certificate's key, in PEM.", textShape),
+	})
+}
+
 func listenShape() *schema {
 	return closed(map[string]*schema{
 		"address":  described("An IP address or localhost, and a port. Only loopback works without TLS.", textShape),

@@ -31,6 +31,7 @@ func (d *daemon) status(ctx context.Context, _ *api.Call, _ wire.None) (drover.D
 		StartedAt: drover.Instant(d.started.UnixMilli()), Commands: d.jobs.Running(), Foreground: d.options.Listening == nil,
 	}
 	d.remote.describe(&status)
+	status.Warnings = append(status.Warnings, d.fleet.Warnings()...)
 	if behind := d.ledgerBehind(); behind != "" {
 		status.Warnings = append(status.Warnings, behind)
 	}
@@ -83,7 +84,9 @@ func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (dr
 		d.waker.Dismiss()
 		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*job.KillPatience)
 		defer cancel()
-		if err := errors.Join(d.host.StopAll(context.WithoutCancel(ctx)), d.jobs.StopAll(patient)); err != nil {
+		elsewhere := make(chan error, 1)
+		go func() { elsewhere <- d.fleet.CancelCommands(patient, func(string) bool { return true }) }()
+		if err := errors.Join(d.host.StopAll(context.WithoutCancel(ctx)), d.jobs.StopAll(patient), <-elsewhere); err != nil {
 			return drover.Daemon{}, wire.Refuse(wire.Conflict, "%v", err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/cron"
 	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/fleet"
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/job"
@@ -43,6 +44,7 @@ type parts struct {
 	host      *hosting.Host
 	cron      *cron.Scheduler
 	waker     *wake.Waker
+	fleet     *fleet.Fleet
 }
 
 // assemble opens the home. The database comes first: it says whether a newer drover owns it.
@@ -77,7 +79,10 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		Runtimes: map[string]agent.Runtime{config.ClaudeKind: claudecode.Open, config.ACPKind: acp.Open},
 		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },
 	})
-	d.host.Start(ctx)
+	d.fleet = fleet.Open(ctx, fleet.Options{
+		Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Jobs: d.jobs, Guard: guard, Host: d.host, Config: file, Gate: gate, Log: d.log,
+	})
+	d.host.Start(ctx, d.fleet)
 	go d.prune(ctx)
 
 	table := api.NewTable(file, gate, d.log)
@@ -94,6 +99,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	table.SetLineage(d.host)
 	table.AddRider(d.warnOfLedger)
 	table.AddRider(d.inbox.Ride)
+	d.fleet.Start(table)
 	return table, nil
 }
 

@@ -24,7 +24,7 @@ func (s *sessionRecord) checkRights(file *config.Config, requester sandbox.Right
 	switch rights := s.rights(file); {
 	case !sandbox.Covers(requester, rights):
 		return wire.Refuse(wire.Denied, "the session %.200q has rights that this caller's sandbox lacks", s.Key)
-	case rights.Confined && s.Kind != config.ClaudeKind:
+	case rights.Confined && s.Kind != config.ClaudeKind && s.Remote == nil: // another node checks its own runtime
 		return wire.Refuse(wire.Denied, "this session is confined, but the runtime %q cannot be: "+
 			"an ACP agent may use its own tools without asking; use a runtime of the kind %q", s.Runtime, config.ClaudeKind)
 	}

@@ -57,8 +57,9 @@ type Options struct {
 // Host holds the hosted sessions of one home.
 type Host struct {
 	Options
-	lanes lanes
-	freed beacon.Beacon // a session has become idle
+	elsewhere Elsewhere
+	lanes     lanes
+	freed     beacon.Beacon // a session has become idle
 
 	mu       sync.Mutex
 	enlisted int
@@ -80,7 +81,8 @@ func New(options Options) *Host {
 }
 
 // Start takes over the runs and agents of the last daemon, and wakes sessions until ctx ends.
-func (h *Host) Start(ctx context.Context) {
+func (h *Host) Start(ctx context.Context, elsewhere Elsewhere) {
+	h.elsewhere = elsewhere
 	err := h.adopt()
 	go func() {
 		for ; err != nil && ctx.Err() == nil; err = h.adopt() {

@@ -32,6 +32,7 @@ type sessionRecord struct {
 	Wakes        wakes     `json:"wakes,omitzero"`
 	// Granted is what its first caller gave it. See rights.
 	Granted sandbox.Rights `json:"granted,omitzero"`
+	Remote  *Remote        `json:"remote,omitempty"`
 }
 
 // phase is where a run that has not ended stands.
@@ -57,6 +58,8 @@ type RunInfo struct {
 	SystemPrompt string `json:"systemPrompt,omitempty"`
 	Deliver      bool   `json:"deliver,omitempty"`
 	IsWake       bool   `json:"isWake,omitempty"`
+	// Node is set, from its session, for a run on another node.
+	Node string `json:"node,omitempty"`
 	// Child is set for a sub-agent's run.
 	Child *Child `json:"child,omitempty"`
 }

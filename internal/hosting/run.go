@@ -80,7 +80,7 @@ func (h *Host) enlist(stored record, env shell.Env) {
 	if r.place.env == nil {
 		r.place.env = env
 	}
-	if r.place.inLine == 1 && stored.Phase != holding { // goroutines would claim in any order
+	if r.place.inLine == 1 && stored.Phase != holding && r.Node == "" { // goroutines would claim in any order
 		r.reserved = h.lanes.claim(r.Lane, stored.Phase == inTurn)
 	}
 	go r.work(ctx)
@@ -103,7 +103,7 @@ func (r *run) work(ctx context.Context) {
 	defer r.place.leave()
 	// One that has begun is first in its line, and has a process to see to even if it is stopped.
 	queued := ctx.Done()
-	if r.record.Result.StartedAt != 0 {
+	if r.record.Result.StartedAt != 0 || r.Node != "" && r.isFirst() {
 		queued = nil
 	}
 	var err error
@@ -159,6 +159,9 @@ func (r *run) setActive(active *run) {
 
 // converse runs the run's turns.
 func (r *run) converse(ctx context.Context) error {
+	if r.Node != "" {
+		return r.delegate(ctx)
+	}
 	r.startTimer()
 	for {
 		if r.record.Phase != holding {

@@ -96,6 +96,7 @@ func (h *Host) killCommands(key sessionkey.Key) {
 	h.persist(func(tx *store.Tx) error { return h.Approvals.WithdrawAll(tx, key) })
 	h.Approvals.AwaitDeferred(key)
 	var kills sync.WaitGroup
+	kills.Go(func() { h.cancelElsewhere(func(owner sessionkey.Key) bool { return owner == key }) })
 	for _, j := range h.Jobs.List() {
 		if j.Session == string(key) && !j.Snapshot().Done() {
 			kills.Go(func() {
@@ -118,6 +119,9 @@ func (h *Host) killServices(matches func(sessionkey.Key) bool) {
 		}
 	}
 	var kills sync.WaitGroup
+	kills.Go(func() {
+		h.cancelElsewhere(func(key sessionkey.Key) bool { return key.IsSubagent() && !h.isBusy(key) && matches(key) })
+	})
 	for key := range owners {
 		if !h.isBusy(key) && matches(key) {
 			kills.Go(func() { h.killCommands(key) })

@@ -35,6 +35,8 @@ type Origin struct {
 	// Runtime is the default if it is empty.
 	Runtime      string
 	SystemPrompt string
+	// Remote puts its agent on another node.
+	Remote *Remote
 }
 
 // Request is a run to start.
@@ -86,6 +88,9 @@ func (h *Host) SubmitIn(tx *store.Tx, request Request) (sessionkey.Key, error) {
 	if err != nil {
 		return "", err
 	}
+	if s.Remote != nil {
+		r.Node = s.Remote.Node
+	}
 	if _, err := tx.Exec(`INSERT INTO runs (id, session, root, body) VALUES (?, ?, ?, ?)`, r.ID, r.Session, root, store.Encoded(r)); err != nil {
 		return "", err
 	}
@@ -126,7 +131,7 @@ func (h *Host) checkRequest(tx *store.Tx, file *config.Config, request Request) 
 func newSession(key sessionkey.Key, origin Origin) *sessionRecord {
 	return &sessionRecord{
 		Session: drover.Session{Key: string(key), Label: origin.Label, Model: origin.Model, Dir: origin.Dir, CreatedAt: now()},
-		Umask:   origin.Umask, BaseEnv: origin.Env.Base(), SystemPrompt: origin.SystemPrompt, Granted: origin.Rights,
+		Umask:   origin.Umask, BaseEnv: origin.Env.Base(), SystemPrompt: origin.SystemPrompt, Granted: origin.Rights, Remote: origin.Remote,
 	}
 }
 
@@ -137,7 +142,7 @@ func prepareSession(tx *store.Tx, file *config.Config, r RunInfo, origin Origin)
 	} else if s == nil {
 		s = newSession(r.Session, origin)
 	}
-	if s.Runtime == "" {
+	if s.Runtime == "" && s.Remote == nil {
 		s.Runtime = cmp.Or(origin.Runtime, file.For(r.Session.Agent(), nil).Hosting.Runtime)
 		runtime, err := file.Runtime(s.Runtime)
 		if err != nil {
@@ -160,7 +165,7 @@ func prepareSession(tx *store.Tx, file *config.Config, r RunInfo, origin Origin)
 func queuedTask(r RunInfo, task drover.Task, runtimeKind string) drover.Task {
 	task.ID, task.RunID, task.Kind, task.ScopeKind = ledger.TaskID(r.ID), r.ID, TaskKind, "session"
 	task.Status, task.DeliveryStatus, task.NotifyPolicy = drover.TaskQueued, ledger.DeliveryNotApplicable, "silent"
-	task.ChildSessionKey, task.AgentID = string(r.Session), r.Session.Agent()
+	task.ChildSessionKey, task.AgentID, task.Node = string(r.Session), r.Session.Agent(), r.Node
 	task.CreatedAt, task.LastEventAt = now(), now()
 	if r.Child != nil {
 		task.Runtime, task.OwnerKey = "subagent", string(r.Child.Requester)

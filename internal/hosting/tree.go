@@ -199,7 +199,7 @@ func (r *run) hasOutstandingWork(ctx context.Context) (bool, error) {
 	})
 	return slices.ContainsFunc(tasks, func(task drover.Task) bool {
 		j := h.Jobs.Find(task.SourceID)
-		return task.Runtime == "subagent" || task.Kind == "exec" && (j == nil || j.HasEnded() || !j.IsService())
+		return task.Runtime == "subagent" || task.Kind == "exec" && (j != nil && j.HasEnded() || !h.isService(task))
 	}), err
 }
 
@@ -210,7 +210,7 @@ func (r *run) stoppedCommands() (news []drover.Notice, err error) {
 			AND body ->> 'endedAt' > (SELECT body ->> 'createdAt' FROM messages WHERE run_id = ? ORDER BY id DESC LIMIT 1)`, r.Session, drover.TaskCancelled, r.ID)
 	})
 	for _, task := range tasks {
-		if j := r.host.Jobs.Find(task.SourceID); j == nil || !j.IsService() {
+		if !r.host.isService(task) {
 			news = append(news, drover.Notice{Text: "Session " + task.SourceID + " was stopped by somebody else before it had finished."})
 		}
 	}

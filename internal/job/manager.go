@@ -7,6 +7,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -164,7 +165,7 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start, limit Lim
 		return nil, err
 	}
 	record := &start.Record
-	record.Version, record.ID, record.StartedAt = jobdir.Version, newID(), time.Now().UnixMilli()
+	record.Version, record.ID, record.StartedAt = jobdir.Version, cmp.Or(record.ID, newID()), time.Now().UnixMilli()
 	record.Keeper, record.Boot = l.keeper, m.boot
 
 	j, isNew, err := m.admit(l, *record, limit)
@@ -203,6 +204,9 @@ func (m *Manager) admit(l *link, record jobdir.Record, limit Limit) (j *Job, isN
 	}
 	if j := m.byKey[callKey{record.Session, record.Key}]; j != nil && j.keepsKey(time.Now()) && j.hold() {
 		return j, false, nil
+	}
+	if m.jobs[record.ID] != nil { // another node has chosen it
+		return nil, false, fmt.Errorf("the id %s is taken", record.ID)
 	}
 	if m.Running() >= limit.InAll || limit.ForAgent < limit.InAll && m.runningForLocked(record.Session) >= limit.ForAgent {
 		return nil, false, ErrTooMany

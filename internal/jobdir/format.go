@@ -23,6 +23,8 @@ type Record struct {
 	Key string `json:"key,omitempty"`
 	// Run is the run id of its task, if that was recorded first, as a schedule's is.
 	Run string `json:"run,omitempty"`
+	// Requester is the node that asked for it, if another did. That one has its task and gives its notice.
+	Requester string `json:"requester,omitempty"`
 	// Client is the process that asked for it.
 	Client proctree.ID `json:"client,omitzero"`
 	Notify Notify      `json:"notify,omitempty"`

@@ -39,6 +39,8 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 		return start, err
 	}
 	switch text := command.Line; {
+	case command.Node != "": // a fleet would have routed it
+		return start, wire.NoFleet()
 	case strings.TrimSpace(text) == "":
 		return start, invalid("command is empty")
 	case len(text) > wire.MaxCommandBytes:

@@ -55,6 +55,16 @@ func New(s *store.Store, log *events.Log) *Ledger {
 // SetWorker says who does the tasks of a kind. It is called before the first operation.
 func (l *Ledger) SetWorker(kind string, worker Worker) { l.workers[kind] = worker }
 
+// Elsewhere stands for the kind of the tasks that are commands on other nodes.
+const Elsewhere = "elsewhere"
+
+func (l *Ledger) workerOf(task drover.Task) Worker {
+	if task.Node != "" && task.ChildSessionKey == "" {
+		return l.workers[Elsewhere]
+	}
+	return l.workers[task.Kind]
+}
+
 // CatchUp is Worker.CatchUp for every worker. Whoever reads tasks or notices calls it first.
 func (l *Ledger) CatchUp(ctx context.Context, session string) {
 	for _, worker := range l.workers {

@@ -145,7 +145,7 @@ func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (
 	if task == nil || task.Status.Ended() {
 		return drover.Cancellation{Found: task != nil, Task: task}, err
 	}
-	worker := l.workers[task.Kind]
+	worker := l.workerOf(*task)
 	if worker == nil {
 		return drover.Cancellation{}, wire.Refuse(wire.Conflict, "this drover cannot cancel a task of the kind %q", task.Kind)
 	}
@@ -196,7 +196,7 @@ func (l *Ledger) findings(visible selection) (drover.Audit, error) {
 }
 
 func (l *Ledger) stale(task drover.Task) string {
-	if worker := l.workers[task.Kind]; worker != nil {
+	if worker := l.workerOf(task); worker != nil {
 		return worker.Stale(task)
 	}
 	return "nothing in this drover does tasks of its kind"

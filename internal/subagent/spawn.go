@@ -40,6 +40,9 @@ func (t tools) spawn(ctx context.Context, call *api.Call, in wire.Spawn) (*api.A
 	case len(in.Label) > maxLabel:
 		return nil, invalid("label is longer than %d bytes", maxLabel)
 	}
+	if in.Node != "" && call.Config.Fleet().URL == "" {
+		return nil, wire.NoFleet()
+	}
 	model, modelErr := settings.SubagentModel, error(nil)
 	if in.Model != "" {
 		if modelErr = settings.CheckModel(in.Model); modelErr == nil {
@@ -85,16 +88,17 @@ func childOf(call *api.Call, requester sessionkey.Key, deleteAfter bool) *hostin
 // planChild gives the child its requester's agent, environment and umask, and so its rights.
 // Its task is not Typed, since the CLI would then expand the commands and files that it names.
 func (t tools) planChild(call *api.Call, info hosting.RunInfo, model string, in wire.Spawn) (hosting.Request, error) {
-	dir, err := launch.Folder(call, in.Workdir)
-	if err != nil {
-		return hosting.Request{}, err
-	}
 	origin, err := hosting.OriginOf(call)
-	origin.Dir, origin.Label, origin.Model, origin.SystemPrompt = dir, in.Label, model, systemPrompt(call, info.Session, in.Label)
-	origin.Runtime = cmp.Or(strings.TrimSpace(in.Runtime), call.Settings.Hosting.Runtime)
+	origin.Label, origin.Model = in.Label, model
+	if runtime := strings.TrimSpace(in.Runtime); err == nil && in.Node != "" {
+		origin.Remote = &hosting.Remote{Node: in.Node, Dir: in.Workdir, Runtime: runtime}
+	} else if err == nil {
+		origin.Runtime, origin.SystemPrompt = cmp.Or(runtime, call.Settings.Hosting.Runtime), systemPrompt(call, info.Session, in.Label)
+		origin.Dir, err = launch.Folder(call, in.Workdir)
+		err = cmp.Or(err, t.host.CheckRuntime(call.Config, origin))
+	}
 	description, _ := hosting.Cut(call.Secrets().Text(in.Task), taskChars)
-	request := hosting.Request{RunInfo: info, Prompt: in.Task, Origin: origin, Task: drover.Task{Label: in.Label, Description: description}}
-	return request, cmp.Or(err, t.host.CheckRuntime(call.Config, origin))
+	return hosting.Request{RunInfo: info, Prompt: in.Task, Origin: origin, Task: drover.Task{Label: in.Label, Description: description}}, err
 }
 
 func systemPrompt(call *api.Call, key sessionkey.Key, label string) string {

@@ -45,7 +45,7 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 	for _, warning := range call.Warnings {
 		answer.Warn(warning)
 	}
-	if j.Call != call.ID {
+	if j.Call != call.ID && call.Guest == nil {
 		answer.Note(fmt.Sprintf("[Nothing new was started: this is the first command (%s) with that key.]", shell.Name(j.Command)))
 	}
 	return answer, nil
@@ -54,7 +54,9 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 // attend waits for a command for as long as its call asks.
 func (t *Tools) attend(ctx context.Context, call *api.Call, j *job.Job, args wire.Exec, condition watch.Condition) (*api.Answer, error) {
 	began := time.UnixMilli(j.StartedAt)
-	if j.Call != call.ID { // it was found by its key
+	if call.Guest != nil { // its node has counted the time so far
+		began = call.Began
+	} else if j.Call != call.ID { // it was found by its key
 		if began = call.Began; j.Snapshot().Ended() {
 			return t.execEnded(call, j, "")
 		}
@@ -169,12 +171,13 @@ func (t *Tools) execEnded(call *api.Call, j *job.Job, waited drover.Waited) (*ap
 	view.result.Aggregated, view.result.Waited = excerpt.Text, waited
 
 	reachable := !isSynchronous(call.Settings)
-	if s.Listed || !s.Done() || j.Key != "" || excerpt.Truncated && reachable {
+	stays := isKnown(call, s) || !s.Done() || j.Key != "" || excerpt.Truncated && reachable
+	if stays {
 		j.List()
 		answered, _ := j.Drain(string(call.Session), func(job.Snapshot, int64) (int64, error) { return excerpt.Next, nil })
 		view.usesUp(answered)
 	}
-	if !j.Snapshot().Listed || !reachable {
+	if !stays || !reachable {
 		view.result.ID = ""
 	}
 	return view.answer(), nil

@@ -15,6 +15,9 @@ import (
 // the call did, and returns once it has started. Until the call is answered,
 // cancelling ctx stops a command that is not listed.
 func (t *Tools) launch(ctx context.Context, call *api.Call, request approvals.Request) (*job.Job, error) {
+	if call.Guest != nil {
+		return t.find(call, call.Guest.Command)
+	}
 	j, err := t.guard.Start(ctx, call, request)
 	if err != nil {
 		return nil, err
@@ -30,6 +33,11 @@ func (t *Tools) launch(ctx context.Context, call *api.Call, request approvals.Re
 	}
 	t.watcher.Follow(j)
 	return j, nil
+}
+
+// isKnown reports whether a command's caller has been given its id.
+func isKnown(call *api.Call, s job.Snapshot) bool {
+	return s.Listed && (call.Guest == nil || !call.Guest.Unlisted)
 }
 
 func invalid(format string, args ...any) error { return wire.Refuse(wire.Invalid, format, args...) }

@@ -40,12 +40,8 @@ func (t *Tools) visible(call *api.Call) []*job.Job {
 }
 
 func (t *Tools) list(ctx context.Context, call *api.Call, in wire.Process) (*api.Answer, error) {
-	limit := defaultListed
-	if in.Limit > 0 {
-		limit = int(min(in.Limit, maxListed))
-	}
 	all := t.visible(call)
-	jobs := mostRelevant(all, limit)
+	jobs := mostRelevant(all, ListLimit(int(in.Limit)))
 	budget := limitsOf(call).resultChars
 	rowChars := min(max(budget/2/max(len(jobs), 1), minRowChars), tailChars)
 
@@ -61,7 +57,7 @@ func (t *Tools) list(ctx context.Context, call *api.Call, in wire.Process) (*api
 		})
 	}
 	err := rows.Wait()
-	return &api.Answer{Text: listText(list, budget), Details: listDetails{drover.Completed, list}}, err
+	return Listing(call, list), err
 }
 
 // mostRelevant keeps at most limit jobs, in order, and drops finished ones first.
@@ -103,6 +99,9 @@ func listText(list drover.List, budget int) string {
 			state += " (" + sentences(row.FailureKind, row.ExitSignal) + ")"
 		case row.BlockedOnInput != nil && *row.BlockedOnInput:
 			state += " (waiting for input)"
+		}
+		if row.Node != "" {
+			state += " on " + row.Node
 		}
 		command := cut(strings.Join(strings.Fields(row.Command), " "), commandChars)
 		line := fmt.Sprintf("%s  %s  %s  %s", row.ID, state, span(row.RuntimeMs), command)

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -32,7 +31,7 @@ func (t *Tools) overview(ctx context.Context, call *api.Call, in wire.Overview) 
 	}
 	all := t.visible(call)
 	relevant := map[*job.Job]bool{}
-	for _, j := range mostRelevant(all, min(cmp.Or(max(in.Limit, 0), defaultListed), maxListed)) {
+	for _, j := range mostRelevant(all, ListLimit(in.Limit)) {
 		relevant[j] = true
 	}
 

@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/drover/drover/internal/api"
@@ -18,7 +19,7 @@ func (t *Tools) process(ctx context.Context, call *api.Call, in wire.Process) (*
 	if err := call.PermitOversight(wire.ProcessTool); err != nil {
 		return nil, err
 	}
-	in.Action = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(in.Action)), "_", "-")
+	in.Action = Action(in.Action)
 	switch in.Action {
 	case "list":
 		return t.list(ctx, call, in)
@@ -37,6 +38,11 @@ func (t *Tools) process(ctx context.Context, call *api.Call, in wire.Process) (*
 		return nil, invalid("%s takes one sessionId; only wait takes several", in.Action)
 	}
 	return act(ctx, call, jobs[0], in)
+}
+
+// Action gives the name of an action its normal form.
+func Action(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
 }
 
 func (t *Tools) action(name string) action {
@@ -65,29 +71,35 @@ func (t *Tools) action(name string) action {
 	return nil
 }
 
-// maxNamed bounds the commands of one wait.
-const maxNamed = 64
+// MaxNamed bounds the commands of one wait.
+const MaxNamed = 64
 
 // named returns the commands that a call names, each once.
 func (t *Tools) named(call *api.Call, in wire.Process) ([]*job.Job, error) {
 	var jobs []*job.Job
-	seen := map[string]bool{}
-	for _, id := range words(append([]string{in.SessionID}, in.SessionIDs...)) {
+	for _, id := range IDs(append([]string{in.SessionID}, in.SessionIDs...)) {
 		j, err := t.find(call, id)
 		if err != nil {
 			return nil, err
 		}
-		if !seen[id] {
-			jobs, seen[id] = append(jobs, j), true
-		}
+		jobs = append(jobs, j)
 	}
 	switch {
 	case len(jobs) == 0:
 		return nil, invalid("%s needs a sessionId. %s", in.Action, t.liveText(call))
-	case len(jobs) > maxNamed:
-		return nil, invalid("sessionIds has %d sessions; the limit is %d", len(jobs), maxNamed)
+	case len(jobs) > MaxNamed:
+		return nil, invalid("sessionIds has %d sessions; the limit is %d", len(jobs), MaxNamed)
 	}
 	return jobs, nil
+}
+
+// IDs returns the ids in a list, each once.
+func IDs(items []string) []string {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(words(items), func(id string) (isRepeat bool) {
+		isRepeat, seen[id] = seen[id], true
+		return isRepeat
+	})
 }
 
 // words splits the items of a list, any of which may be a whole list in one string.

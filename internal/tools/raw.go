@@ -41,7 +41,7 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 		return err
 	}
 	result := finalResult(call, j, s)
-	if s.Done() && !s.Listed {
+	if s.Done() && !isKnown(call, s) {
 		result.ID = ""
 	} else {
 		j.List()

@@ -124,7 +124,17 @@ func (v *view) usesUp(answered func(delivered bool)) {
 	if answered != nil {
 		v.call.AfterReceipt(answered)
 	}
-	if v.snapshot.Ended() && v.job.Session == string(v.call.Session) && v.job.EndingUnread() {
+	if !v.snapshot.Ended() || v.job.Session != string(v.call.Session) {
+		return
+	}
+	if guest := v.call.Guest; guest != nil { // its own node has the notice
+		guest.ToldEnding = true
+		v.call.AfterReceipt(func(delivered bool) {
+			if delivered {
+				v.job.MarkEndingRead()
+			}
+		})
+	} else if v.job.EndingUnread() {
 		release := v.tools.tracker.HoldNotice(v.job)
 		v.call.AfterReceipt(func(delivered bool) {
 			defer release()

@@ -129,28 +129,34 @@ func (t *Tools) waitFor(ctx context.Context, jobs []*job.Job, all bool, conditio
 
 // drainAll answers for every command, within one budget.
 func (t *Tools) drainAll(ctx context.Context, call *api.Call, jobs []*job.Job, outcomes []watch.Outcome) (*api.Answer, error) {
-	const leastChars = 100
-	budget := max(limitsOf(call).resultChars/len(jobs)-stateChars, leastChars)
+	answers := make([]*api.Answer, len(jobs))
+	for i, j := range jobs {
+		var err error
+		if answers[i], err = t.drain(ctx, call, j, outcomes[i], Share(call, len(jobs))); err != nil {
+			return nil, err
+		}
+	}
+	return Combine(answers), nil
+}
+
+// Combine makes one answer of those about several commands.
+func Combine(answers []*api.Answer) *api.Answer {
 	var (
 		combined api.Answer
 		texts    []string
 		results  []drover.Result
 	)
-	for i, j := range jobs {
-		answer, err := t.drain(ctx, call, j, outcomes[i], budget)
-		if err != nil {
-			return nil, err
-		}
+	for _, answer := range answers {
 		texts, results = append(texts, answer.Text), append(results, answer.Details.(drover.Result))
 		combined.Extras.Warnings = append(combined.Extras.Warnings, answer.Extras.Warnings...)
 	}
-	combined.Text, combined.Details = strings.Join(texts, "\n\n"), summarise(results)
-	return &combined, nil
+	combined.Text, combined.Details = strings.Join(texts, "\n\n"), Summarise(results)
+	return &combined
 }
 
-// summarise lists results under the one that matters most: the first that is
+// Summarise lists results under the one that matters most: the first that is
 // not ready, else the first that did not succeed.
-func summarise(results []drover.Result) drover.Result {
+func Summarise(results []drover.Result) drover.Result {
 	chief := slices.IndexFunc(results, func(r drover.Result) bool { return r.Waited == drover.WaitedTimeout })
 	if chief < 0 {
 		chief = slices.IndexFunc(results, func(r drover.Result) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
@@ -180,5 +186,5 @@ func (t *Tools) await(ctx context.Context, call *api.Call, in wire.Await) (none 
 		results[i] = *finalResult(call, j, j.Snapshot())
 		results[i].Waited = outcomes[i].Waited
 	}
-	return summarise(results), nil
+	return Summarise(results), nil
 }

@@ -20,7 +20,7 @@ func (t *Tracker) recordRun(tx *store.Tx, j *job.Job, s job.Snapshot, task drove
 	if !s.Started() || s.NeverStarted() || task.Status.Ended() {
 		return nil
 	}
-	own := runningTask(j)
+	own := NewTask(j.Record)
 	if task.Status == drover.TaskQueued {
 		crashpoint.Reach(crashpoint.Backgrounded)
 		task.Status, task.StartedAt, task.LastEventAt, task.ProgressSummary = own.Status, own.StartedAt, own.LastEventAt, own.ProgressSummary
@@ -33,14 +33,14 @@ func (t *Tracker) recordRun(tx *store.Tx, j *job.Job, s job.Snapshot, task drove
 	}
 	crashpoint.Reach(crashpoint.ExitRecorded)
 	tx.OnCommit(func() { crashpoint.Reach(crashpoint.NoticeWritten) })
-	task = endedTask(task, s.Exit)
+	task = EndedTask(task, s.Exit)
 	if _, err := t.ledger.Advance(tx, drover.TaskRunning, task); err != nil {
 		return err
 	}
 	text := ""
 	if !s.EndingRead {
-		text = noticeText(j, s)
+		text = NoticeText(j, s)
 	}
 	// The notice has the command's id, so that reading the ending acknowledges it.
-	return t.runEnded(tx, task, j, notice(own, text))
+	return t.runEnded(tx, task, j, Notice(own, text))
 }

@@ -31,8 +31,8 @@ func runIDs(jobs []*job.Job) []string {
 	return ids
 }
 
-// runningTask has OpenClaw's values, which programs compare.
-func runningTask(j *job.Job) drover.Task {
+// NewTask returns the task of a command that runs. It has OpenClaw's values, which programs compare.
+func NewTask(j jobdir.Record) drover.Task {
 	agent, started := sessionkey.Key(j.Session).Agent(), drover.Instant(j.StartedAt)
 	return drover.Task{
 		ID: ledger.TaskID(runID(j.ID)), Runtime: "cli", Kind: kind, SourceID: j.ID, RunID: runID(j.ID),
@@ -43,7 +43,8 @@ func runningTask(j *job.Job) drover.Task {
 	}
 }
 
-func endedTask(task drover.Task, exit *jobdir.Exit) drover.Task {
+// EndedTask adds a command's ending to its task.
+func EndedTask(task drover.Task, exit *jobdir.Exit) drover.Task {
 	failure := exit.FailureKind()
 	task.EndedAt = drover.Instant(exit.At)
 	task.Detail = &drover.TaskDetail{ExitCode: exit.Code, ExitSignal: exit.Signal, FailureKind: failure}
@@ -68,8 +69,8 @@ func orphanExit() *jobdir.Exit {
 	return &jobdir.Exit{Reason: jobdir.Lost, Detail: "its keeper and its folder are gone", At: time.Now().UnixMilli()}
 }
 
-// noticeText returns "" for an ending that is due no notice.
-func noticeText(j *job.Job, s job.Snapshot) string {
+// NoticeText returns "" for an ending that is due no notice.
+func NoticeText(j *job.Job, s job.Snapshot) string {
 	if j.Notify == jobdir.NotifyNever || s.Exit.Reason == jobdir.Cancelled {
 		return ""
 	}
@@ -97,7 +98,8 @@ func noticeText(j *job.Job, s job.Snapshot) string {
 	return text
 }
 
-func notice(task drover.Task, text string) drover.Notice {
+// Notice returns the notice of a command's task.
+func Notice(task drover.Task, text string) drover.Notice {
 	return drover.Notice{
 		ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: kind, Text: text,
 		TaskID: task.ID, JobID: task.SourceID, CreatedAt: drover.Instant(time.Now().UnixMilli()),

@@ -85,7 +85,13 @@ func (t *Tracker) Start(ctx context.Context, jobs *job.Manager) {
 }
 
 // Note says that a background command has changed in a way that the ledger may show. It does not block.
-func (t *Tracker) Note(j *job.Job) { t.add(func(b *batch) { b.jobs[j] = true }) }
+func (t *Tracker) Note(j *job.Job) {
+	if j.Requester == "" {
+		t.add(func(b *batch) { b.jobs[j] = true })
+	} else if j.HasEnded() {
+		go j.MarkRecorded() // the fleet holds it until its ending is stored
+	}
+}
 
 func (t *Tracker) add(change func(*batch)) {
 	t.mu.Lock()
@@ -186,6 +192,9 @@ func (t *Tracker) write(b *batch) error {
 
 // record brings one command's task and notice up to date.
 func (t *Tracker) record(tx *store.Tx, j *job.Job, s job.Snapshot) error {
+	if j.Requester != "" {
+		return nil
+	}
 	if j.Run != "" { // in a rebuilt ledger it has no task, and becomes a plain command
 		if task, err := ledger.Find(tx, j.Run); err != nil {
 			return err
@@ -232,17 +241,17 @@ func (t *Tracker) ensureTask(tx *store.Tx, j *job.Job) (*drover.Task, error) {
 	}
 	crashpoint.Reach(crashpoint.Backgrounded)
 	tx.OnCommit(func() { crashpoint.Reach(crashpoint.RowWritten) })
-	task := runningTask(j)
+	task := NewTask(j.Record)
 	return &task, t.ledger.Add(tx, task)
 }
 
 func (t *Tracker) finish(tx *store.Tx, j *job.Job, s job.Snapshot, task drover.Task) error {
-	won, err := t.ledger.Advance(tx, task.Status, endedTask(task, s.Exit))
+	won, err := t.ledger.Advance(tx, task.Status, EndedTask(task, s.Exit))
 	if !won || err != nil || s.EndingRead {
 		return err
 	}
-	if text := noticeText(j, s); text != "" {
-		return t.inbox.Post(tx, notice(task, text), j.Client)
+	if text := NoticeText(j, s); text != "" {
+		return t.inbox.Post(tx, Notice(task, text), j.Client)
 	}
 	return nil
 }
@@ -251,7 +260,7 @@ func (t *Tracker) finish(tx *store.Tx, j *job.Job, s job.Snapshot, task drover.T
 func (t *Tracker) matchLiveTasks(tx *store.Tx) error {
 	live, err := ledger.Live(tx)
 	for _, task := range live {
-		if err != nil || task.Kind != kind {
+		if err != nil || task.Kind != kind || task.Node != "" {
 			continue
 		}
 		if j := t.jobs.Find(task.SourceID); j != nil {
@@ -259,8 +268,8 @@ func (t *Tracker) matchLiveTasks(tx *store.Tx) error {
 			continue
 		}
 		exit := orphanExit()
-		if _, err = t.ledger.Advance(tx, task.Status, endedTask(task, exit)); err == nil {
-			err = t.inbox.Post(tx, notice(task, "Session "+task.SourceID+" "+exit.String()+"."), inbox.Starter{})
+		if _, err = t.ledger.Advance(tx, task.Status, EndedTask(task, exit)); err == nil {
+			err = t.inbox.Post(tx, Notice(task, "Session "+task.SourceID+" "+exit.String()+"."), inbox.Starter{})
 		}
 	}
 	return err

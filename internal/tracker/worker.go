@@ -69,7 +69,7 @@ func noticeID(j *job.Job) string { return inbox.NoticeID(ledger.TaskID(runID(j.I
 // EndingRead says that a command's owner knows of its ending, and acknowledges its notice, written or not.
 func (t *Tracker) EndingRead(j *job.Job) {
 	if j.MarkEndingRead(); j.Snapshot().Background {
-		t.inbox.Acknowledge(notice(runningTask(j), ""))
+		t.inbox.Acknowledge(Notice(NewTask(j.Record), ""))
 	}
 }
 

@@ -16,7 +16,8 @@ type Command struct {
 	Cols    *int              `json:"cols,omitempty" doc:"Terminal width, default 120."`
 	Rows    *int              `json:"rows,omitempty" doc:"Terminal height, default 30."`
 
-	Elevated bool `json:"elevated,omitempty" doc:"Run outside the sandbox."`
+	Elevated bool   `json:"elevated,omitempty" doc:"Run outside the sandbox."`
+	Node     string `json:"node,omitempty" doc:"Run on another machine, in its workspace: a name, labels (os=linux,gpu=yes), or * for any."`
 }
 
 // Until is what a call waits for.

@@ -22,6 +22,8 @@ const (
 	Conflict Code = "conflict"
 	// Limit means that something ran out, and that the call may succeed later.
 	Limit Code = "limit"
+	// Unreachable means that NATS or another node does not answer.
+	Unreachable Code = "unreachable"
 	// Stopping asks the client to try the next daemon.
 	Stopping         Code = "stopping"
 	UnknownOperation Code = "unknown-operation"
@@ -46,6 +48,8 @@ func (c Code) HTTPStatus() int {
 		return http.StatusConflict
 	case Limit:
 		return http.StatusTooManyRequests
+	case Unreachable:
+		return http.StatusBadGateway
 	case Stopping:
 		return http.StatusServiceUnavailable
 	default:

@@ -19,6 +19,7 @@ type Spawn struct {
 	Cleanup           string   `json:"cleanup,omitempty" enum:"keep delete" doc:"What becomes of its session at its end."`
 	Runtime           string   `json:"runtime,omitempty" doc:"A configured agent program."`
 	Workdir           string   `json:"workdir,omitempty" alias:"cwd" doc:"Default: yours."`
+	Node              string   `json:"node,omitempty" doc:"Run on another machine, as in exec."`
 }
 
 // Subagents is the arguments of subagents.

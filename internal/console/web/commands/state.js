@@ -1,6 +1,6 @@
 // What a command's details say of its state.
 
-export const isLive = job => job.status === 'running' || job.status === 'lingering';
+export const isLive = job => ['running', 'lingering', 'queued', 'approval-pending', 'unreachable'].includes(job.status);
 
 export function stateOf(job) {
   switch (job.status) {
@@ -9,6 +9,12 @@ export function stateOf(job) {
       return job.blockedOnInput ? { label: 'Waiting for input', tone: 'warn' } : { label: 'Running', tone: 'live' };
     case 'lingering':
       return { label: 'Left processes running', tone: 'live' };
+    case 'queued':
+      return { label: 'Waiting for a node', tone: 'idle' };
+    case 'approval-pending':
+      return { label: 'Waiting for approval', tone: 'warn' };
+    case 'unreachable':
+      return { label: 'Its node is unreachable', tone: 'warn' };
     case 'killed':
       return { label: 'Stopped', tone: 'idle' };
     default:

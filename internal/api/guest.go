@@ -1,0 +1,51 @@
+package api
+
+import (
+	"cmp"
+
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/sandbox"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Guest is a caller on another node. It holds the limits of that node, which only narrow this one's.
+type Guest struct {
+	// Sandbox is set if the caller is confined there.
+	Sandbox *config.Sandbox
+	// Synchronous says that it has no process tool.
+	Synchronous            bool
+	ResultChars, PageChars int
+
+	// Command is the one that exec and exec.run wait for. They start none for a guest.
+	Command string
+	// Unlisted says that its caller has not been given that id.
+	Unlisted bool
+	// ToldEnding is set by a handler whose result is the owner's reading of an ending.
+	ToldEnding bool
+}
+
+// limit counts a guest as "non-main" for this node's own sandbox.
+func (g *Guest) limit(call *Call) {
+	if call.Guest = g; g == nil {
+		return
+	}
+	settings, home := &call.Settings, call.Env.Get("HOME")
+	if g.Sandbox != nil {
+		call.Granted = sandbox.Configured(call.Granted, *g.Sandbox, home)
+	}
+	if settings.Sandbox.Confines(true) {
+		call.Granted = sandbox.Configured(call.Granted, settings.Sandbox, home)
+	}
+	if g.Synchronous {
+		settings.WithoutProcess()
+	}
+	narrow := func(own *int, theirs int) { *own = min(*own, cmp.Or(max(theirs, 0), *own)) }
+	narrow(&settings.PendingMaxOutputChars, g.ResultChars)
+	narrow(&settings.MaxOutputChars, g.PageChars)
+}
+
+// Resolve works out a caller, for work that no one operation carries out.
+func (t *Table) Resolve(peer Peer, caller wire.Caller, id string) (*Call, error) {
+	_, call, _, err := t.prepare(Request{Operation: wire.ExecTool, Peer: peer, Caller: caller, ID: id})
+	return call, err
+}

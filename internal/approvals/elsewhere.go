@@ -1,0 +1,78 @@
+package approvals
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Referral is a request about a command for another node. Whoever has asked stores it, and acts on its decision.
+type Referral struct {
+	ID        string         `json:"id"`
+	ExpiresAt drover.Instant `json:"expiresAt"`
+	// Listed says that the allowlist has the command, which matters if nobody answers.
+	Listed bool `json:"listed,omitempty"`
+}
+
+// Refer judges a command for another node as if it were to run here, as start says.
+// It returns a referral if a person has been asked.
+func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Referral, error) {
+	if !call.Settings.Policy.IsOn() {
+		return nil, nil
+	}
+	if filepath.IsAbs(args.Workdir) {
+		start.Record.Dir = filepath.Clean(args.Workdir)
+	} else if args.Workdir != "" { // nothing here is known to be that folder
+		start.Record.Dir = filepath.Join("/", args.Node, filepath.Clean("/"+args.Workdir))
+	}
+	request := drover.Approval{
+		Kind: KindExec, SessionKey: string(call.Session), Command: args.Line, Dir: args.Node + ":" + args.Workdir,
+		Env: args.Env, Stdin: args.Stdin, Terminal: args.Pty, Elevated: args.Elevated, Confined: start.Record.Rights.Confined,
+	}
+	j, err := d.judgePlan(call, args.Command, start)
+	if err != nil {
+		return nil, err
+	}
+	if ask, err := d.rule(j, &request); !ask {
+		return nil, err
+	}
+	request.ID, request.Saves = ID("exec:"+string(call.Session)+"/"+call.ID), nil // a rule would be for this machine
+	err = d.store.Write(func(tx *store.Tx) (err error) {
+		if _, err = d.add(tx, request, call.Settings.Hosting.ApprovalTimeout); err == nil {
+			request, err = find(tx, request.ID)
+		}
+		return err
+	})
+	return &Referral{ID: request.ID, ExpiresAt: request.ExpiresAt, Listed: j.isListed()}, err
+}
+
+// AwaitReferral returns nil once the command may start, or a refusal once it may not. If ctx ends first, so does the wait.
+func (g *Guard) AwaitReferral(ctx context.Context, referral Referral) error {
+	approval, err := g.await(ctx, referral.ID)
+	if err != nil {
+		return err
+	}
+	file, err := g.Config.Load()
+	if err != nil {
+		return wire.Refuse(wire.Invalid, "%v; nothing runs until that is mended", err)
+	}
+	settings := file.For(sessionkey.Key(approval.SessionKey).Agent(), nil)
+	if setting := settings.Denied(wire.ExecTool); setting != "" {
+		return wire.Refuse(wire.Denied, "exec is turned off by %s in config.json5", setting)
+	}
+	if err := refusalOf(approval, settings.Policy.Fallback(), referral.Listed); err != nil || approval.Decision != drover.Expired {
+		return err
+	}
+	return g.auditFallback(approval, settings.Policy.Fallback())
+}
+
+// WithdrawReferral ends a request whose command has been cancelled.
+func (d *Desk) WithdrawReferral(referral Referral) {
+	_, _ = d.decide(referral.ID, drover.Withdrawn, nil, byCaller) // else it expires, and no answer starts anything
+}

@@ -1,0 +1,277 @@
+package bus
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The streams. None is the only holder of anything: what one loses is published or asked for again.
+const (
+	// nodesStream has the last drover.node.<name> of each node.
+	nodesStream = "DROVER_NODES"
+	// queueStream has a drover.queue.<requester>.<queue>.<id> for each piece of work that waits for room.
+	queueStream = "DROVER_QUEUE"
+	// endingsStream has each drover.end.<requester>.<worker> until the requester has stored it.
+	endingsStream = "DROVER_ENDINGS"
+
+	nodePrefix = "drover.node."
+)
+
+const (
+	// Retention is how long a silent node, and an ending that nobody has taken, are kept.
+	Retention = 7 * 24 * time.Hour
+	// ticketLife clears the queue of requesters that are gone. The others publish theirs again.
+	ticketLife = 24 * time.Hour
+	apiTimeout = 3 * time.Second
+	// pullTime is the life of one request for messages, and ackWait how long a message is its taker's alone.
+	pullTime, ackWait = 30 * time.Second, 10 * time.Second
+	// maxPullers is the most workers that can wait at one queue.
+	maxPullers = 8192
+)
+
+// ErrNoNode means that the fleet has no record of a node.
+var ErrNoNode = errors.New("no such node")
+
+// ErrTooLarge means that an ending does not fit in one message.
+var ErrTooLarge = nats.ErrMaxPayload
+
+func configOf(name string) jetstream.StreamConfig {
+	const maxNodes, maxMessages = 100_000, 1_000_000
+	config := jetstream.StreamConfig{Name: name, MaxAge: Retention, MaxMsgs: maxMessages, Discard: jetstream.DiscardNew}
+	switch name {
+	case nodesStream:
+		config.Subjects, config.MaxMsgsPerSubject, config.MaxMsgs = []string{nodePrefix + "*"}, 1, maxNodes
+	case queueStream:
+		config.Subjects, config.Retention, config.MaxAge = []string{"drover.queue.*.*.*"}, jetstream.WorkQueuePolicy, ticketLife
+		config.MaxMsgsPerSubject, config.DiscardNewPerSubject = 1, true
+	case endingsStream:
+		config.Subjects, config.Retention = []string{"drover.end.*.*"}, jetstream.WorkQueuePolicy
+	}
+	return config
+}
+
+// using runs f with a stream, which it makes if there is none. After a failure it looks the stream up again.
+func (c *Conn) using(ctx context.Context, name string, f func(context.Context, jetstream.Stream) error) error {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	c.mu.Lock()
+	stream := c.streams[name]
+	c.mu.Unlock()
+	var err error
+	if stream == nil {
+		stream, err = c.js.Stream(ctx, name)
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		config := configOf(name)
+		if c.nats.ConnectedClusterName() != "" {
+			config.Replicas = 3
+		}
+		stream, err = c.js.CreateStream(ctx, config)
+	}
+	if err == nil {
+		err = f(ctx, stream)
+	}
+	if err != nil {
+		stream, err = nil, fmt.Errorf("cannot use the JetStream stream %s: %w", name, c.plainly(err, name))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.streams[name] = stream
+	return err
+}
+
+func (c *Conn) plainly(err error, stream string) error {
+	switch {
+	case c.life.Err() != nil:
+		return fmt.Errorf("the connection to NATS was lost: %w", context.Cause(c.life))
+	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, jetstream.ErrJetStreamNotEnabled):
+		return errors.New("JetStream is off; start nats-server with -js")
+	case errors.Is(err, context.DeadlineExceeded):
+		return c.explain(fmt.Errorf("no answer in %v", apiTimeout), stream)
+	}
+	return err
+}
+
+// Prepare makes the streams that are missing.
+func (c *Conn) Prepare(ctx context.Context) error {
+	for _, name := range []string{nodesStream, queueStream, endingsStream} {
+		if err := c.using(ctx, name, func(context.Context, jetstream.Stream) error { return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Conn) store(ctx context.Context, stream, subject string, data []byte) error {
+	return c.using(ctx, stream, func(ctx context.Context, _ jetstream.Stream) error {
+		_, err := c.js.Publish(ctx, subject, data)
+		if refused, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refused.Description, "per subject") {
+			return nil // a ticket that is there keeps its place
+		}
+		return err
+	})
+}
+
+// Register replaces this node's record.
+func (c *Conn) Register(ctx context.Context, record []byte) error {
+	return c.store(ctx, nodesStream, nodePrefix+c.bus.Name, record)
+}
+
+// Lookup returns a node's record, and when the server got it.
+func (c *Conn) Lookup(ctx context.Context, node string) (record []byte, at time.Time, err error) {
+	err = c.using(ctx, nodesStream, func(ctx context.Context, stream jetstream.Stream) error {
+		m, err := stream.GetLastMsgForSubject(ctx, nodePrefix+node)
+		if err == nil {
+			record, at = m.Data, m.Time
+		} else if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		return err
+	})
+	if err == nil && at.IsZero() {
+		err = ErrNoNode
+	}
+	return record, at, err
+}
+
+// Names returns the nodes that have a record, in order.
+func (c *Conn) Names(ctx context.Context) (names []string, err error) {
+	err = c.using(ctx, nodesStream, func(ctx context.Context, stream jetstream.Stream) error {
+		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(nodePrefix+"*"))
+		if err != nil {
+			return err
+		}
+		for _, subject := range slices.Sorted(maps.Keys(info.State.Subjects)) {
+			if name, ok := strings.CutPrefix(subject, nodePrefix); ok && isToken(name) {
+				names = append(names, name)
+			}
+		}
+		return nil
+	})
+	return names, err
+}
+
+// queueOf gives a selector a name that fits a subject and a consumer.
+func queueOf(selector string) string {
+	sum := sha256.Sum256([]byte(selector))
+	return hex.EncodeToString(sum[:10])
+}
+
+func (c *Conn) ticketSubject(selector, id string) string {
+	return "drover.queue." + c.bus.Name + "." + queueOf(selector) + "." + id
+}
+
+// Enqueue puts a ticket in a selector's queue, unless it is there.
+func (c *Conn) Enqueue(ctx context.Context, selector, id string) error {
+	return c.store(ctx, queueStream, c.ticketSubject(selector, id), []byte(c.bus.Epoch))
+}
+
+// Dequeue takes a ticket back.
+func (c *Conn) Dequeue(ctx context.Context, selector, id string) error {
+	return c.using(ctx, queueStream, func(ctx context.Context, stream jetstream.Stream) error {
+		return stream.Purge(ctx, jetstream.WithPurgeSubject(c.ticketSubject(selector, id)))
+	})
+}
+
+// consumer returns a durable consumer, which it makes if there is none.
+func (c *Conn) consumer(ctx context.Context, stream, name, filter string, idleLife time.Duration) (consumer jetstream.Consumer, err error) {
+	err = c.using(ctx, stream, func(ctx context.Context, stream jetstream.Stream) (err error) {
+		if consumer, err = stream.Consumer(ctx, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
+			consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+				Durable: name, FilterSubject: filter, AckWait: ackWait, MaxWaiting: maxPullers, MaxAckPending: -1, InactiveThreshold: idleLife,
+			})
+		}
+		return err
+	})
+	return consumer, err
+}
+
+// Queue is the tickets of one selector.
+type Queue struct{ consumer jetstream.Consumer }
+
+// Queue returns a selector's queue.
+func (c *Conn) Queue(ctx context.Context, selector string) (Queue, error) {
+	consumer, err := c.consumer(ctx, queueStream, queueOf(selector), "drover.queue.*."+queueOf(selector)+".*", time.Hour)
+	return Queue{consumer}, err
+}
+
+// Ticket stands for one piece of work, which stays with its requester.
+type Ticket struct {
+	Requester Address
+	ID        string
+	message   jetstream.Msg
+}
+
+// Next waits for the oldest ticket, and returns nil if none comes in a while. Workers that wait take turns.
+func (q Queue) Next(ctx context.Context) (*Ticket, error) {
+	ctx, cancel := context.WithTimeout(ctx, pullTime)
+	defer cancel()
+	m, err := q.consumer.Next(jetstream.FetchContext(ctx))
+	if errors.Is(err, nats.ErrTimeout) || errors.Is(err, context.DeadlineExceeded) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	tokens := strings.Split(m.Subject(), ".")
+	if len(tokens) != 5 || tokens[1] != "queue" {
+		return nil, m.Term()
+	}
+	return &Ticket{Address{tokens[2], string(m.Data())}, tokens[4], m}, nil
+}
+
+// Done removes the ticket. If that fails it comes again, which is harmless.
+func (t *Ticket) Done() { _ = t.message.Ack() }
+
+// Return leaves the ticket to the next worker.
+func (t *Ticket) Return() { _ = t.message.Nak() }
+
+// Postpone is for a ticket whose requester does not answer. After a few times it is dropped.
+func (t *Ticket) Postpone() {
+	const attempts, pause = 5, 2 * time.Second
+	if about, err := t.message.Metadata(); err == nil && about.NumDelivered < attempts {
+		_ = t.message.NakWithDelay(pause)
+	} else {
+		t.Done()
+	}
+}
+
+// PublishEnding stores an ending for its requester.
+func (c *Conn) PublishEnding(ctx context.Context, requester string, ending []byte) error {
+	return c.store(ctx, endingsStream, "drover.end."+requester+"."+c.bus.Name, ending)
+}
+
+// TakeEndings gives take each ending that is meant for this node, until that succeeds. It returns at the first trouble.
+func (c *Conn) TakeEndings(ctx context.Context, take func(worker string, ending []byte) error) error {
+	const batchSize = 64
+	prefix := "drover.end." + c.bus.Name + "."
+	consumer, err := c.consumer(ctx, endingsStream, c.bus.Name, prefix+"*", Retention)
+	pull := func() error {
+		ctx, cancel := context.WithTimeout(ctx, pullTime)
+		defer cancel()
+		batch, err := consumer.Fetch(batchSize, jetstream.FetchContext(ctx))
+		if err != nil {
+			return err
+		}
+		for m := range batch.Messages() {
+			if worker, ok := strings.CutPrefix(m.Subject(), prefix); !ok || take(worker, m.Data()) == nil {
+				_ = m.Ack() // or it comes again, which is harmless
+			}
+		}
+		return batch.Error()
+	}
+	for consumer != nil && ctx.Err() == nil && (err == nil || errors.Is(err, context.DeadlineExceeded)) {
+		err = pull()
+	}
+	return err
+}

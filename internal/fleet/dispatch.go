@@ -1,0 +1,267 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/internal/fleet/bus"
+	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	// recheck is how often an errand is seen to with no other cause, in case a stream has lost a message.
+	recheck = time.Minute
+	// queueLife is how long work waits for a node.
+	queueLife = 24 * time.Hour
+	// cancelPatience covers a node's answer and a tree that needs SIGKILL.
+	cancelPatience = job.KillPatience + pingPatience
+)
+
+// drive sees to an errand until it has ended.
+func (f *Fleet) drive(e *errand) {
+	for length := minRetry; f.life.Err() == nil; {
+		poked := e.poked.Next()
+		if e.load().hasEnded() {
+			return
+		}
+		wait, err := recheck, f.step(e, poked)
+		if e.setTrouble(err); err == nil {
+			length = minRetry
+		} else {
+			wait, length = length, min(2*length, maxRetry)
+		}
+		select {
+		case <-poked:
+		case <-time.After(wait):
+		case <-f.life.Done():
+		}
+	}
+}
+
+// pokeErrands is for a node that has connected, or with "" for this one.
+func (f *Fleet) pokeErrands(node string) {
+	wanted := map[selector]bool{}
+	for _, e := range f.errands.where(func(r *record) bool { return !r.hasEnded() }) {
+		if r := e.load(); node == "" || r.node() == node {
+			e.poked.Flash()
+		} else if r.Worker.Node == "" {
+			wanted[r.Selector] = true
+		}
+	}
+	f.queues.forgetAnnouncements()
+	if conn, err := f.bus.Conn(f.life); err == nil {
+		for s := range wanted {
+			_ = f.announce(conn, s) // the next connection does it again
+		}
+	}
+}
+
+func (f *Fleet) step(e *errand, poked <-chan struct{}) error {
+	switch r := e.load(); {
+	case r.Worker.Node != "":
+		return f.inquire(e)
+	case r.Cancel:
+		return f.endUnplaced(e, cutShort(jobdir.Cancelled, ""))
+	case r.Referral != nil:
+		return f.awaitPerson(e, r, poked)
+	case time.Since(r.CreatedAt.Time()) > queueLife:
+		return f.endUnplaced(e, refused(wire.Refuse(wire.Limit, "no node that matches %q had room for %v", r.Selector, queueLife)))
+	default:
+		return f.enqueue(r)
+	}
+}
+
+// endUnplaced ends an errand, unless a worker has claimed it meanwhile.
+func (f *Fleet) endUnplaced(e *errand, ending standing) error {
+	before := e.load()
+	if before.Referral != nil {
+		f.Guard.WithdrawReferral(*before.Referral)
+	}
+	err := f.change(e, func(r *record) {
+		if r.Worker.Node == "" {
+			f.advance(e, r, ending)
+		}
+	})
+	if conn, _ := f.bus.Conn(f.life); conn != nil {
+		_ = conn.Dequeue(f.life, string(before.Selector), before.ID) // else its claim is turned down
+	}
+	return err
+}
+
+func (f *Fleet) awaitPerson(e *errand, r *record, poked <-chan struct{}) error {
+	ctx, cancel := context.WithCancel(f.life)
+	defer cancel()
+	go func() {
+		select {
+		case <-poked:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	err := f.Guard.AwaitReferral(ctx, *r.Referral)
+	if _, isFinal := errors.AsType[*wire.Refusal](err); isFinal {
+		return f.endUnplaced(e, refused(err))
+	} else if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err = f.change(e, func(r *record) { r.Referral = nil }); err == nil {
+		e.poked.Flash()
+	}
+	return err
+}
+
+func (f *Fleet) enqueue(r *record) error {
+	conn, err := f.conn(f.life)
+	if err != nil {
+		return err
+	}
+	if err := conn.Enqueue(f.life, r.node(), r.ID); err != nil {
+		return err
+	}
+	return f.announce(conn, selector(r.node()))
+}
+
+// answerClaim binds an errand to a worker that has its ticket, and has it sent there.
+func (f *Fleet) answerClaim(worker bus.Address, id string) (granted bool, err error) {
+	e := f.errands.get(id)
+	if e == nil {
+		return false, nil
+	}
+	err = f.change(e, func(r *record) {
+		waits := r.Standing.Phase <= full && !r.Cancel && r.Referral == nil
+		if waits && r.Worker.Node == "" && (!r.Selector.isName() || string(r.Selector) == worker.Node) {
+			r.Worker, r.Standing.Phase, e.unsent, e.direct = worker, unknown, true, false
+		}
+		granted = waits && r.Worker == worker
+	})
+	if granted {
+		e.poked.Flash()
+	}
+	return granted, err
+}
+
+// inquire sends the order or the wish to cancel, if there is one, and takes in the answer.
+func (f *Fleet) inquire(e *errand) error {
+	e.mu.Lock()
+	r, isFirst, isDirect := e.load(), e.unsent, e.direct
+	e.unsent = false
+	e.mu.Unlock()
+	question := inquiry{ID: r.ID, Seal: r.Seal, Cancel: r.Cancel, Attended: e.calls.Load() > 0}
+	if !r.Cancel {
+		question.Order = r.Order
+	}
+	answer, err := f.ask(f.life, r.Worker, request{Inquiry: &question})
+	unbind := func(r *record) { r.Worker = bus.Address{} }
+	switch isUnheard := errors.Is(err, bus.ErrUndelivered); {
+	case isUnheard && isFirst && isDirect:
+		f.directory.forget(r.Worker.Node)
+		return f.learn(e, refused(wire.Refuse(wire.Unreachable, "node %s is unreachable (%v), so nothing was run", r.Worker.Node, err)))
+	case isUnheard && isFirst:
+		defer e.poked.Flash()
+		return f.change(e, unbind)
+	case isUnheard && f.isReplaced(r.Worker):
+		return f.learn(e, cutShort(jobdir.Lost, "node "+r.Worker.Node+" has lost its records"))
+	case err != nil:
+		return err
+	case answer.Standing == nil:
+		return errors.New("its answer is empty")
+	case answer.Standing.Phase != full:
+		return f.learn(e, *answer.Standing)
+	}
+	err = f.change(e, func(r *record) {
+		if f.advance(e, r, *answer.Standing); isFirst {
+			unbind(r)
+		}
+	})
+	return errors.Join(err, f.enqueue(e.load()))
+}
+
+// isReplaced reports whether a node's name has passed to another installation.
+func (f *Fleet) isReplaced(worker bus.Address) bool {
+	conn, err := f.bus.Conn(f.life)
+	if err != nil {
+		return false
+	}
+	found, err := lookUp(f.life, conn, worker.Node)
+	return err == nil && found.Epoch != worker.Epoch
+}
+
+// takeReport returns nil once a message of the stream of endings is no longer needed.
+func (f *Fleet) takeReport(worker string, text []byte) error {
+	var news report
+	_ = json.Unmarshal(text, &news) // then it is about no errand
+	e := f.errands.get(news.ID)
+	switch {
+	case e == nil || e.load().Worker.Node != worker || e.load().Seal != news.Seal:
+	case news.Standing == nil:
+		e.poked.Flash()
+	default:
+		e.setTrouble(nil)
+		return f.learn(e, *news.Standing)
+	}
+	return nil
+}
+
+// wishCancel stores the wish to cancel, which reaches its worker whenever that answers.
+func (f *Fleet) wishCancel(e *errand) error {
+	if err := f.change(e, func(r *record) { r.Cancel = r.Cancel || !r.hasEnded() }); err != nil {
+		return err
+	}
+	e.setTrouble(nil)
+	e.poked.Flash()
+	return nil
+}
+
+// cancel returns nil once an errand has ended. A wire.Unreachable says that the wish is stored.
+func (f *Fleet) cancel(ctx context.Context, e *errand) error {
+	if err := f.wishCancel(e); err != nil {
+		return err
+	}
+	ctx, stop := context.WithTimeout(ctx, cancelPatience)
+	defer stop()
+	if r := e.await(ctx, func(r *record) bool { return r.hasEnded() || r.Worker.Node != "" && e.troubled() != nil }); !r.hasEnded() {
+		why := "it has not confirmed the end"
+		if err := e.troubled(); err != nil {
+			why = fmt.Sprintf("it is unreachable (%v)", err)
+		}
+		return wire.Refuse(wire.Unreachable, "node %s must stop it, but %s; the cancel is stored, and reaches the node when it returns", r.node(), why)
+	}
+	return nil
+}
+
+// await returns the errand once ready holds, or as it is when ctx ends.
+func (e *errand) await(ctx context.Context, ready func(*record) bool) *record {
+	for {
+		changed := e.changed.Next()
+		if r := e.load(); ready(r) || ctx.Err() != nil {
+			return r
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// CancelCommands stops the commands on other nodes of the sessions that match, as far as those nodes answer.
+func (f *Fleet) CancelCommands(ctx context.Context, matches func(session string) bool) error {
+	live := f.errands.where(func(r *record) bool { return !r.hasEnded() && !r.IsSubagent })
+	failures := make([]error, len(live))
+	var cancels sync.WaitGroup
+	for i, e := range live {
+		if matches(e.load().Session) {
+			cancels.Go(func() { failures[i] = f.cancel(ctx, e) })
+		}
+	}
+	cancels.Wait()
+	return cmp.Or(failures...)
+}

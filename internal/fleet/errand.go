@@ -1,0 +1,358 @@
+package fleet
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/fleet/bus"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sandbox"
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	// idLength is more than that of a local command's id.
+	idLength = 12
+	// At most maxLive errands have not ended, and those that have not started hold at most maxOrderBytes.
+	maxLive, maxOrderBytes = 10_000, 256 << 20
+	// claimWindow is how long the caller of a foreground command has to come back after a restart.
+	claimWindow = 5 * time.Second
+)
+
+// record is an errand at one instant, and as it is stored.
+type record struct {
+	ID   string `json:"id"`
+	Seal string `json:"seal"`
+	// Session and Call are the call that asked for it. For a sub-agent they are its session and its run.
+	Session    string      `json:"session"`
+	Call       string      `json:"call"`
+	Key        string      `json:"key,omitempty"`
+	Client     proctree.ID `json:"client,omitzero"`
+	IsSubagent bool        `json:"isSubagent,omitempty"`
+	// Command is for display.
+	Command   string         `json:"command,omitempty"`
+	Terminal  bool           `json:"terminal,omitempty"`
+	Rights    sandbox.Rights `json:"rights,omitzero"`
+	CreatedAt drover.Instant `json:"createdAt"`
+	CleanupMs int64          `json:"cleanupMs,omitempty"`
+
+	Selector selector `json:"selector"`
+	// Order is kept until the work has started.
+	Order *order `json:"order,omitempty"`
+	// Referral is set while a person on this machine is asked.
+	Referral *approvals.Referral `json:"referral,omitempty"`
+	// Worker is the only node that may ever have the order. It changes only while none can have had it.
+	Worker   bus.Address `json:"worker,omitzero"`
+	Cancel   bool        `json:"cancel,omitempty"`
+	Standing standing    `json:"standing"`
+
+	// Listed says that a caller has the id, and Background that it is a task.
+	Listed     bool           `json:"listed,omitempty"`
+	Background bool           `json:"background,omitempty"`
+	Removed    bool           `json:"removed,omitempty"`
+	Service    bool           `json:"service,omitempty"`
+	ReadAt     drover.Instant `json:"readAt,omitempty"`
+}
+
+func (r *record) hasEnded() bool { return r.Standing.Phase == ended }
+
+// hasJob reports whether its worker has had a command under its id.
+func (r *record) hasJob() bool { return r.Standing.Job != nil }
+
+// node is its worker, or what it waits for.
+func (r *record) node() string { return cmp.Or(r.Worker.Node, string(r.Selector)) }
+
+// isSpent reports whether nobody can ask for it any more.
+func (r *record) isSpent() bool {
+	if !r.hasEnded() {
+		return false
+	}
+	if r.ReadAt != 0 && !r.lingers() {
+		return r.Removed || int64(now()-r.ReadAt) >= r.CleanupMs
+	}
+	return r.Removed || time.Since(r.endedAt().Time()) >= ledger.Retention
+}
+
+func (r *record) lingers() bool { return r.hasJob() && len(r.Standing.Job.Lingering) > 0 }
+
+func (r *record) endedAt() drover.Instant {
+	if r.Standing.Exit != nil {
+		return drover.Instant(r.Standing.Exit.At)
+	}
+	return r.Standing.Run.EndedAt
+}
+
+// errand is work that this node has asked of another.
+type errand struct {
+	current atomic.Pointer[record]
+	// secrets are its caller's, unless a restart has cost them.
+	secrets []mask.Secret
+	// calls counts those that wait for it as exec does.
+	calls   atomic.Int32
+	trouble atomic.Pointer[error] // why the last attempt to reach its node failed
+	// changed is for those who wait for it, and poked for its own goroutine.
+	changed, poked beacon.Beacon
+
+	mu sync.Mutex // orders changes
+	// unsent says that its Worker cannot have heard of it, and direct that it did not come by a queue.
+	unsent, direct bool
+	forgotten      bool
+}
+
+func (e *errand) load() *record { return e.current.Load() }
+
+func (e *errand) troubled() error { return *cmp.Or(e.trouble.Load(), new(error)) }
+
+func (e *errand) setTrouble(err error) {
+	e.trouble.Store(&err)
+	e.changed.Flash()
+}
+
+type callKey struct{ session, name string }
+
+// errands are all that are not spent.
+type errands struct {
+	mu            sync.Mutex
+	byID          map[string]*errand
+	byCall, byKey map[callKey]*errand
+	// adding makes looking for a call's errand and adding it one step, and is taken before mu.
+	adding           sync.Mutex
+	live, orderBytes atomic.Int64
+}
+
+func (all *errands) put(e *errand) {
+	r := e.load()
+	all.count(r, 1)
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.byID[r.ID], all.byCall[callKey{r.Session, r.Call}] = e, e
+	if r.Key != "" {
+		all.byKey[callKey{r.Session, r.Key}] = e
+	}
+}
+
+func (all *errands) count(r *record, sign int64) {
+	if !r.hasEnded() {
+		all.live.Add(sign)
+		all.orderBytes.Add(sign * int64(r.Order.size()))
+	}
+}
+
+func (all *errands) get(id string) *errand {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.byID[id]
+}
+
+// repeated returns the errand that a call repeats, by its id or its key.
+func (all *errands) repeated(session, call, key string) *errand {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if e := all.byKey[callKey{session, key}]; e != nil && !e.load().Removed && !e.load().isSpent() && e.load().Standing.Refusal == nil {
+		return cmp.Or(all.byCall[callKey{session, call}], e)
+	}
+	return all.byCall[callKey{session, call}]
+}
+
+func (all *errands) where(holds func(*record) bool) []*errand {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(all.byID)), func(e *errand) bool { return !holds(e.load()) })
+}
+
+func (f *Fleet) loadErrands() error {
+	all := &f.errands
+	all.byID, all.byCall, all.byKey = map[string]*errand{}, map[callKey]*errand{}, map[callKey]*errand{}
+	records, err := store.Read(f.Store, func(q store.Querier) ([]record, error) {
+		return store.Bodies[record](q, `SELECT body FROM fleet_errands ORDER BY rowid`)
+	})
+	for _, r := range records {
+		e := &errand{}
+		e.current.Store(&r)
+		all.put(e)
+	}
+	return err
+}
+
+func (f *Fleet) resumeErrands() {
+	for _, e := range f.errands.where(func(r *record) bool { return !r.hasEnded() }) {
+		go f.drive(e)
+	}
+	unlisted := f.errands.where(func(r *record) bool { return !r.Listed && !r.IsSubagent && !r.Removed })
+	time.AfterFunc(claimWindow, func() {
+		for _, e := range unlisted {
+			if e.calls.Load() == 0 { // its caller is gone, so its session hears of it as of any background command
+				retry(f.life, func() error { return f.change(e, toBackground) })
+			}
+		}
+	})
+}
+
+func toBackground(r *record) { r.Listed, r.Background = true, true }
+
+func newID() string {
+	for {
+		if id := strings.ToLower(rand.Text()[:idLength]); isID(id) {
+			return id
+		}
+	}
+}
+
+// isID reports whether a text is an errand's id, which never looks like a number and can name a folder.
+func isID(text string) bool {
+	return len(text) == idLength && text[0] >= 'a' && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
+}
+
+// add stores a new errand, unless its call has one already. The caller drives it if it isNew.
+func (f *Fleet) add(r record, secrets []mask.Secret) (e *errand, isNew bool, err error) {
+	all := &f.errands
+	all.adding.Lock()
+	defer all.adding.Unlock()
+	if e := all.repeated(r.Session, r.Call, r.Key); e != nil {
+		return e, false, nil
+	}
+	if live := all.live.Load(); live >= maxLive || all.orderBytes.Load()+int64(r.Order.size()) > maxOrderBytes {
+		return nil, false, wire.Refuse(wire.Limit, "%d commands and sub-agents are on other nodes or wait for one; the limit is %d, with %d MiB of text",
+			live, maxLive, maxOrderBytes>>20)
+	}
+	r.ID, r.Seal, r.CreatedAt = newID(), rand.Text(), now()
+	if err := f.save(&r); err != nil {
+		return nil, false, err
+	}
+	e = &errand{secrets: secrets, unsent: true, direct: r.Worker.Node != ""}
+	e.current.Store(&r)
+	all.put(e)
+	return e, true, nil
+}
+
+func (f *Fleet) save(r *record) error {
+	return f.Store.Write(func(tx *store.Tx) error {
+		_, err := tx.Exec(`INSERT INTO fleet_errands (id, body) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET body = ?2`, r.ID, store.Encoded(r))
+		return errors.Join(err, f.keepTask(tx, r))
+	})
+}
+
+// change stores a change with its effect on the ledger, or else does not make it. edit runs under the errand's lock.
+func (f *Fleet) change(e *errand, edit func(*record)) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	before := e.load()
+	after := *before
+	if edit(&after); e.forgotten {
+		return nil
+	}
+	if differs(*before, after) {
+		if err := f.save(&after); err != nil {
+			return err
+		}
+	}
+	f.replace(e, &after)
+	return nil
+}
+
+// endQuietly spares the disk the ending of an errand that is about to be forgotten.
+func (f *Fleet) endQuietly(e *errand, ending standing) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	after := *e.load()
+	after.Standing, after.Order = ending, nil
+	f.replace(e, &after)
+}
+
+func (f *Fleet) replace(e *errand, after *record) {
+	before := e.current.Swap(after)
+	f.errands.count(before, -1)
+	f.errands.count(after, 1)
+	e.changed.Flash()
+	if after.hasEnded() && !before.hasEnded() {
+		e.poked.Flash()
+	}
+}
+
+// differs reports whether a change must be stored. That a foreground command runs can be asked again.
+func differs(a, b record) bool {
+	return a.Worker != b.Worker || a.Cancel != b.Cancel || a.Referral != b.Referral || a.ReadAt != b.ReadAt ||
+		a.Listed != b.Listed || a.Background != b.Background || a.Removed != b.Removed || a.Service != b.Service ||
+		a.Standing.Phase != b.Standing.Phase && (b.Listed || b.IsSubagent || b.hasEnded())
+}
+
+// learn takes in a worker's word, unless a later one is known.
+func (f *Fleet) learn(e *errand, s standing) error {
+	if s.Phase > ended || s.Phase == ended && s.Exit == nil && s.Run == nil {
+		return errors.New("its answer makes no sense to this version of drover")
+	}
+	return f.change(e, func(r *record) { f.advance(e, r, s) })
+}
+
+func (f *Fleet) advance(e *errand, r *record, s standing) {
+	if r.hasEnded() && s.Job != nil && s.Phase == ended {
+		r.Standing.Job = s.Job // what lingers may have gone
+	}
+	if r.hasEnded() || s.Phase < r.Standing.Phase {
+		return
+	}
+	if s.Phase == ended {
+		secrets := f.secretsOf(e, nil)
+		if s.Notice = secrets.Text(s.Notice); s.Run != nil {
+			s.Run.Reply, s.Run.Error = secrets.Text(s.Run.Reply), secrets.Text(s.Run.Error)
+		}
+	}
+	if r.Standing = s; s.Phase >= running {
+		r.Order, r.Referral = nil, nil
+	}
+}
+
+// secretsOf returns what must not show of an errand: its caller's secrets, and those in a reader's environment.
+func (f *Fleet) secretsOf(e *errand, env []string) *mask.Set {
+	file, _ := f.Config.Load()
+	settings := file.For(sessionkey.Key(e.load().Session).Agent(), nil)
+	return mask.NewSet(slices.Concat(e.secrets, file.Secrets(settings, os.Getenv("HOME"), env)))
+}
+
+// forget deletes an errand that has ended.
+func (f *Fleet) forget(e *errand) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	r := e.load()
+	err := f.Store.Write(func(tx *store.Tx) error {
+		_, err := tx.Exec(`DELETE FROM fleet_errands WHERE id = ?`, r.ID)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	e.forgotten = true
+	all := &f.errands
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	delete(all.byID, r.ID)
+	delete(all.byCall, callKey{r.Session, r.Call})
+	if key := (callKey{r.Session, r.Key}); all.byKey[key] == e {
+		delete(all.byKey, key)
+	}
+	return nil
+}
+
+func (f *Fleet) pruneErrands() error {
+	for _, e := range f.errands.where((*record).isSpent) {
+		if err := f.forget(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}

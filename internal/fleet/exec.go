@@ -1,0 +1,254 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/tools"
+	"github.com/drover/drover/internal/wire"
+)
+
+// claimPatience is the least that exec waits for a node that has room to take a ticket.
+const claimPatience = 100 * time.Millisecond
+
+// route has the operations on commands and sub-agents reach other nodes.
+func (f *Fleet) route() {
+	api.Route(f.table, wire.ExecTool, f.exec)
+	api.Route(f.table, wire.RunStream, f.run)
+	api.Route(f.table, wire.ProcessTool, f.process)
+	api.Route(f.table, wire.ReadOutput, f.output)
+	api.Route(f.table, wire.AttachStream, f.attach)
+	api.Route(f.table, wire.SendInput, f.input)
+	api.Route(f.table, wire.AwaitExec, f.await)
+	api.Route(f.table, wire.ListCommands, f.overview)
+	api.Route(f.table, wire.SpawnTool, f.spawn)
+}
+
+// commission returns the errand of a call that starts a command. Until the call
+// is answered, cancelling it stops a command that is not listed.
+func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, openStdin bool) (*errand, error) {
+	e, isNew := f.errands.repeated(string(call.Session), call.ID, in.Key), false
+	err := call.Permit(wire.ExecTool)
+	if e == nil && err == nil {
+		e, isNew, err = f.newCommand(ctx, call, in, openStdin)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if e.calls.Add(1); isNew {
+		go f.drive(e)
+	}
+	f.holdNotice(call, e.load())
+	call.AfterReply(func(delivered bool) {
+		e.calls.Add(-1)
+		switch r := e.load(); {
+		case r.Listed || r.Call != call.ID || f.life.Err() != nil:
+		case r.hasEnded():
+			_ = f.forget(e) // else the next daemon tells of it once more
+		case !delivered:
+			go retry(f.life, func() error { return errors.Join(f.change(e, func(r *record) { r.Removed = true }), f.wishCancel(e)) })
+		}
+	})
+	return e, nil
+}
+
+// newCommand applies this machine's rules, as if the command were to run here.
+func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, openStdin bool) (e *errand, isNew bool, err error) {
+	wanted, err := parseSelector(in.Node)
+	if err != nil {
+		return nil, false, err
+	}
+	here, there := in, in
+	here.Node, here.Workdir = "", ""
+	there.Node, there.Key, there.Until = "", "", wire.Until{}
+	start, err := tools.Plan(call, here)
+	if err != nil {
+		return nil, false, err
+	}
+	worker, err := f.locate(ctx, wanted)
+	if err != nil {
+		return nil, false, err
+	}
+	r := record{
+		Session: string(call.Session), Call: call.ID, Key: in.Key, Client: call.Process, Command: start.Record.Command, Terminal: in.Pty,
+		Rights: start.Record.Rights, CleanupMs: start.Record.CleanupMs, Selector: wanted,
+		Order: &order{Caller: callerOf(call), Exec: &there, OpenStdin: start.OpenStdin || openStdin, Notify: start.Record.Notify},
+	}
+	r.Order.Caller.Sandbox = confinementOf(r.Rights, call.Env.Get("HOME"))
+	in.Node = string(wanted)
+	if r.Referral, err = f.Guard.Refer(call, in, start); err != nil {
+		return nil, false, err
+	}
+	if wanted.isName() && r.Referral == nil {
+		r.Worker = worker
+	}
+	return f.add(r, start.Mask)
+}
+
+// awaitStart returns an errand once it has started or ended, or else at the deadline,
+// if there is one. But it does wait for the answer of a node that is being asked.
+func (e *errand) awaitStart(ctx context.Context, deadline time.Time) *record {
+	waiting := ctx
+	if !deadline.IsZero() {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
+	e.await(waiting, func(r *record) bool { return r.Standing.Phase >= running })
+	return e.await(ctx, func(r *record) bool { return r.Standing.Phase != unknown || r.Worker.Node == "" || e.troubled() != nil })
+}
+
+func (f *Fleet) exec(here api.Handler[wire.Exec]) api.Handler[wire.Exec] {
+	return func(ctx context.Context, call *api.Call, in wire.Exec, send func(any) error) (any, error) {
+		if in.Node == "" || call.Guest != nil {
+			return here(ctx, call, in, send)
+		}
+		yieldAt := tools.YieldAt(call, in)
+		if yieldAt.IsZero() {
+			in.Background, in.YieldMs, in.Until = false, nil, wire.Until{}
+		}
+		e, err := f.commission(ctx, call, in, false)
+		if err != nil {
+			return nil, err
+		}
+		answer, err := f.attend(ctx, call, e, in, yieldAt)
+		if r := e.load(); err == nil && r.Call != call.ID {
+			answer.Note(fmt.Sprintf("[Nothing new was started: this is the first command (%s) with that key.]", shell.Name(r.Command)))
+		}
+		return answer, err
+	}
+}
+
+// attend waits for a command for as long as its call asks.
+func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.Exec, yieldAt time.Time) (*api.Answer, error) {
+	startBy := yieldAt
+	if !yieldAt.IsZero() && call.Asks && e.load().Referral != nil {
+		startBy = call.Began
+	} else if soon := time.Now().Add(claimPatience); !yieldAt.IsZero() && yieldAt.Before(soon) {
+		startBy = soon
+	}
+	r := e.awaitStart(ctx, startBy)
+	for r.hasJob() {
+		answer, err := f.attendThere(ctx, call, e, in, yieldAt)
+		if !errors.Is(err, wire.Unreachable) {
+			return answer, err
+		} else if !yieldAt.IsZero() && time.Now().After(yieldAt) || !pause(ctx, minRetry) {
+			break
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if r = e.load(); r.Standing.Refusal != nil {
+		if r.Listed {
+			f.tellsEnding(call, e)
+		}
+		return nil, r.Standing.Refusal
+	}
+	if err := f.change(e, toBackground); err != nil {
+		return nil, err
+	}
+	return f.stateAnswer(call, e, ""), nil
+}
+
+// attendThere has the worker's exec wait for the command, and build the answer.
+func (f *Fleet) attendThere(ctx context.Context, call *api.Call, e *errand, in wire.Exec, yieldAt time.Time) (*api.Answer, error) {
+	const started = "(started)" // exec requires a command
+	arguments := wire.Exec{Command: wire.Command{Line: started}, Background: in.Background, Until: in.Until}
+	if !yieldAt.IsZero() {
+		arguments.YieldMs = new(time.Until(yieldAt).Milliseconds())
+	}
+	if in.Pty { // a pattern must not match its echo
+		arguments.Stdin = in.Stdin
+	}
+	last, err := relay{Fleet: f, call: call, errand: e, operation: wire.ExecTool, arguments: arguments, attends: true}.deliver(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := f.toolAnswer(e, last.Result)
+	if err != nil {
+		last.link.Close()
+		return nil, err
+	}
+	return answer, f.conclude(call, e, last, answer.Details.(drover.Result).Job)
+}
+
+// conclude keeps as much of an errand as the result of the call that started it promises.
+func (f *Fleet) conclude(call *api.Call, e *errand, last delivery, told drover.Job) (err error) {
+	isOver := told.Status != drover.Running
+	if isOver && told.ID == "" && last.Standing != nil && last.Standing.Phase == ended && !e.load().Listed {
+		f.endQuietly(e, *last.Standing)
+		// After the errand is forgotten, or a crash could leave one whose command is gone.
+		call.AfterReply(func(delivered bool) { last.confirm(delivered, receipt{Forget: true}) })
+		return nil
+	}
+	err = f.change(e, func(r *record) {
+		if r.Listed, r.Background = true, r.Background || !isOver; last.Standing != nil {
+			f.advance(e, r, *last.Standing)
+		}
+	})
+	if isOver {
+		f.tellsEnding(call, e)
+	}
+	call.AfterReceipt(func(delivered bool) { last.confirm(delivered, receipt{}) })
+	return err
+}
+
+// row describes a command from what this node knows.
+func (e *errand) row() drover.Job {
+	r := e.load()
+	row := drover.Job{Status: drover.Queued, Name: shell.Name(r.Command), Terminal: r.Terminal, StartedAt: r.CreatedAt}
+	switch exit := r.Standing.Exit; {
+	case r.hasJob():
+		row = *r.Standing.Job
+	case exit != nil:
+		row = tools.DescribeUnrun(row, exit)
+	case r.Referral != nil:
+		row.Status = drover.ApprovalPending
+	}
+	if !r.hasEnded() {
+		if row.RuntimeMs = max(int64(now()-row.StartedAt), 0); e.troubled() != nil && r.Worker.Node != "" {
+			row.Status = drover.Unreachable
+		}
+	}
+	row.ID, row.Node = r.ID, r.node()
+	return row
+}
+
+// stateAnswer is for a command whose worker cannot be asked, or has nothing of it.
+func (f *Fleet) stateAnswer(call *api.Call, e *errand, waited drover.Waited) *api.Answer {
+	r, result := e.load(), drover.Result{Job: e.row(), Waited: waited}
+	const comes = "Its ending comes as a notice; do not run it again."
+	var text string
+	switch trouble := cmp.Or(e.troubled(), errors.New("it does not answer")); {
+	case r.hasEnded():
+		f.tellsEnding(call, e)
+		if text = r.endingText() + "."; r.hasJob() {
+			text += fmt.Sprintf(" Its log is out of reach, since %v.\n%s", unreachable(r, trouble), r.Standing.Notice)
+		}
+		if waited != "" {
+			result.Waited = drover.WaitedExit
+		}
+	case r.Referral != nil:
+		result.ApprovalID, result.ExpiresAt = r.Referral.ID, r.Referral.ExpiresAt
+		text = fmt.Sprintf("has not started: it waits for a person's approval (approvalId %s), who answers with `drover approvals`. %s", r.Referral.ID, comes)
+	case result.Status == drover.Unreachable:
+		text = fmt.Sprintf("may be running, but %v. It is never started again, and a cancel reaches the node when it returns. %s", unreachable(r, trouble), comes)
+	case r.Standing.Phase == asking:
+		text = fmt.Sprintf("has not started: it waits for a person on node %s (`drover approvals` there, id %s). %s", r.node(), r.Standing.Approval, comes)
+	case r.hasJob():
+		text = fmt.Sprintf("is running on node %s. %s", r.node(), comes)
+	case e.troubled() != nil:
+		text = fmt.Sprintf("has not started: it waits for the queue of %q (%v); process kill cancels it. %s", r.node(), trouble, comes)
+	default:
+		text = fmt.Sprintf("is queued until a node that matches %q has room; process kill cancels it. %s", r.node(), comes)
+	}
+	return &api.Answer{Text: fmt.Sprintf("[Session %s %s]", r.ID, strings.TrimSpace(text)), Details: result}
+}

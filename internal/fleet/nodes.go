@@ -1,0 +1,231 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/fleet/bus"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/wire"
+)
+
+const (
+	beatInterval = 15 * time.Second
+	// pingPatience is how long a list waits for a node.
+	pingPatience = 2 * time.Second
+	lookups      = 32
+	// A selector that was found to match is not looked up again for directoryLife.
+	directoryLife, maxDirectory = time.Minute, 4096
+)
+
+// entry is a node's record in the stream of nodes.
+type entry struct {
+	drover.Node
+	Epoch string `json:"epoch"`
+}
+
+func (e entry) address() bus.Address { return bus.Address{Node: e.Name, Epoch: e.Epoch} }
+
+func (f *Fleet) describe() drover.Node {
+	settings := f.settings()
+	node := drover.Node{Name: f.bus.Name, Labels: settings.Labels, Version: version.String(), Serves: settings.Serve, Running: f.visits.load()}
+	if node.Serves {
+		node.MaxRunning = settings.MaxRunning
+	}
+	return node
+}
+
+func (f *Fleet) register(conn *bus.Conn) error {
+	return conn.Register(conn.Context(), []byte(store.Encoded(entry{f.describe(), f.bus.Epoch})))
+}
+
+// enter makes this node known, unless another that lives has its name.
+func (f *Fleet) enter(conn *bus.Conn) error {
+	ctx := conn.Context()
+	if err := conn.Prepare(ctx); err != nil {
+		return err
+	}
+	switch other, err := lookUp(ctx, conn, f.bus.Name); {
+	case errors.Is(err, bus.ErrNoNode):
+	case err != nil:
+		return err
+	case other.Epoch != f.bus.Epoch && f.ping(ctx, other.address()) != nil:
+		return fmt.Errorf("another node that is running has the name %q; give this one its own fleet.name", f.bus.Name)
+	}
+	return cmp.Or(f.register(conn), f.tell(conn, news{Joined: true}))
+}
+
+func (f *Fleet) beat(conn *bus.Conn) {
+	for pause(conn.Context(), beatInterval) {
+		if f.register(conn) != nil { // the streams may have gone with their server's disk
+			retry(conn.Context(), func() error { return f.noteTrouble(f.enter(conn)) })
+		}
+	}
+}
+
+func lookUp(ctx context.Context, conn *bus.Conn, name string) (found entry, err error) {
+	text, at, err := conn.Lookup(ctx, name)
+	if err == nil && json.Unmarshal(text, &found) != nil {
+		err = bus.ErrNoNode
+	}
+	found.Name, found.LastSeenAt, found.Reachable, found.Self = name, drover.Instant(at.UnixMilli()), false, false
+	return found, err
+}
+
+// entries returns the record of every node, by name.
+func entries(ctx context.Context, conn *bus.Conn) ([]entry, error) {
+	names, err := conn.Names(ctx)
+	found := make([]entry, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(lookups)
+	for i, name := range names {
+		group.Go(func() error {
+			e, err := lookUp(ctx, conn, name)
+			if errors.Is(err, bus.ErrNoNode) {
+				return nil
+			}
+			found[i] = e
+			return err
+		})
+	}
+	err = cmp.Or(err, group.Wait())
+	return slices.DeleteFunc(found, func(e entry) bool { return e.Name == "" }), asUnreachable(err)
+}
+
+// ping returns nil for a node that does not answer.
+func (f *Fleet) ping(ctx context.Context, to bus.Address) *drover.Node {
+	ctx, cancel := context.WithTimeout(ctx, pingPatience)
+	defer cancel()
+	answer, _ := f.ask(ctx, to, request{})
+	return answer.Node
+}
+
+func (f *Fleet) listNodes(ctx context.Context, _ *api.Call, _ wire.None) (list wire.Nodes[drover.Node], err error) {
+	conn, err := f.conn(ctx)
+	if err != nil {
+		return list, err
+	}
+	select { // a daemon that this call has started should be in its own list
+	case <-f.entered:
+	case <-time.After(pingPatience):
+	}
+	known, err := entries(ctx, conn)
+	if err != nil {
+		return list, err
+	}
+	list.Nodes = make([]drover.Node, len(known))
+	var pings sync.WaitGroup
+	for i, e := range known {
+		pings.Go(func() {
+			node := e.Node
+			if live := f.ping(ctx, e.address()); live != nil {
+				node = *live
+				node.Name, node.Reachable, node.LastSeenAt = e.Name, true, now()
+			}
+			node.Self = e.address() == bus.Address{Node: f.bus.Name, Epoch: f.bus.Epoch}
+			list.Nodes[i] = node
+		})
+	}
+	pings.Wait()
+	return list, nil
+}
+
+// directory remembers a node for each selector that has been used.
+type directory struct {
+	mu    sync.Mutex
+	found map[selector]finding
+}
+
+type finding struct {
+	address bus.Address
+	at      time.Time
+}
+
+// forget is for a node, or with "" all. What was known still serves while JetStream does not.
+func (d *directory) forget(node string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for s, known := range d.found {
+		if node == "" || known.address.Node == node {
+			d.found[s] = finding{address: known.address}
+		}
+	}
+}
+
+// locate returns some node that a selector matches, whether or not that has room.
+func (f *Fleet) locate(ctx context.Context, s selector) (bus.Address, error) {
+	conn, err := f.conn(ctx)
+	if err != nil {
+		return bus.Address{}, err
+	}
+	d := &f.directory
+	d.mu.Lock()
+	known, isKnown := d.found[s]
+	d.mu.Unlock()
+	if time.Since(known.at) < directoryLife {
+		return known.address, nil
+	}
+	address, err := f.search(ctx, conn, s)
+	if isKnown && s.isName() && errors.Is(err, wire.Unreachable) {
+		address, err = known.address, nil
+	}
+	if err != nil {
+		return address, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.found == nil || len(d.found) >= maxDirectory {
+		d.found = map[selector]finding{}
+	}
+	d.found[s] = finding{address, time.Now()}
+	return address, nil
+}
+
+func (f *Fleet) search(ctx context.Context, conn *bus.Conn, s selector) (bus.Address, error) {
+	if s.isName() {
+		if found, err := lookUp(ctx, conn, string(s)); !errors.Is(err, bus.ErrNoNode) {
+			return found.address(), asUnreachable(err) // whether it serves is for itself to say
+		}
+	}
+	known, err := entries(ctx, conn)
+	if err != nil {
+		return bus.Address{}, err
+	}
+	if i := slices.IndexFunc(known, func(e entry) bool { return s.matches(e.Node) }); i >= 0 {
+		return known[i].address(), nil
+	}
+	return bus.Address{}, wire.Refuse(wire.NotFound, "no node that takes work matches %q, so nothing was run. %s", s, workersText(known))
+}
+
+func workersText(known []entry) string {
+	const shown = 10
+	var workers []string
+	for _, e := range known {
+		var labels []string
+		for _, name := range slices.Sorted(maps.Keys(e.Labels)) {
+			labels = append(labels, name+"="+e.Labels[name])
+		}
+		if e.Serves {
+			workers = append(workers, strings.TrimSpace(fmt.Sprintf("%s %.200s", e.Name, strings.Join(labels, ","))))
+		}
+	}
+	if len(workers) == 0 {
+		return "No node has fleet.serve."
+	} else if len(workers) > shown {
+		workers = append(workers[:shown], fmt.Sprintf("%d more", len(workers)-shown))
+	}
+	return "These take work: " + strings.Join(workers, "; ") + "."
+}

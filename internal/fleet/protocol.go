@@ -1,0 +1,207 @@
+package fleet
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/sandbox"
+	"github.com/drover/drover/internal/wire"
+)
+
+// These types travel between nodes, and some are stored. Fields may be added; none is renamed or removed.
+
+// request is the first value on a link. With no field set, it asks the node to describe itself.
+type request struct {
+	Inquiry *inquiry   `json:"inquiry,omitempty"`
+	Call    *forwarded `json:"call,omitempty"`
+	// Claim is a worker's offer to take the errand of a ticket.
+	Claim string `json:"claim,omitempty"`
+}
+
+// reply is each value that comes back. All but the last have an Item of a stream.
+type reply struct {
+	Item     json.RawMessage `json:"item,omitempty"`
+	Result   json.RawMessage `json:"result,omitempty"`
+	Refusal  *wire.Refusal   `json:"refusal,omitempty"`
+	Standing *standing       `json:"standing,omitempty"`
+	Node     *drover.Node    `json:"node,omitempty"`
+	Granted  bool            `json:"granted,omitempty"`
+	// WantsReceipt says that the reply uses something up, if a receipt follows.
+	WantsReceipt bool `json:"wantsReceipt,omitempty"`
+	// ToldEnding says that the result is one that tells a model of the ending.
+	ToldEnding bool `json:"toldEnding,omitempty"`
+}
+
+// receipt says that a reply has reached its caller.
+type receipt struct {
+	// Forget says that the command is over, and that nobody has its id.
+	Forget bool `json:"forget,omitempty"`
+}
+
+// inquiry asks how an errand stands. It may be repeated at any time.
+type inquiry struct {
+	ID string `json:"id"`
+	// Seal comes back with whatever the worker publishes about it.
+	Seal string `json:"seal"`
+	// Order starts it, unless the worker has done so before.
+	Order  *order `json:"order,omitempty"`
+	Cancel bool   `json:"cancel,omitempty"`
+	// Attended says that a call is about to ask for the ending, which then need not be published.
+	Attended bool `json:"attended,omitempty"`
+	// Read says that its owner knows of the ending, so that its log may expire.
+	Read bool `json:"read,omitempty"`
+}
+
+// order is the work itself: one of Exec, Spawn and Send.
+type order struct {
+	Caller    caller        `json:"caller"`
+	Exec      *wire.Exec    `json:"exec,omitempty"`
+	OpenStdin bool          `json:"openStdin,omitempty"`
+	Notify    jobdir.Notify `json:"notify,omitempty"`
+	Spawn     *wire.Spawn   `json:"spawn,omitempty"`
+	Send      *wire.Send    `json:"send,omitempty"`
+}
+
+// size is about the memory that it holds.
+func (o *order) size() (bytes int) {
+	switch {
+	case o == nil:
+	case o.Exec != nil:
+		for name, value := range o.Exec.Env {
+			bytes += len(name) + len(value)
+		}
+		bytes += len(o.Exec.Line) + len(o.Exec.Stdin)
+	case o.Spawn != nil:
+		bytes = len(o.Spawn.Task)
+	case o.Send != nil:
+		bytes = len(o.Send.Message)
+	}
+	return bytes
+}
+
+// forwarded is a call of one of the worker's operations, about work that it has started.
+type forwarded struct {
+	Operation string          `json:"operation"`
+	Arguments json.RawMessage `json:"arguments"`
+	Caller    caller          `json:"caller"`
+	ID        string          `json:"id"`
+	ElapsedMs int64           `json:"elapsedMs,omitempty"`
+	// Errand is the one that it concerns, if any. Unlisted says that its caller has not been given that id.
+	Errand   string `json:"errand,omitempty"`
+	Unlisted bool   `json:"unlisted,omitempty"`
+}
+
+// caller is all that a worker learns of who asks.
+type caller struct {
+	Session     string       `json:"session"`
+	Client      string       `json:"client,omitempty"`
+	Synchronous bool         `json:"synchronous,omitempty"`
+	ResultChars int          `json:"resultChars,omitempty"`
+	PageChars   int          `json:"pageChars,omitempty"`
+	Sandbox     *confinement `json:"sandbox,omitempty"`
+}
+
+func callerOf(call *api.Call) caller {
+	return caller{
+		Session: string(call.Session), Client: call.Client, Synchronous: !call.Operator && call.Settings.Denied(wire.ProcessTool) != "",
+		ResultChars: call.Settings.PendingMaxOutputChars, PageChars: call.Settings.MaxOutputChars,
+	}
+}
+
+// confinement is a sandbox whose paths are relative to the workspace, or start with ~, where they can.
+type confinement struct {
+	ReadOnly bool     `json:"readOnly,omitempty"`
+	Network  bool     `json:"network,omitempty"`
+	Writable []string `json:"writable,omitempty"`
+	Hidden   []string `json:"hidden,omitempty"`
+}
+
+// confinementOf hides a path in each of its meanings, and lets it be written in its narrowest.
+func confinementOf(rights sandbox.Rights, home string) *confinement {
+	if !rights.Confined {
+		return nil
+	}
+	meanings := func(path string) (forms []string) {
+		for _, base := range [][2]string{{rights.Workspace, "./"}, {home, "~/"}} {
+			if rest, ok := strings.CutPrefix(path+"/", strings.TrimSuffix(base[0], "/")+"/"); ok && filepath.IsAbs(base[0]) {
+				forms = append(forms, base[1]+rest)
+			}
+		}
+		return append(forms, path)
+	}
+	c := &confinement{ReadOnly: rights.ReadOnly, Network: rights.Network}
+	for _, path := range rights.Writable {
+		c.Writable = append(c.Writable, meanings(path)[0])
+	}
+	for _, path := range rights.Hidden {
+		c.Hidden = append(c.Hidden, meanings(path)...)
+	}
+	return c
+}
+
+func (c *confinement) settings() *config.Sandbox {
+	if c == nil {
+		return nil
+	}
+	return &config.Sandbox{ReadOnly: c.ReadOnly, Network: c.Network, Writable: c.Writable, Hidden: c.Hidden}
+}
+
+// phase is how far an errand has come on its worker. It only ever grows.
+type phase int
+
+const (
+	unknown phase = iota
+	// full means that the worker has no room, and has not taken it.
+	full
+	// asking means that it waits for a person on the worker.
+	asking
+	running
+	ended
+)
+
+// standing is a worker's word on an errand.
+type standing struct {
+	Phase    phase  `json:"phase"`
+	Approval string `json:"approval,omitempty"`
+	// Job is set once a command has started, and Run once a sub-agent has.
+	Job *drover.Job `json:"job,omitempty"`
+	Run *drover.Run `json:"run,omitempty"`
+
+	// An ending has an Exit, or for a sub-agent that has started an Outcome.
+	Exit    *jobdir.Exit      `json:"exit,omitempty"`
+	Outcome drover.TaskStatus `json:"outcome,omitempty"`
+	// Notice is "" if none is due.
+	Notice string `json:"notice,omitempty"`
+	// Refusal is why it never started.
+	Refusal *wire.Refusal `json:"refusal,omitempty"`
+}
+
+func cutShort(reason jobdir.Reason, detail string) standing {
+	return standing{Phase: ended, Exit: &jobdir.Exit{Reason: reason, Detail: detail, At: int64(now())}}
+}
+
+func refused(err error) standing {
+	s := cutShort(jobdir.NotStarted, err.Error())
+	s.Refusal = wire.RefusalOf(err)
+	return s
+}
+
+// report is a message in the stream of endings. One with no Standing says only that there is news.
+type report struct {
+	ID       string    `json:"id"`
+	Seal     string    `json:"seal"`
+	Standing *standing `json:"standing,omitempty"`
+}
+
+// news is told to every node that is connected.
+type news struct {
+	// Joined says that its sender has just connected.
+	Joined bool `json:"joined,omitempty"`
+	// Wanted is a selector whose queue has tickets.
+	Wanted string `json:"wanted,omitempty"`
+}

@@ -1,0 +1,156 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// spawn refuses at once what could never start. The run itself is hosted here, and calls Delegate.
+func (f *Fleet) spawn(here api.Handler[wire.Spawn]) api.Handler[wire.Spawn] {
+	return func(ctx context.Context, call *api.Call, in wire.Spawn, send func(any) error) (any, error) {
+		if in.Node == "" {
+			return here(ctx, call, in, send)
+		} else if call.Guest != nil {
+			return nil, wire.Refuse(wire.Denied, "another node may not pass work on")
+		}
+		wanted, err := parseSelector(in.Node)
+		if err := cmp.Or(call.Permit(wire.SpawnTool), err); err != nil {
+			return nil, err
+		}
+		if setting := call.Settings.LocalRule(); setting != "" {
+			return nil, wire.Refuse(wire.Denied, "a sub-agent on another node could not be held to %s in this config.json5, so none was started", setting)
+		}
+		if _, err := f.locate(ctx, wanted); err != nil {
+			return nil, err
+		}
+		in.Node = string(wanted)
+		return here(ctx, call, in, send)
+	}
+}
+
+// Delegate implements hosting.Elsewhere.
+func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Outcome, error) {
+	if f.bus == nil {
+		return hosting.Outcome{}, cmp.Or[error](f.failure, wire.NoFleet())
+	}
+	e := f.errands.repeated(string(d.Session), d.ID, "")
+	if e == nil {
+		if ctx.Err() != nil {
+			return hosting.Outcome{}, ctx.Err()
+		}
+		var err error
+		if e, err = f.newSubagent(ctx, d); err != nil {
+			return hosting.Outcome{}, err
+		}
+		go f.drive(e)
+	}
+	if r := e.await(ctx, func(r *record) bool { return r.Standing.Phase >= running }); r.Standing.Run != nil {
+		d.Started(r.Worker.Node, r.Standing.Run.SessionKey)
+	}
+	var stored error
+	if !e.await(ctx, (*record).hasEnded).hasEnded() {
+		stored = f.cancel(context.WithoutCancel(ctx), e)
+	}
+	switch s := e.load().Standing; {
+	case s.Phase != ended:
+		return hosting.Outcome{Run: drover.Run{Warning: stored.Error()}}, ctx.Err()
+	case s.Exit == nil:
+		return hosting.Outcome{Run: *s.Run, Status: s.Outcome}, nil
+	case s.Exit.Reason == jobdir.Lost:
+		return hosting.Outcome{Run: drover.Run{Error: s.Exit.Detail}, Status: drover.TaskLost}, nil
+	default:
+		return hosting.Outcome{}, errors.New("it " + e.load().endingText())
+	}
+}
+
+func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*errand, error) {
+	o := &order{Caller: caller{Session: string(d.Requester), Sandbox: confinementOf(d.Rights, d.Home)}}
+	if d.Remote.Session != "" {
+		o.Send = &wire.Send{SessionKey: d.Remote.Session, Message: d.Prompt, TimeoutSeconds: new(0.0)}
+	} else {
+		o.Spawn = &wire.Spawn{
+			Task: d.Prompt, Label: d.Label, Model: d.Model, Runtime: d.Remote.Runtime, Workdir: d.Remote.Dir,
+			RunTimeoutSeconds: new(float64(d.TimeoutMs) / 1000),
+		}
+		if d.Child != nil && d.Child.DeleteAfter {
+			o.Spawn.Cleanup = "delete"
+		}
+	}
+	r := record{Session: string(d.Session), Call: d.ID, IsSubagent: true, Selector: selector(d.Remote.Node), Order: o}
+	if r.Selector.isName() {
+		var err error
+		if r.Worker, err = f.locate(ctx, r.Selector); err != nil {
+			return nil, err
+		}
+	}
+	e, _, err := f.add(r, d.Secrets)
+	return e, err
+}
+
+// hostSubagent returns the ending of a sub-agent's run on this node.
+func (f *Fleet) hostSubagent(ctx context.Context, v *visit, o *order) (*standing, error) {
+	if v.Run == "" {
+		var err error
+		if v.Run, err = f.submit(v, o); err != nil {
+			return nil, err
+		}
+		retry(f.life, func() error { return f.saveStay(v.stay, false) })
+	}
+	const forever = 100 * 365 * 24 * time.Hour
+	run, err := f.Host.Wait(f.life, v.Run, time.Time{})
+	if err == nil && run.EndedAt == 0 {
+		v.set(standing{Phase: running, Run: new(run)}, nil)
+		defer context.AfterFunc(ctx, func() {
+			stop := hosting.Stop{Status: drover.TaskCancelled, Reason: "Cancelled by node " + v.Requester}
+			_, _ = f.Host.Stop(f.life, stop, func(r hosting.RunInfo) bool { return r.ID == run.ID }) // its end shows below
+		})()
+	}
+	last := run
+	for err == nil && last.EndedAt == 0 {
+		if last, err = f.Host.Wait(f.life, v.Run, time.Now().Add(forever)); last.EndedAt == 0 && !pause(f.life, minRetry) {
+			return nil, f.life.Err()
+		}
+	}
+	task, taskErr := f.Host.Task(v.Run)
+	if task == nil || err != nil {
+		return nil, cmp.Or[error](err, taskErr, wire.Refuse(wire.NotFound, "its run has no task"))
+	}
+	f.Inbox.Acknowledge(drover.Notice{ID: inbox.NoticeID(ledger.TaskID(v.Run))}) // it is the requester's to give
+	return &standing{Phase: ended, Run: &last, Outcome: task.Status}, nil
+}
+
+// submit calls sessions_spawn or sessions_send, which start one run for each call's id.
+func (f *Fleet) submit(v *visit, o *order) (runID string, err error) {
+	request := f.guestRequest(v.Requester, o.Caller)
+	request.ID, request.Operation, request.Body = v.ID, wire.SpawnTool, []byte(store.Encoded(o.Spawn))
+	if o.Spawn == nil {
+		request.Operation, request.Body = wire.SendTool, []byte(store.Encoded(o.Send))
+	}
+	response := f.table.Invoke(f.life, request, nil)
+	if response.Done(false); response.Refusal != nil {
+		return "", response.Refusal
+	}
+	var answer wire.Answer[drover.Subagent]
+	if err := json.Unmarshal([]byte(store.Encoded(response.Result)), &answer); err != nil || answer.Details.RunID != "" {
+		return answer.Details.RunID, err
+	}
+	return "", wire.Refuse(wire.Denied, "%s", answer.Details.Error)
+}
+
+// IsService implements hosting.Elsewhere.
+func (f *Fleet) IsService(id string) bool {
+	e := f.errands.get(id)
+	return e != nil && e.load().Service
+}

@@ -1,0 +1,288 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/fleet/bus"
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// attendPatience is how long an ending is kept for the call that is about to ask for it.
+const attendPatience = 2 * time.Second
+
+// stay is what is stored of a visit.
+type stay struct {
+	ID        string `json:"id"`
+	Requester string `json:"requester"`
+	Seal      string `json:"seal"`
+	// Boot is that of the attempt to start it. Within one boot, a command that has started has a folder.
+	Boot string `json:"boot"`
+	// Run is a sub-agent's, once it has been submitted.
+	Run    string    `json:"run,omitempty"`
+	Ending *standing `json:"ending,omitempty"`
+}
+
+// visit is another node's errand on this one, until its ending has been passed on. Its goroutine owns the stay's Run and Ending.
+type visit struct {
+	stay
+	cancel  context.CancelFunc
+	changed beacon.Beacon
+	// attended has, once, whether the call that waited for it has passed its ending on.
+	attended chan bool
+
+	mu       sync.Mutex
+	standing standing
+	// failure is why it was given up for now. Its order may come again.
+	failure error
+}
+
+func (v *visit) set(s standing, failure error) {
+	v.mu.Lock()
+	v.standing, v.failure = s, failure
+	v.mu.Unlock()
+	v.changed.Flash()
+}
+
+// await returns how it stands once it has reached a phase, or when ctx ends.
+func (v *visit) await(ctx context.Context, least phase) (standing, error) {
+	for {
+		changed := v.changed.Next()
+		v.mu.Lock()
+		s, failure := v.standing, v.failure
+		v.mu.Unlock()
+		if s.Phase >= least || failure != nil || ctx.Err() != nil {
+			return s, failure
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+type visits struct {
+	// admitting makes looking for a visit and adding it one step, and is taken before mu.
+	admitting sync.Mutex
+	unsettled []stay // of the last daemon
+	freed     beacon.Beacon
+
+	mu   sync.Mutex
+	byID map[string]*visit
+	// seats are taken by the visits that have not ended, and held for claims until their orders come.
+	seats map[string]bool
+}
+
+func (all *visits) get(id string) *visit {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.byID[id]
+}
+
+func (all *visits) load() int {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return len(all.seats)
+}
+
+// seat reports whether an errand has one of so many seats now.
+func (all *visits) seat(id string, seats int) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if len(all.seats) < seats {
+		all.seats[id] = true
+	}
+	return all.seats[id]
+}
+
+func (all *visits) unseat(id string) {
+	all.mu.Lock()
+	delete(all.seats, id)
+	all.mu.Unlock()
+	all.freed.Flash()
+}
+
+func (f *Fleet) loadVisits() (err error) {
+	f.visits.byID, f.visits.seats = map[string]*visit{}, map[string]bool{}
+	f.visits.unsettled, err = store.Read(f.Store, func(q store.Querier) ([]stay, error) {
+		return store.Bodies[stay](q, `SELECT body FROM fleet_visits WHERE NOT settled`)
+	})
+	return err
+}
+
+// resumeVisits leaves those that had not started to their requesters, which send the order again.
+func (f *Fleet) resumeVisits() {
+	for _, s := range f.visits.unsettled {
+		if s.Ending != nil || s.Run != "" || f.commandOf(s.Requester, s.ID) != nil {
+			f.begin(s, inquiry{})
+		}
+	}
+	f.visits.unsettled = nil
+}
+
+func (f *Fleet) saveStay(s stay, settled bool) error {
+	return f.Store.Write(func(tx *store.Tx) error {
+		_, err := tx.Exec(`INSERT OR REPLACE INTO fleet_visits (id, settled, updated_at, body) VALUES (?, ?, ?, ?)`, s.ID, settled, now(), store.Encoded(s))
+		return err
+	})
+}
+
+func (f *Fleet) pruneVisits() error {
+	f.visits.mu.Lock()
+	live := slices.AppendSeq([]string{}, maps.Keys(f.visits.byID))
+	f.visits.mu.Unlock()
+	return f.Store.Write(func(tx *store.Tx) error {
+		_, err := tx.Exec(`DELETE FROM fleet_visits WHERE updated_at < ? AND id NOT IN (SELECT value FROM json_each(?))`,
+			time.Now().Add(-bus.Retention).UnixMilli(), store.Encoded(live))
+		return err
+	})
+}
+
+func (f *Fleet) answerInquiry(ctx context.Context, requester string, q inquiry) (*standing, error) {
+	if j := f.commandOf(requester, q.ID); j != nil && q.Read && j.HasEnded() {
+		j.MarkEndingRead()
+	}
+	v, s, err := f.admit(requester, q)
+	if v == nil {
+		return &s, err
+	}
+	least := asking
+	if q.Cancel {
+		v.cancel()
+		least = ended
+	}
+	s, err = v.await(ctx, least)
+	return &s, err
+}
+
+// admit returns an errand's visit, which it begins if the order is new. Without one, it says how things stand.
+func (f *Fleet) admit(requester string, q inquiry) (*visit, standing, error) {
+	f.visits.admitting.Lock()
+	defer f.visits.admitting.Unlock()
+	taken := refused(wire.Refuse(wire.Conflict, "node %s cannot use the id %.40q", f.bus.Name, q.ID))
+	if v := f.visits.get(q.ID); v != nil && v.Requester == requester {
+		return v, standing{}, nil
+	} else if v != nil || !isID(q.ID) {
+		return nil, taken, nil
+	}
+	earlier, err := store.Read(f.Store, func(query store.Querier) ([]stay, error) {
+		return store.Bodies[stay](query, `SELECT body FROM fleet_visits WHERE id = ?`, q.ID)
+	})
+	s := stay{ID: q.ID, Requester: requester, Seal: q.Seal, Boot: proctree.BootID()}
+	isNew := len(earlier) == 0
+	switch {
+	case err != nil:
+		return nil, standing{}, err
+	case !isNew && earlier[0].Requester != requester:
+		return nil, taken, nil
+	case !isNew && earlier[0].Ending != nil:
+		return nil, *earlier[0].Ending, nil
+	case f.commandOf(requester, q.ID) != nil:
+		return f.begin(s, q), standing{}, nil
+	case q.Cancel: // which also stops an order that is still on its way
+		s.Ending = new(cutShort(jobdir.Cancelled, ""))
+	case q.Order == nil:
+		s.Ending = new(cutShort(jobdir.Lost, "node "+f.bus.Name+" has no trace of it"))
+	case !isNew && q.Order.Exec != nil && earlier[0].Boot != s.Boot:
+		s.Ending = new(cutShort(jobdir.Lost, "node "+f.bus.Name+" went down as it was starting, and cannot tell whether it ran"))
+	case !f.settings().Serve:
+		s.Ending = new(refused(wire.Refuse(wire.Denied, "node %s takes no work: its fleet.serve is not true", f.bus.Name)))
+	case isNew && !f.visits.seat(q.ID, f.seats()):
+		return nil, standing{Phase: full}, nil
+	}
+	if err := f.saveStay(s, s.Ending != nil); err != nil || s.Ending != nil {
+		f.visits.unseat(q.ID)
+		return nil, *cmp.Or(s.Ending, &standing{}), err
+	}
+	return f.begin(s, q), standing{}, nil
+}
+
+// seats is how much work this node takes at once, as things are now.
+func (f *Fleet) seats() int {
+	settings := f.settings()
+	done, err := f.Gate.Admit()
+	if err != nil {
+		return 0
+	}
+	if done(); !settings.Serve {
+		return 0
+	}
+	return settings.MaxRunning
+}
+
+func (f *Fleet) begin(s stay, q inquiry) *visit {
+	ctx, cancel := context.WithCancel(context.Background())
+	v := &visit{stay: s, cancel: cancel, attended: make(chan bool, 1)}
+	if !q.Attended {
+		v.attended <- false
+	}
+	all := &f.visits
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.byID[s.ID], all.seats[s.ID] = v, true
+	go func() {
+		defer cancel()
+		f.host(ctx, v, q.Order)
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		delete(all.byID, s.ID)
+	}()
+	return v
+}
+
+// host carries an errand out, and passes its ending on. ctx ends when the requester cancels it.
+func (f *Fleet) host(ctx context.Context, v *visit, o *order) {
+	var err error
+	switch {
+	case v.Ending != nil:
+	case v.Run != "" || o != nil && o.Exec == nil:
+		v.Ending, err = f.hostSubagent(ctx, v, o)
+	default:
+		var release func()
+		v.Ending, release, err = f.hostCommand(ctx, v, o)
+		defer release()
+	}
+	f.visits.unseat(v.ID)
+	refusal, isFinal := errors.AsType[*wire.Refusal](err)
+	switch {
+	case err == nil:
+	case f.life.Err() != nil || errors.Is(err, wire.Stopping) || !isFinal && ctx.Err() == nil:
+		v.set(standing{}, err)
+		return
+	case ctx.Err() != nil:
+		v.Ending = new(cutShort(jobdir.Cancelled, ""))
+	default:
+		v.Ending = new(refused(relayed(f.bus.Name, *refusal)))
+	}
+	v.set(*v.Ending, nil)
+	isTold := false
+	select {
+	case isTold = <-v.attended:
+	case <-time.After(attendPatience):
+	}
+	save := func(settled bool) bool { return retry(f.life, func() error { return f.saveStay(v.stay, settled) }) }
+	if isTold || save(false) && retry(f.life, func() error { return f.publish(v, v.Ending) }) {
+		save(true)
+	}
+}
+
+func (f *Fleet) publish(v *visit, s *standing) error {
+	conn, err := f.bus.Conn(f.life)
+	if err != nil {
+		return err
+	}
+	err = conn.PublishEnding(f.life, v.Requester, []byte(store.Encoded(report{v.ID, v.Seal, s})))
+	if errors.Is(err, bus.ErrTooLarge) && s != nil {
+		return f.publish(v, nil)
+	}
+	return err
+}
