@@ -28,6 +28,7 @@ var accessRules = []accessRule{
 	{"exec", open, `{"command": "true", "key": "first"}`},
 	{"exec.run", open, `{"command": "true"}`},
 	{"policy.check", open, `{"command": "true"}`},
+	{"inbox.wake", open, `{}`},
 	{"sessions_spawn", open, `{"task": "@@say hello", "timeoutSeconds": 60}`},
 	{"cron.add", open, `{"schedule": {"at": "24h"}, "payload": {"text": "hello"}}`},
 	{"cron", open, `{"action": "add", "at": "24h", "text": "hello"}`},

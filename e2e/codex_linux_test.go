@@ -39,18 +39,22 @@ func scriptedResponses(t *testing.T, command string) (url string, result <-chan 
 				}
 			}
 		}
-		w.Header().Set("Content-Type", "text/event-stream")
-		for _, event := range []obj{
-			{"type": "response.created", "response": obj{"id": "r1"}},
-			{"type": "response.output_item.done", "item": item},
-			{"type": "response.completed", "response": obj{"id": "r1"}},
-		} {
-			data, _ := json.Marshal(event)
-			fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event["type"], data)
-		}
+		respondWith(w, item)
 	}))
 	t.Cleanup(server.Close)
 	return server.URL, results
+}
+
+func respondWith(w http.ResponseWriter, item obj) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, event := range []obj{
+		{"type": "response.created", "response": obj{"id": "r1"}},
+		{"type": "response.output_item.done", "item": item},
+		{"type": "response.completed", "response": obj{"id": "r1"}},
+	} {
+		data, _ := json.Marshal(event)
+		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event["type"], data)
+	}
 }
 
 func TestSandboxOfTheRealCodexIsNotLifted(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 )
 
 // withOnly puts a client's CLI, named by a variable, on a PATH that can hold no other copy of it.
-func (b *box) withOnly(client, variable string) {
+func (b *box) withOnly(client, variable string, others ...string) {
 	b.t.Helper()
 	program := os.Getenv(variable)
 	if program == "" {
@@ -20,7 +20,7 @@ func (b *box) withOnly(client, variable string) {
 	} else if testing.Short() {
 		b.t.Skip("a real client is slow")
 	}
-	b.withPath("bash", "sh", "cat", "env", "git", "uname", "ps")
+	b.withPath(append(others, "bash", "sh", "cat", "env", "git", "uname", "ps")...)
 	must(b.t, os.Symlink(program, filepath.Join(b.root, "bin", client)))
 }
 

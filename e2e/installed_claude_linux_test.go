@@ -120,3 +120,19 @@ func TestTheHooksDoNothingInAHostedSession(t *testing.T) {
 	contains(t, b.settle("main", 2)[1], "not from a person", "built-42")
 	equal(t, "the number of wakes", len(u.wakes("built-42")), 1)
 }
+
+func TestPrintModeWaitsForItsBuild(t *testing.T) {
+	u := newClaudeUser(t, "--trust")
+	hold, release := u.hold()
+	cmd := u.command()
+	cmd.Path, cmd.Args = os.Getenv("DROVER_TEST_CLAUDE"), []string{"claude", "-p", inBackground(hold+"; echo built-$((6*7))") + "@@touch " + u.work + "/idle"}
+	cmd.Env = append([]string{"TMPDIR=" + u.root}, u.env...)
+	must(t, cmd.Start())
+	eventually(t, "the turn to end", func() bool {
+		_, err := os.Stat(u.work + "/idle")
+		return err == nil
+	})
+	release()
+	must(t, cmd.Wait())
+	equal(t, "the number of wakes", len(u.wakes("built-42")), 1)
+}

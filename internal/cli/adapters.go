@@ -28,7 +28,7 @@ func (a *app) mcp() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "mcp",
 		Short:   "Offer the tools to an MCP client on standard input and output",
-		Example: "  claude mcp add --scope user drover -- drover mcp",
+		Example: "  drover mcp --agent ci   # as a client's command; `drover install` sets up the usual ones",
 		Args:    cobra.NoArgs,
 	}
 	structured := command.Flags().Bool("structured", false, "send details as structuredContent, not in _meta")

@@ -30,6 +30,8 @@ func codex(env shell.Env) client {
 			add: func(d edit.Document, s Setup) {
 				s.setCommand(d, entry)
 				include(d, entry+".omit_tools_from", "deferred")
+				propose(d, entry+".required", true) // or else the first turn goes ahead without it after a second
+				propose(d, entry+".startup_timeout_sec", 60)
 				if s.Trust {
 					d.Set(entry+".default_tools_approval_mode", "approve")
 				}
@@ -44,6 +46,13 @@ func codex(env shell.Env) client {
 			return among(codexPasses, name) || slices.Contains(texts(d, entry+".env_vars"), name) || edit.Has(d, entry+".env."+name)
 		},
 		shellRules: func() []string { return filesWith(filepath.Join(dir, "rules"), "*.rules", "forbidden") },
+		notes: func(s Setup) []string {
+			if _, err := env.LookPath("bwrap"); err == nil {
+				return nil
+			}
+			return []string{"While Codex's sandbox is on, drover runs commands only under bubblewrap, which is not on PATH. Install it (Linux only), " +
+				"or let them run unconfined: set tools.exec.inheritSandbox to false in " + s.Home.Config() + "."}
+		},
 	}
 }
 
