@@ -112,6 +112,10 @@ func setupError(said string) error {
 	if cause, ok := strings.CutPrefix(said, inside.Complaint); ok {
 		return errors.New(cause)
 	}
+	// Since 0.12, bubblewrap finds a link that was swapped in before the init can.
+	if _, path, ok := strings.Cut(said, "Can't mount on symlink destination "); ok {
+		return fmt.Errorf("cannot make the sandbox, so nothing was run: %s changed meanwhile; try again", path)
+	}
 	return fmt.Errorf("cannot make the sandbox, so nothing was run (%s). If bubblewrap lacks user namespaces, "+
 		"set the sysctls user.max_user_namespaces above 0 and kernel.unprivileged_userns_clone to 1, "+
 		"give bwrap an AppArmor profile that allows userns on Ubuntu, or let the container make them", said)
