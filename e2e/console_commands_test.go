@@ -110,6 +110,12 @@ func TestConsoleTypesIntoATerminalAcrossRestarts(t *testing.T) {
 	p.press("t")
 	p.press("d", kb.ModifierCtrl)
 	p.sees(".badge", "Exit 0")
+
+	// A flood is skipped, but never its end.
+	p.open("commands", b.terminal(testSession, `echo steady; read; seq 2000000; echo the end`))
+	p.sees(screen, "steady")
+	p.press("t\r")
+	p.sees(screen, "2000000the end")
 }
 
 func TestConsoleSearchesAndPagesALog(t *testing.T) {

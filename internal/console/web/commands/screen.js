@@ -26,7 +26,7 @@ export async function screen(holder, signal) {
 
   // The room there is, and what a cell would take at the full size of text.
   function measure() {
-    const padding = 2 * parseFloat(getComputedStyle(holder).paddingLeft);
+    const padding = 2 * (holder.clientLeft + parseFloat(getComputedStyle(holder).paddingLeft));
     const drawn = holder.querySelector('.xterm-screen');
     const scale = fontSize / terminal.options.fontSize;
     return {
@@ -48,7 +48,6 @@ export async function screen(holder, signal) {
   return {
     terminal,
     resize(cols, rows) {
-      if (cols === terminal.cols && rows === terminal.rows) return;
       terminal.resize(cols, rows);
       scaleToFit();
     },

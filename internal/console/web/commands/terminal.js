@@ -10,6 +10,9 @@ import { typist } from './typist.js';
 // The keys that a phone lacks. An arrow has another form in application mode.
 const extraKeys = [['Esc', '\x1b'], ['Tab', '\t'], ['^C', '\x03'], ['^D', '\x04'], ['←', '\x1b[D'], ['↓', '\x1b[B'], ['↑', '\x1b[A'], ['→', '\x1b[C']];
 
+// The page may lag by one painting of the whole screen, and a little more.
+const [maxCellBytes, maxLagBytes] = [100, 64 << 10];
+
 const bytesOf = binary => Uint8Array.from(binary, character => character.charCodeAt(0));
 
 export function terminalPane(id, tabs, signal) {
@@ -59,15 +62,24 @@ export function terminalPane(id, tabs, signal) {
     });
   }
 
-  // Each frame waits until the one before is drawn, so the daemon skips what a flood leaves no time for.
+  // The sockets on the way hold megabytes, which take seconds to draw. So a page that
+  // falls behind a flood lets go of its stream: the next one starts with the present screen.
   async function paint(terminal, attempt) {
+    const drawn = () => new Promise(resolve => terminal.write('', resolve));
+    let undrawn = 0;
+    await drawn();
     for await (const frame of stream('exec.attach', { sessionId: id }, attempt)) {
-      if (frame.cols) {
+      if (frame.cols && (frame.cols !== terminal.cols || frame.rows !== terminal.rows)) {
+        await drawn();
+        attempt.throwIfAborted();
         display.resize(frame.cols, frame.rows);
         render();
       }
-      if (frame.data) await new Promise(resolve => terminal.write(bytesOf(atob(frame.data)), resolve));
       if (frame.result) return true;
+      if (undrawn > terminal.cols * terminal.rows * maxCellBytes + maxLagBytes) break;
+      const bytes = bytesOf(atob(frame.data ?? ''));
+      undrawn += bytes.length;
+      terminal.write(bytes, () => { undrawn -= bytes.length; });
     }
     return false;
   }
