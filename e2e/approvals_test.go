@@ -179,8 +179,8 @@ func TestAllowAlwaysSavesTheExactArguments(t *testing.T) {
 
 	listed := b.cli("policy", "rules").stdout
 	contains(t, listed, "main  rm -f 'o ne'")
-	equal(t, "an agent's attempt to forget it", b.cli("--agent", "main", "policy", "forget", strings.Fields(listed)[0]).code, 1)
-	equal(t, "the operator's", b.cli("policy", "forget", strings.Fields(listed)[0]).code, 0)
+	equal(t, "an agent's attempt to forget it", b.cli("--agent", "main", "policy", "remove", strings.Fields(listed)[0]).code, 1)
+	equal(t, "the operator's", b.cli("policy", "remove", strings.Fields(listed)[0]).code, 0)
 	m.pending("rm -f 'o ne'")
 }
 

@@ -106,22 +106,3 @@ type Host interface {
 	// Ask returns a person's answers, by question. There are none if nobody answered.
 	Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error)
 }
-
-// ToolCall is a call of one of the agent's own tools.
-type ToolCall struct {
-	ID   string
-	Name string
-	// Class is OpenClaw's name for what the tool does, by which the configuration
-	// allows or denies it: exec, read, write, edit, web_fetch or web_search. It is "" for any other.
-	Class string
-	Input json.RawMessage
-	Reach Reach
-}
-
-// Reach is what a call touches on the host. A confined agent may make only calls whose reach is Known.
-type Reach struct {
-	Known bool
-	// Path is absolute, or empty if it touches no file. Below takes in all that lies under it.
-	Path  string
-	Below bool
-}

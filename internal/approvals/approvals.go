@@ -6,15 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/events"
 	"github.com/drover/drover/internal/launch"
@@ -54,18 +49,6 @@ type Desk struct {
 // New returns the approvals of a store.
 func New(s *store.Store, changes *events.Log) *Desk { return &Desk{store: s, events: changes} }
 
-// Operations returns exec.approval.* and policy.*.
-func (d *Desk) Operations() []api.Operation {
-	return []api.Operation{
-		api.Unary(wire.ListApprovals, "List what waits for a person, oldest first.", d.list),
-		api.Unary(wire.ResolveApproval, "Decide an approval, or answer a question.", d.resolve).ForOperator(),
-		api.Unary(wire.ListRulings, "List the latest decisions on commands and tool calls, oldest first.", d.history).ForOperator(),
-		api.Unary(wire.CheckPolicy, "Say which rule matches each part of a command, or why none does.", d.check),
-		api.Unary(wire.ListSavedRules, "List the rules that allow-always has saved.", d.listRules).ForOperator(),
-		api.Unary(wire.RemoveSavedRule, "Remove a saved rule.", d.removeRule).ForOperator(),
-	}
-}
-
 // ID returns the id of the approval for something that has this name in every daemon.
 func ID(name string) string {
 	const length = 13 // short enough to type
@@ -95,7 +78,7 @@ func (d *Desk) await(ctx context.Context, id string) (drover.Approval, error) {
 	defer forget()
 	for {
 		next := decided.Next()
-		stored, err := store.Read(d.store, func(q store.Querier) (drover.Approval, error) { return find(q, id) })
+		stored, err := d.read(id)
 		if err != nil || stored.Decision != "" {
 			return stored, err
 		} else if time.Now().After(stored.ExpiresAt.Time()) {
@@ -133,12 +116,11 @@ func (d *Desk) add(tx *store.Tx, request drover.Approval, patience time.Duration
 	request.CreatedAt = now()
 	request.ExpiresAt = request.CreatedAt + drover.Instant(patience.Milliseconds())
 	body := store.Encoded(request)
-	counts, err := store.All(tx, func(n *int) []any { return []any{n} },
-		`SELECT count(*) FROM approvals WHERE decision = '' AND expires_at > ?`, request.CreatedAt)
-	switch {
+	var waiting int
+	switch err := tx.QueryRow(`SELECT count(*) FROM approvals WHERE decision = '' AND expires_at > ?`, request.CreatedAt).Scan(&waiting); {
 	case err != nil:
 		return false, err
-	case counts[0] >= maxPending:
+	case waiting >= maxPending:
 		return false, wire.Refuse(wire.Limit, "%d requests are already waiting for a person", maxPending)
 	case len(body) > maxRequestBytes:
 		return false, wire.Refuse(wire.Denied, "it needs a person's approval, and is too long to show: the limit is %d KiB", maxRequestBytes>>10)
@@ -160,6 +142,10 @@ func find(q store.Querier, id string) (drover.Approval, error) {
 		return drover.Approval{}, cmp.Or[error](err, wire.Refuse(wire.NotFound, "no approval %.80q", id))
 	}
 	return found[0], err
+}
+
+func (d *Desk) read(id string) (drover.Approval, error) {
+	return store.Read(d.store, func(q store.Querier) (drover.Approval, error) { return find(q, id) })
 }
 
 func pending(q store.Querier) ([]drover.Approval, error) {
@@ -204,9 +190,13 @@ func (d *Desk) save(tx *store.Tx, approval drover.Approval, by string) error {
 
 // Withdraw ends what a run was still asking, in the transaction that ends the run.
 func (d *Desk) Withdraw(tx *store.Tx, runID string) error {
+	return d.withdraw(tx, func(a drover.Approval) bool { return a.RunID == runID })
+}
+
+func (d *Desk) withdraw(tx *store.Tx, matches func(drover.Approval) bool) error {
 	waiting, err := pending(tx)
 	for _, approval := range waiting {
-		if approval.Decision = drover.Withdrawn; err == nil && approval.RunID == runID {
+		if approval.Decision = drover.Withdrawn; err == nil && matches(approval) {
 			err = d.save(tx, approval, byCaller)
 		}
 	}
@@ -219,53 +209,4 @@ func (d *Desk) Prune(now time.Time) error {
 		_, err := tx.Exec(`DELETE FROM approvals WHERE expires_at < ?`, now.Add(-ledger.Retention).UnixMilli())
 		return err
 	})
-}
-
-func (d *Desk) list(_ context.Context, call *api.Call, _ wire.None) (wire.Approvals[drover.Approval], error) {
-	waiting, err := store.Read(d.store, pending)
-	return wire.Approvals[drover.Approval]{Approvals: slices.DeleteFunc(waiting, func(a drover.Approval) bool { return !call.Sees(a.SessionKey) })}, err
-}
-
-func (d *Desk) resolve(_ context.Context, call *api.Call, in wire.Resolution) (drover.Approval, error) {
-	decision := drover.Decision(in.Decision)
-	if !slices.Contains([]drover.Decision{drover.AllowOnce, drover.AllowAlways, drover.Deny}, decision) {
-		return drover.Approval{}, wire.Refuse(wire.Invalid, "decision must be allow-once, allow-always or deny, not %.40q", in.Decision)
-	}
-	approval, err := store.Read(d.store, func(q store.Querier) (drover.Approval, error) { return find(q, in.ID) })
-	if decision == drover.Deny {
-		in.Answers = nil
-	} else if err == nil && approval.Decision == "" {
-		err = checkAnswers(approval, in.Answers)
-	}
-	if err == nil {
-		by := "the operator"
-		if call.Client == wire.Elicitation {
-			by = "a person, in an MCP client's dialog"
-		}
-		approval, err = d.decide(in.ID, decision, in.Answers, fmt.Sprintf("%s (pid %d)", by, call.Process.PID))
-	}
-	// The same decision again is a retry of the call that made it.
-	if err == nil && (approval.Decision != decision || !maps.Equal(approval.Answers, in.Answers)) {
-		err = wire.Refuse(wire.Conflict, "approval %s has already ended: %s", approval.ID, approval.Decision)
-	}
-	return approval, err
-}
-
-func checkAnswers(approval drover.Approval, answers map[string]string) error {
-	var asked []string
-	for _, question := range approval.Questions {
-		asked = append(asked, question.Text)
-	}
-	for text, answer := range answers {
-		if strings.TrimSpace(answer) == "" {
-			return wire.Refuse(wire.Invalid, "the answer to %.200q is empty", text)
-		}
-		if !slices.Contains(asked, text) {
-			return wire.Refuse(wire.Invalid, "answers has %.200q, which was not asked; the questions are %q", text, asked)
-		}
-	}
-	if len(answers) == 0 && len(asked) > 0 {
-		return wire.Refuse(wire.Invalid, "a question needs answers, by its text: %q; deny leaves it to the agent", asked)
-	}
-	return nil
 }

@@ -19,13 +19,7 @@ func (d *Desk) Defers(session sessionkey.Key) (bool, error) {
 
 // WithdrawAll ends what a session is still asking, so that no answer starts a command after the session's end.
 func (d *Desk) WithdrawAll(tx *store.Tx, session sessionkey.Key) error {
-	waiting, err := pending(tx)
-	for _, approval := range waiting {
-		if approval.Decision = drover.Withdrawn; err == nil && approval.SessionKey == string(session) {
-			err = d.save(tx, approval, byCaller)
-		}
-	}
-	return err
+	return d.withdraw(tx, func(a drover.Approval) bool { return a.SessionKey == string(session) })
 }
 
 // AwaitDeferred waits a little for Defers to be false: an answer that came just before WithdrawAll still starts its command.

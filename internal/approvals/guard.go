@@ -17,7 +17,6 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/watch"
 	"github.com/drover/drover/internal/wire"
 )
@@ -205,7 +204,7 @@ func (g *Guard) abandon(call *api.Call, d *deferral, cause error) error {
 
 // endedRefusal answers the repeat of a call whose request has been dealt with, and has no command to show.
 func (g *Guard) endedRefusal(id string) error {
-	approval, err := store.Read(g.store, func(q store.Querier) (drover.Approval, error) { return find(q, id) })
+	approval, err := g.read(id)
 	if err != nil {
 		return err
 	} else if approval.Error == "" {

@@ -44,7 +44,7 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	request := drover.Approval{
 		Kind: KindTool, SessionKey: string(call.Session), RunID: call.RunID, Dir: call.Dir, ToolName: call.Name, Input: call.Input,
 	}
-	if call.Class == "exec" {
+	if call.Class == agent.Exec {
 		request.Command, _ = in.text("command")
 	}
 	judge := func() (config.Settings, judgement, error) {
@@ -77,7 +77,7 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 
 func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judgement, error) {
 	part := policy.Part{Text: call.Name, Miss: "of an agent's own tools, only listed commands and reading inside the workspace need no approval"}
-	if line, ok := in.text("command"); ok && call.Class == "exec" && call.Name != "PowerShell" && call.Name != "REPL" && in.isPlainCommand() {
+	if line, ok := in.text("command"); ok && call.Class == agent.Exec && call.Name != "PowerShell" && call.Name != "REPL" && in.isPlainCommand() {
 		// The agent's shell keeps its folder from call to call, so that is not known.
 		command := policy.Command{Line: line, Shell: "bash", Dir: call.Dir, Workspace: call.Workspace, Env: call.Env, Adrift: true}
 		j, err := d.judge(call.Session, under, command)
@@ -87,7 +87,7 @@ func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judg
 			return d.judge(call.Session, under, command)
 		}
 		return j, err
-	} else if call.Class == "read" && in.readsInside(call) {
+	} else if call.Class == agent.Read && in.readsInside(call) {
 		part = policy.Part{Text: call.Name, Rule: "reading inside the workspace"}
 	}
 	return judgement{policy: under, parts: policy.Verdict{part}}, nil

@@ -15,11 +15,11 @@ import (
 const maxSaved = 10_000
 
 func saveRules(tx *store.Tx, rules []drover.SavedRule) error {
-	counts, err := store.All(tx, func(n *int) []any { return []any{n} }, `SELECT count(*) FROM saved_rules`)
-	if err != nil {
+	var saved int
+	if err := tx.QueryRow(`SELECT count(*) FROM saved_rules`).Scan(&saved); err != nil {
 		return err
-	} else if counts[0]+len(rules) > maxSaved {
-		return wire.Refuse(wire.Limit, "%d rules are saved already; forget some, or answer allow-once", counts[0])
+	} else if saved+len(rules) > maxSaved {
+		return wire.Refuse(wire.Limit, "%d rules are saved already; remove some, or answer allow-once", saved)
 	}
 	for _, rule := range rules {
 		rule.ID, rule.SavedAt = ID("rule:"+store.Encoded(rule)), now()

@@ -13,8 +13,8 @@ import (
 func (a *app) policy() *cobra.Command {
 	command := &cobra.Command{Use: "policy", Short: "Try a command against the allowlist, and keep the saved rules"}
 	command.AddCommand(a.checkPolicy(), a.savedRules(), &cobra.Command{
-		Use: "forget ID", Short: "Remove a saved rule", Args: cobra.ExactArgs(1),
-		Example:           "  drover policy forget ID",
+		Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a saved rule", Args: cobra.ExactArgs(1),
+		Example:           "  drover policy remove ID",
 		ValidArgsFunction: oneOf(a.ruleIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 			return client.RemoveSavedRule(command.Context(), args[0])

@@ -73,7 +73,7 @@ func policyKeys() []key {
 		allowlistExtra(exec+"safeBins", listThem),
 		allowlistExtra(exec+"safeBinProfiles", listThem+", with an argPattern"),
 		allowlistExtra(exec+"safeBinTrustedDirs", listThem+", by a pattern"),
-		allowlistExtra(exec+"grantExpiryDays", "`drover policy forget` removes a saved rule"),
+		allowlistExtra(exec+"grantExpiryDays", "`drover policy remove` removes a saved rule"),
 	}
 }
 

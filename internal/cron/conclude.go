@@ -101,7 +101,7 @@ func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice d
 		if !isReminder {
 			notice.Text = fmt.Sprintf("Schedule %s: %s%s", title(r.Schedule), notice.Text, outlook(r, task))
 		}
-		notice.ID, notice.SessionKey, notice.Kind = cmp.Or(notice.ID, inbox.NoticeID(task.ID)), r.Recipient, runtime
+		notice.ID, notice.SessionKey, notice.Kind = cmp.Or(notice.ID, inbox.NoticeID(task.ID)), r.Recipient, inbox.KindCron
 		notice.TaskID, notice.CreatedAt = task.ID, s.now()
 		if err := s.Inbox.Post(tx, notice, inbox.Starter{}); err != nil {
 			return err

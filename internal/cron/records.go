@@ -87,11 +87,7 @@ func query(q store.Querier, clauses string, args ...any) ([]record, error) {
 
 // find returns nil for an unknown id.
 func find(q store.Querier, id string) (*record, error) {
-	found, err := query(q, `id = ?`, id)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return &found[0], err
+	return store.First(query(q, `id = ?`, id))
 }
 
 // save stores a record, and has the loop look at it.

@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/install"
 	"github.com/drover/drover/internal/sandbox"
@@ -71,18 +71,10 @@ func (e *exam) checkSandbox(ctx context.Context) {
 func (e *exam) checkRuntimes(context.Context) {
 	runtimes := e.settings.Runtimes()
 	for _, name := range slices.Sorted(maps.Keys(runtimes)) {
-		runtime, env := runtimes[name], slices.Clone(e.env)
-		for variable, value := range runtime.Env {
-			env.Set(variable, value)
-		}
-		command := runtime.Command
-		if strings.ContainsRune(command, filepath.Separator) {
-			command = e.file.Resolve(command, env.Get("HOME"))
-		}
-		switch path, err := env.LookPath(command); {
+		switch located, err := agent.Locate(e.file, runtimes[name], e.env); {
 		case err == nil:
-			e.ok(name + " is " + path)
-		case name == config.ClaudeKind && command == config.ClaudeKind: // the default, which only hosted agents need
+			e.ok(name + " is " + located.Command)
+		case name == config.ClaudeKind && runtimes[name].Command == config.ClaudeKind: // the default, which only hosted agents need
 			e.skip(fmt.Sprintf("%v, so sub-agents cannot use it", err))
 		default:
 			e.fail(fmt.Sprintf("%s cannot start: %v", name, err), "install it, or set runtimes."+name+".command")

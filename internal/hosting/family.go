@@ -1,14 +1,9 @@
 package hosting
 
 import (
-	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
@@ -42,25 +37,6 @@ func (h *Host) Children(key sessionkey.Key) ([]drover.Task, error) {
 			AND (ended_at IS NULL OR ended_at > ?2 OR id IN (SELECT task_id FROM notices WHERE session = ?1))
 			ORDER BY seq DESC LIMIT ?3) ORDER BY seq`, key, time.Now().Add(-archiveAfter).UnixMilli(), most)
 	})
-}
-
-// CheckRuntime says why a new session's runtime could not be started, so that its caller learns that at once.
-func (h *Host) CheckRuntime(file *config.Config, origin Origin) error {
-	runtime, err := file.Runtime(origin.Runtime)
-	if err != nil {
-		return err
-	}
-	env := slices.Clone(origin.Env)
-	for name, value := range runtime.Env {
-		env.Set(name, value)
-	}
-	if strings.ContainsRune(runtime.Command, filepath.Separator) {
-		runtime.Command = h.Config.Resolve(runtime.Command, env.Get("HOME"))
-	}
-	if _, err := env.LookPath(runtime.Command); err != nil {
-		return fmt.Errorf("cannot start the runtime %q: %w; install it, or set runtimes.%[1]s.command", origin.Runtime, err)
-	}
-	return nil
 }
 
 // Relay returns the task, if any, in whose course a session gives another a message.

@@ -84,7 +84,7 @@ func (h *Host) wake(ctx context.Context, s sessionRecord) error {
 	key := sessionkey.Key(s.Key)
 	notices, err := h.Inbox.Peek(s.Key)
 	first := slices.IndexFunc(notices, func(n drover.Notice) bool {
-		return n.CreatedAt > s.Wakes.After && (s.Wakes.Chain < maxChain || n.Kind == config.CronLane)
+		return n.CreatedAt > s.Wakes.After && (s.Wakes.Chain < maxChain || n.Kind == inbox.KindCron)
 	})
 	if first < 0 {
 		return err
@@ -131,7 +131,7 @@ func (h *Host) countWake(tx *store.Tx, key sessionkey.Key, notices []drover.Noti
 		task, err := ledger.Find(tx, notice.TaskID)
 		if err != nil {
 			return err
-		} else if task != nil && notice.Kind != config.CronLane {
+		} else if task != nil && notice.Kind != inbox.KindCron {
 			newest = max(newest, task.CreatedAt)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -22,18 +23,27 @@ const (
 	retryPause = time.Second
 )
 
-// Hold keeps a notice, written yet or not, off every result until release is called.
-func (in *Inbox) Hold(id string) (release func()) {
-	in.update(func() { in.held[id]++ })
-	return func() {
+// Hold keeps notices, written yet or not, off every result until release is first called.
+func (in *Inbox) Hold(ids ...string) (release func()) {
+	if len(ids) == 0 {
+		return func() {}
+	}
+	in.update(func() {
+		for _, id := range ids {
+			in.held[id]++
+		}
+	})
+	return sync.OnceFunc(func() {
 		in.reading.Lock()
 		defer in.reading.Unlock()
 		in.update(func() {
-			if in.held[id]--; in.held[id] == 0 {
-				delete(in.held, id)
+			for _, id := range ids {
+				if in.held[id]--; in.held[id] == 0 {
+					delete(in.held, id)
+				}
 			}
 		})
-	}
+	})
 }
 
 // IsHeld reports whether a notice is kept off results.
@@ -105,7 +115,7 @@ func (in *Inbox) Ride(ctx context.Context, call *api.Call, answer *api.Answer) {
 	if call.Client == wire.Codex {
 		chars = api.CodexResultChars - utf8.RuneCountInString(answer.Text)
 	}
-	notices, release, err := in.Take(ctx, string(call.Session), chars, func(s Starter) bool { return s == call.Process || !s.Alive() })
+	notices, release, err := in.Take(ctx, string(call.Session), chars, ForCaller(call))
 	if err != nil || len(notices) == 0 {
 		return // the notices stay, and whoever asks for them is told what is wrong
 	}
@@ -123,17 +133,25 @@ func (in *Inbox) Ride(ctx context.Context, call *api.Call, answer *api.Answer) {
 
 const noticePrefix = "\n[Notice] "
 
+// ForCaller lets Take have the notices of a call's client, and of those that are gone.
+func ForCaller(call *api.Call) func(Starter) bool {
+	return func(s Starter) bool { return s == call.Process || !s.Alive() }
+}
+
+// ForAnyone lets Take have every notice.
+func ForAnyone(Starter) bool { return true }
+
 // Take holds and returns the oldest notices of a session that fit in chars, of
 // those whose starter passes mine. The first is cut if it is too long alone.
 func (in *Inbox) Take(ctx context.Context, session string, chars int, mine func(Starter) bool) (taken []drover.Notice, release func(), err error) {
 	in.ledger.CatchUp(ctx, session)
-	if in.isEmpty(session) || chars < leastRidingChars {
+	if !in.MayHave(session) || chars < leastRidingChars {
 		return nil, func() {}, nil
 	}
 	in.reading.Lock()
 	defer in.reading.Unlock()
 	waiting, err := in.read(session)
-	var releases []func()
+	var ids []string
 	for _, notice := range waiting {
 		if in.IsHeld(notice.ID) || notice.client.PID != 0 && !mine(notice.client) {
 			continue
@@ -147,11 +165,7 @@ func (in *Inbox) Take(ctx context.Context, session string, chars int, mine func(
 			const mark = "… [cut]"
 			notice.Text = string([]rune(notice.Text)[:room-len(mark)]) + mark
 		}
-		taken, releases, chars = append(taken, notice.Notice), append(releases, in.Hold(notice.ID)), room-length
+		taken, ids, chars = append(taken, notice.Notice), append(ids, notice.ID), room-length
 	}
-	return taken, func() {
-		for _, release := range releases {
-			release()
-		}
-	}, err
+	return taken, in.Hold(ids...), err
 }

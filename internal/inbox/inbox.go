@@ -25,6 +25,13 @@ const (
 	maxKept = 100_000
 )
 
+// The kinds of notice.
+const (
+	KindExec     = "exec"
+	KindSubagent = "subagent"
+	KindCron     = "cron"
+)
+
 // Inbox is the notices of one store.
 type Inbox struct {
 	store    *store.Store
@@ -144,15 +151,29 @@ type stored struct {
 	client proctree.ID
 }
 
-func (in *Inbox) isEmpty(session string) bool {
+// Changed returns a channel that is closed when a notice is next posted, removed, held or released.
+func (in *Inbox) Changed() <-chan struct{} { return in.changed.Next() }
+
+// MayHave is false if a session, or with "" every session, is known to have no notice. It costs no query.
+func (in *Inbox) MayHave(session string) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.counts != nil && (len(in.counts) == 0 || session != "" && in.counts[session] == 0)
+	return in.counts == nil || session == "" && len(in.counts) > 0 || in.counts[session] > 0
+}
+
+// Peek returns a session's oldest notices, held or not.
+func (in *Inbox) Peek(session string) ([]drover.Notice, error) {
+	waiting, err := in.read(session)
+	notices := make([]drover.Notice, len(waiting))
+	for i, notice := range waiting {
+		notices[i] = notice.Notice
+	}
+	return notices, err
 }
 
 // read returns the oldest notices of a session, or with "" of all.
 func (in *Inbox) read(session string) ([]stored, error) {
-	if in.isEmpty(session) {
+	if !in.MayHave(session) {
 		return nil, nil
 	}
 	where := "session = ?"

@@ -83,11 +83,8 @@ func (in *Inbox) unread(ctx context.Context, session string) (notices []drover.N
 	notices, err = ledger.Current(ctx, in.ledger, session, func() ([]drover.Notice, error) {
 		in.reading.Lock()
 		defer in.reading.Unlock()
-		waiting, err := in.read(session)
-		notices := make([]drover.Notice, len(waiting))
-		for i, notice := range waiting {
-			notices[i], held = notice.Notice, held || in.IsHeld(notice.ID)
-		}
+		notices, err := in.Peek(session)
+		held = slices.ContainsFunc(notices, func(n drover.Notice) bool { return in.IsHeld(n.ID) })
 		return notices, err
 	})
 	return notices, held, err

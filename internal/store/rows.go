@@ -30,6 +30,14 @@ func Bodies[T any](q Querier, query string, args ...any) ([]T, error) {
 	return All(q, func(value *T) []any { return []any{Decoded(value)} }, query, args...)
 }
 
+// First returns the first of what All or Bodies has found, or nil.
+func First[T any](found []T, err error) (*T, error) {
+	if len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], err
+}
+
 // Decoded returns a destination that decodes a column of JSON into value.
 func Decoded(value any) sql.Scanner { return decoder{value} }
 

@@ -166,7 +166,7 @@ func (t tools) waitForRuns(ctx context.Context, call *api.Call, in wire.Subagent
 	release := func() {}
 	if len(in.RunIDs) == 0 {
 		// One that has ended is left out if the caller has had its announcement, or is getting it in another way.
-		unheard, releaseAll, err := t.host.Inbox.Take(ctx, string(call.Session), math.MaxInt, func(s inbox.Starter) bool { return s == call.Process || !s.Alive() })
+		unheard, releaseAll, err := t.host.Inbox.Take(ctx, string(call.Session), math.MaxInt, inbox.ForCaller(call))
 		if release = releaseAll; err != nil {
 			return nil, err
 		}

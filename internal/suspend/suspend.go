@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ type Work struct {
 // Gate admits new work unless a lease is held. The lease survives a restart.
 type Gate struct {
 	store *store.Store
-	work  []Work
+	work  []Work // counted under mu
 
 	mu       sync.Mutex
 	lease    lease
@@ -48,7 +49,8 @@ func (l lease) held() bool { return time.Now().UnixMilli() < l.expiresAt }
 
 // New returns a gate that work keeps from closing.
 func New(s *store.Store, log *slog.Logger, work ...Work) *Gate {
-	g := &Gate{store: s, work: work}
+	g := &Gate{store: s}
+	g.work = slices.Concat(work, []Work{{"foreground-exec", "calls that run a command", func() int { return g.admitted }}})
 	leases, err := store.Read(s, func(q store.Querier) ([]lease, error) {
 		return store.All(q, func(l *lease) []any { return []any{&l.id, &l.requestID, &l.expiresAt} }, `SELECT id, request_id, expires_at FROM suspension`)
 	})
@@ -125,7 +127,7 @@ func (g *Gate) prepare(_ context.Context, _ *api.Call, in request) (state, error
 		next.id = g.lease.id
 	}
 	busy := state{Status: "busy"}
-	for _, work := range append(g.work[:len(g.work):len(g.work)], Work{"foreground-exec", "calls that run a command", func() int { return g.admitted }}) {
+	for _, work := range g.work {
 		if count := work.Count(); count > 0 {
 			busy.ActiveCount += count
 			busy.Blockers = append(busy.Blockers, blocker{work.Kind, count, fmt.Sprintf("%s: %d", work.What, count)})

@@ -115,7 +115,7 @@ func (w *Waker) look(ctx context.Context, call *api.Call, me *waiter, schedules 
 			w.release(me, session)
 			continue
 		}
-		notices, release, err := w.Inbox.Take(ctx, string(session), wakeChars, func(inbox.Starter) bool { return true })
+		notices, release, err := w.Inbox.Take(ctx, string(session), wakeChars, inbox.ForAnyone)
 		if len(notices) > 0 {
 			call.AfterReceipt(func(delivered bool) {
 				if delivered {

@@ -10,25 +10,11 @@ import (
 	"github.com/drover/drover/internal/agent"
 )
 
-// classes has, for each class, the kinds of ACP that may stand for it, and the tools of Claude Code
-// that are of it. OpenCode has the same names in lower case.
-var classes = []struct {
-	name         string
-	kinds, tools []string
-}{
-	{"exec", []string{"execute"}, []string{"Bash", "PowerShell", "Monitor", "REPL"}},
-	{"read", []string{"read", "search"}, []string{"Read", "Glob", "Grep"}},
-	{"edit", []string{"edit", "delete", "move"}, []string{"Edit", "MultiEdit", "NotebookEdit"}},
-	{"write", []string{"edit", "delete", "move"}, []string{"Write"}},
-	{"web_fetch", []string{"fetch"}, []string{"WebFetch"}},
-	{"web_search", []string{"fetch"}, []string{"WebSearch"}},
-}
-
 // withheldTools are those that claude-agent-acp is told not to offer to its model.
 func withheldTools(host agent.Host) (tools []string) {
-	for _, class := range classes {
-		if host.DeniedBy(class.name) != "" {
-			tools = append(tools, class.tools...)
+	for _, class := range agent.Classes {
+		if host.DeniedBy(class.Name) != "" {
+			tools = append(tools, class.ClaudeTools...)
 		}
 	}
 	return tools
@@ -38,12 +24,12 @@ func withheldTools(host agent.Host) (tools []string) {
 // have written the title, so a name never overrules a kind: it only narrows it.
 func (c *call) classes() []string {
 	var byKind, byName []string
-	for _, class := range classes {
-		if slices.Contains(class.kinds, c.Kind) {
-			byKind = append(byKind, class.name)
+	for _, class := range agent.Classes {
+		if slices.Contains(class.ACPKinds, c.Kind) {
+			byKind = append(byKind, class.Name)
 		}
-		if slices.ContainsFunc(class.tools, func(tool string) bool { return strings.EqualFold(tool, cmp.Or(c.Name, c.Title)) }) {
-			byName = append(byName, class.name)
+		if slices.ContainsFunc(class.ClaudeTools, func(tool string) bool { return strings.EqualFold(tool, cmp.Or(c.Name, c.Title)) }) {
+			byName = append(byName, class.Name)
 		}
 	}
 	var input struct{ Command json.RawMessage }
@@ -53,7 +39,7 @@ func (c *call) classes() []string {
 	case byKind != nil:
 		return byKind
 	case json.Unmarshal(c.Input, &input) == nil && given(input.Command):
-		return []string{"exec"}
+		return []string{agent.Exec}
 	}
 	return []string{""}
 }

@@ -69,8 +69,8 @@ func options(setup agent.Setup) claude.Options {
 	servers, _ := json.Marshal(map[string]map[string]server{
 		"mcpServers": {agent.ToolServer: {setup.Tools[0], setup.Tools[1:], true}},
 	})
-	if setup.Confined {
-		setup.Runtime.Args = append([]string{withoutShell}, setup.Runtime.Args...)
+	if setup.Confined { // or the model would first try the tools that it is denied
+		setup.Runtime.Args = append([]string{"--disallowedTools=" + strings.Join(agent.ClaudeShells, ",")}, setup.Runtime.Args...)
 	}
 	if setup.Brief { // or it could answer, and be stopped, before its own tools had done their work
 		setup.Env.Set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
@@ -106,24 +106,6 @@ func (c *conversation) permit(ctx context.Context, call claude.ToolCall) (claude
 		return claude.Decision{Reason: err.Error()}, nil
 	}
 	return claude.Decision{Allow: true}, nil
-}
-
-func class(tool string) string {
-	switch tool {
-	case "Bash", "PowerShell", "Monitor", "REPL":
-		return "exec"
-	case "Read", "Glob", "Grep":
-		return "read"
-	case "Write":
-		return "write"
-	case "Edit", "MultiEdit", "NotebookEdit":
-		return "edit"
-	case "WebFetch":
-		return "web_fetch"
-	case "WebSearch":
-		return "web_search"
-	}
-	return ""
 }
 
 func (c *conversation) ask(ctx context.Context, call claude.ToolCall, questions []claude.Question) (map[string]string, error) {

@@ -3,14 +3,21 @@ package claudecode
 import (
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/drover/drover/claude"
 	"github.com/drover/drover/internal/agent"
 )
 
-// withoutShell keeps a confined model from trying the tools that it would be denied first.
-const withoutShell = "--disallowedTools=Bash,PowerShell,Monitor,REPL"
+func class(tool string) string {
+	for _, class := range agent.Classes {
+		if slices.Contains(class.ClaudeTools, tool) {
+			return class.Name
+		}
+	}
+	return ""
+}
 
 // reach tells what a call touches. The zero value, for a tool that is not listed, means anything.
 func reach(call claude.ToolCall) agent.Reach {

@@ -1,0 +1,75 @@
+package approvals
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Operations returns exec.approval.* and policy.*.
+func (d *Desk) Operations() []api.Operation {
+	return []api.Operation{
+		api.Unary(wire.ListApprovals, "List what waits for a person, oldest first.", d.list),
+		api.Unary(wire.ResolveApproval, "Decide an approval, or answer a question.", d.resolve).ForOperator(),
+		api.Unary(wire.ListRulings, "List the latest decisions on commands and tool calls, oldest first.", d.history).ForOperator(),
+		api.Unary(wire.CheckPolicy, "Say which rule matches each part of a command, or why none does.", d.check),
+		api.Unary(wire.ListSavedRules, "List the rules that allow-always has saved.", d.listRules).ForOperator(),
+		api.Unary(wire.RemoveSavedRule, "Remove a saved rule.", d.removeRule).ForOperator(),
+	}
+}
+
+func (d *Desk) list(_ context.Context, call *api.Call, _ wire.None) (wire.Approvals[drover.Approval], error) {
+	waiting, err := store.Read(d.store, pending)
+	return wire.Approvals[drover.Approval]{Approvals: slices.DeleteFunc(waiting, func(a drover.Approval) bool { return !call.Sees(a.SessionKey) })}, err
+}
+
+func (d *Desk) resolve(_ context.Context, call *api.Call, in wire.Resolution) (drover.Approval, error) {
+	decision := drover.Decision(in.Decision)
+	if !slices.Contains([]drover.Decision{drover.AllowOnce, drover.AllowAlways, drover.Deny}, decision) {
+		return drover.Approval{}, wire.Refuse(wire.Invalid, "decision must be allow-once, allow-always or deny, not %.40q", in.Decision)
+	}
+	approval, err := d.read(in.ID)
+	if decision == drover.Deny {
+		in.Answers = nil
+	} else if err == nil && approval.Decision == "" {
+		err = checkAnswers(approval, in.Answers)
+	}
+	if err == nil {
+		by := "the operator"
+		if call.Client == wire.Elicitation {
+			by = "a person, in an MCP client's dialog"
+		}
+		approval, err = d.decide(in.ID, decision, in.Answers, fmt.Sprintf("%s (pid %d)", by, call.Process.PID))
+	}
+	// The same decision again is a retry of the call that made it.
+	if err == nil && (approval.Decision != decision || !maps.Equal(approval.Answers, in.Answers)) {
+		err = wire.Refuse(wire.Conflict, "approval %s has already ended: %s", approval.ID, approval.Decision)
+	}
+	return approval, err
+}
+
+func checkAnswers(approval drover.Approval, answers map[string]string) error {
+	var asked []string
+	for _, question := range approval.Questions {
+		asked = append(asked, question.Text)
+	}
+	for text, answer := range answers {
+		if strings.TrimSpace(answer) == "" {
+			return wire.Refuse(wire.Invalid, "the answer to %.200q is empty", text)
+		}
+		if !slices.Contains(asked, text) {
+			return wire.Refuse(wire.Invalid, "answers has %.200q, which was not asked; the questions are %q", text, asked)
+		}
+	}
+	if len(answers) == 0 && len(asked) > 0 {
+		return wire.Refuse(wire.Invalid, "a question needs answers, by its text: %q; deny leaves it to the agent", asked)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/wire"
+)
+
+// Permit implements agent.Host.
+func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
+	crashpoint.Reach(PermitAsked)
+	native := approvals.NativeCall{ToolCall: call, Session: s.key, Settings: func() (config.Settings, error) { return s.settingsFor(call) }}
+	if settings, err := native.Settings(); !settings.Policy.IsOn() {
+		return err
+	}
+	stored, err := s.host.readSession(s.key)
+	if err != nil {
+		return err
+	}
+	file, settings, _ := s.settings()          // native.Settings reports an error
+	runtime, _ := file.Runtime(stored.Runtime) // one that is gone adds nothing
+	native.Dir, native.Workspace, native.Env = stored.Dir, cmp.Or(stored.Granted.Workspace, stored.Dir), agent.Environment(runtime, stored.BaseEnv)
+	if r := s.host.activeRun(s.key); r != nil {
+		native.RunID = r.ID
+	}
+	s.host.mu.Lock()
+	env := slices.Concat(s.env, native.Env)
+	s.host.mu.Unlock()
+	native.Secrets = mask.NewSet(file.Secrets(settings, env.Get("HOME"), env))
+	return s.host.Approvals.Permit(ctx, native)
+}
+
+// settingsFor also says if a call's tool is turned off.
+func (s *session) settingsFor(call agent.ToolCall) (config.Settings, error) {
+	file, settings, err := s.settings()
+	if err != nil {
+		return settings, fmt.Errorf("%w; nothing runs until that is mended", err)
+	}
+	if err := s.permitConfined(file, call); err != nil {
+		return settings, err
+	}
+	if setting := cmp.Or(settings.DeniedNative(call.Class), settings.DeniedByName(call.Name)); setting != "" {
+		return settings, fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)
+	}
+	return settings, nil
+}
+
+// DeniedBy implements agent.Host.
+func (s *session) DeniedBy(class string) string {
+	_, settings, _ := s.settings() // with an error nothing starts, and Permit refuses
+	return settings.DeniedNative(class)
+}
+
+// Ask implements agent.Host.
+func (s *session) Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error) {
+	_, settings, _ := s.settings() // a question can do no harm
+	request := drover.Approval{Kind: approvals.KindQuestion, SessionKey: string(s.key), Questions: questions}
+	if r := s.host.activeRun(s.key); r != nil {
+		request.RunID = r.ID
+	}
+	request.ID = approvals.ID(string(s.key) + "/" + request.RunID + "/" + callID) // a later run may use a call's id again
+	for {
+		decided, err := s.host.Approvals.Ask(ctx, request, settings.Hosting.ApprovalTimeout)
+		if _, refused := errors.AsType[*wire.Refusal](err); err == nil || refused || ctx.Err() != nil {
+			return decided.Answers, err
+		}
+		time.Sleep(retryPause) // the question waits for the disk
+	}
+}
