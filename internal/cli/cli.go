@@ -63,10 +63,25 @@ func Main(args []string) int {
 }
 
 func execute(args []string) error {
+	root, understood := newRoot(), false
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if err != nil && !understood {
+		return exitError{exitUsage, fmt.Errorf("%w\nSee '%s --help'", err, command.CommandPath())}
+	}
+	return err
+}
+
+func newRoot() *cobra.Command {
 	a := &app{}
 	root := &cobra.Command{
-		Use:           "drover",
-		Short:         "Run the shell commands and terminals of AI agents, and do not lose them",
+		Use:   "drover",
+		Short: "Run the shell commands and terminals of AI agents, and do not lose them",
+		Example: `  drover install claude        # have Claude Code run its commands through drover
+  drover exec -d npm run dev   # start one yourself
+  drover ps                    # see what runs
+  drover doctor                # find what is wrong`,
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -75,21 +90,21 @@ func execute(args []string) error {
 	flags.StringVar(&a.home, "home", "", "the `folder` of drover's state (default $DROVER_HOME, else ~/.local/state/drover)")
 	flags.StringVar(&a.session, "session", "", "act for the session with this `key`, not as the operator")
 	flags.StringVar(&a.agent, "agent", "", "act for the agent with this `id`, not as the operator")
-	root.AddCommand(
-		a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.attach(), a.kill(), a.ui(),
-		a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.policy(), a.cron(), a.tasks(), a.inbox(), a.nodes(),
-		a.mcp(), a.call(), a.serve(), a.status(), a.restart(), a.stop(), versionCommand(),
-	)
-	root.AddCommand(a.token(), a.install(), a.uninstall(), a.hook())
-	root.AddCommand(a.config(), a.metrics())
-	understood := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
-	root.SetArgs(args)
-	command, err := root.ExecuteC()
-	if err != nil && !understood {
-		return exitError{exitUsage, fmt.Errorf("%w\nSee '%s --help'", err, command.CommandPath())}
+	cobra.CheckErr(root.MarkPersistentFlagDirname("home"))
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+		}
+		root.AddCommand(commands...)
 	}
-	return err
+	group("Commands and terminals", a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.attach(), a.kill(), a.ui())
+	group("Agents and their work", a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.cron(), a.tasks(), a.inbox())
+	group("Set-up", a.install(), a.uninstall(), a.doctor(), a.config(), a.policy(), a.token(), a.nodes())
+	group("The daemon", a.status(), a.restart(), a.stop(), a.serve(), a.service(), a.metrics())
+	root.AddCommand(a.mcp(), a.call(), a.hook(), versionCommand())
+	return root
 }
 
 // withClient adapts a function that needs a client to cobra.

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func walk(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+	for _, sub := range command.Commands() {
+		if !sub.Hidden {
+			walk(sub, visit)
+		}
+	}
+}
+
+func TestEveryCommandHasAnExampleAndCompletesItsIDs(t *testing.T) {
+	takesID := regexp.MustCompile(`\b(ID|KEY)\b`)
+	walk(newRoot(), func(command *cobra.Command) {
+		if command.Example == "" && !command.HasSubCommands() {
+			t.Errorf("%s has no example", command.CommandPath())
+		}
+		if takesID.MatchString(command.Use) && command.ValidArgsFunction == nil {
+			t.Errorf("%s does not complete its ids", command.CommandPath())
+		}
+	})
+}
+
+func TestTheExamplesAreUnderstood(t *testing.T) {
+	walk(newRoot(), func(command *cobra.Command) {
+		script, err := syntax.NewParser().Parse(strings.NewReader(command.Example), command.CommandPath())
+		if err != nil {
+			t.Fatal(err)
+		}
+		syntax.Walk(script, func(node syntax.Node) bool {
+			if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() == "drover" {
+				if err := understand(call.Args[1:]); err != nil {
+					t.Errorf("an example of %s: %v", command.CommandPath(), err)
+				}
+			}
+			return true
+		})
+	})
+}
+
+// understand parses a command line, and runs nothing.
+func understand(words []*syntax.Word) error {
+	var args []string
+	for _, word := range words {
+		arg, _ := expand.Literal(nil, word) // a substitution is an empty argument
+		args = append(args, arg)
+	}
+	root := newRoot()
+	walk(root, func(command *cobra.Command) { command.RunE = func(*cobra.Command, []string) error { return nil } })
+	root.SetArgs(args)
+	return root.Execute()
+}
