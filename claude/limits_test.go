@@ -88,6 +88,25 @@ func TestEndlessLineIsRefused(t *testing.T) {
 	wantError(t, err, claude.ErrProtocol, "more than 128 MiB")
 }
 
+func TestALineOf128MiBIsTheLongest(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes much memory")
+	}
+	const result = `{"type":"result"}` + "\n"
+	for _, extra := range []int{0, 1} {
+		process := &canned{onPrompt: func(stdout io.Writer) error {
+			_, err := io.WriteString(stdout, strings.Repeat(" ", 128<<20+extra-len(result))+result)
+			return err
+		}}
+		_, err := claude.Run(t.Context(), process.config(), claude.Prompt{Text: "hello"})
+		if extra == 0 {
+			check(t, err)
+		} else {
+			wantError(t, err, claude.ErrProtocol, "more than 128 MiB")
+		}
+	}
+}
+
 func TestIdleTimeoutIsTenMinutes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := (&canned{onPrompt: writes(`{"type":"result"}`)}).config()

@@ -150,6 +150,8 @@ func TestBadCredentialLaunchesNothing(t *testing.T) {
 		_, err := commandFor(t, claude.Config{Options: options})
 		wantError(t, err, nil, "cannot read the credential", want)
 	}
+	_, err := commandFor(t, claude.Config{Options: claude.Options{APIKey: give(strings.Repeat("k", 8192), nil)}})
+	check(t, err)
 }
 
 func TestCredentialReachesOnlyTheAPI(t *testing.T) {

@@ -146,14 +146,15 @@ func readOutput(stdout *bufio.Reader) (*output, error) {
 
 func readLine(r *bufio.Reader) ([]byte, error) {
 	var pieces [][]byte
-	for size := 0; size <= maxLine; {
+	for size := 0; ; {
 		piece, err := r.ReadSlice('\n')
-		if !errors.Is(err, bufio.ErrBufferFull) {
+		if size += len(piece); size > maxLine {
+			return nil, fmt.Errorf("it wrote a line of more than %d MiB", maxLine>>20)
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
 			return bytes.Join(append(pieces, piece), nil), err
 		}
-		pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
+		pieces = append(pieces, bytes.Clone(piece))
 	}
-	return nil, fmt.Errorf("it wrote a line of more than %d MiB", maxLine>>20)
 }
 
 // isObject looks only at how data begins.

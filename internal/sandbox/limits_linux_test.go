@@ -129,9 +129,9 @@ func TestTemporaryAndCacheFoldersArePrivate(t *testing.T) {
 	s.rights.Network = true
 	s.denies(`test -e $XDG_CACHE_HOME/c`)
 	s.rights.Network = false
-	must(t, Prune(s.state, time.Now()))
+	must(t, Prune(s.state, time.Now().Add(14*24*time.Hour-time.Hour)))
 	s.allows(`test -e $XDG_CACHE_HOME/c`)
-	must(t, Prune(s.state, time.Now().Add(cacheLife+time.Hour)))
+	must(t, Prune(s.state, time.Now().Add(14*24*time.Hour+time.Hour)))
 	s.denies(`test -e $XDG_CACHE_HOME/c`)
 }
 

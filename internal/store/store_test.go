@@ -160,9 +160,13 @@ func TestTheLongestPathWorks(t *testing.T) {
 		dir = filepath.Join(dir, strings.Repeat("x", 100))
 	}
 	check(t, os.MkdirAll(dir, 0o700))
-	s := opened(t, filepath.Join(dir, strings.Repeat("x", maxPath-len(dir)-1)))
+	longest := filepath.Join(dir, strings.Repeat("x", maxPath-len(dir)-1))
+	s := opened(t, longest)
 	check(t, execute(s, addEvent, "1"))
 	expect(t, s, 1)
+	if err := execute(opened(t, longest+"x"), addEvent, "1"); !strings.Contains(fmt.Sprint(err), "at most 504 bytes") {
+		t.Errorf("a longer one gives %v", err)
+	}
 }
 
 // A full disk makes SQLite end the transaction by itself, and run what follows outside any.

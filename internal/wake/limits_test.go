@@ -1,0 +1,20 @@
+package wake
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/wire"
+)
+
+func TestPast4096WaitingSessionsAnotherIsRefused(t *testing.T) {
+	w := Waker{waiters: map[sessionkey.Key]*waiter{}}
+	for n := range 4095 {
+		w.waiters[sessionkey.Key(fmt.Sprint(n))] = &waiter{}
+	}
+	if at, past := w.enlist(&waiter{}, "last", false), w.enlist(&waiter{}, "one more", false); at != nil || !errors.Is(past, wire.Limit) {
+		t.Errorf("the last gives %v, and one more %v", at, past)
+	}
+}
