@@ -20,8 +20,8 @@ func Probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	args := append(arguments(v, os.TempDir(), false)[1:], "/bin/sh", "-c", ":")
-	if output, err := exec.CommandContext(ctx, path, args...).CombinedOutput(); err != nil {
+	args := append(arguments(v, os.TempDir(), false), "/bin/sh", "-c", ":")
+	if output, err := exec.CommandContext(ctx, path, args[1:]...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s cannot make a sandbox (%w): %s", path, err, bytes.TrimSpace(output))
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -165,7 +166,7 @@ func run(ctx context.Context, defaults []string, argv ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.WaitDelay = append(defaults, os.Environ()...), time.Second
+	cmd.Env, cmd.WaitDelay = slices.Concat(defaults, os.Environ()), time.Second
 	output, err := cmd.CombinedOutput()
 	if said := strings.TrimSpace(string(output)); err != nil && said != "" {
 		err = errors.New(said)

@@ -40,7 +40,7 @@ func TestSystemdReadsTheUnitAsItWasMeant(t *testing.T) {
 	must(t, os.WriteFile(u.Path(), []byte(text), 0o644))
 	verify := func(env ...string) string {
 		cmd := exec.Command(testenv.Need(t, "systemd-analyze"), "verify", "--user", u.Path())
-		cmd.Env = append(env, "HOME="+dir, "XDG_RUNTIME_DIR="+dir)
+		cmd.Env = append([]string{"HOME=" + dir, "XDG_RUNTIME_DIR=" + dir}, env...)
 		output, err := cmd.CombinedOutput()
 		if err != nil {
 			t.Fatalf("%v: %s", err, output)
