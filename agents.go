@@ -18,13 +18,15 @@ type RunStatus string
 
 // The states of a run. Its task tells a cancellation and a timeout from other errors.
 const (
-	// RunAccepted is what SendPrompt gives, and RunStarted is only in events.
+	// RunAccepted means that it is queued.
 	RunAccepted RunStatus = "accepted"
-	RunStarted  RunStatus = "running"
+	RunRunning  RunStatus = "running"
 	// RunUnfinished is what a wait gives that ends before the run.
 	RunUnfinished RunStatus = "timeout"
 	RunOK         RunStatus = "ok"
 	RunError      RunStatus = "error"
+	// RunForbidden is what Spawn gives if a limit on sub-agents allows no more.
+	RunForbidden RunStatus = "forbidden"
 )
 
 // Run is a hosted agent's work on one message.

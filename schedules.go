@@ -85,7 +85,7 @@ type ScheduleRun struct {
 	ID         string `json:"runId"`
 	ScheduleID string `json:"jobId"`
 	TaskID     string `json:"taskId"`
-	// Status is RunOK or RunError, and before its end RunAccepted or RunStarted. TaskStatus says more.
+	// Status is RunOK or RunError, and before its end RunAccepted or RunRunning. TaskStatus says more.
 	Status     RunStatus  `json:"status"`
 	TaskStatus TaskStatus `json:"taskStatus"`
 	// DueAt is its occurrence. A run that was asked for has none.

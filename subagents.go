@@ -8,9 +8,6 @@ import (
 	"github.com/drover/drover/internal/wire"
 )
 
-// RunForbidden is what Spawn gives if a limit on sub-agents allows no more.
-const RunForbidden RunStatus = "forbidden"
-
 // Assignment is a task for a sub-agent.
 type Assignment struct {
 	// Task is its first message. It knows nothing else of its requester's conversation.
@@ -21,7 +18,7 @@ type Assignment struct {
 	// Wait is how long to wait for its reply, in whole seconds; it is then aborted.
 	// With zero Spawn returns at once, and the ending comes as a Notice.
 	Wait time.Duration
-	// Timeout is the run's life. Zero is the configured default.
+	// Timeout is the run's life. Zero is the configured default, and NoTimeout is no limit.
 	Timeout time.Duration
 	// DeleteAfter deletes its session when it has ended.
 	DeleteAfter bool

@@ -119,12 +119,12 @@ func (c *Client) CancelTask(ctx context.Context, id string) (*Cancellation, erro
 	return call[Cancellation](ctx, c, wire.CancelTask, wire.CancelID{ID: id})
 }
 
-// Audit is what in the ledger needs a person's attention.
-type Audit struct {
+// TaskAudit is what in the ledger needs a person's attention.
+type TaskAudit struct {
 	Findings []Finding `json:"findings"`
 }
 
-// Finding is one task of an Audit.
+// Finding is one task of a TaskAudit.
 type Finding struct {
 	// Code is stale, lost or undelivered.
 	Code   string `json:"code"`
@@ -132,7 +132,7 @@ type Finding struct {
 	Task   Task   `json:"task"`
 }
 
-// Audit finds stale, lost and undelivered tasks: at most the newest 200 of each.
-func (c *Client) Audit(ctx context.Context) (*Audit, error) {
-	return call[Audit](ctx, c, wire.AuditTasks, wire.None{})
+// AuditTasks finds stale, lost and undelivered tasks: at most the newest 200 of each.
+func (c *Client) AuditTasks(ctx context.Context) (*TaskAudit, error) {
+	return call[TaskAudit](ctx, c, wire.AuditTasks, wire.None{})
 }

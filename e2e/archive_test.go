@@ -28,9 +28,14 @@ func TestAFinishedChildIsArchivedAndThenPruned(t *testing.T) {
 	contains(t, b.cli("sessions", "--all").stdout, child.SessionKey)
 	contains(t, b.transcriptOf(child.SessionKey), "done")
 
+	b.alterDatabase(`INSERT INTO notices (id, session, task_id, client_pid, client_start, body)
+		VALUES ('late', ?1, '', 0, 0, json_object('id', 'late', 'sessionKey', ?1, 'text', 'Its service has ended.'))`, child.SessionKey)
 	age(ledger.Retention)
 	b.crash() // a daemon prunes as it starts
 	eventually(t, "the child to be pruned", func() bool { return listed(drover.SessionFilter{Archived: true}) == 1 })
 	equal(t, "its transcript", b.transcriptOf(child.SessionKey), "")
+	notices, err := b.op.Notices(b.ctx(), 0)
+	must(t, err)
+	equal(t, "the notices that nobody could read", len(notices), 0)
 	contains(t, b.transcriptOf("other"), "hello")
 }

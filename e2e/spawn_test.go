@@ -143,7 +143,9 @@ func TestHowAChildFails(t *testing.T) {
 func TestAChildsModelAndFolder(t *testing.T) {
 	b := newBox(t).hostFake(`agents: {defaults: {models: ["large"], model: "usual", subagents: {model: "small"}}}`)
 	m := b.mcp()
-	for model, want := range map[string]string{"large": "large true ", "other": "small false model not allowed: other", "a b": "small false invalid model: a b"} {
+	for model, want := range map[string]string{
+		"large": "large true ", "default": "small true ", "other": "small false model not allowed: other", "a b": "small false invalid model: a b",
+	} {
 		child := m.spawn("@@model", awaited, obj{"model": model})
 		warning, _, _ := strings.Cut(child.Warning, ",")
 		equal(t, "the result", fmt.Sprintf("%s %v %s", child.Reply, *child.ModelApplied, warning), want)

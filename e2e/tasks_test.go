@@ -170,7 +170,7 @@ func TestAuditFindsStaleLostAndUndeliveredTasks(t *testing.T) {
 	b := newLedgerBox(t)
 	findings := func(client *drover.Client) string {
 		t.Helper()
-		audit, err := client.Audit(b.ctx())
+		audit, err := client.AuditTasks(b.ctx())
 		must(t, err)
 		var found []string
 		for _, finding := range audit.Findings {

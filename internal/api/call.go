@@ -150,6 +150,12 @@ func newCall(request Request, named conversation) (*Call, error) {
 	return call, nil
 }
 
+// Configure sets Config, ConfigErr and Settings as they are now for the call's Session and Env.
+func (c *Call) Configure(file *config.File) {
+	c.Config, c.ConfigErr = file.Load()
+	c.Settings = c.Config.For(c.Session.Agent(), c.Env.Get)
+}
+
 // Sees reports whether the caller may see and act on the work of a session.
 func (c *Call) Sees(owner string) bool {
 	key := sessionkey.Key(owner)

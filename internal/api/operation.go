@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/args"
@@ -149,5 +150,11 @@ func (a *Answer) flatten() (wire.Answer[json.RawMessage], error) {
 	return wire.Answer[json.RawMessage]{Text: a.Text, Details: details}, err
 }
 
-// CodexResultChars is the length of text that Codex passes to its model whole.
-const CodexResultChars = 10_000
+// Codex yields a call at 30 s, cancels it at 300 s, and cuts long results.
+const (
+	CodexDefaultWait, CodexMaxWait = 25 * time.Second, 290 * time.Second
+	// CodexResultChars is the length of text that it passes to its model whole.
+	CodexResultChars = 10_000
+	// CodexOutputChars leaves room in that for the notes around some output or a reply.
+	CodexOutputChars = CodexResultChars - 3000
+)

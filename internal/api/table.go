@@ -122,8 +122,7 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 			"%s is for the operator: a caller that names no session or agent, and is not a command that drover runs", operation.Name)
 	}
 	call.lineage = t.lineage
-	call.Config, call.ConfigErr = t.config.Load()
-	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
+	call.Configure(t.config)
 	call.grant(request)
 	request.Peer.Guest.limit(call)
 	return operation, call, object, nil

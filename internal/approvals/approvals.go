@@ -12,7 +12,6 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/events"
-	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
@@ -42,8 +41,6 @@ type Desk struct {
 	store   *store.Store
 	events  *events.Log
 	waiters sync.Map // from a waiter's beacon to its approval's id
-	// startups has its Jobs once there is a guard.
-	startups launch.Startups
 }
 
 // New returns the approvals of a store.

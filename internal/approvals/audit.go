@@ -3,12 +3,12 @@ package approvals
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
 )
@@ -22,18 +22,11 @@ const (
 
 func now() drover.Instant { return drover.Instant(time.Now().UnixMilli()) }
 
-func cut(text string, chars int) string {
-	if start := fmt.Sprintf("%.*s", chars, text); len(start) < len(text) {
-		return start + "…"
-	}
-	return text
-}
-
 // audit adds to the trail, and drops its oldest entry if it is full.
 func audit(tx *store.Tx, about drover.Approval, outcome drover.Outcome, by string) error {
 	ruling := drover.Ruling{
 		At: now(), SessionKey: about.SessionKey, ToolName: about.ToolName, Dir: about.Dir, ApprovalID: about.ID, Decision: about.Decision,
-		Command: cut(cmp.Or(about.Command, string(about.Input)), rulingChars), Outcome: outcome, By: cut(by, rulingChars),
+		Command: output.Abridge(cmp.Or(about.Command, string(about.Input)), rulingChars), Outcome: outcome, By: output.Abridge(by, rulingChars),
 	}
 	if _, err := tx.Exec(`INSERT INTO rulings (body) VALUES (?)`, store.Encoded(ruling)); err != nil {
 		return err

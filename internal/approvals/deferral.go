@@ -219,8 +219,7 @@ func (g *Guard) launch(d *deferral, approval drover.Approval, plan Planner, deta
 	if d.env == nil {
 		call.Env = d.BaseEnv
 	}
-	call.Config, call.ConfigErr = g.Config.Load()
-	call.Settings = call.Config.For(d.Session.Agent(), call.Env.Get)
+	call.Configure(g.Config)
 	if approval.Decision == drover.Deny || approval.Decision == drover.Withdrawn {
 		return nil, g.conclude(judgement{}, approval)
 	}
@@ -306,7 +305,7 @@ func (g *Guard) close(tx *store.Tx, d *deferral, j *job.Job, refusal error, noti
 		return err
 	}
 	return g.Inbox.Post(tx, drover.Notice{
-		ID: noticeID(d.id), SessionKey: string(d.Session), Kind: KindExec, CreatedAt: now(),
+		ID: noticeID(d.id), SessionKey: string(d.Session), Kind: inbox.KindExec, CreatedAt: now(),
 		Text: fmt.Sprintf("The command (%s) that waited for approval %s has no session: %v.", shell.Name(approval.Command), d.id, refusal),
 	}, d.Client)
 }

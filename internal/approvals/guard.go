@@ -35,8 +35,9 @@ type Options struct {
 type Guard struct {
 	*Desk
 	Options
-	life context.Context //nolint:containedctx // the daemon's, which outlasts a call
-	plan Planner
+	life     context.Context //nolint:containedctx // the daemon's, which outlasts a call
+	plan     Planner
+	startups launch.Startups
 
 	mu   sync.Mutex
 	open map[string]*deferral // by approval
@@ -63,8 +64,7 @@ func (p *PendingError) Error() string { return "the command waits for approval "
 
 // NewGuard returns a guard that works until life ends. Resume it before its first use.
 func NewGuard(life context.Context, desk *Desk, options Options) *Guard {
-	desk.startups.Jobs = options.Jobs
-	return &Guard{Desk: desk, Options: options, life: life, open: map[string]*deferral{}}
+	return &Guard{Desk: desk, Options: options, life: life, startups: launch.Startups{Jobs: options.Jobs}, open: map[string]*deferral{}}
 }
 
 // Start is launch.Start under the caller's policy.

@@ -2,7 +2,6 @@ package approvals
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,8 +11,8 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/policy"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/wire"
@@ -73,7 +72,9 @@ func masked(a drover.Approval, secrets *mask.Set) drover.Approval {
 	return a
 }
 
-func (j judgement) shown(text string, chars int) string { return cut(j.secrets.Text(text), chars) }
+func (j judgement) shown(text string, chars int) string {
+	return output.Abridge(j.secrets.Text(text), chars)
+}
 
 func (j judgement) isListed() bool { return len(j.parts.Misses()) == 0 }
 
@@ -174,48 +175,4 @@ func refusalOf(a drover.Approval, fallback string, isListed bool) error {
 
 func (d *Desk) auditFallback(a drover.Approval, fallback string) error {
 	return d.audit(a, drover.Allowed, fmt.Sprintf("tools.exec.askFallback is %q", fallback))
-}
-
-// planToJudge plans a command that will not run now, with the PATH that it would have.
-func (d *Desk) planToJudge(ctx context.Context, call *api.Call, command wire.Command) (protocol.Start, error) {
-	if call.Settings.Policy.IsOn() {
-		if err := d.startups.Prepare(ctx, call, command); err != nil {
-			return protocol.Start{}, err
-		}
-	}
-	return launch.Plan(call, command)
-}
-
-// Foresee refuses a command that the policy would refuse now without asking.
-func (d *Desk) Foresee(call *api.Call, command wire.Command) error {
-	start, err := d.planToJudge(context.Background(), call, command)
-	if err != nil || !call.Settings.Policy.IsOn() {
-		return err
-	}
-	j, err := d.judgePlan(call, command, start)
-	if err == nil && j.outcome() == drover.Refused {
-		return j.refusal()
-	}
-	return err
-}
-
-func (d *Desk) check(ctx context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
-	if command.Node != "" {
-		return drover.Verdict{}, wire.Refuse(wire.Invalid, "policy.check takes no node; it knows only this machine's policy")
-	}
-	under := call.Settings.Policy
-	verdict := drover.Verdict{Outcome: drover.Refused, Security: under.Security(), Ask: under.Ask(), Parts: []drover.CommandPart{}}
-	if call.ConfigErr == nil && under.Security() == config.Deny {
-		return verdict, nil
-	}
-	start, err := d.planToJudge(ctx, call, command)
-	if err != nil {
-		return verdict, err
-	}
-	j, err := d.judgePlan(call, command, start)
-	verdict.Outcome = j.outcome()
-	for _, part := range j.parts {
-		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: j.shown(part.Text, partChars), Rule: part.Rule, Miss: j.shown(part.Miss, 2*partChars)})
-	}
-	return verdict, err
 }

@@ -107,7 +107,7 @@ func (a *app) auditTasks(asJSON *bool) *cobra.Command {
 		Use: "audit", Short: "Find stale, lost and undelivered tasks", Args: cobra.NoArgs,
 		Example: "  drover tasks audit",
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
-			audit, err := client.Audit(command.Context())
+			audit, err := client.AuditTasks(command.Context())
 			if err != nil {
 				return err
 			} else if *asJSON {

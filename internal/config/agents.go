@@ -24,6 +24,9 @@ const (
 	ACPKind    = "acp"
 )
 
+// DefaultModel is the name by which a caller asks for the configured model.
+const DefaultModel = "default"
+
 // Hosting is the settings of an agent's hosted sessions.
 type Hosting struct {
 	Runtime string

@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/store"
 )
 
@@ -75,7 +76,7 @@ func (s *Scheduler) abandon(tx *store.Tx, r *record, task drover.Task, status dr
 func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice drover.Notice) error {
 	run, state := r.entry(task), &r.State
 	run.JobID = notice.JobID
-	run.Summary, _ = hosting.Cut(notice.Text, summaryChars)
+	run.Summary, _ = output.Cut(notice.Text, summaryChars)
 	isReminder := r.Live.Payload.Kind == systemEvent && task.Status == drover.TaskSucceeded
 
 	state.RunID, state.RunningAt, r.Live = "", 0, nil
@@ -123,20 +124,11 @@ func outlook(r *record, task drover.Task) string {
 
 // entry describes the live run, whose task this is.
 func (r *record) entry(task drover.Task) drover.ScheduleRun {
-	run := drover.ScheduleRun{
-		ID: task.RunID, ScheduleID: r.ID, TaskID: task.ID, Status: drover.RunError, TaskStatus: task.Status,
+	return drover.ScheduleRun{
+		ID: task.RunID, ScheduleID: r.ID, TaskID: task.ID, Status: ledger.RunStatus(task.Status), TaskStatus: task.Status,
 		DueAt: r.Live.DueAt, RunAt: r.State.RunningAt, DurationMs: int64(max(task.EndedAt-r.State.RunningAt, 0)),
 		Error: task.Error, SessionKey: task.ChildSessionKey,
 	}
-	switch task.Status {
-	case drover.TaskQueued:
-		run.Status = drover.RunAccepted
-	case drover.TaskRunning:
-		run.Status = drover.RunStarted
-	case drover.TaskSucceeded:
-		run.Status = drover.RunOK
-	}
-	return run
 }
 
 // remember adds a run to the history. Those that gave a notice are counted apart, so

@@ -17,16 +17,12 @@ import (
 	"github.com/drover/drover/internal/wire"
 )
 
-// runtime is that of every run's task.
-const runtime = "cron"
-
 var errDepth = wire.Refuse(wire.Denied, "a sub-agent at this depth may not use schedules (agents.defaults.subagents.maxSpawnDepth)")
 
 // asOwner returns the call that a schedule's owner would make now, with what is stored of it.
 func (s *Scheduler) asOwner(r *record) *api.Call {
 	call := &api.Call{ID: r.State.RunID, Session: r.owner(), Dir: r.Dir, ClientDir: r.Dir, Env: r.BaseEnv, Umask: r.Umask, Granted: r.Granted}
-	call.Config, call.ConfigErr = s.Config.Load()
-	call.Settings = call.Config.For(call.Session.Agent(), call.Env.Get)
+	call.Configure(s.Config)
 	if call.Settings.Sandbox.Confines(true) { // a run is a delegate, even one that acts for its owner's session
 		call.Granted = sandbox.Configured(r.Granted, call.Settings.Sandbox, call.Env.Get("HOME"))
 	}
@@ -130,15 +126,10 @@ func (s *Scheduler) begin(tx *store.Tx, r *record, tooDeep bool) error {
 
 // newTask has neither the command nor the message, which the ledger does not hold.
 func (r *record) newTask() drover.Task {
-	task := drover.Task{
-		ID: ledger.TaskID(r.State.RunID), Runtime: runtime, Kind: r.Payload.Kind, SourceID: r.ID, RunID: r.State.RunID,
-		RequesterSessionKey: r.SessionKey, OwnerKey: r.SessionKey, ScopeKind: "session", AgentID: r.owner().Agent(), RequesterAgentID: r.owner().Agent(),
-		Label: r.Name, Status: drover.TaskQueued, DeliveryStatus: ledger.DeliveryNotApplicable, NotifyPolicy: "silent",
-		CreatedAt: r.State.RunningAt, LastEventAt: r.State.RunningAt,
-	}
-	task.Description = "Scheduled " + noun(task.Kind)
+	task := ledger.NewTask(ledger.RuntimeCron, r.Payload.Kind, r.State.RunID, r.owner(), r.State.RunningAt)
+	task.SourceID, task.Label, task.Description = r.ID, r.Name, "Scheduled "+noun(task.Kind)
 	if task.Kind == agentTurn {
-		task.Kind = hosting.TaskKind
+		task.Kind = ledger.KindAgent
 	}
 	return task
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/wire"
 )
@@ -19,10 +20,7 @@ const (
 	command     = "command"
 )
 
-const (
-	maxPayloadBytes = 32 << 10
-	defaultModel    = "default"
-)
+const maxPayloadBytes = 32 << 10
 
 // mergePayload applies changes to a payload, which is zero for a new schedule.
 func mergePayload(old, changes drover.Payload) (merged drover.Payload, err error) {
@@ -35,7 +33,7 @@ func mergePayload(old, changes drover.Payload) (merged drover.Payload, err error
 		Kind: kind, Text: cmp.Or(changes.Text, old.Text), Message: cmp.Or(changes.Message, old.Message), Command: cmp.Or(changes.Command, old.Command),
 		Model: cmp.Or(strings.TrimSpace(changes.Model), old.Model), TimeoutSeconds: cmp.Or(changes.TimeoutSeconds, old.TimeoutSeconds),
 	}
-	if merged.Model == defaultModel {
+	if merged.Model == config.DefaultModel {
 		merged.Model = ""
 	}
 	switch text := content(merged); {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -70,9 +70,7 @@ func runsAnswer(runs []drover.ScheduleRun, budget int) *api.Answer {
 
 func abridged(schedule drover.Schedule) drover.Schedule {
 	for _, text := range []*string{&schedule.Payload.Text, &schedule.Payload.Message, &schedule.Payload.Command, &schedule.State.LastError} {
-		if start, isCut := hosting.Cut(*text, shownChars); isCut {
-			*text = start + "…"
-		}
+		*text = output.Abridge(*text, shownChars)
 	}
 	return schedule
 }

@@ -88,10 +88,10 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	table := api.NewTable(file, gate, d.log)
 	tools.Register(table, d.jobs, watcher, d.tracker, guard)
 	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations(),
-		d.host.Operations(), d.approvals.Operations())...)
+		d.host.Operations(), guard.Operations())...)
 	d.cron.Start(ctx, d.host, guard, gate) // once the guard has resumed
 	table.Add(d.cron.Operations()...)
-	d.waker = &wake.Waker{Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, Jobs: d.jobs}
+	d.waker = &wake.Waker{Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, WillEnd: d.host.WillEnd}
 	table.Add(changes.Operation(), d.metricsOperation(table), d.waker.Operation())
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file

@@ -11,7 +11,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/wire"
@@ -76,7 +76,7 @@ func (f *Fleet) withErrands(ctx context.Context, call *api.Call, list drover.Lis
 func (e *errand) listRow(row drover.Job) drover.Job {
 	r := e.load()
 	row.Node, row.Owner, row.Workspace = r.node(), r.Session, r.Rights.Workspace
-	if row.Command, _ = hosting.Cut(r.Command, rowChars); len(row.Lingering) > 0 {
+	if row.Command, _ = output.Cut(r.Command, rowChars); len(row.Lingering) > 0 {
 		row.Status = drover.Lingering
 	}
 	return row

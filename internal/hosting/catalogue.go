@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
@@ -46,7 +47,7 @@ func (h *Host) patch(_ context.Context, call *api.Call, in wire.SessionPatch) (p
 		} else if s == nil {
 			s = newSession(key, origin)
 		}
-		if s.Label, s.Model = cmp.Or(strings.TrimSpace(in.Label), s.Label), cmp.Or(in.Model, s.Model); s.Model == defaultModel {
+		if s.Label, s.Model = cmp.Or(strings.TrimSpace(in.Label), s.Label), cmp.Or(in.Model, s.Model); s.Model == config.DefaultModel {
 			s.Model = ""
 		}
 		if in.SpawnedBy != "" {
@@ -62,13 +63,11 @@ func (h *Host) patch(_ context.Context, call *api.Call, in wire.SessionPatch) (p
 	return patched, err
 }
 
-const defaultModel = "default"
-
 func checkPatch(call *api.Call, key sessionkey.Key, in wire.SessionPatch) error {
 	switch {
 	case len(in.Label) > maxName:
 		return wire.Refuse(wire.Invalid, "label is longer than %d bytes", maxName)
-	case in.Model == "" || in.Model == defaultModel:
+	case in.Model == "" || in.Model == config.DefaultModel:
 		return nil
 	case call.ConfigErr != nil:
 		return wire.Refuse(wire.Invalid, "%v", call.ConfigErr)
@@ -138,4 +137,13 @@ func (h *Host) delete(ctx context.Context, call *api.Call, in wire.SessionKey) (
 	}
 	existed, err := h.Delete(ctx, key)
 	return wire.Deleted{OK: true, Key: string(key), Deleted: existed}, err
+}
+
+// Session returns a hosted session, or refuses as wire.NotFound.
+func (h *Host) Session(key sessionkey.Key) (drover.Session, error) {
+	s, err := h.readSession(key)
+	if err != nil {
+		return drover.Session{}, err
+	}
+	return s.Session, nil
 }

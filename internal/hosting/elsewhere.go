@@ -130,12 +130,3 @@ func (h *Host) cancelElsewhere(matches func(sessionkey.Key) bool) {
 		h.Log.Warn("cannot stop a session's command yet", "error", err)
 	}
 }
-
-// isService reports whether a task is a command that its session need not wait for.
-func (h *Host) isService(task drover.Task) bool {
-	if task.Node != "" {
-		return h.elsewhere.IsService(task.SourceID)
-	}
-	j := h.Jobs.Find(task.SourceID)
-	return j != nil && j.IsService()
-}

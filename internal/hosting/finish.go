@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
-	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/store"
 )
 
@@ -27,7 +26,7 @@ func (r *run) finish(failure error, hadTurn bool) {
 	status := drover.TaskSucceeded
 	if result.Status = drover.RunOK; failure != nil {
 		status, result.Status = cmp.Or(stop.Status, drover.TaskFailed), drover.RunError
-		result.Error, _ = Cut(r.secrets.Text(failure.Error()), maxErrorChars)
+		result.Error, _ = output.Cut(r.secrets.Text(failure.Error()), maxErrorChars)
 	}
 	if _, isLost := errors.AsType[lostError](failure); isLost {
 		status = drover.TaskLost
@@ -115,7 +114,7 @@ func (r *run) endTask(tx *store.Tx, status drover.TaskStatus, orphaned bool) err
 	default:
 		task.DeliveryStatus = ledger.DeliveryQueued
 		notice = &drover.Notice{
-			ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: "subagent", TaskID: task.ID,
+			ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: inbox.KindSubagent, TaskID: task.ID,
 			Text: Announcement(*task, result, r.Child.ReplyChars), CreatedAt: now(),
 		}
 	}
@@ -130,59 +129,4 @@ func (r *run) endTask(tx *store.Tx, status drover.TaskStatus, orphaned bool) err
 		err = h.Deliver(tx, *task, result, notice)
 	}
 	return err
-}
-
-func outcomeText(status drover.TaskStatus) string {
-	switch status {
-	case drover.TaskSucceeded:
-		return "completed"
-	case drover.TaskTimedOut:
-		return "timed out"
-	case drover.TaskCancelled:
-		return "was cancelled"
-	case drover.TaskLost:
-		return "was lost"
-	default:
-		return "failed"
-	}
-}
-
-// Announcement tells of a run's end. Its status is the run's, never what the agent says. The reply is last, since a result may cut it.
-func Announcement(task drover.Task, result drover.Run, replyChars int) string {
-	const errorChars = 1000
-	name := "Sub-agent"
-	if task.Runtime != "subagent" {
-		name = "The run"
-	}
-	if task.Label != "" {
-		name += fmt.Sprintf(" %q", task.Label)
-	}
-	text := fmt.Sprintf("%s %s (%s; run %s; session %s).", name, outcomeText(task.Status), Stats(result), result.ID, result.SessionKey)
-	if result.Error != "" {
-		text += fmt.Sprintf("\nError: %.*s", errorChars, result.Error)
-	}
-	return text + ReplyText(result, replyChars)
-}
-
-// Stats gives a run's time, tokens and cost in a few words.
-func Stats(result drover.Run) string {
-	usage := *cmp.Or(result.Usage, &drover.Usage{})
-	took := time.Duration(result.EndedAt-cmp.Or(result.StartedAt, result.EndedAt)) * time.Millisecond
-	return fmt.Sprintf("runtime %v, %d tokens in, %d out, cost $%.4f", took.Round(100*time.Millisecond),
-		usage.InputTokens+usage.CacheReadTokens+usage.CacheWriteTokens, usage.OutputTokens, usage.CostUSD)
-}
-
-// ReplyText is a run's reply as a paragraph, marked if it is partial or cut. It is "" if there is none.
-func ReplyText(result drover.Run, chars int) string {
-	reply, isCut := Cut(result.Reply, chars)
-	if isCut {
-		reply += "\n[The reply is cut here; sessions_history has more, unless its session was deleted.]"
-	}
-	switch {
-	case IsSilent(result.Reply):
-		return ""
-	case result.Partial:
-		return "\nPartial text, not a final answer:\n" + reply
-	}
-	return "\nIts reply:\n" + reply
 }

@@ -8,6 +8,7 @@
 package hosting
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -27,9 +28,6 @@ import (
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
 )
-
-// TaskKind is the kind of every run's task.
-const TaskKind = "agent"
 
 // retryPause is the time between attempts to store what the disk refused.
 const retryPause = 500 * time.Millisecond
@@ -76,7 +74,7 @@ func New(options Options) *Host {
 		settings, _ := h.Config.Load() // with an error the run fails as it starts
 		return settings.LaneSize(lane)
 	}
-	h.Ledger.SetWorker(TaskKind, worker{h})
+	h.Ledger.SetWorker(ledger.KindAgent, worker{h})
 	return h
 }
 
@@ -128,7 +126,7 @@ func (h *Host) adopt() error {
 		}
 	}
 	for _, key := range idle {
-		h.inTurn(key, func(s *session) {
+		h.queueUp(key, func(s *session) {
 			if err := s.openIdle(); err != nil {
 				h.Log.Warn("cannot take over an idle agent", "session", key, "error", err)
 			}
@@ -163,12 +161,14 @@ func (h *Host) persist(f func(*store.Tx) error) {
 
 // Prune deletes the runs whose tasks are pruned, and sessions that were archived as long ago.
 func (h *Host) Prune(now time.Time) error {
+	before := now.Add(-ledger.Retention).UnixMilli()
 	return h.Store.Write(func(tx *store.Tx) error {
-		_, err := tx.Exec(`
-			DELETE FROM runs WHERE ended_at < ?1;
-			DELETE FROM messages WHERE session IN (SELECT key FROM sessions WHERE archive_at < ?1);
-			DELETE FROM sessions WHERE archive_at < ?1`, now.Add(-ledger.Retention).UnixMilli())
-		return err
+		keys, err := store.All(tx, func(key *sessionkey.Key) []any { return []any{key} }, `SELECT key FROM sessions WHERE archive_at < ?`, before)
+		for _, key := range keys {
+			err = cmp.Or(err, h.erase(tx, key))
+		}
+		_, runsErr := tx.Exec(`DELETE FROM runs WHERE ended_at < ?`, before)
+		return cmp.Or(err, runsErr)
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -54,6 +55,33 @@ func (s *session) settingsFor(call agent.ToolCall) (config.Settings, error) {
 		return settings, fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)
 	}
 	return settings, nil
+}
+
+// permitConfined holds the agent's own tools, which run on the host, to the session's sandbox.
+func (s *session) permitConfined(file *config.Config, call agent.ToolCall) error {
+	stored, err := s.host.readSession(s.key)
+	if err != nil {
+		return err
+	}
+	rights, use := stored.rights(file), sandbox.Write
+	switch {
+	case !rights.Confined:
+		return nil
+	case !call.Reach.Known:
+		return fmt.Errorf("this call of %s would work outside the session's sandbox; use drover's exec, or give a file tool an absolute path", call.Name)
+	case (call.Class == agent.WebFetch || call.Class == agent.WebSearch) && !rights.Network:
+		return fmt.Errorf("%s is denied: the session's sandbox has no network", call.Name)
+	case call.Reach.Path == "":
+		return nil
+	case call.Reach.Below:
+		use = sandbox.Search
+	case call.Class == agent.Read:
+		use = sandbox.Read
+	}
+	if err := sandbox.Check(file.Home(), rights, use, call.Reach.Path); err != nil {
+		return fmt.Errorf("%s is denied: %w", call.Name, err)
+	}
+	return nil
 }
 
 // DeniedBy implements agent.Host.

@@ -6,10 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"time"
-	"unicode/utf8"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
@@ -33,6 +34,27 @@ type sessionRecord struct {
 	// Granted is what its first caller gave it. See rights.
 	Granted sandbox.Rights `json:"granted,omitzero"`
 	Remote  *Remote        `json:"remote,omitempty"`
+}
+
+// rights are what the session was given, within the configuration as it is now.
+func (s *sessionRecord) rights(file *config.Config) sandbox.Rights {
+	key := sessionkey.Key(s.Key)
+	if settings := file.For(key.Agent(), nil).Sandbox; settings.Confines(key.IsDelegate()) {
+		return sandbox.Configured(s.Granted, settings, s.BaseEnv.Get("HOME"))
+	}
+	return s.Granted
+}
+
+// checkRights refuses a run that would have more rights than its requester, or that could not be held to its own.
+func (s *sessionRecord) checkRights(file *config.Config, requester sandbox.Rights) error {
+	switch rights := s.rights(file); {
+	case !sandbox.Covers(requester, rights):
+		return wire.Refuse(wire.Denied, "the session %.200q has rights that this caller's sandbox lacks", s.Key)
+	case rights.Confined && s.Kind != config.ClaudeKind && s.Remote == nil: // another node checks its own runtime
+		return wire.Refuse(wire.Denied, "this session is confined, but the runtime %q cannot be: "+
+			"an ACP agent may use its own tools without asking; use a runtime of the kind %q", s.Runtime, config.ClaudeKind)
+	}
+	return nil
 }
 
 // phase is where a run that has not ended stands.
@@ -93,11 +115,7 @@ type record struct {
 }
 
 func findSession(q store.Querier, key sessionkey.Key) (*sessionRecord, error) {
-	found, err := store.Bodies[sessionRecord](q, `SELECT body FROM sessions WHERE key = ?`, key)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return &found[0], err
+	return store.First(store.Bodies[sessionRecord](q, `SELECT body FROM sessions WHERE key = ?`, key))
 }
 
 func (h *Host) readSession(key sessionkey.Key) (*sessionRecord, error) {
@@ -131,30 +149,30 @@ func changeSession(tx *store.Tx, key sessionkey.Key, change func(*sessionRecord)
 	return saveSession(tx, s)
 }
 
-func saveCheckpoint(tx *store.Tx, key sessionkey.Key, place agent.Checkpoint) error {
+func saveCheckpoint(tx *store.Tx, key sessionkey.Key, checkpoint agent.Checkpoint) error {
 	id := ""
-	if place.Process != nil {
-		id = place.Process.ID()
-		tx.OnCommit(func() { place.Process.Commit(place.Offset) })
+	if checkpoint.Process != nil {
+		id = checkpoint.Process.ID()
+		tx.OnCommit(func() { checkpoint.Process.Commit(checkpoint.Offset) })
 	}
-	_, err := tx.Exec(`UPDATE sessions SET checkpoint = ?, job = ?, stream_offset = ? WHERE key = ?`, string(place.State), id, place.Offset, key)
+	_, err := tx.Exec(`UPDATE sessions SET checkpoint = ?, job = ?, stream_offset = ? WHERE key = ?`, string(checkpoint.State), id, checkpoint.Offset, key)
 	return err
 }
 
 func (h *Host) readCheckpoint(key sessionkey.Key) (agent.Checkpoint, error) {
-	return store.Read(h.Store, func(q store.Querier) (place agent.Checkpoint, err error) {
+	return store.Read(h.Store, func(q store.Querier) (checkpoint agent.Checkpoint, err error) {
 		var state, id string
-		err = q.QueryRow(`SELECT coalesce(checkpoint, ''), job, stream_offset FROM sessions WHERE key = ?`, key).Scan(&state, &id, &place.Offset)
+		err = q.QueryRow(`SELECT coalesce(checkpoint, ''), job, stream_offset FROM sessions WHERE key = ?`, key).Scan(&state, &id, &checkpoint.Offset)
 		if errors.Is(err, sql.ErrNoRows) {
-			return place, noSession(key)
+			return checkpoint, noSession(key)
 		}
 		if state != "" {
-			place.State = json.RawMessage(state)
+			checkpoint.State = json.RawMessage(state)
 		}
 		if j := h.Jobs.Find(id); j != nil && !j.IsRemoved() {
-			place.Process = agent.Attach(j, place.Offset)
+			checkpoint.Process = agent.Attach(j, checkpoint.Offset)
 		}
-		return place, err
+		return checkpoint, err
 	})
 }
 
@@ -166,11 +184,7 @@ func queryRecords(q store.Querier, where string, args ...any) ([]record, error) 
 func liveRecords(q store.Querier) ([]record, error) { return queryRecords(q, `ended_at IS NULL`) }
 
 func findRecord(q store.Querier, id string) (*record, error) {
-	found, err := queryRecords(q, `id = ?`, id)
-	if len(found) == 0 {
-		return nil, err
-	}
-	return &found[0], err
+	return store.First(queryRecords(q, `id = ?`, id))
 }
 
 func saveRecord(tx *store.Tx, r *record) error {
@@ -202,7 +216,7 @@ func appendMessages(tx *store.Tx, r RunInfo, messages ...drover.Message) error {
 		if message.Role == drover.RoleTool {
 			limit = maxToolChars
 		}
-		if message.Text, message.Truncated = Cut(message.Text, limit); len(message.Input) > maxToolChars {
+		if message.Text, message.Truncated = output.Cut(message.Text, limit); len(message.Input) > maxToolChars {
 			message.Input, message.Truncated = nil, true
 		}
 		message.RunID, message.CreatedAt = r.ID, now()
@@ -217,14 +231,4 @@ func (h *Host) readMessages(clauses string, args ...any) ([]drover.Message, erro
 	return store.Read(h.Store, func(q store.Querier) ([]drover.Message, error) {
 		return store.All(q, func(m *drover.Message) []any { return []any{store.Decoded(m), &m.ID} }, `SELECT body, id FROM messages WHERE `+clauses, args...)
 	})
-}
-
-// Cut returns the first chars characters of a text, and whether there were more.
-func Cut(text string, chars int) (string, bool) {
-	end := 0
-	for ; chars > 0 && end < len(text); chars-- {
-		_, size := utf8.DecodeRuneInString(text[end:])
-		end += size
-	}
-	return text[:end], end < len(text)
 }

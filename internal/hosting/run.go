@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/store"
 )
@@ -88,15 +88,11 @@ func (h *Host) enlist(stored record, env shell.Env) {
 
 // hold keeps the notices of the prompt off the results of the turn's own tool calls.
 func (r *run) hold(notices []drover.Notice) {
-	var releases []func()
-	for _, notice := range notices {
-		releases = append(releases, r.host.Inbox.Hold(notice.ID))
+	ids := make([]string, len(notices))
+	for i, notice := range notices {
+		ids[i] = notice.ID
 	}
-	r.releaseHolds = sync.OnceFunc(func() {
-		for _, release := range releases {
-			release()
-		}
-	})
+	r.releaseHolds = r.host.Inbox.Hold(ids...)
 }
 
 func (r *run) work(ctx context.Context) {
@@ -124,9 +120,6 @@ func (r *run) work(ctx context.Context) {
 	}
 	if r.timer != nil {
 		r.timer.Stop()
-	}
-	if err == nil && r.unsaved != nil && r.Session.IsDelegate() { // its process goes first, and the result in its output with it
-		r.save(func(*store.Tx) error { return nil })
 	}
 	r.finish(err, hadTurn)
 	r.cancel(nil)
@@ -285,7 +278,7 @@ func (r *run) markRunning(tx *store.Tx, progress string) error {
 	if _, err := r.host.Ledger.Advance(tx, from, *task); err != nil || from != drover.TaskQueued {
 		return err
 	}
-	return r.host.publish(tx, r.record.Result, drover.RunStarted)
+	return r.host.publish(tx, r.record.Result, drover.RunRunning)
 }
 
 // follow stores what the agent does, each message with the place that it has reached.
@@ -315,11 +308,11 @@ func (r *run) follow(turn agent.Turn) {
 }
 
 // masked is for a checkpoint after the prompt has gone. It may quote the reply, or the input of a tool.
-func (r *run) masked(place agent.Checkpoint) agent.Checkpoint {
-	if state := r.secrets.JSON(place.State); state != nil { // without it the turn could not go on
-		place.State = state
+func (r *run) masked(checkpoint agent.Checkpoint) agent.Checkpoint {
+	if state := r.secrets.JSON(checkpoint.State); state != nil { // without it the turn could not go on
+		checkpoint.State = state
 	}
-	return place
+	return checkpoint
 }
 
 func (r *run) changeSaying(delta string, stored bool) {
@@ -329,7 +322,7 @@ func (r *run) changeSaying(delta string, stored bool) {
 		r.said++
 	}
 	if room := maxTextChars - r.saying.Len(); room > 0 {
-		delta, _ = Cut(delta, room)
+		delta, _ = output.Cut(delta, room)
 		r.saying.WriteString(delta)
 	}
 	r.mu.Unlock()
@@ -344,7 +337,7 @@ func (r *run) speech() (string, int) {
 }
 
 // conclude takes in the end of a turn. The next save stores it.
-func (r *run) conclude(place agent.Checkpoint, outcome agent.Outcome, failure error) {
+func (r *run) conclude(checkpoint agent.Checkpoint, outcome agent.Outcome, failure error) {
 	stored := &r.record
 	stored.Phase, stored.Result.Usage = holding, new(sum(stored.usage(), outcome.Usage))
 	if !strings.Contains(stored.Result.Warning, outcome.Warning) {
@@ -359,12 +352,7 @@ func (r *run) conclude(place agent.Checkpoint, outcome agent.Outcome, failure er
 		stored.Notices = nil
 	}
 	r.unsaved = func(tx *store.Tx) error {
-		return errors.Join(saveCheckpoint(tx, r.Session, r.masked(place)),
+		return errors.Join(saveCheckpoint(tx, r.Session, r.masked(checkpoint)),
 			changeSession(tx, r.Session, func(s *sessionRecord) { s.Usage = sum(s.Usage, outcome.Usage) }))
 	}
-}
-
-// IsSilent reports whether a reply is an agent's way to say nothing.
-func IsSilent(reply string) bool {
-	return slices.Contains([]string{"", "NO_REPLY", "HEARTBEAT_OK"}, strings.TrimSpace(reply))
 }

@@ -68,8 +68,8 @@ func (p place) leave() {
 	h.trim()
 }
 
-// inTurn has f run when it is its turn in a session.
-func (h *Host) inTurn(key sessionkey.Key, f func(*session)) {
+// queueUp has f run when it is its turn in a session.
+func (h *Host) queueUp(key sessionkey.Key, f func(*session)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.join(key).do(f)

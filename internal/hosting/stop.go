@@ -10,7 +10,6 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/job"
-	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
 )
@@ -142,7 +141,7 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 	}
 	outcome := make(chan error, 1)
 	// It takes its place first, so that no wake can slip in between.
-	h.inTurn(key, func(s *session) {
+	h.queueUp(key, func(s *session) {
 		s.cool()
 		_, err := h.Stop(context.Background(), orphaned, func(r RunInfo) bool { return r.Session != key && of(key)(r) })
 		h.killCommands(key)
@@ -165,11 +164,7 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 
 // erase deletes a session, its transcript and its notices.
 func (h *Host) erase(tx *store.Tx, key sessionkey.Key) error {
-	notices, err := store.Bodies[drover.Notice](tx, `SELECT body FROM notices WHERE session = ?`, key)
-	for _, notice := range notices {
-		err = errors.Join(err, h.Ledger.SetDelivery(tx, notice.TaskID, ledger.DeliveryQueued, ledger.DeliveryParentMissing), h.Inbox.Withdraw(tx, notice.ID))
-	}
-	_, deleteErr := tx.Exec(`DELETE FROM messages WHERE session = ?1; DELETE FROM sessions WHERE key = ?1`, key)
+	_, err := tx.Exec(`DELETE FROM messages WHERE session = ?1; DELETE FROM sessions WHERE key = ?1`, key)
 	tx.OnCommit(func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -177,5 +172,5 @@ func (h *Host) erase(tx *store.Tx, key sessionkey.Key) error {
 			s.env = nil
 		}
 	})
-	return errors.Join(err, deleteErr)
+	return errors.Join(err, h.Inbox.Orphan(tx, string(key)))
 }

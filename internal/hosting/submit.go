@@ -162,24 +162,23 @@ func prepareSession(tx *store.Tx, file *config.Config, r RunInfo, origin Origin)
 	return s, saveSession(tx, s)
 }
 
-func queuedTask(r RunInfo, task drover.Task, runtimeKind string) drover.Task {
-	task.ID, task.RunID, task.Kind, task.ScopeKind = ledger.TaskID(r.ID), r.ID, TaskKind, "session"
-	task.Status, task.DeliveryStatus, task.NotifyPolicy = drover.TaskQueued, ledger.DeliveryNotApplicable, "silent"
-	task.ChildSessionKey, task.AgentID, task.Node = string(r.Session), r.Session.Agent(), r.Node
-	task.CreatedAt, task.LastEventAt = now(), now()
+func queuedTask(r RunInfo, given drover.Task, runtimeKind string) drover.Task {
+	runtime, owner := cmp.Or(given.Runtime, ledger.RuntimeCLI), cmp.Or(sessionkey.Key(given.OwnerKey), r.Session)
 	if r.Child != nil {
-		task.Runtime, task.OwnerKey = "subagent", string(r.Child.Requester)
+		runtime, owner = ledger.RuntimeSubagent, r.Child.Requester
+	} else if given.Runtime == "" && runtimeKind == config.ACPKind {
+		runtime = ledger.RuntimeACP
+	}
+	task := ledger.NewTask(runtime, ledger.KindAgent, r.ID, owner, now())
+	task.ChildSessionKey, task.AgentID, task.Node = string(r.Session), r.Session.Agent(), r.Node
+	task.Label, task.SourceID, task.ParentTaskID = given.Label, given.SourceID, given.ParentTaskID
+	task.Description, task.RequesterSessionKey = cmp.Or(given.Description, "Agent turn"), cmp.Or(given.RequesterSessionKey, task.OwnerKey)
+	if r.Child != nil {
 		task.DeliveryStatus, task.NotifyPolicy = ledger.DeliveryPending, "done_only"
 		if r.Child.ParentRun != "" {
 			task.ParentTaskID = ledger.TaskID(r.Child.ParentRun)
 		}
-	} else if task.Runtime == "" && runtimeKind == config.ACPKind {
-		task.Runtime = config.ACPKind
 	}
-	task.Runtime, task.Description = cmp.Or(task.Runtime, "cli"), cmp.Or(task.Description, "Agent turn")
-	task.OwnerKey = cmp.Or(task.OwnerKey, string(r.Session))
-	task.RequesterSessionKey = cmp.Or(task.RequesterSessionKey, task.OwnerKey)
-	task.RequesterAgentID = sessionkey.Key(task.OwnerKey).Agent()
 	return task
 }
 
@@ -209,6 +208,15 @@ func (h *Host) Wait(ctx context.Context, id string, deadline time.Time) (drover.
 		result.Status, result.Reply = drover.RunUnfinished, ""
 	}
 	return result, nil
+}
+
+// Task returns the task of a run, by either's id, or nil.
+func (h *Host) Task(id string) (*drover.Task, error) {
+	task, err := store.Read(h.Store, func(q store.Querier) (*drover.Task, error) { return ledger.Find(q, id) })
+	if task == nil || task.Kind != ledger.KindAgent {
+		return nil, err
+	}
+	return task, nil
 }
 
 func noRun(id string) error { return wire.Refuse(wire.NotFound, "no run %.80q", id) }

@@ -37,8 +37,6 @@ type wakes struct {
 // errMerging says that a session's first notice is so new that more of its burst may follow.
 var errMerging = errors.New("the wake waits for more notices")
 
-func anyClient(inbox.Starter) bool { return true }
-
 // wakeSessions starts a turn of each idle session that has notices.
 func (h *Host) wakeSessions(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(mergeWindow) {
@@ -96,7 +94,7 @@ func (h *Host) wake(ctx context.Context, s sessionRecord) error {
 		return err
 	}
 	defer done()
-	notices, release, err := h.Inbox.Take(ctx, s.Key, wakeChars, anyClient)
+	notices, release, err := h.Inbox.Take(ctx, s.Key, wakeChars, inbox.ForAnyone)
 	defer release() // by then the run holds them itself
 	if len(notices) == 0 {
 		return err

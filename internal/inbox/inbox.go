@@ -5,6 +5,7 @@
 package inbox
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -103,6 +104,15 @@ func (in *Inbox) Withdraw(tx *store.Tx, id string) error {
 		return err
 	}
 	return in.events.Append(tx, notice.SessionKey, drover.Event{Type: drover.EventAck, Notice: &notice})
+}
+
+// Orphan removes the notices of a session that is being deleted.
+func (in *Inbox) Orphan(tx *store.Tx, session string) error {
+	notices, err := store.Bodies[drover.Notice](tx, `SELECT body FROM notices WHERE session = ?`, session)
+	for _, notice := range notices {
+		err = errors.Join(err, in.ledger.SetDelivery(tx, notice.TaskID, ledger.DeliveryQueued, ledger.DeliveryParentMissing), in.Withdraw(tx, notice.ID))
+	}
+	return err
 }
 
 func (in *Inbox) countOnCommit(tx *store.Tx, session string, change int) {

@@ -9,25 +9,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
 )
 
 // Retention is how long an ended task is kept.
 const Retention = 7 * 24 * time.Hour
-
-// The values of a task's DeliveryStatus.
-const (
-	DeliveryPending       = "pending"
-	DeliveryQueued        = "session_queued"
-	Delivered             = "delivered"
-	DeliveryFailed        = "failed"
-	DeliveryParentMissing = "parent_missing"
-	DeliveryNotApplicable = "not_applicable"
-)
 
 // Worker does the tasks of one kind.
 type Worker interface {
@@ -84,18 +73,14 @@ func Current[T any](ctx context.Context, l *Ledger, session string, read func() 
 	return read()
 }
 
-// TaskID returns the id of a run's task. It is derived, so a ledger that is rebuilt has the same ids.
-func TaskID(runID string) string {
-	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("drover:task:"+runID)).String()
-}
-
 // Find returns the task that has this task id or run id, or nil.
 func Find(q store.Querier, id string) (*drover.Task, error) {
-	tasks, err := store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE id = ?1 OR run_id = ?1`, id)
-	if len(tasks) == 0 {
-		return nil, err
-	}
-	return &tasks[0], err
+	return store.First(store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE id = ?1 OR run_id = ?1`, id))
+}
+
+// LiveOf returns the tasks of a session that have not ended.
+func LiveOf(q store.Querier, owner sessionkey.Key) ([]drover.Task, error) {
+	return store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE owner = ? AND ended_at IS NULL`, owner)
 }
 
 // Live returns the tasks that have not ended.

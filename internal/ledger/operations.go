@@ -91,7 +91,7 @@ func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (
 		if known := args.Of[wire.TaskFilter]().Schema().Properties[column].Enum; !slices.Contains(known, any(value)) {
 			return page, wire.Refuse(wire.Invalid, "%s must be one of %v, not %.40q", column, known, value)
 		}
-		if value == "cli" || value == string(drover.TaskSucceeded) { // most tasks are, so their indexes help least
+		if value == RuntimeCLI || value == string(drover.TaskSucceeded) { // most tasks are, so their indexes help least
 			s = s.where("likely("+column+" = ?)", value)
 		} else {
 			s = s.where(column+" = ?", value)
@@ -159,17 +159,17 @@ func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (
 	return drover.Cancellation{Found: true, Cancelled: task.Status == drover.TaskCancelled || !task.Status.Ended(), Task: task}, nil
 }
 
-func (l *Ledger) audit(ctx context.Context, call *api.Call, _ wire.None) (drover.Audit, error) {
+func (l *Ledger) audit(ctx context.Context, call *api.Call, _ wire.None) (drover.TaskAudit, error) {
 	visible, err := l.visibleTo(call)
 	if err != nil {
-		return drover.Audit{}, err
+		return drover.TaskAudit{}, err
 	}
-	return Current(ctx, l, "", func() (drover.Audit, error) { return l.findings(visible) })
+	return Current(ctx, l, "", func() (drover.TaskAudit, error) { return l.findings(visible) })
 }
 
-func (l *Ledger) findings(visible selection) (drover.Audit, error) {
+func (l *Ledger) findings(visible selection) (drover.TaskAudit, error) {
 	const maxLive = 100_000
-	audit := drover.Audit{Findings: []drover.Finding{}}
+	audit := drover.TaskAudit{Findings: []drover.Finding{}}
 	for _, check := range []struct {
 		code   string
 		among  selection

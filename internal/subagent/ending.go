@@ -8,6 +8,7 @@ import (
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/output"
 )
 
 // claim keeps a run's announcement from the caller's other results while this call may be about to give the same news.
@@ -53,6 +54,6 @@ func ending(task drover.Task, run drover.Run, replyChars int) (drover.Subagent, 
 		Status: run.Status, SessionKey: run.SessionKey, RunID: run.ID, Label: task.Label,
 		Warning: run.Warning, Error: run.Error, Partial: run.Partial, Usage: run.Usage,
 	}
-	details.Reply, details.Truncated = hosting.Cut(run.Reply, replyChars)
+	details.Reply, details.Truncated = output.Cut(run.Reply, replyChars)
 	return details, hosting.Announcement(task, run, replyChars)
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -69,16 +71,8 @@ func hasEnded(task drover.Task) bool { return task.Status.Ended() }
 
 // brief is a run without its reply.
 func brief(task drover.Task) (drover.Subagent, string) {
-	details := drover.Subagent{Status: drover.RunError, SessionKey: task.ChildSessionKey, RunID: task.RunID, Label: task.Label}
-	switch task.Status {
-	case drover.TaskQueued:
-		details.Status = drover.RunAccepted
-	case drover.TaskRunning:
-		details.Status = drover.RunStarted
-	case drover.TaskSucceeded:
-		details.Status = drover.RunOK
-	default:
-		details.Error = oneLine(task.Error)
+	details := drover.Subagent{
+		Status: ledger.RunStatus(task.Status), SessionKey: task.ChildSessionKey, RunID: task.RunID, Label: task.Label, Error: oneLine(task.Error),
 	}
 	took := cmp.Or(task.EndedAt.Time(), time.Now()).Sub(task.CreatedAt.Time()).Round(time.Second)
 	text := fmt.Sprintf("%s %s %v %s %q", task.RunID, task.Status, took, task.ChildSessionKey, cmp.Or(task.Label, oneLine(task.Description)))
@@ -91,11 +85,7 @@ func brief(task drover.Task) (drover.Subagent, string) {
 
 func oneLine(text string) string {
 	const chars = 120
-	line, isCut := hosting.Cut(strings.Join(strings.Fields(text), " "), chars)
-	if isCut {
-		line += "…"
-	}
-	return line
+	return output.Abridge(strings.Join(strings.Fields(text), " "), chars)
 }
 
 // page gathers the paragraphs of a result for as long as they fit. The first always does.
@@ -198,7 +188,7 @@ func (t tools) reportRuns(call *api.Call, results []drover.Run, claims []*claim)
 		}
 		if result.EndedAt == 0 {
 			run, _ := brief(task)
-			run.Status, run.Error = drover.RunStarted, ""
+			run.Status, run.Error = drover.RunRunning, ""
 			details.Status, details.Runs, live = drover.RunUnfinished, append(details.Runs, run), append(live, result.ID)
 		} else if run, text := ending(task, result, chars); endings.add(text) {
 			details.Runs = append(details.Runs, run)

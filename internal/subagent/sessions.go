@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/wire"
 )
@@ -115,9 +116,9 @@ func shorten(m *drover.Message, chars int) string {
 	if m.ToolName != "" || m.Role == drover.RoleTool {
 		chars = toolChars
 	}
-	text, isCut := hosting.Cut(text, chars)
+	text, isCut := output.Cut(text, chars)
 	if isCut {
-		m.Text, _ = hosting.Cut(m.Text, chars)
+		m.Text, _ = output.Cut(m.Text, chars)
 		m.Input, m.Truncated, text = nil, true, text+"… [cut]"
 	}
 	return "[" + label + "] " + text
@@ -175,7 +176,7 @@ func (t tools) planMessage(call *api.Call, id string, target drover.Session, mes
 		RunInfo: hosting.RunInfo{ID: id, Session: key, Lane: config.MainLane}, Prompt: message,
 		Task: drover.Task{Label: target.Label, RequesterSessionKey: string(call.Session)},
 	}
-	request.Task.Description, _ = hosting.Cut(call.Secrets().Text(message), taskChars)
+	request.Task.Description, _ = output.Cut(call.Secrets().Text(message), taskChars)
 	if target.SpawnedBy != string(call.Session) {
 		request.Prompt = fmt.Sprintf("[This message is from the session %q, not from a person.]\n%s", call.Session, message)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/wire"
 )
@@ -44,7 +45,7 @@ func (t tools) spawn(ctx context.Context, call *api.Call, in wire.Spawn) (*api.A
 		return nil, wire.NoFleet()
 	}
 	model, modelErr := settings.SubagentModel, error(nil)
-	if in.Model != "" {
+	if in.Model != "" && in.Model != config.DefaultModel {
 		if modelErr = settings.CheckModel(in.Model); modelErr == nil {
 			model = in.Model
 		}
@@ -97,7 +98,7 @@ func (t tools) planChild(call *api.Call, info hosting.RunInfo, model string, in 
 		origin.Dir, err = launch.Folder(call, in.Workdir)
 		err = cmp.Or(err, t.host.CheckRuntime(call.Config, origin))
 	}
-	description, _ := hosting.Cut(call.Secrets().Text(in.Task), taskChars)
+	description, _ := output.Cut(call.Secrets().Text(in.Task), taskChars)
 	return hosting.Request{RunInfo: info, Prompt: in.Task, Origin: origin, Task: drover.Task{Label: in.Label, Description: description}}, err
 }
 

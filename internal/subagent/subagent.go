@@ -56,8 +56,7 @@ type limits struct {
 func limitsOf(call *api.Call) limits {
 	l := limits{replyChars: call.Settings.PendingMaxOutputChars, defaultWait: 30 * time.Second, maxWait: 24 * time.Hour}
 	if call.Client == wire.Codex {
-		const replyChars = api.CodexResultChars - 3000 // the rest is for an error and the notes around it
-		l = limits{replyChars: min(l.replyChars, replyChars), defaultWait: 25 * time.Second, maxWait: 290 * time.Second}
+		l = limits{replyChars: min(l.replyChars, api.CodexOutputChars), defaultWait: api.CodexDefaultWait, maxWait: api.CodexMaxWait}
 	}
 	return l
 }

@@ -55,11 +55,9 @@ func limitsOf(call *api.Call) limits {
 		defaultWait: 30 * time.Second, maxWait: 10 * time.Minute,
 	}
 	if call.Client == wire.Codex {
-		// Codex yields a call at 30 s, cancels it at 300 s, and cuts long results.
-		const outputChars = api.CodexResultChars - 3000 // the rest is for the notes around it
 		l = limits{
-			resultChars: min(l.resultChars, outputChars), pageChars: min(l.pageChars, outputChars),
-			defaultWait: 25 * time.Second, maxWait: 290 * time.Second,
+			resultChars: min(l.resultChars, api.CodexOutputChars), pageChars: min(l.pageChars, api.CodexOutputChars),
+			defaultWait: api.CodexDefaultWait, maxWait: api.CodexMaxWait,
 		}
 	}
 	return l

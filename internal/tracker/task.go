@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	kind = "exec"
+	kind = ledger.KindExec
 	// noticeChars is how much of the output a notice has.
 	noticeChars = 400
 )
@@ -33,14 +33,10 @@ func runIDs(jobs []*job.Job) []string {
 
 // NewTask returns the task of a command that runs. It has OpenClaw's values, which programs compare.
 func NewTask(j jobdir.Record) drover.Task {
-	agent, started := sessionkey.Key(j.Session).Agent(), drover.Instant(j.StartedAt)
-	return drover.Task{
-		ID: ledger.TaskID(runID(j.ID)), Runtime: "cli", Kind: kind, SourceID: j.ID, RunID: runID(j.ID),
-		RequesterSessionKey: j.Session, OwnerKey: j.Session, ScopeKind: "session", AgentID: agent, RequesterAgentID: agent,
-		Label: "CLI command", Description: "Background CLI command", ProgressSummary: "Command running",
-		Status: drover.TaskRunning, DeliveryStatus: ledger.DeliveryNotApplicable, NotifyPolicy: "silent",
-		CreatedAt: started, StartedAt: started, LastEventAt: started,
-	}
+	task := ledger.NewTask(ledger.RuntimeCLI, kind, runID(j.ID), sessionkey.Key(j.Session), drover.Instant(j.StartedAt))
+	task.SourceID, task.Status, task.StartedAt = j.ID, drover.TaskRunning, task.CreatedAt
+	task.Label, task.Description, task.ProgressSummary = "CLI command", "Background CLI command", "Command running"
+	return task
 }
 
 // EndedTask adds a command's ending to its task.
@@ -101,7 +97,7 @@ func NoticeText(j *job.Job, s job.Snapshot) string {
 // Notice returns the notice of a command's task.
 func Notice(task drover.Task, text string) drover.Notice {
 	return drover.Notice{
-		ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: kind, Text: text,
+		ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: inbox.KindExec, Text: text,
 		TaskID: task.ID, JobID: task.SourceID, CreatedAt: drover.Instant(time.Now().UnixMilli()),
 	}
 }

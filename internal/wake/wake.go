@@ -16,7 +16,6 @@ import (
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/events"
 	"github.com/drover/drover/internal/inbox"
-	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sessionkey"
@@ -41,7 +40,8 @@ type Waker struct {
 	Ledger *ledger.Ledger
 	Inbox  *inbox.Inbox
 	Events *events.Log
-	Jobs   *job.Manager
+	// WillEnd is false for the task of a service.
+	WillEnd func(drover.Task) bool
 
 	mu       sync.Mutex
 	waiters  map[sessionkey.Key]*waiter // one that has been woken stays, for the next of its client to succeed
@@ -141,18 +141,13 @@ func (w *Waker) expectsNews(session sessionkey.Key, schedules bool) (bool, error
 		if expects || err != nil {
 			return expects, err
 		}
-		tasks, err := store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE owner = ? AND ended_at IS NULL`, session)
-		if slices.ContainsFunc(tasks, w.willEnd) || err != nil {
+		tasks, err := ledger.LiveOf(q, session)
+		if slices.ContainsFunc(tasks, w.WillEnd) || err != nil {
 			return true, err
 		}
 		err = q.QueryRow(`SELECT EXISTS (SELECT 1 FROM notices WHERE session = ?)`, session).Scan(&expects)
 		return expects, err
 	})
-}
-
-func (w *Waker) willEnd(task drover.Task) bool {
-	j := w.Jobs.Find(task.SourceID)
-	return j == nil || j.HasEnded() || !j.IsService()
 }
 
 // enlist makes a waiter the session's, and that of the other sessions of its client.

@@ -20,6 +20,7 @@ import (
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/store"
 )
 
@@ -86,7 +87,7 @@ func (o *Outbox) Queue(tx *store.Tx, task drover.Task, run drover.Run, notice *d
 		Status: task.Status, Error: run.Error, Partial: run.Partial, Usage: run.Usage,
 	}
 	if !hosting.IsSilent(run.Reply) {
-		data.Reply, data.Truncated = hosting.Cut(run.Reply, file.For(task.AgentID, nil).PendingMaxOutputChars)
+		data.Reply, data.Truncated = output.Cut(run.Reply, file.For(task.AgentID, nil).PendingMaxOutputChars)
 	}
 	kind := "agent.replied"
 	if data.Text = data.Reply; notice != nil {

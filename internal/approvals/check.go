@@ -1,0 +1,56 @@
+package approvals
+
+import (
+	"context"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/wire"
+)
+
+// planToJudge plans a command that will not run now, with the PATH that it would have.
+func (g *Guard) planToJudge(ctx context.Context, call *api.Call, command wire.Command) (protocol.Start, error) {
+	if call.Settings.Policy.IsOn() {
+		if err := g.startups.Prepare(ctx, call, command); err != nil {
+			return protocol.Start{}, err
+		}
+	}
+	return launch.Plan(call, command)
+}
+
+// Foresee refuses a command that the policy would refuse now without asking.
+func (g *Guard) Foresee(call *api.Call, command wire.Command) error {
+	start, err := g.planToJudge(context.Background(), call, command)
+	if err != nil || !call.Settings.Policy.IsOn() {
+		return err
+	}
+	j, err := g.judgePlan(call, command, start)
+	if err == nil && j.outcome() == drover.Refused {
+		return j.refusal()
+	}
+	return err
+}
+
+func (g *Guard) check(ctx context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
+	if command.Node != "" {
+		return drover.Verdict{}, wire.Refuse(wire.Invalid, "policy.check takes no node; it knows only this machine's policy")
+	}
+	under := call.Settings.Policy
+	verdict := drover.Verdict{Outcome: drover.Refused, Security: under.Security(), Ask: under.Ask(), Parts: []drover.CommandPart{}}
+	if call.ConfigErr == nil && under.Security() == config.Deny {
+		return verdict, nil
+	}
+	start, err := g.planToJudge(ctx, call, command)
+	if err != nil {
+		return verdict, err
+	}
+	j, err := g.judgePlan(call, command, start)
+	verdict.Outcome = j.outcome()
+	for _, part := range j.parts {
+		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: j.shown(part.Text, partChars), Rule: part.Rule, Miss: j.shown(part.Miss, 2*partChars)})
+	}
+	return verdict, err
+}
