@@ -114,10 +114,10 @@ func (c *Client) WaitAll(ctx context.Context, until Until, ids ...string) (*Resu
 	return c.process(ctx, wire.Process{Action: "wait", SessionIDs: ids, All: true}, until)
 }
 
-// Await is WaitAll for an onlooker. It returns no output and uses none up, a
+// Observe is WaitAll for an onlooker. It returns no output and uses none up, a
 // pattern matches anywhere in the log, prompts do not end it, and without a
 // Timeout it waits for ever.
-func (c *Client) Await(ctx context.Context, until Until, ids ...string) (*Result, error) {
+func (c *Client) Observe(ctx context.Context, until Until, ids ...string) (*Result, error) {
 	return call[Result](ctx, c, wire.AwaitExec, wire.Await{SessionIDs: ids, Until: until.arguments(), TimeoutMs: milliseconds(until.Timeout)})
 }
 

@@ -38,6 +38,9 @@ func (c *Client) Output(ctx context.Context, id string, offset int64, follow boo
 	}
 }
 
+// Size is a terminal's, in characters.
+type Size struct{ Cols, Rows int }
+
 // Streams connect a command to its caller. Each may be nil.
 type Streams struct {
 	// Stdin is copied to the command. Run does not wait for a Read that is blocked.
@@ -46,8 +49,8 @@ type Streams struct {
 	Stdout io.Writer
 	// Signals are passed to the command's foreground process group.
 	Signals <-chan os.Signal
-	// Sizes are the terminal's new columns and rows.
-	Sizes <-chan [2]int
+	// Sizes are passed to the command's terminal.
+	Sizes <-chan Size
 	// Asked is told the approval's id if the command waits for a person.
 	Asked func(id string)
 }
@@ -122,7 +125,7 @@ func (c *Client) passEvents(ctx context.Context, id string, streams Streams) {
 			}
 		case size, open := <-streams.Sizes:
 			if open {
-				input.Cols, input.Rows = &size[0], &size[1]
+				input.Cols, input.Rows = &size.Cols, &size.Rows
 			} else {
 				streams.Sizes = nil
 			}

@@ -71,7 +71,7 @@ func (p *person) start(line, until string) string {
 	p.t.Helper()
 	started, err := p.agent.Exec(p.ctx(), drover.Command{Line: line, Terminal: true}, drover.ExecOptions{Background: true})
 	must(p.t, err)
-	_, err = p.agent.Await(p.ctx(), drover.Until{Pattern: until}, started.ID)
+	_, err = p.agent.Observe(p.ctx(), drover.Until{Pattern: until}, started.ID)
 	must(p.t, err)
 	return started.ID
 }

@@ -107,7 +107,7 @@ func TestCrashAroundAReplyLosesNothingThatItCarries(t *testing.T) {
 			b := newLedgerBox(t)
 			m := b.mcp()
 			polled := m.start("echo line; read a")
-			_, err := b.op.Await(b.ctx(), drover.Until{Pattern: "line\n"}, polled)
+			_, err := b.op.Observe(b.ctx(), drover.Until{Pattern: "line\n"}, polled)
 			must(t, err)
 			noticed := b.leaveNotice("exit 1")
 			crashed := b.crashAt(point)

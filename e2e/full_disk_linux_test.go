@@ -45,7 +45,7 @@ func TestOnAFullDiskTheLedgerFallsBehindAndCatchesUp(t *testing.T) {
 			for _, id := range []string{early, late} {
 				_, err := b.op.Submit(b.ctx(), id, "", drover.Until{})
 				must(t, err)
-				_, err = b.op.Await(b.ctx(), drover.Until{}, id)
+				_, err = b.op.Observe(b.ctx(), drover.Until{}, id)
 				must(t, err)
 			}
 			_, err := b.op.Task(b.ctx(), "exec:"+late)
@@ -76,7 +76,7 @@ func TestStopKillLeavesNoKeeperOnAFullDisk(t *testing.T) {
 	b.tasksOf(b.op, drover.TaskFilter{})
 	fillDisk(t, disk)
 	b.spawn(testSession, "read a")
-	_, err := b.op.Await(b.ctx(), drover.Until{}, b.spawn(testSession, "exit 1"))
+	_, err := b.op.Observe(b.ctx(), drover.Until{}, b.spawn(testSession, "exit 1"))
 	must(t, err)
 	must(t, b.op.StopAll(b.ctx()))
 	b.awaitNoKeepers()

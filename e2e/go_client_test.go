@@ -50,7 +50,7 @@ func TestEveryTypedMethod(t *testing.T) {
 	equal(t, "Extend sets a deadline", ok(c.Extend(ctx, id, time.Hour)).DeadlineAt.Time().After(time.Now()), true)
 	equal(t, "Extend lifts it", ok(c.Extend(ctx, id, drover.NoTimeout)).DeadlineAt.Time().IsZero(), true)
 	ok(c.Signal(ctx, id, syscall.SIGKILL))
-	equal(t, "Await", ok(c.Await(ctx, drover.Until{}, id)).ExitSignal, "SIGKILL")
+	equal(t, "Observe", ok(c.Observe(ctx, drover.Until{}, id)).ExitSignal, "SIGKILL")
 
 	sleeper := func() string {
 		return ok(c.Exec(ctx, drover.Command{Line: "sleep 600"}, drover.ExecOptions{Background: true})).ID
@@ -184,7 +184,7 @@ func TestOutputFollowsAcrossACrashAndHoldsNothingUp(t *testing.T) {
 		must(t, err)
 		if got == nil {
 			release()
-			ok(c.Await(ctx, drover.Until{Timeout: patience}, id)) // while this reader reads nothing
+			ok(c.Observe(ctx, drover.Until{Timeout: patience}, id)) // while this reader reads nothing
 			b.crash()
 		}
 		got = append(got, chunk.Data...)

@@ -100,7 +100,7 @@ func (b *ledgerBox) task(id string) *drover.Task {
 // ended waits for a command's end, which the ledger must show from then on.
 func (b *ledgerBox) ended(id string) *drover.Task {
 	b.t.Helper()
-	_, err := b.op.Await(b.ctx(), drover.Until{}, id)
+	_, err := b.op.Observe(b.ctx(), drover.Until{}, id)
 	must(b.t, err)
 	task := b.task(id)
 	if !task.Status.Ended() {

@@ -40,7 +40,7 @@ func TestAfterAPowerCutTasksAreLostAndNoStrangerIsSignalled(t *testing.T) {
 		t.Run(how, func(t *testing.T) {
 			b := newLedgerBox(t)
 			id := b.spawn(testSession, "echo $$ >pid; echo kept; exec sleep 600")
-			_, err := b.op.Await(b.ctx(), drover.Until{Pattern: "kept"}, id)
+			_, err := b.op.Observe(b.ctx(), drover.Until{Pattern: "kept"}, id)
 			must(t, err)
 			shell, keeper := b.pidIn("pid"), b.keeperOf(id)
 			b.crash()
@@ -237,7 +237,7 @@ func TestALedgerThatIsLockedFailsNoCommandAndCatchesUp(t *testing.T) {
 
 	equal(t, "a poll's code", m.process("poll", polled).code(), 1)
 	late := m.start("exit 2")
-	_, err = b.op.Await(b.ctx(), drover.Until{}, late)
+	_, err = b.op.Observe(b.ctx(), drover.Until{}, late)
 	must(t, err)
 	contains(t, b.cli("status").stderr, "database is locked", "tasks and notices are late")
 	equal(t, "the notices meanwhile", about(m.exec("true").Notices), "")

@@ -80,9 +80,9 @@ type seat struct {
 	detachKey byte
 
 	mu    sync.Mutex
-	found [2]int // the command's size when the person came
-	shown [2]int // its size now
-	asked [2]int // the last one that the person's terminal gave it
+	found drover.Size // the command's size when the person came
+	shown drover.Size // its size now
+	asked drover.Size // the last one that the person's terminal gave it
 }
 
 // occupy returns when the command ends or the person leaves, with both terminals as they were.
@@ -95,7 +95,7 @@ func (s *seat) occupy(ctx context.Context, greeting string) (*drover.Result, err
 			return nil, err
 		}
 		if paint.Cols > 0 {
-			first := s.noteSize([2]int{paint.Cols, paint.Rows})
+			first := s.noteSize(drover.Size{Cols: paint.Cols, Rows: paint.Rows})
 			if first { // so a refusal leaves the terminal untouched
 				restore, err := takeTerminal(greeting)
 				if err != nil {
@@ -142,10 +142,10 @@ func takeTerminal(greeting string) (restore func(), err error) {
 	}, nil
 }
 
-func (s *seat) noteSize(size [2]int) (first bool) {
+func (s *seat) noteSize(size drover.Size) (first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if first = s.found == [2]int{}; first {
+	if first = s.found == (drover.Size{}); first {
 		s.found = size
 	}
 	s.shown = size
@@ -155,7 +155,7 @@ func (s *seat) noteSize(size [2]int) (first bool) {
 // fit gives the command the size of the person's terminal, if it has another.
 func (s *seat) fit(ctx context.Context) {
 	cols, rows, err := term.GetSize(syscall.Stdin)
-	size := [2]int{min(cols, terminal.MaxCols), min(rows, terminal.MaxRows)}
+	size := drover.Size{Cols: min(cols, terminal.MaxCols), Rows: min(rows, terminal.MaxRows)}
 	s.mu.Lock()
 	differs := err == nil && cols > 1 && rows > 0 && size != s.shown
 	if differs {
@@ -163,7 +163,7 @@ func (s *seat) fit(ctx context.Context) {
 	}
 	s.mu.Unlock()
 	if differs {
-		_, _ = s.client.Resize(ctx, s.id, size[0], size[1]) // the stream reports the ending that made it fail
+		_, _ = s.client.Resize(ctx, s.id, size.Cols, size.Rows) // the stream reports the ending that made it fail
 	}
 }
 
@@ -175,7 +175,7 @@ func (s *seat) giveSizeBack(ctx context.Context) {
 	if changed && ctx.Err() != nil { // otherwise the command has ended, or cannot be reached
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
 		defer cancel()
-		_, _ = s.client.Resize(ctx, s.id, found[0], found[1]) // it works on at any size
+		_, _ = s.client.Resize(ctx, s.id, found.Cols, found.Rows) // it works on at any size
 	}
 }
 

@@ -132,7 +132,7 @@ not 0 if a command ended first. It is 124 after --timeout. No output is used up.
 			return errors.New("--until-port must be from 1 to 65535, not 0")
 		}
 		until.Quiet, until.Timeout = time.Duration(quiet), time.Duration(timeout)
-		result, err := client.Await(command.Context(), until, ids...)
+		result, err := client.Observe(command.Context(), until, ids...)
 		if err != nil {
 			return err
 		}

@@ -184,13 +184,13 @@ func isNull(file *os.File) bool {
 	return err != nil || nullErr == nil && os.SameFile(info, null)
 }
 
-func terminalSizes() <-chan [2]int {
-	changes, sizes := make(chan os.Signal, 1), make(chan [2]int)
+func terminalSizes() <-chan drover.Size {
+	changes, sizes := make(chan os.Signal, 1), make(chan drover.Size)
 	signal.Notify(changes, syscall.SIGWINCH)
 	go func() {
 		for range changes {
 			if cols, rows, err := term.GetSize(syscall.Stdin); err == nil {
-				sizes <- [2]int{cols, rows}
+				sizes <- drover.Size{Cols: cols, Rows: rows}
 			}
 		}
 	}()
