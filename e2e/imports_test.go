@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"maps"
+	"os"
 	"os/exec"
 	"regexp"
 	"strings"
@@ -31,5 +33,41 @@ func TestImportsStayFew(t *testing.T) {
 				t.Errorf("%s imports %s", c.pkg, strings.Fields(line)[1])
 			}
 		}
+	}
+}
+
+// The table of packages in the manual is the rule: each imports only from its own layer and those below.
+func TestImportsPointDown(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../docs/architecture.md")
+	must(t, err)
+	_, table, _ := strings.Cut(string(manual), "\n| Layer |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	layers := map[string]int{}
+	for depth, row := range strings.Split(table, "\n") {
+		for _, name := range regexp.MustCompile("`([a-z0-9/]+)`").FindAllStringSubmatch(row, -1) {
+			layers[name[1]] = depth
+		}
+	}
+
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../...").Output()
+	must(t, err)
+	ours := regexp.MustCompile(`github\.com/drover/(?:drover/(?:internal/)?)?(\S+)`)
+	unseen := maps.Clone(layers)
+	for line := range strings.Lines(string(listing)) {
+		names := ours.FindAllStringSubmatch(line, -1)
+		importer := names[0][1]
+		if delete(unseen, importer); layers[importer] == 0 {
+			t.Errorf("%s is in no layer", importer)
+			continue
+		}
+		for _, imported := range names[1:] {
+			if layers[imported[1]] < layers[importer] {
+				t.Errorf("%s imports %s, which is above it", importer, imported[1])
+			}
+		}
+	}
+	for name := range unseen {
+		t.Errorf("%s is in a layer, but is no package", name)
 	}
 }
