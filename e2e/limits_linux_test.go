@@ -4,10 +4,14 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/drover/drover"
 )
 
 // A limit is one of docs/limits.md that refuses. try returns the refusal, or "".
@@ -195,4 +199,66 @@ func TestLimitOnPostsThatWait(t *testing.T) {
 	m.spawn("@@say x", awaited)
 	r.next() // and it is not answered
 	r.awaitDelivery(m.spawn("@@say y", awaited).RunID, "failed")
+}
+
+func TestLimitOnAttemptsToPost(t *testing.T) {
+	r := newReceiver(t)
+	child := r.mcp().spawn("@@say x", awaited)
+	r.next()
+	for attempt := 35; attempt <= 36; attempt++ {
+		r.crash()
+		r.alterDatabase(`UPDATE posts SET attempts = ?, due_at = 0`, attempt-1)
+		r.daemon()
+		r.next().status <- http.StatusInternalServerError
+		db := r.database()
+		eventually(t, "the attempt to be stored", func() bool {
+			var stored int
+			must(t, db.QueryRow(`SELECT count(*) FROM posts WHERE attempts = ?`, attempt).Scan(&stored))
+			return attempt == 36 || stored == 1
+		})
+	}
+	r.awaitDelivery(child.RunID, "failed")
+}
+
+// Drover-Elapsed stands for the time that is too long to wait for.
+func TestLimitOnWaitsForARunOrANotice(t *testing.T) {
+	b := newBox(t).hostFake("")
+	pause, reached, resume := b.pause()
+	run := b.send("main", pause+"@@say x")
+	reached()
+	defer resume()
+	h := b.plainHTTP()
+	const day, left = 24 * time.Hour, 200 * time.Millisecond
+	for operation, arguments := range map[string]obj{"agent.wait": {"runId": run}, "inbox.wait": {}} {
+		arguments["timeoutMs"] = 2 * day.Milliseconds()
+		began := time.Now()
+		equal(t, operation+"'s refusal", h.refusal(operation, arguments, fmt.Sprint("Drover-Elapsed: ", (day-left).Milliseconds())), "")
+		equal(t, operation+" lasts to the end of the day", time.Since(began) >= left, true)
+	}
+}
+
+func TestLimitOnHeadersOverTCP(t *testing.T) {
+	b := newRemoteBox(t, onLoopback)
+	token := bearer(b.token("a"))
+	b.expect(http.StatusOK, "pid", getStatus, "", token, "Filler: "+letters(127<<10))
+	conn := b.dial()
+	fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: localhost\r\n%s\r\nFiller: %s\r\n\r\n", token, letters(132<<10)) // net/http allows 4 KiB more
+	answer, _ := io.ReadAll(conn)                                                                               // the unread part may reset it
+	contains(t, string(answer), "431")
+}
+
+func TestLimitOnTheWaitForANode(t *testing.T) {
+	f := newFleet(t)
+	big, m := f.worker("big", `maxRunning: 1`), f.laptop.mcp()
+	hold, release := big.hold()
+	m.start(hold, on("big"))
+	within, past := m.exec("true", on("big"), obj{"yieldMs": 10}).ID, m.exec("true", on("big"), obj{"yieldMs": 10}).ID
+	f.laptop.crash()
+	for id, age := range map[string]time.Duration{within: 24*time.Hour - 10*time.Minute, past: 24 * time.Hour} {
+		f.laptop.alterDatabase(`UPDATE fleet_errands SET body = json_set(body, '$.createdAt', body ->> 'createdAt' - ?) WHERE id = ?`, age.Milliseconds(), id)
+	}
+	f.laptop.join()
+	contains(t, f.laptop.awaitTask(past, drover.TaskFailed).Error, "had room for 24h")
+	release()
+	f.laptop.awaitTask(within, drover.TaskSucceeded)
 }

@@ -32,6 +32,27 @@ func TestLimitsOnFiles(t *testing.T) {
 	}
 }
 
+func TestLimitsOnANode(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	for last, members := range map[int]func(int) string{
+		48: func(bytes int) string { return fmt.Sprintf("name: %q", strings.Repeat("n", bytes)) },
+		63: func(bytes int) string { return fmt.Sprintf("labels: {a: %q}", strings.Repeat("v", bytes)) },
+		64: func(count int) (labels string) {
+			for i := range count {
+				labels += fmt.Sprintf("l%d: 'v', ", i)
+			}
+			return "labels: {" + labels + "}"
+		},
+	} {
+		for _, n := range []int{last, last + 1} {
+			save(t, path, "{fleet: {url: 'nats://localhost', "+members(n)+"}}")
+			if _, err := NewFile(path).Load(); (err != nil) != (n > last) {
+				t.Errorf("%.20s with %d gives %v", members(n), n, err)
+			}
+		}
+	}
+}
+
 func TestNumbersAreBroughtIntoTheirRange(t *testing.T) {
 	of := func(c *Config) Settings { return c.For("main", environment()) }
 	const exec, agents = "tools.exec.", "agents.defaults."

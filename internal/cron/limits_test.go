@@ -40,6 +40,18 @@ func TestLimitsOnASchedule(t *testing.T) {
 	})
 }
 
+func TestThe2000thScheduleIsTheLast(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, r *rig) {
+		must(t, r.options.Store.Write(func(tx *store.Tx) error {
+			_, err := tx.Exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1999)
+				INSERT INTO schedules SELECT i, i, NULL, 0, NULL, '{}' FROM n`)
+			return err
+		}))
+		r.add(everyMinute, reminder)
+		r.refuses(wire.AddSchedule, "'schedule': {'at': '1h'}, 'payload': {'text': 'x'}", wire.Limit, "too many schedules")
+	})
+}
+
 func TestRetiredSchedulesStayAWeekAndAThousandAtMost(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
 		// They are retired a millisecond apart, and only the first is past a limit.

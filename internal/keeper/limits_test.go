@@ -2,7 +2,9 @@ package keeper
 
 import (
 	"slices"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/drover/drover/internal/keeper/protocol"
 )
@@ -22,5 +24,14 @@ func TestUnreadInputIsBounded(t *testing.T) {
 		if replies := in.calls.takeUnsent(); len(in.queue) != len(sizes) || len(replies) != 1 || replies[0].Error == "" {
 			t.Errorf("%s: %d wait, and the replies are %+v", name, len(in.queue), replies)
 		}
+	}
+}
+
+func TestAKeeperHoldsAnEndingThatTheDiskRefusedForADay(t *testing.T) {
+	k := keeper{command: &command{storeErr: syscall.ENOSPC}, signals: &signals{}}
+	k.command.state.DoneAt = 1
+	end := time.UnixMilli(1).Add(24 * time.Hour)
+	if before, at := k.finished(end.Add(-time.Millisecond), &events{}), k.finished(end, &events{}); before || !at {
+		t.Errorf("it leaves just before: %t, and then: %t", before, at)
 	}
 }

@@ -1,0 +1,64 @@
+package fleet
+
+import (
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/wire"
+)
+
+func TestLimits(t *testing.T) {
+	s, err := store.Open(filepath.Join(t.TempDir(), "db"), slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	// addTo adds an errand of one byte to those that are there.
+	addTo := func(live, bytes int) error {
+		f := &Fleet{errands: errands{byID: map[string]*errand{}, byCall: map[callKey]*errand{}}}
+		f.Store = s
+		f.errands.live.Store(int64(live))
+		f.errands.orderBytes.Store(int64(bytes))
+		_, _, err := f.add(record{Order: &order{Spawn: &wire.Spawn{Task: "x"}}}, nil)
+		return err
+	}
+	for _, c := range []struct {
+		last    int
+		refusal error
+		try     func(int) error
+	}{
+		{10_000, wire.Limit, func(errands int) error { return addTo(errands-1, 0) }},
+		{256 << 20, wire.Limit, func(bytes int) error { return addTo(0, bytes-1) }},
+		{16, wire.Invalid, func(terms int) error {
+			_, err := parseSelector(strings.Repeat(",a=b", terms)[1:])
+			return err
+		}},
+	} {
+		if at, past := c.try(c.last), c.try(c.last+1); at != nil || !errors.Is(past, c.refusal) {
+			t.Errorf("%d gives %v, and one more %v", c.last, at, past)
+		}
+	}
+}
+
+func TestAnEndedErrandStaysAsLongAsALocalCommand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for stays, isRead := range map[time.Duration]bool{time.Hour: true, 7 * 24 * time.Hour: false} {
+			r := record{CleanupMs: time.Hour.Milliseconds(), Standing: standing{Phase: ended, Exit: &jobdir.Exit{At: int64(now())}}}
+			if isRead {
+				r.ReadAt = now()
+			}
+			time.Sleep(stays - time.Millisecond)
+			before := r.isSpent()
+			if time.Sleep(time.Millisecond); before || !r.isSpent() {
+				t.Errorf("it is spent just before %v: %t, and then: %t", stays, before, r.isSpent())
+			}
+		}
+	})
+}
