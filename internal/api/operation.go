@@ -152,7 +152,8 @@ func (a *Answer) flatten() (wire.Answer[json.RawMessage], error) {
 
 // Codex yields a call at 30 s, cancels it at 300 s, and cuts long results.
 const (
-	CodexDefaultWait, CodexMaxWait = 25 * time.Second, 290 * time.Second
+	CodexDefaultWait = 25 * time.Second
+	CodexMaxWait     = 290 * time.Second
 	// CodexResultChars is the length of text that it passes to its model whole.
 	CodexResultChars = 10_000
 	// CodexOutputChars leaves room in that for the notes around some output or a reply.

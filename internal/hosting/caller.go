@@ -31,7 +31,7 @@ func OriginOf(call *api.Call) (Origin, error) {
 
 // Lifetime sets a run's timeout from an argument, in seconds, or else from the configuration.
 func (r *RunInfo) Lifetime(argument string, seconds *float64, settings config.Hosting) error {
-	if r.TimeoutMs, r.Timer = settings.RunTimeout.Milliseconds(), DefaultTimer; seconds == nil {
+	if r.TimeoutMs, r.Timer = settings.RunTimeout.Milliseconds(), defaultTimer; seconds == nil {
 		return nil
 	} else if *seconds < 0 {
 		return wire.Refuse(wire.Invalid, "%s must be seconds, or 0 for no limit, not %v", argument, *seconds)

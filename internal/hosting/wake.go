@@ -107,7 +107,7 @@ func (h *Host) wake(ctx context.Context, s sessionRecord) error {
 		_, err := h.SubmitIn(tx, Request{
 			RunInfo: RunInfo{
 				ID: uuid.NewString(), Session: key, Lane: config.MainLane, IsWake: true, Deliver: s.Delivers,
-				TimeoutMs: file.For(key.Agent(), nil).Hosting.RunTimeout.Milliseconds(), Timer: DefaultTimer,
+				TimeoutMs: file.For(key.Agent(), nil).Hosting.RunTimeout.Milliseconds(), Timer: defaultTimer,
 			},
 			Prompt: wakePrompt(notices, false), notices: withoutText(notices), Task: drover.Task{Label: "Wake"},
 		})
@@ -118,8 +118,8 @@ func (h *Host) wake(ctx context.Context, s sessionRecord) error {
 	})
 }
 
-// DefaultTimer names the setting that gives a run its life, unless its caller does.
-const DefaultTimer = "agents.defaults.timeoutSeconds"
+// defaultTimer names the setting that gives a run its life, unless its caller does.
+const defaultTimer = "agents.defaults.timeoutSeconds"
 
 // countWake lengthens the chain if the wake is for work that began since the last
 // one. The children of one turn can so end one by one, however many they are.
