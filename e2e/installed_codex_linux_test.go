@@ -60,6 +60,7 @@ env_key = "OPENAI_API_KEY"
 	said := b.install("install", "codex", "--trust")
 	contains(t, said, "OUR_TOKEN")
 	omits(t, said, "failed", "bubblewrap")
+	contains(t, b.readAtHome(".codex/config.toml"), "tool_timeout_sec = 300")
 
 	// Codex's first turn would go ahead without a server that takes a second to answer.
 	daemon := b.daemon()

@@ -32,6 +32,7 @@ func codex(env shell.Env) client {
 				include(d, entry+".omit_tools_from", "deferred")
 				propose(d, entry+".required", true) // or else the first turn goes ahead without it after a second
 				propose(d, entry+".startup_timeout_sec", 60)
+				propose(d, entry+".tool_timeout_sec", 300) // above the longest wait; older versions give a call 60 or 120
 				if s.Trust {
 					d.Set(entry+".default_tools_approval_mode", "approve")
 				}
