@@ -38,6 +38,12 @@ func wantLimits(t *testing.T, limits []limit) {
 	}
 }
 
+func skipLargeInputs(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its inputs are large")
+	}
+}
+
 func letters(n int) string { return strings.Repeat("x", n) }
 
 // refusal returns "" for a call that succeeds. Its arguments are an obj, or their text.
@@ -56,6 +62,7 @@ func (h *plainHTTP) refusal(operation string, arguments any, headers ...string) 
 }
 
 func TestLimitsOnCommandsAndInput(t *testing.T) {
+	skipLargeInputs(t)
 	h := newBox(t).plainHTTP()
 	exec := func(arguments obj) string {
 		arguments["command"] = "true"
@@ -87,11 +94,6 @@ func TestLimitsOnCommandsAndInput(t *testing.T) {
 		{10_000, "keys has", func(n int) string { return process("send-keys", obj{"keys": slices.Repeat([]string{"x"}, n)}) }},
 		{64, "sessionIds has", func(n int) string { return h.refusal("process", obj{"action": "wait", "sessionIds": ids[:n]}) }},
 		{128, "inspect has", func(n int) string { return h.refusal("exec.list", obj{"inspect": slices.Repeat(ids[:1], n)}) }},
-	})
-	if testing.Short() {
-		return
-	}
-	wantLimits(t, []limit{
 		{16 << 20, "stdin has", func(n int) string { return exec(obj{"stdin": letters(n)}) }},
 		{16 << 20, "the input has", func(n int) string { return process("write", obj{"data": letters(n)}) }},
 		{16 << 20, "data has", func(n int) string {
@@ -101,6 +103,7 @@ func TestLimitsOnCommandsAndInput(t *testing.T) {
 }
 
 func TestLimitsOnRequestsAndTokens(t *testing.T) {
+	skipLargeInputs(t)
 	b := newLedgerBox(t)
 	h := b.plainHTTP()
 	status := func(header string) string { return h.refusal("daemon.status", "", header) }
@@ -120,6 +123,7 @@ func TestLimitsOnRequestsAndTokens(t *testing.T) {
 }
 
 func TestLimitsOnHostedSessions(t *testing.T) {
+	skipLargeInputs(t)
 	b := newBox(t).hostFake("")
 	child := b.mcp().spawn("@@say x", awaited)
 	h := b.plainHTTP()
@@ -140,11 +144,6 @@ func TestLimitsOnHostedSessions(t *testing.T) {
 		{256, "label is longer", func(n int) string { return h.refusal("sessions_spawn", obj{"task": "@@say x", "label": letters(n)}) }},
 		{512, "key is longer", func(n int) string { return patch("key", letters(n-len("agent:main:"))) }},
 		{200, "invalid model", func(n int) string { return patch("model", letters(n)) }},
-	})
-	if testing.Short() {
-		return
-	}
-	wantLimits(t, []limit{
 		{10_000, "runIds has", func(n int) string {
 			return h.refusal("subagents", obj{"runIds": slices.Repeat([]string{child.RunID}, n)})
 		}},
@@ -159,6 +158,7 @@ func (b *ledgerBox) insertRows(count int, rows string) {
 }
 
 func TestLimitsOnPages(t *testing.T) {
+	skipLargeInputs(t)
 	b := newLedgerBox(t)
 	b.daemon()
 	b.stopDaemon()

@@ -183,5 +183,5 @@ func excerpt(raw []byte) string {
 	if len(raw) > longest {
 		return strings.ToValidUTF8(string(raw[:longest]), "") + "…"
 	}
-	return string(raw)
+	return strings.ToValidUTF8(string(raw), "")
 }

@@ -13,6 +13,7 @@ func FuzzArguments(f *testing.F) {
 		`{"text":"x","t":"x","on":" TRUE","ms":"1500.7","port":8e1,"secs":"0.5","mode":1.50}`,
 		`{"t":"é","list":"[\"a\", 1]","env":"{\"A\":null,\"B\":true}","bytes":"AP8="}`,
 		`{"text":"x","list":"Enter","env":{"A":""},"ms":-1e300,"on":null}`, `{"text":[]}`, `{"Text":1}`, `[]`, `{"text":`, "",
+		"{\"env\":\"\xe2\"}",
 	} {
 		f.Add(seed)
 	}

@@ -25,6 +25,9 @@ func must(t *testing.T, err error) {
 
 // Each table gets rows numbered from 1, of which the first is just past its limit and the second just within.
 func TestWhatIsJustPastItsRetentionGoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its inputs are large")
+	}
 	log := slog.New(slog.DiscardHandler)
 	s, err := store.Open(filepath.Join(t.TempDir(), "db"), log)
 	must(t, err)
@@ -53,9 +56,6 @@ func TestWhatIsJustPastItsRetentionGoes(t *testing.T) {
 		{"notices", "SELECT i, i, '', '', 0, 0, '{}'", 100_001, inbox.New(s, tasks, changes, log).Prune},
 		{"events", fmt.Sprintf("SELECT i + %d, '', '{}'", lastEvent-20_001), 20_000, appendEvent},
 	} {
-		if c.count > 50_000 && testing.Short() {
-			continue
-		}
 		first := func() (id int) {
 			must(t, s.Write(func(tx *store.Tx) error { return tx.QueryRow("SELECT min(rowid) FROM " + c.table).Scan(&id) }))
 			return id

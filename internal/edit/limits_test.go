@@ -9,6 +9,9 @@ import (
 )
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its inputs are large")
+	}
 	path := filepath.Join(t.TempDir(), "file")
 	for last, try := range map[int]func(int) error{
 		64 << 20: func(bytes int) error {

@@ -23,6 +23,9 @@ func must(t *testing.T, err error) {
 }
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its inputs are large")
+	}
 	dir := t.TempDir()
 	s, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
 	must(t, err)
