@@ -45,14 +45,14 @@ func inConversation(id string) obj { return obj{"_caller": obj{"session_id": id}
 func TestASubagentWakesItsConversationOnce(t *testing.T) {
 	b := newBox(t).hostFake("")
 	pause, _, resume := b.pause()
-	b.mcp("--agent", "main").tool("sessions_spawn", obj{"task": pause + "@@say surveyed"}, inConversation("one"))
+	b.mcp("--agent", "main").tool("sessions_spawn", obj{"task": pause + "@@say surveyed"}, inConversation("parent"))
 	equal(t, "another conversation's hook", <-b.stops("other"), ran{})
-	waiting := b.waitingHook("one")
+	waiting := b.waitingHook("parent")
 	resume()
 	woke := <-waiting
 	equal(t, "the code", woke.code, 2)
 	contains(t, woke.stderr, "surveyed")
-	equal(t, "the next hook", <-b.stops("one"), ran{})
+	equal(t, "the next hook", <-b.stops("parent"), ran{})
 }
 
 func TestAHookOutlastsARestartButNotAStopOfEverything(t *testing.T) {
