@@ -2,6 +2,7 @@
 
 import { call } from '../lib/api.js';
 import { h } from '../lib/dom.js';
+import { isLive } from './state.js';
 
 // Returns up to limit lines that match a pattern, from an offset on. A line is {number, text}, and one
 // that tells of a gap in the log has no number. next is the offset of the first match that was left out.
@@ -11,7 +12,7 @@ export async function search(id, { pattern, offset, limit }, signal) {
     const [, number, text = row] = row.match(/^(\d+):(.*)$/s) ?? [];
     return { number: Number(number ?? 0), text };
   });
-  return { lines, total: details.totalLines, next: details.nextOffset, isFinal: details.status !== 'running' && !details.lingering };
+  return { lines, total: details.totalLines, next: details.nextOffset, isFinal: !isLive(details) && !details.lingering };
 }
 
 // Returns limit lines from an offset on, or as many as there are. It is a search that every line
