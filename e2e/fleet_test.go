@@ -70,6 +70,8 @@ func TestFleetListsItsNodes(t *testing.T) {
 	contains(t, big.cli("version").stdout, " "+seen.Version+"\n")
 	contains(t, f.laptop.cli("nodes").stdout, "big", "1/3", "gpu=yes,os=linux", "up (this one)")
 
+	equal(t, "the laptop serves", big.sees("laptop").Serves, false)
+
 	twin := f.node(anotherBox(t), "big", "serve: true")
 	twin.daemon()
 	eventually(t, "the twin to be warned", func() bool {

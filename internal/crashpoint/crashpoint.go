@@ -33,5 +33,15 @@ const (
 	ApprovalCarriedOut Point = "approval-carried-out" // daemon: the command runs or is refused, and the request is still open
 )
 
+// The points of work for another node.
+const (
+	ErrandStored   Point = "errand-stored"   // requester: no node has heard of it
+	ErrandClaimed  Point = "errand-claimed"  // requester: it is bound to a worker, which has no order
+	ErrandAnswered Point = "errand-answered" // requester: the worker has started it, and that is not stored
+	VisitStored    Point = "visit-stored"    // worker: the id is stored, and no keeper has the command
+	VisitEnded     Point = "visit-ended"     // worker: only the folder has the ending
+	VisitPublished Point = "visit-published" // worker: the stream has the ending, and that is not stored
+)
+
 // Trigger is the name of the file, in the home, that arms a point once.
 func (p Point) Trigger() string { return "crash-at-" + string(p) }

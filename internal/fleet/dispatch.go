@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/fleet/bus"
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
@@ -47,19 +48,9 @@ func (f *Fleet) drive(e *errand) {
 
 // pokeErrands is for a node that has connected, or with "" for this one.
 func (f *Fleet) pokeErrands(node string) {
-	wanted := map[selector]bool{}
-	for _, e := range f.errands.where(func(r *record) bool { return !r.hasEnded() }) {
-		if r := e.load(); node == "" || r.node() == node {
-			e.poked.Flash()
-		} else if r.Worker.Node == "" {
-			wanted[r.Selector] = true
-		}
-	}
-	f.queues.forgetAnnouncements()
-	if conn, err := f.bus.Conn(f.life); err == nil {
-		for s := range wanted {
-			_ = f.announce(conn, s) // the next connection does it again
-		}
+	f.announceAgain()
+	for _, e := range f.errands.where(func(r *record) bool { return !r.hasEnded() && (node == "" || r.node() == node) }) {
+		e.poked.Flash()
 	}
 }
 
@@ -144,6 +135,7 @@ func (f *Fleet) answerClaim(worker bus.Address, id string) (granted bool, err er
 		granted = waits && r.Worker == worker
 	})
 	if granted {
+		crashpoint.Reach(crashpoint.ErrandClaimed)
 		e.poked.Flash()
 	}
 	return granted, err
@@ -175,6 +167,7 @@ func (f *Fleet) inquire(e *errand) error {
 	case answer.Standing == nil:
 		return errors.New("its answer is empty")
 	case answer.Standing.Phase != full:
+		crashpoint.Reach(crashpoint.ErrandAnswered)
 		return f.learn(e, *answer.Standing)
 	}
 	err = f.change(e, func(r *record) {

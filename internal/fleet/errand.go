@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/fleet/bus"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/mask"
@@ -218,7 +219,7 @@ func isID(text string) bool {
 	return len(text) == idLength && text[0] >= 'a' && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
 }
 
-// add stores a new errand, unless its call has one already. The caller drives it if it isNew.
+// add makes a new errand, unless its call has one already. The caller drives it if it isNew.
 func (f *Fleet) add(r record, secrets []mask.Secret) (e *errand, isNew bool, err error) {
 	all := &f.errands
 	all.adding.Lock()
@@ -231,9 +232,13 @@ func (f *Fleet) add(r record, secrets []mask.Secret) (e *errand, isNew bool, err
 			live, maxLive, maxOrderBytes>>20)
 	}
 	r.ID, r.Seal, r.CreatedAt = newID(), rand.Text(), now()
-	if err := f.save(&r); err != nil {
-		return nil, false, err
+	// A command that only goes into a queue is stored when it is claimed or listed. Until then its call can make it again.
+	if r.Worker.Node != "" || r.Referral != nil || r.IsSubagent {
+		if err := f.save(&r); err != nil {
+			return nil, false, err
+		}
 	}
+	crashpoint.Reach(crashpoint.ErrandStored)
 	e = &errand{secrets: secrets, unsent: true, direct: r.Worker.Node != ""}
 	e.current.Store(&r)
 	all.put(e)
@@ -349,7 +354,16 @@ func (f *Fleet) forget(e *errand) error {
 }
 
 func (f *Fleet) pruneErrands() error {
-	for _, e := range f.errands.where((*record).isSpent) {
+	for _, e := range f.errands.where((*record).hasEnded) {
+		r := e.load()
+		isSpent := r.isSpent()
+		if r.IsSubagent { // its run has all of it, once that has ended too
+			task, err := f.Host.Task(r.Call)
+			isSpent = err == nil && (task == nil || task.Status.Ended())
+		}
+		if !isSpent {
+			continue
+		}
 		if err := f.forget(e); err != nil {
 			return err
 		}

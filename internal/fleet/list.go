@@ -141,6 +141,11 @@ func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address,
 		} else if known.Tail != "" {
 			known.Tail = f.secretsOf(e, call.Env).Text(known.Tail)
 		}
-		*row = e.listRow(known)
+		if *row = e.listRow(known); slices.Contains(inspected, row.ID) {
+			row.Command = e.load().Command
+		}
+		if known.Tail = ""; isFinished(known) && e.load().lingers() {
+			_ = f.change(e, func(r *record) { r.Standing.Job = &known }) // that is not stored, so it cannot fail
+		}
 	}
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover/drover/internal/fleet/bus"
@@ -18,14 +19,30 @@ const (
 
 // queues has when this node last announced each queue, and when it last heard of those that it watches.
 type queues struct {
+	due atomic.Bool // announceAgain is under way
+
 	mu                 sync.Mutex
 	announced, watched map[selector]time.Time
 }
 
-func (q *queues) forgetAnnouncements() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.announced = nil
+// announceAgain is for nodes that have just connected. Those that come together, as after an outage, share one announcement.
+func (f *Fleet) announceAgain() {
+	const gatherTime = 250 * time.Millisecond
+	q := &f.queues
+	if q.due.Swap(true) {
+		return
+	}
+	time.AfterFunc(gatherTime, func() {
+		q.due.Store(false)
+		q.mu.Lock()
+		q.announced = nil
+		q.mu.Unlock()
+		if conn, err := f.bus.Conn(f.life); err == nil {
+			for _, e := range f.errands.where(func(r *record) bool { return r.Standing.Phase <= full }) {
+				_ = f.announce(conn, selector(e.load().node())) // the next connection does it again
+			}
+		}
+	})
 }
 
 // announce tells the workers which queue to watch, since they cannot list the selectors that they match.

@@ -12,10 +12,9 @@ import (
 // selector is a node's name, anyNode, or label=value terms that must all hold, sorted and joined by commas.
 type selector string
 
-const (
-	anyNode  selector = "*"
-	maxTerms          = 16
-)
+const anyNode selector = "*"
+
+const maxTerms = 16
 
 func parseSelector(text string) (selector, error) {
 	if s := selector(strings.ToLower(strings.TrimSpace(text))); s == anyNode || config.IsNodeName(string(s)) {

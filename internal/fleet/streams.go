@@ -91,11 +91,12 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 		output := f.frames(call, e, &arguments.Offset, send)
 		for {
 			last, err := relay{Fleet: f, call: call, errand: e, operation: wire.RunStream, arguments: arguments, item: output.take, attends: true}.deliver(ctx)
-			if errors.Is(err, wire.Unreachable) && pause(ctx, minRetry) {
+			switch {
+			case errors.Is(err, wire.Unreachable) && pause(ctx, minRetry):
 				continue
-			} else if err != nil {
+			case err != nil:
 				return nil, err
-			} else if output.final.Result == nil {
+			case output.final.Result == nil:
 				last.link.Close()
 				return nil, errors.New("the node's stream has ended without a result")
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/jobdir"
@@ -29,8 +30,8 @@ func (f *Fleet) spawn(here api.Handler[wire.Spawn]) api.Handler[wire.Spawn] {
 		if err := cmp.Or(call.Permit(wire.SpawnTool), err); err != nil {
 			return nil, err
 		}
-		if setting := call.Settings.LocalRule(); setting != "" {
-			return nil, wire.Refuse(wire.Denied, "a sub-agent on another node could not be held to %s in this config.json5, so none was started", setting)
+		if err := permitSubagent(call.Settings); err != nil {
+			return nil, err
 		}
 		if _, err := f.locate(ctx, wanted); err != nil {
 			return nil, err
@@ -38,6 +39,13 @@ func (f *Fleet) spawn(here api.Handler[wire.Spawn]) api.Handler[wire.Spawn] {
 		in.Node = string(wanted)
 		return here(ctx, call, in, send)
 	}
+}
+
+func permitSubagent(settings config.Settings) error {
+	if setting := settings.LocalRule(); setting != "" {
+		return wire.Refuse(wire.Denied, "a sub-agent on another node could not be held to %s in this config.json5, so none was started", setting)
+	}
+	return nil
 }
 
 // Delegate implements hosting.Elsewhere.
@@ -76,6 +84,10 @@ func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Out
 }
 
 func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*errand, error) {
+	file, err := f.Config.Load()
+	if err := cmp.Or(err, permitSubagent(file.For(d.Session.Agent(), nil))); err != nil { // the rules may be newer than the session
+		return nil, err
+	}
 	o := &order{Caller: caller{Session: string(d.Requester), Sandbox: confinementOf(d.Rights, d.Home)}}
 	if d.Remote.Session != "" {
 		o.Send = &wire.Send{SessionKey: d.Remote.Session, Message: d.Prompt, TimeoutSeconds: new(0.0)}
@@ -90,7 +102,6 @@ func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*errand,
 	}
 	r := record{Session: string(d.Session), Call: d.ID, IsSubagent: true, Selector: selector(d.Remote.Node), Order: o}
 	if r.Selector.isName() {
-		var err error
 		if r.Worker, err = f.locate(ctx, r.Selector); err != nil {
 			return nil, err
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/fleet/bus"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/proctree"
@@ -203,6 +204,7 @@ func (f *Fleet) admit(requester string, q inquiry) (*visit, standing, error) {
 		f.visits.unseat(q.ID)
 		return nil, *cmp.Or(s.Ending, &standing{}), err
 	}
+	crashpoint.Reach(crashpoint.VisitStored)
 	return f.begin(s, q), standing{}, nil
 }
 
@@ -263,6 +265,7 @@ func (f *Fleet) host(ctx context.Context, v *visit, o *order) {
 	default:
 		v.Ending = new(refused(relayed(f.bus.Name, *refusal)))
 	}
+	crashpoint.Reach(crashpoint.VisitEnded)
 	v.set(*v.Ending, nil)
 	isTold := false
 	select {
@@ -271,6 +274,7 @@ func (f *Fleet) host(ctx context.Context, v *visit, o *order) {
 	}
 	save := func(settled bool) bool { return retry(f.life, func() error { return f.saveStay(v.stay, settled) }) }
 	if isTold || save(false) && retry(f.life, func() error { return f.publish(v, v.Ending) }) {
+		crashpoint.Reach(crashpoint.VisitPublished)
 		save(true)
 	}
 }

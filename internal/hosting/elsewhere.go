@@ -91,6 +91,7 @@ func (r *run) delegate(ctx context.Context) error {
 	case drover.TaskLost:
 		return lostError{errors.New(there.Error)}
 	case drover.TaskCancelled, drover.TaskTimedOut:
+		r.changeSaying(there.Reply, false) // its last words
 		return Stop{Status: outcome.Status, Reason: there.Error}
 	default:
 		return errors.New(there.Error)

@@ -1,0 +1,212 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/testenv"
+)
+
+// namespace is a network namespace, which lasts as long as the test.
+type namespace struct {
+	t   *testing.T
+	pid string
+}
+
+func newNamespace(t *testing.T) namespace {
+	holder := exec.Command("cat")
+	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	input, err := holder.StdinPipe()
+	must(t, err)
+	if holder.Start() != nil {
+		testenv.Missing(t, "root, to make network namespaces")
+	}
+	t.Cleanup(func() {
+		input.Close()
+		must(t, holder.Wait())
+	})
+	return namespace{t, strconv.Itoa(holder.Process.Pid)}
+}
+
+func (n namespace) prefix() []string {
+	return []string{testenv.Need(n.t, "nsenter"), "-n", "-t", n.pid}
+}
+
+func (n namespace) command(words ...string) *exec.Cmd {
+	return exec.Command(n.prefix()[0], append(n.prefix()[1:], words...)...)
+}
+
+func (n namespace) ip(lines ...string) {
+	n.t.Helper()
+	cmd := n.command(testenv.Need(n.t, "ip"), "-batch", "-")
+	cmd.Stdin = strings.NewReader(strings.Join(lines, "\n") + "\n")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		n.t.Fatalf("ip: %v: %s", err, output)
+	}
+}
+
+// network is hosts on a switch with two sides. It has no way out.
+type network struct {
+	namespace
+	hosts int
+}
+
+type host struct {
+	namespace
+	port, address string
+}
+
+func newNetwork(t *testing.T) *network {
+	n := &network{namespace: newNamespace(t)}
+	n.ip("link add near up type bridge", "link add far up type bridge")
+	return n
+}
+
+func (n *network) host() host {
+	n.hosts++
+	h := host{newNamespace(n.t), fmt.Sprint("port", n.hosts), fmt.Sprint("192.0.2.", n.hosts)}
+	n.ip(fmt.Sprintf("link add %s up master near type veth peer name eth0 netns %s", h.port, h.pid))
+	h.ip("link set lo up", "address add "+h.address+"/24 dev eth0", "link set eth0 up")
+	return h
+}
+
+func (n *network) move(side string, hosts ...host) {
+	for _, h := range hosts {
+		n.ip("link set " + h.port + " master " + side)
+	}
+}
+
+// cluster is three NATS servers, each on a host of its own.
+type cluster struct {
+	t       *testing.T
+	hosts   []host
+	servers []*natsServer
+}
+
+func newCluster(n *network) *cluster {
+	c := &cluster{t: n.t, hosts: []host{n.host(), n.host(), n.host()}}
+	for i, h := range c.hosts {
+		server := &natsServer{t: n.t, dir: n.t.TempDir(), address: h.address + ":4222", prefix: h.prefix(), settings: fmt.Sprintf(
+			"server_name: %q\nhttp: \"127.0.0.1:8222\"\nping_interval: \"2s\"\nauthorization {token: made-up}\ncluster {name: test, listen: \"%s:6222\", routes: [%s]}",
+			fmt.Sprint("s", i), h.address, c.urls(6222))}
+		n.t.Cleanup(server.kill)
+		server.start()
+		c.servers = append(c.servers, server)
+	}
+	return c
+}
+
+func (c *cluster) urls(port int) string {
+	var urls []string
+	for _, h := range c.hosts {
+		urls = append(urls, fmt.Sprintf(`"nats://%s:%d"`, h.address, port))
+	}
+	return strings.Join(urls, ", ")
+}
+
+// leader waits for a server, other than some, to say that it leads the stream of endings.
+func (c *cluster) leader(except ...int) (leader int) {
+	c.t.Helper()
+	eventually(c.t, "the stream to have a leader", func() bool {
+		for i, h := range c.hosts {
+			var report struct {
+				Accounts []struct {
+					Streams []struct {
+						Name    string
+						Cluster struct{ Leader string }
+					} `json:"stream_detail"`
+				} `json:"account_details"`
+			}
+			page, _ := h.command(testenv.Need(c.t, "curl"), "-sm5", "--noproxy", "*", "http://127.0.0.1:8222/jsz?streams=true").Output()
+			if slices.Contains(except, i) || json.Unmarshal(page, &report) != nil || len(report.Accounts) == 0 {
+				continue
+			}
+			for _, stream := range report.Accounts[0].Streams {
+				if leader = i; stream.Name == "DROVER_ENDINGS" && stream.Cluster.Leader == fmt.Sprint("s", i) {
+					return true
+				}
+			}
+		}
+		return false
+	})
+	return leader
+}
+
+// node runs every drover of a new box on a host.
+func (c *cluster) node(h host, name, members string) *node {
+	b := anotherBox(c.t)
+	wrapper := filepath.Join(b.root, "drover")
+	script := fmt.Sprintf("#!/bin/sh\nexec %s %s \"$@\"\n", spaced(h.prefix()...), b.binary)
+	must(c.t, exec.Command("sh", "-c", `printf %s "$1" >"$0" && chmod 700 "$0"`, wrapper, script).Run()) // see withLedger
+	must(c.t, os.WriteFile(filepath.Join(b.home, "token"), []byte("made-up\n"), 0o600))
+	b.binary = wrapper
+	n := &node{b.withLedger(), name, fmt.Sprintf(`url: [%s], tokenFile: "token", name: %q, workspace: %q, %s`, c.urls(4222), name, b.work, members)}
+	n.reconfigure("")
+	c.t.Cleanup(func() {
+		b.cli("stop", "--kill")
+		b.configure("{}") // a daemon outside the namespace must not look for those servers
+	})
+	return n.join()
+}
+
+func TestFleetSurvivesAPartitionAndTheLossOfItsLeader(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for elections")
+	}
+	t.Parallel()
+	net := newNetwork(t)
+	servers, farHost := newCluster(net), net.host()
+	laptop := servers.node(net.host(), "laptop", "")
+	servers.node(net.host(), "near", `serve: true, maxRunning: 2, labels: {pool: "ci"}`)
+	far := servers.node(farHost, "far", `serve: true, maxRunning: 3, labels: {pool: "ci"}`)
+	c := newTally(laptop)
+	doomed := laptop.send("far", "echo $$ >pid; exec sleep 600")
+	process := far.pidIn("pid")
+	for _, name := range []string{"far", "far", "near", "near"} {
+		laptop.awaitTask(c.send(name), drover.TaskRunning)
+	}
+	queued := []string{c.send("pool=ci"), c.send("pool=ci")}
+
+	t.Log("a worker is cut off, together with the stream's leader")
+	first := servers.leader()
+	net.move("far", farHost, servers.hosts[first])
+	c.open()
+	servers.leader(first)
+	for _, id := range queued {
+		equal(t, "who took queued work", laptop.awaitTask(id, drover.TaskFailed).Node, "near")
+	}
+	eventually(t, "the worker to be unreachable", func() bool {
+		nodes, _ := laptop.op.Nodes(laptop.ctx())
+		return len(nodes) == 3 && !nodes[0].Reachable && nodes[2].Reachable
+	})
+	equal(t, "work that has ended out of sight", laptop.task(c.ids[0]).Status, drover.TaskRunning)
+	contains(t, fmt.Sprint(laptop.ask(laptop.op, "tasks.cancel", obj{"taskId": "exec:" + doomed}, nil)), "the cancel is stored")
+	equal(t, "the command lives", process.Alive(), true)
+
+	t.Log("the partition heals")
+	net.move("near", farHost, servers.hosts[first])
+	laptop.awaitTask(doomed, drover.TaskCancelled)
+	equal(t, "the command lives", process.Alive(), false)
+	c.check()
+
+	t.Log("the leader is killed")
+	must(t, os.Remove(c.gate))
+	for _, name := range []string{"far", "near"} {
+		laptop.awaitTask(c.send(name), drover.TaskRunning)
+	}
+	for range 4 {
+		c.send("pool=ci")
+	}
+	servers.servers[servers.leader()].kill()
+	c.open()
+	c.check()
+}
