@@ -36,6 +36,7 @@ var accessRules = []accessRule{
 	{"process", reads, `{"action": "list"}`},
 	{"process", reads, `{"action": "log", "sessionId": "$COMMAND"}`},
 	{"process", reads, `{"action": "wait", "sessionIds": ["$ENDED"]}`},
+	{"exec.list", reads, `{}`},
 	{"exec.output", reads, `{"sessionId": "$COMMAND"}`},
 	{"exec.attach", reads, `{"sessionId": "$TERMINAL"}`},
 	{"tasks.list", reads, `{}`},

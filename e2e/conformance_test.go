@@ -14,6 +14,8 @@ import (
 	"regexp"
 	"sync"
 	"testing"
+
+	"github.com/drover/drover/internal/testenv"
 )
 
 // The suite sends no token, and calls tools by names of its own. So it talks to a proxy
@@ -21,7 +23,7 @@ import (
 func TestMCPConformanceSuite(t *testing.T) {
 	suite := os.Getenv("DROVER_TEST_CONFORMANCE")
 	if suite == "" {
-		t.Skip("this test needs the path of the MCP conformance suite in DROVER_TEST_CONFORMANCE")
+		testenv.Missing(t, "the path of the MCP conformance suite in DROVER_TEST_CONFORMANCE")
 	} else if testing.Short() {
 		t.Skip("the suite is slow")
 	}
