@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -38,7 +39,7 @@ func TestHostedSessionStaysWarmAndRemembers(t *testing.T) {
 }
 
 func TestHostedSessionKeepsItsFirstCallersFolder(t *testing.T) {
-	b := newBox(t).hostFake("")
+	b := newBox(t).hostFake("agents: {defaults: {maxConcurrent: 1}}")
 	first := b.op.As(drover.Caller{Session: "main", Dir: b.work, Env: append([]string{"WHO=first"}, b.env...)})
 	second := b.op.As(drover.Caller{Session: "main", Dir: b.root, Env: append([]string{"WHO=second"}, b.env...)})
 	where := func(client *drover.Client) *drover.Run {
@@ -54,11 +55,31 @@ func TestHostedSessionKeepsItsFirstCallersFolder(t *testing.T) {
 	b.send("main", pause)
 	reached()
 	queued := b.send("main", fakemodel.Bash("echo $PWD $WHO"))
+	unstarted, err := first.SendPrompt(b.ctx(), drover.Prompt{SessionKey: "other", Text: fakemodel.Bash("echo $PWD $WHO")})
+	must(t, err)
 	b.crash()
 	resume()
 	run := b.outcome(queued)
-	equal(t, "the reply after a restart", run.Reply, "RESULT: "+b.work)
+	equal(t, "the reply after a restart", run.Reply, "RESULT: "+b.work+" first")
+	equal(t, "its warning", run.Warning, "")
+	equal(t, "the files with the variable then", len(filesWith(b.home, "WHO=first")), 0)
+	run = b.outcome(unstarted.ID)
+	equal(t, "the reply of a session that had no process", run.Reply, "RESULT: "+b.work)
 	contains(t, run.Warning, "restarted", "environment")
+}
+
+func TestAChildThatIsWokenAfterARestartHasItsCallersEnvironment(t *testing.T) {
+	b := newBox(t).hostFake("")
+	lead := b.op.As(drover.Caller{Session: "lead", Dir: b.work, Env: append([]string{"WHO=lead"}, b.env...)})
+	child, err := lead.Spawn(b.ctx(), drover.Assignment{Task: inBackground("until [ -e go ]; do sleep 0.02; done") +
+		"@@later " + strings.TrimPrefix(fakemodel.Bash("echo it is $WHO"), "@@")})
+	must(t, err)
+	b.awaitHolding(child.RunID)
+	b.crash()
+	must(t, os.WriteFile(filepath.Join(b.work, "go"), nil, 0o600))
+	run := b.outcome(child.RunID)
+	equal(t, "the reply", run.Reply, "RESULT: it is lead")
+	equal(t, "its warning", run.Warning, "")
 }
 
 func TestHostedOperationsRefuseBadInput(t *testing.T) {

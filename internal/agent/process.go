@@ -40,6 +40,8 @@ type Program struct {
 	Credential []byte
 	// Mask is what must not be stored of its output. The Host sets it.
 	Mask []mask.Secret
+	// CallerEnv is its session's environment, which its keeper holds through a restart. The Host sets it.
+	CallerEnv []string
 }
 
 // Process is an agent under a keeper. Its standard output is a protocol, which
@@ -61,6 +63,7 @@ func Launch(ctx context.Context, jobs *job.Manager, session string, umask int, r
 			Env: []byte(strings.Join(program.Env, "\x00")), Dir: []byte(program.Dir), Umask: umask,
 		},
 		OpenStdin: true, StopLeftovers: true, MaxLogBytes: maxStderr, Mask: program.Mask,
+		CallerEnv: []byte(strings.Join(program.CallerEnv, "\x00")),
 	}, job.Limit{InAll: math.MaxInt, ForAgent: math.MaxInt})
 	if errors.Is(err, job.ErrClosed) { // the daemon is leaving, and its successor will start this turn
 		<-ctx.Done()
@@ -160,6 +163,14 @@ func (p *Process) Secrets() *mask.Set {
 		return nil
 	}
 	return p.job.Secrets()
+}
+
+// InheritedEnv returns the Program.CallerEnv of a process that an earlier daemon started, and otherwise nil.
+func (p *Process) InheritedEnv() []string {
+	if p == nil || len(p.job.InheritedEnv()) == 0 {
+		return nil
+	}
+	return strings.Split(string(p.job.InheritedEnv()), "\x00")
 }
 
 // Commit says that the output before offset will never be read again.

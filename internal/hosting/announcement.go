@@ -40,6 +40,9 @@ func Announcement(task drover.Task, result drover.Run, replyChars int) string {
 	text := fmt.Sprintf("%s %s (%s; run %s; session %s).", name, outcomeText(task.Status), Stats(result), result.ID, result.SessionKey)
 	if result.Error != "" {
 		text += fmt.Sprintf("\nError: %.*s", errorChars, result.Error)
+		if result.Warning != "" { // it may be the cause
+			text += fmt.Sprintf("\nWarning: %.*s", errorChars, result.Warning)
+		}
 	}
 	return text + ReplyText(result, replyChars)
 }

@@ -229,10 +229,10 @@ func (r *run) begin(ctx context.Context) (agent.Turn, error) {
 	stored := &r.record
 	stored.Result.StartedAt = cmp.Or(stored.Result.StartedAt, now())
 	r.startTimer()
-	setup, lostEnv, err := r.place.setup(r.RunInfo)
-	if err == nil {
-		err = r.place.openIdle()
+	if err := r.place.openIdle(); err != nil {
+		return nil, err
 	}
+	setup, lostEnv, err := r.place.setup(r.RunInfo)
 	if err != nil {
 		return nil, err
 	}

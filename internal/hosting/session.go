@@ -27,7 +27,7 @@ type session struct {
 	conversation agent.Conversation
 
 	// Host.mu guards the rest.
-	env       shell.Env     // its first caller's in this daemon's life; nil if there was none
+	env       shell.Env     // its first caller's; nil if a restart has lost that
 	last      chan struct{} // closed when the last in its line is through
 	inLine    int
 	active    *run
@@ -123,6 +123,11 @@ func (h *Host) open(ctx context.Context, s *session) (active agent.Turn, err err
 	if err != nil {
 		return nil, err
 	}
+	h.mu.Lock()
+	if s.env == nil { // or its next turn would replace the process with one that may lack its key
+		s.env = from.Process.InheritedEnv()
+	}
+	h.mu.Unlock()
 	runtime := h.Runtimes[stored.Kind]
 	if runtime == nil {
 		err = fmt.Errorf("this drover has no runtime of the kind %q", stored.Kind)

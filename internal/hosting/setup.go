@@ -19,6 +19,12 @@ func (s *session) settings() (*config.Config, config.Settings, error) {
 	return file, file.For(s.key.Agent(), nil), err
 }
 
+func (s *session) callerEnv() shell.Env {
+	s.host.mu.Lock()
+	defer s.host.mu.Unlock()
+	return slices.Clone(s.env)
+}
+
 // setup works out how to run a turn. lostEnv says that only the stored base of the caller's environment is left.
 func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) {
 	stored, err := s.host.readSession(s.key)
@@ -26,9 +32,7 @@ func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) 
 	if err := cmp.Or(err, configErr); err != nil {
 		return setup, false, err
 	}
-	s.host.mu.Lock()
-	env := slices.Clone(s.env)
-	s.host.mu.Unlock()
+	env := s.callerEnv()
 	if lostEnv = env == nil; lostEnv {
 		env = stored.BaseEnv
 	}
@@ -59,6 +63,7 @@ func (s *session) Launch(ctx context.Context, program agent.Program) (*agent.Pro
 	}
 	file, settings, _ := s.settings() // a broken file has failed the turn before this
 	program.Mask = file.Secrets(settings, stored.BaseEnv.Get("HOME"), program.Env)
+	program.CallerEnv = s.callerEnv()
 	return agent.Launch(ctx, s.host.Jobs, stored.Key, stored.Umask, stored.Granted, program)
 }
 

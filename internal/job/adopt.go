@@ -124,6 +124,7 @@ func (m *Manager) rejoin(k *keeper, l *link, hello *protocol.Hello) {
 	}
 	k.job = j
 	j.secrets.Store(mask.NewSet(hello.Mask))
+	j.callerEnv.Store(&hello.CallerEnv)
 	j.setLink(l)
 	go j.resendStop()
 }

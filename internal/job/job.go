@@ -21,8 +21,9 @@ type Job struct {
 	serial  int64         // orders jobs that started in the same millisecond
 	sent    chan struct{} // closed once requests may follow the start
 
-	ended   atomic.Bool
-	secrets atomic.Pointer[mask.Set]
+	ended     atomic.Bool
+	secrets   atomic.Pointer[mask.Set]
+	callerEnv atomic.Pointer[[]byte]
 
 	drainMu sync.Mutex // makes concurrent polls take turns; taken before mu
 	storeMu sync.Mutex // orders writes to the folder; taken before mu

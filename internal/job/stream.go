@@ -20,6 +20,14 @@ func (s Snapshot) OpenStream() *spool.Log { return spool.Open(jobdir.StreamDir(s
 // Secrets returns what must be masked in an agent's standard output. It is nil if its keeper has gone with them.
 func (j *Job) Secrets() *mask.Set { return j.secrets.Load() }
 
+// InheritedEnv returns the Start.CallerEnv that an earlier daemon left with an agent's keeper.
+func (j *Job) InheritedEnv() []byte {
+	if env := j.callerEnv.Load(); env != nil {
+		return *env
+	}
+	return nil
+}
+
 // Commit lets the keeper free an agent's standard output before offset.
 func (j *Job) Commit(offset int64) error { return j.tell(protocol.Request{Commit: offset}) }
 

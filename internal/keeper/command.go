@@ -31,12 +31,14 @@ type command struct {
 	folder *folder
 	log    *spool.Writer
 	masker masker
-	stream *stream // nil unless it is an agent
-	buffer []byte
-	stdio  stdio
-	tree   tree
-	input  input
-	calls  calls
+	// callerEnv is only handed back: see protocol.Start.
+	callerEnv []byte
+	stream    *stream // nil unless it is an agent
+	buffer    []byte
+	stdio     stdio
+	tree      tree
+	input     input
+	calls     calls
 
 	deadline        time.Time // zero if there is none
 	defaultDeadline bool      // nobody chose it

@@ -174,7 +174,7 @@ func (k *keeper) greet(fd int) {
 	report := protocol.Report{Hello: &protocol.Hello{Version: protocol.Version, Keeper: k.id}}
 	if c := k.command; c != nil {
 		report.Hello.Record, report.State = &c.record, c.snapshot()
-		report.Hello.Mask = c.streamSecrets()
+		report.Hello.Mask, report.Hello.CallerEnv = c.streamSecrets(), c.callerEnv
 	} else {
 		report.Idle = true
 	}

@@ -24,6 +24,7 @@ func (k *keeper) start(start *protocol.Start) *command {
 		buffer:        k.buffer,
 		stopLeftovers: start.StopLeftovers,
 		masker:        newMasker(start.Mask),
+		callerEnv:     start.CallerEnv,
 
 		defaultDeadline: start.DefaultTimeout,
 	}

@@ -59,6 +59,8 @@ type Start struct {
 	StopLeftovers bool   `json:"stopLeftovers,omitempty"`
 	// Mask are the values that must not reach the log. They are held in memory only.
 	Mask []mask.Secret `json:"mask,omitempty"`
+	// CallerEnv, of an agent, is held in memory for a later daemon. Its form is that of Program.Env.
+	CallerEnv []byte `json:"callerEnv,omitempty"`
 	// DefaultTimeout says that nobody chose TimeoutMs, so a service is freed from it.
 	DefaultTimeout bool `json:"defaultTimeout,omitempty"`
 }
@@ -185,4 +187,6 @@ type Hello struct {
 	Record *jobdir.Record `json:"record,omitempty"`
 	// Mask is an agent's Start.Mask, with which the daemon masks what it reads from its stream.
 	Mask []mask.Secret `json:"mask,omitempty"`
+	// CallerEnv is an agent's Start.CallerEnv.
+	CallerEnv []byte `json:"callerEnv,omitempty"`
 }
