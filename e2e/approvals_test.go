@@ -69,7 +69,7 @@ func TestAllowlistRefusesAMissEverywhere(t *testing.T) {
 	b := newLedgerBox(t)
 	m := b.mcp()
 	m.exec("true")
-	equal(t, "the trail without a policy", b.cli("approvals", "--history").stdout, "")
+	equal(t, "the trail without a policy", b.cli("approvals", "history").stdout, "")
 
 	b.configure("{" + policyOf("") + "}")
 	equal(t, "a listed command's code", m.exec("cd . && ls 2>&1 | head -1").code(), 0)
@@ -77,7 +77,7 @@ func TestAllowlistRefusesAMissEverywhere(t *testing.T) {
 	m.exec("ls", obj{"env": obj{"BASH_ENV": "x"}}).isRefusal(t, "BASH_ENV")
 	contains(t, b.cli("exec", "echo a | tee m").stderr, "`tee m`: no rule matches")
 	equal(t, "m", b.read("m"), "")
-	contains(t, b.cli("approvals", "--history").stdout, "allowed  "+testSession, "ls; head", "refused", "tee m")
+	contains(t, b.cli("approvals", "history").stdout, "allowed  "+testSession, "ls; head", "refused", "tee m")
 
 	checked := b.cli("policy", "check", "git status -s | tee m")
 	contains(t, checked.stdout, "match  git status -s  (git status)", "miss   tee m", "refused")
@@ -103,7 +103,7 @@ func TestAnswerWithinTheCallGivesItsResult(t *testing.T) {
 	eventually(t, "the withdrawal", func() bool { return b.cli("approvals").stdout == "" })
 	equal(t, "whether it is too late", errors.Is(b.op.ResolveApproval(b.ctx(), id, drover.AllowOnce, nil), drover.ErrConflict), true)
 	equal(t, "m and the notices", b.read("m")+about(b.inbox()), "")
-	contains(t, b.cli("approvals", "--history").stdout, "asked", "allow-once by the operator", "deny by the operator", "withdrawn")
+	contains(t, b.cli("approvals", "history").stdout, "asked", "allow-once by the operator", "deny by the operator", "withdrawn")
 }
 
 func TestLaterAnswerStartsTheCommandOnce(t *testing.T) {
@@ -163,7 +163,7 @@ func TestDenialExpiryAndAStricterPolicyReachTheSession(t *testing.T) {
 
 	b.configure("{" + policyOf(`ask: "always", approvalTimeoutMs: 100, askFallback: "allowlist"`) + "}")
 	equal(t, "a listed command's code", m.exec("ls", obj{"yieldMs": 120_000}).code(), 0)
-	contains(t, b.cli("approvals", "--history").stdout, "askFallback")
+	contains(t, b.cli("approvals", "history").stdout, "askFallback")
 }
 
 func TestAllowAlwaysSavesTheExactArguments(t *testing.T) {
@@ -190,7 +190,7 @@ func TestApprovalsShowEveryCharacter(t *testing.T) {
 	b.mcp().pending("touch " + long + " \x1b[2K\r\u202e\u200b\n    because  nothing")
 	shown := b.cli("approvals").stdout
 	contains(t, shown, long+` \x1b[2K\r\u202e\u200b`, "|     because  nothing")
-	omits(t, shown+b.cli("approvals", "--history").stdout, "\x1b", "\r", "\u202e")
+	omits(t, shown+b.cli("approvals", "history").stdout, "\x1b", "\r", "\u202e")
 }
 
 func TestAttachedCommandWaitsThroughARestart(t *testing.T) {
@@ -302,5 +302,5 @@ func TestRequestsAndTheTrailHoldNoSecret(t *testing.T) {
 	b.news()
 	_, err := os.Stat(filepath.Join(b.work, secret))
 	must(t, err)
-	omits(t, shown+b.cli("approvals", "--history").stdout+b.cli("policy", "rules").stdout, secret)
+	omits(t, shown+b.cli("approvals", "history").stdout+b.cli("policy", "rules").stdout, secret)
 }

@@ -36,7 +36,7 @@ func TestPersonAnswersInTheMCPClient(t *testing.T) {
 			contains(t, exec(10, &mcp.ElicitResult{Action: "cancel"}), "waits for a person")
 			equal(t, "the runs", b.read("runs"), "plover\n")
 			equal(t, "what still waits", b.asked().Decision, drover.Decision(""))
-			contains(t, b.cli("approvals", "--history").stdout, "in an MCP client's dialog")
+			contains(t, b.cli("approvals", "history").stdout, "in an MCP client's dialog")
 		})
 	}
 }

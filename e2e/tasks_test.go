@@ -231,7 +231,7 @@ func TestDroverTasksAndInbox(t *testing.T) {
 	contains(t, b.cli("tasks", "show", task.ID).stdout, `"exitCode": 3`)
 	contains(t, b.cli("tasks", "audit").stdout, "undelivered", failed)
 	contains(t, b.cli("tasks", "cancel", "exec:"+running).stdout, "cancelled")
-	for _, args := range [][]string{{"tasks", "show", "nothing"}, {"tasks", "cancel", "nothing"}, {"tasks", "--status", "nothing"}} {
+	for _, args := range [][]string{{"tasks", "show", "nothing"}, {"tasks", "cancel", "nothing"}} {
 		refused := b.cli(args...)
 		equal(t, spaced(args...), refused.code, 1)
 		contains(t, refused.stderr, `"nothing"`)

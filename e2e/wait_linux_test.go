@@ -257,7 +257,9 @@ func TestDroverWait(t *testing.T) {
 	equal(t, "silence", b.cli("wait", asks, "--until-quiet", "0.05").code, 0)
 	equal(t, "a port", b.cli("wait", server, "--until-port", strconv.Itoa(port)).code, 0)
 	equal(t, "a timeout, at a prompt", b.cli("wait", asks, "--timeout", "0.1").code, 124)
-	equal(t, "an end before the pattern", b.cli("wait", passes, "--until", "never").code, 1)
+	early := b.cli("wait", passes, "--until", "never")
+	equal(t, "an end before the pattern", early.code, 1)
+	contains(t, early.stderr, "ended first", "drover logs "+passes)
 
 	var result drover.Result
 	must(t, json.Unmarshal([]byte(b.cli("wait", "--json", fails).stdout), &result))
@@ -265,8 +267,8 @@ func TestDroverWait(t *testing.T) {
 	equal(t, "the output left for the agent", m.process("poll", passes).Output, "fine\n")
 
 	for cause, args := range map[string][]string{
-		"regexp": {asks, "--until", "("}, "not 0": {asks, "--until-port", "0"},
-		"not 70000": {asks, "--until-port", "70000"}, "mistyped": {"mistyped"},
+		"regexp": {asks, "--until", "("}, `"0"`: {asks, "--until-port", "0"},
+		"from 1 to 65535": {asks, "--until-port", "70000"}, "mistyped": {"mistyped"},
 	} {
 		refused := b.cli(append([]string{"wait"}, args...)...)
 		equal(t, "whether it failed", refused.code != 0, true)

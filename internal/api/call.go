@@ -166,7 +166,7 @@ func (c *Call) Sees(owner string) bool {
 // starts a command or types into one asks it first.
 func (c *Call) Permit(tool string) error {
 	if c.ConfigErr != nil {
-		return wire.Refuse(wire.Invalid, "%v; nothing runs until that is mended", c.ConfigErr)
+		return wire.Refuse(wire.Invalid, "nothing runs until this is mended: %v", c.ConfigErr)
 	}
 	return c.denial(tool)
 }

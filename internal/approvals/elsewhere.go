@@ -60,7 +60,7 @@ func (g *Guard) AwaitReferral(ctx context.Context, referral Referral) error {
 	}
 	file, err := g.Config.Load()
 	if err != nil {
-		return wire.Refuse(wire.Invalid, "%v; nothing runs until that is mended", err)
+		return wire.Refuse(wire.Invalid, "nothing runs until this is mended: %v", err)
 	}
 	settings := file.For(sessionkey.Key(approval.SessionKey).Agent(), nil)
 	if setting := settings.Denied(wire.ExecTool); setting != "" {

@@ -73,7 +73,7 @@ func (a *app) call() *cobra.Command {
 		Short:   "Call any operation, with JSON in and out",
 		Long:    "Call any operation. With -, its arguments are read from standard input. A stream prints one frame a line.\nA refusal is printed too, and the exit code is 1.",
 		Example: `  drover call exec '{"command": "make", "yieldMs": 60000}'`,
-		Args:    cobra.RangeArgs(1, 2),
+		Args:    takes(1, 2),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
 			var arguments json.RawMessage
 			if len(args) > 1 {

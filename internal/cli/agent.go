@@ -34,7 +34,7 @@ from standard input. Each call begins a session, unless --session names one.
 Ctrl-C aborts the turn. If this command ends in any other way, the turn goes on.`,
 		Example: `  drover agent 'Why does make test fail?'
   drover agent --session review 'Now mend it.'`,
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(1, unlimited),
 	}
 	var timeout seconds
 	flags := command.Flags()
@@ -125,12 +125,14 @@ type transcript struct {
 	speech, notes io.Writer
 	live          bool
 	midLine       bool
+	worked        bool   // the turn has begun
 	last          string // the latest text that came as a message
 }
 
 func (t *transcript) add(update drover.RunUpdate) {
 	const width = 160
 	m := update.Message
+	t.worked = t.worked || m != nil
 	switch {
 	case update.Run != nil:
 		// A transcript cuts a long reply, and may not have that of a /command at all.
@@ -179,6 +181,9 @@ func (t *transcript) summarise(run drover.Run) {
 		fmt.Fprintln(t.notes, "drover:", run.Warning)
 	}
 	usage := *cmp.Or(run.Usage, &drover.Usage{})
+	if run.Status != drover.RunOK && !t.worked {
+		return // there is nothing to go on with
+	}
 	fmt.Fprintf(t.notes, "[%d tokens in, %d out, cost $%.4f; go on with --session %s]\n",
 		usage.InputTokens+usage.CacheReadTokens+usage.CacheWriteTokens, usage.OutputTokens, usage.CostUSD, cell(run.SessionKey, 600))
 }

@@ -19,15 +19,10 @@ import (
 func (a *app) approvals() *cobra.Command {
 	command := &cobra.Command{
 		Use: "approvals", Short: "List the commands and questions that wait for a person", Args: cobra.NoArgs,
-		Example: "  drover approvals\n  drover approvals --history --limit 20",
+		Example: "  drover approvals\n  drover approvals history -n 20",
 	}
 	asJSON := jsonFlag(command)
-	history := command.Flags().Bool("history", false, "list the latest decisions instead")
-	limit := command.Flags().Int("limit", 100, "with --history, how many")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
-		if *history {
-			return printRulings(command, client, *limit, *asJSON)
-		}
 		waiting, err := client.Approvals(command.Context())
 		if err != nil {
 			return err
@@ -39,14 +34,14 @@ func (a *app) approvals() *cobra.Command {
 		}
 		return nil
 	})
-	command.AddCommand(a.allow())
+	command.AddCommand(a.allow(), a.rulings())
 	command.AddCommand(&cobra.Command{
-		Use: "answer ID ANSWER...", Short: "Answer an agent's questions, in their order", Args: cobra.MinimumNArgs(2),
+		Use: "answer ID ANSWER...", Short: "Answer an agent's questions, in their order", Args: takes(2, unlimited),
 		Example:           "  drover approvals answer ID yes 'the second one'",
 		ValidArgsFunction: oneOf(a.approvalIDs),
 		RunE:              a.withClient(answer),
 	}, &cobra.Command{
-		Use: "deny ID", Short: "Refuse; an agent that asked a question then uses its own judgment", Args: cobra.ExactArgs(1),
+		Use: "deny ID", Short: "Refuse; an agent that asked a question then uses its own judgment", Args: takes(1, 1),
 		Example:           "  drover approvals deny ID",
 		ValidArgsFunction: oneOf(a.approvalIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -70,6 +65,18 @@ func printApproval(out io.Writer, approval drover.Approval) {
 	}
 }
 
+func (a *app) rulings() *cobra.Command {
+	command := &cobra.Command{
+		Use: "history", Short: "List the latest decisions, oldest first", Args: cobra.NoArgs,
+		Example: "  drover approvals history -n 20",
+	}
+	limit, asJSON := limitFlag(command, 100), jsonFlag(command)
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		return printRulings(command, client, *limit, *asJSON)
+	})
+	return command
+}
+
 func printRulings(command *cobra.Command, client *drover.Client, limit int, asJSON bool) error {
 	rulings, err := client.Rulings(command.Context(), limit)
 	if err != nil {
@@ -87,7 +94,7 @@ func printRulings(command *cobra.Command, client *drover.Client, limit int, asJS
 
 func (a *app) allow() *cobra.Command {
 	command := &cobra.Command{
-		Use: "allow ID", Short: "Let a command or a tool call run, once", Args: cobra.ExactArgs(1),
+		Use: "allow ID", Short: "Let a command or a tool call run, once", Args: takes(1, 1),
 		Example:           "  drover approvals allow ID\n  drover approvals allow --always ID",
 		ValidArgsFunction: oneOf(a.approvalIDs),
 	}

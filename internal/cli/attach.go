@@ -38,14 +38,14 @@ the way to give a password that the model must not see.
 
 The exit code is 0 after a detach, and the command's own if it ends.`,
 		Example:           "  drover attach g2mnp7j5te\n  drover attach --detach-key C-q g2mnp7j5te",
-		Args:              cobra.ExactArgs(1),
+		Args:              takes(1, 1),
 		ValidArgsFunction: oneOf(a.commandIDs(isLiveTerminal)),
 	}
 	keyName := command.Flags().String("detach-key", "C-]", "the control `key` that detaches")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		key, err := detachKey(*keyName)
 		if err != nil {
-			return exitError{exitUsage, err}
+			return usageError{err}
 		} else if !term.IsTerminal(syscall.Stdin) || !term.IsTerminal(syscall.Stdout) {
 			return fmt.Errorf("attach needs a terminal as its input and output; `drover screen %s` prints the screen", args[0])
 		}

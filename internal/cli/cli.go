@@ -64,10 +64,15 @@ func Main(args []string) int {
 
 func execute(args []string) error {
 	root, understood := newRoot(), false
-	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		err := command.ValidateFlagGroups() // cobra would do so only after this
+		understood = err == nil
+		return err
+	}
+	addBuiltins(root)
 	root.SetArgs(args)
 	command, err := root.ExecuteC()
-	if err != nil && !understood {
+	if _, misused := errors.AsType[usageError](err); misused || err != nil && !understood {
 		return exitError{exitUsage, fmt.Errorf("%w\nSee '%s --help'", err, command.CommandPath())}
 	}
 	return err
@@ -77,7 +82,7 @@ func newRoot() *cobra.Command {
 	a := &app{}
 	root := &cobra.Command{
 		Use:   "drover",
-		Short: "Run the shell commands and terminals of AI agents, and do not lose them",
+		Short: "Run the shell commands, terminals and sub-agents of AI agents, and do not lose them",
 		Example: `  drover install claude        # have Claude Code run its commands through drover
   drover exec -d npm run dev   # start one yourself
   drover ps                    # see what runs
@@ -86,11 +91,15 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate("drover {{.Version}}\n")
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.home, "home", "", "the `folder` of drover's state (default $DROVER_HOME, else ~/.local/state/drover)")
 	flags.StringVar(&a.session, "session", "", "act for the session with this `key`, not as the operator")
 	flags.StringVar(&a.agent, "agent", "", "act for the agent with this `id`, not as the operator")
 	cobra.CheckErr(root.MarkPersistentFlagDirname("home"))
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("session", func(command *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return anyOf(a.sessionKeys)(command, nil, typed)
+	}))
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -100,9 +109,10 @@ func newRoot() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	group("Commands and terminals", a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.attach(), a.kill(), a.ui())
-	group("Agents and their work", a.agentCommand(), a.spawn(), a.sessions(), a.approvals(), a.cron(), a.tasks(), a.inbox())
-	group("Set-up", a.install(), a.uninstall(), a.doctor(), a.config(), a.policy(), a.token(), a.nodes())
-	group("The daemon", a.status(), a.restart(), a.stop(), a.serve(), a.service(), a.metrics())
+	group("Agents and their work", a.agentCommand(), a.spawn(),
+		withList(a.sessions()), withList(a.approvals()), withList(a.cron()), withList(a.tasks()), withList(a.inbox()))
+	group("Set-up", a.install(), a.uninstall(), a.doctor(), menu(a.config()), menu(a.policy()), withList(a.token()), withList(a.nodes()))
+	group("The daemon", a.status(), a.restart(), a.stop(), a.serve(), menu(a.service()), a.metrics())
 	root.AddCommand(a.mcp(), a.call(), a.hook(), versionCommand())
 	return root
 }
@@ -124,6 +134,18 @@ func (a *app) withClient(run func(*cobra.Command, *drover.Client, []string) erro
 		}
 		return run(command, client, args)
 	}
+}
+
+// ask calls an operation whose result the Go client does not give whole.
+func ask[Out any](command *cobra.Command, client *drover.Client, operation string, in any) (out Out, err error) {
+	body, err := json.Marshal(in)
+	if err == nil {
+		body, err = client.Call(command.Context(), operation, body)
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &out)
+	}
+	return out, err
 }
 
 func jsonFlag(command *cobra.Command) *bool {

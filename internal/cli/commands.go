@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,7 +85,7 @@ func cell(text string, width int) string {
 
 func (a *app) logs() *cobra.Command {
 	command := &cobra.Command{
-		Use: "logs ID", Short: "Print a command's raw output", Args: cobra.ExactArgs(1),
+		Use: "logs ID", Short: "Print a command's raw output", Args: takes(1, 1),
 		Example:           "  drover logs -f g2mnp7j5te",
 		ValidArgsFunction: oneOf(a.commandIDs(anyJob)),
 	}
@@ -114,7 +115,7 @@ func (a *app) wait() *cobra.Command {
 With an --until flag, wait for that instead: the exit code is 0 if it came, and
 not 0 if a command ended first. It is 124 after --timeout. No output is used up.`,
 		Example:           `  drover wait "$(drover exec -d npm run dev)" --until-port 3000`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              takes(1, unlimited),
 		ValidArgsFunction: anyOf(a.commandIDs(anyJob)),
 	}
 	var (
@@ -123,13 +124,13 @@ not 0 if a command ended first. It is 124 after --timeout. No output is used up.
 	)
 	flags := command.Flags()
 	flags.StringVar(&until.Pattern, "until", "", "wait for output that matches this `regexp`")
-	flags.IntVar(&until.Port, "until-port", 0, "wait until it listens on this TCP `port`")
+	flags.Var(bounded{&until.Port, 1, math.MaxUint16}, "until-port", "wait until it listens on this TCP `port`")
 	flags.Var(&quiet, "until-quiet", "wait for this much silence")
 	flags.Var(&timeout, "timeout", "give up after this long (default: never)")
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
-		if flags.Changed("until-port") && until.Port == 0 { // to the client, that is no port
-			return errors.New("--until-port must be from 1 to 65535, not 0")
+		if _, err := regexp.Compile(until.Pattern); err != nil {
+			return misuse("--until: %w", err)
 		}
 		until.Quiet, until.Timeout = time.Duration(quiet), time.Duration(timeout)
 		result, err := client.Observe(command.Context(), until, ids...)
@@ -141,6 +142,11 @@ not 0 if a command ended first. It is 124 after --timeout. No output is used up.
 			code = cmp.Or(code, waitCode(each, until))
 			if !*asJSON {
 				fmt.Fprintf(command.OutOrStdout(), "%s %s\n", each.ID, statusOf(each.Job))
+			}
+			if each.Waited == drover.WaitedTimeout {
+				warn(command, "the wait for %s timed out", each.ID)
+			} else if each.Waited == drover.WaitedExit && (until.Pattern != "" || until.Port != 0) {
+				warn(command, "%[1]s ended first; `drover logs %[1]s` has its output", each.ID)
 			}
 		}
 		if *asJSON {
@@ -165,7 +171,7 @@ func waitCode(result drover.Result, until drover.Until) int {
 
 func (a *app) screen() *cobra.Command {
 	command := &cobra.Command{
-		Use: "screen ID", Short: "Print what a command's terminal shows", Args: cobra.ExactArgs(1),
+		Use: "screen ID", Short: "Print what a command's terminal shows", Args: takes(1, 1),
 		Example:           "  drover screen g2mnp7j5te",
 		ValidArgsFunction: oneOf(a.commandIDs(hasTerminal)),
 	}
@@ -185,7 +191,7 @@ func (a *app) screen() *cobra.Command {
 
 func (a *app) kill() *cobra.Command {
 	command := &cobra.Command{
-		Use: "kill ID...", Short: "End commands and all their descendants", Args: cobra.MinimumNArgs(1),
+		Use: "kill ID...", Short: "End commands and all their descendants", Args: takes(1, unlimited),
 		Example:           "  drover kill g2mnp7j5te",
 		ValidArgsFunction: anyOf(a.commandIDs(isLive)),
 	}

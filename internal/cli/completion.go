@@ -53,11 +53,6 @@ func files(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCom
 	return nil, cobra.ShellCompDirectiveDefault
 }
 
-// among completes a flag that has a few values.
-func among(command *cobra.Command, flag string, values ...string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
-}
-
 // listed asks for a list. A completion has nowhere to show an error.
 func listed[Out any](ctx context.Context, a *app, operation string, arguments any) Out {
 	out, _ := peek[Out](ctx, a, operation, arguments)

@@ -15,8 +15,7 @@ import (
 )
 
 func (a *app) config() *cobra.Command {
-	command := &cobra.Command{Use: "config", Short: "Find and check config.json5, and print its schema", Args: cobra.NoArgs}
-	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	command := &cobra.Command{Use: "config", Short: "Find and check config.json5, and print its schema"}
 	command.AddCommand(a.checkConfig(), &cobra.Command{
 		Use: "path", Short: "Print where the file belongs", Args: cobra.NoArgs,
 		Example: `  "$EDITOR" "$(drover config path)"`,
@@ -48,7 +47,7 @@ func (a *app) checkConfig() *cobra.Command {
 		Long: `Read the file as the daemon would, and then the credentials and certificates that it
 names. No daemon is started. The exit code is 1 if something is wrong.`,
 		Example:           "  drover config check\n  drover config check --strict new.json5",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              takes(0, 1),
 		ValidArgsFunction: files,
 	}
 	strict := command.Flags().Bool("strict", false, "take a setting that drover ignores for an error")

@@ -21,27 +21,21 @@ func (a *app) cron() *cobra.Command {
 		Example: "  drover cron --all",
 	}
 	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
-	list := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs,
-		Example: "  drover cron list --json",
-	}
-	for _, lists := range []*cobra.Command{command, list} {
-		all := lists.Flags().BoolP("all", "a", false, "also those that have fired for the last time")
-		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
-			schedules, err := client.Schedules(command.Context(), drover.ScheduleFilter{Finished: *all})
-			if err != nil {
-				return err
-			} else if *asJSON {
-				return printJSON(command.OutOrStdout(), wire.Schedules[drover.Schedule]{Schedules: schedules})
-			}
-			return printSchedules(command.OutOrStdout(), schedules...)
-		})
-	}
-	command.AddCommand(list, a.addSchedule(asJSON), a.updateSchedule(asJSON), a.runSchedule(asJSON), a.scheduleRuns(asJSON),
+	all := command.Flags().BoolP("all", "a", false, "also those that have fired for the last time")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		schedules, err := client.Schedules(command.Context(), drover.ScheduleFilter{Finished: *all})
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return printJSON(command.OutOrStdout(), wire.Schedules[drover.Schedule]{Schedules: schedules})
+		}
+		return printSchedules(command.OutOrStdout(), schedules...)
+	})
+	command.AddCommand(a.addSchedule(asJSON), a.updateSchedule(asJSON), a.runSchedule(asJSON), a.scheduleRuns(asJSON),
 		a.enableSchedule("pause", "Keep a schedule from firing", false, asJSON),
 		a.enableSchedule("resume", "Let a paused schedule fire again", true, asJSON),
 		&cobra.Command{
-			Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a schedule; a run that has begun goes on", Args: cobra.ExactArgs(1),
+			Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a schedule; a run that has begun goes on", Args: takes(1, 1),
 			Example:           "  drover cron remove ID",
 			ValidArgsFunction: oneOf(a.scheduleIDs),
 			RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -126,7 +120,7 @@ func (a *app) addSchedule(asJSON *bool) *cobra.Command {
 
 func (a *app) updateSchedule(asJSON *bool) *cobra.Command {
 	command := &cobra.Command{
-		Use: "update ID", Aliases: []string{"edit"}, Short: "Change what is given of a schedule", Args: cobra.ExactArgs(1),
+		Use: "update ID", Aliases: []string{"edit"}, Short: "Change what is given of a schedule", Args: takes(1, 1),
 		Example:           "  drover cron update ID --cron '30 4 * * 1-5' --tz Europe/Paris",
 		ValidArgsFunction: oneOf(a.scheduleIDs),
 	}
@@ -137,7 +131,7 @@ func (a *app) updateSchedule(asJSON *bool) *cobra.Command {
 func (a *app) enableSchedule(verb, short string, enabled bool, asJSON *bool) *cobra.Command {
 	changes := func() drover.ScheduleSpec { return drover.ScheduleSpec{Enabled: &enabled} }
 	return &cobra.Command{
-		Use: verb + " ID", Short: short, Args: cobra.ExactArgs(1), RunE: a.changingSchedule(changes, asJSON),
+		Use: verb + " ID", Short: short, Args: takes(1, 1), RunE: a.changingSchedule(changes, asJSON),
 		Example:           "  drover cron " + verb + " ID",
 		ValidArgsFunction: oneOf(a.scheduleIDs),
 	}
@@ -159,7 +153,7 @@ func (a *app) changingSchedule(changes func() drover.ScheduleSpec, asJSON *bool)
 
 func (a *app) runSchedule(asJSON *bool) *cobra.Command {
 	return &cobra.Command{
-		Use: "run ID", Short: "Start a run now, and print its id", Args: cobra.ExactArgs(1),
+		Use: "run ID", Short: "Start a run now, and print its id", Args: takes(1, 1),
 		Example:           "  drover cron run ID",
 		ValidArgsFunction: oneOf(a.scheduleIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -177,11 +171,11 @@ func (a *app) runSchedule(asJSON *bool) *cobra.Command {
 
 func (a *app) scheduleRuns(asJSON *bool) *cobra.Command {
 	command := &cobra.Command{
-		Use: "runs ID", Short: "List a schedule's runs, newest first", Args: cobra.ExactArgs(1),
+		Use: "runs ID", Short: "List a schedule's runs, newest first", Args: takes(1, 1),
 		Example:           "  drover cron runs -n 5 ID",
 		ValidArgsFunction: oneOf(a.scheduleIDs),
 	}
-	limit := command.Flags().IntP("limit", "n", 0, "show at most this `many` (default 100)")
+	limit := limitFlag(command, 100)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		runs, err := client.ScheduleRuns(command.Context(), args[0], *limit)
 		if err != nil {

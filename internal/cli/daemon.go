@@ -28,7 +28,7 @@ func (a *app) serve() *cobra.Command {
 		Example: "  drover serve --replace",
 		Args:    cobra.NoArgs,
 	}
-	detach := command.Flags().Bool("detach", false, "start it in the background, as its service or under a watchdog, unless one runs")
+	detach := command.Flags().BoolP("detach", "d", false, "start it in the background, as its service or under a watchdog, unless one runs")
 	replace := command.Flags().Bool("replace", false, "take over from a daemon that runs; commands run on")
 	command.MarkFlagsMutuallyExclusive("detach", "replace")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {

@@ -29,12 +29,13 @@ func (a *app) exec() *cobra.Command {
 		Long: `Run a command, stream its output and exit with its code. One argument is a
 line for the shell; several are a program and its arguments, taken literally.
 
-Piped input and signals are passed on. The exit code is 128+N after signal N,
-124 after the deadline, and 125 if drover could not run it or lost track of it.`,
+Piped input and signals are passed on; what you type is passed on only with -t.
+The exit code is 128+N after signal N, 124 after the deadline, and 125 if drover
+could not run it or lost track of it.`,
 		Example: `  drover exec 'make && make test'
   drover exec -d npm run dev
   drover exec -t vim notes.txt`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              takes(1, unlimited),
 		ValidArgsFunction: files,
 	}
 	var (
@@ -55,10 +56,10 @@ Piped input and signals are passed on. The exit code is 128+N after signal N,
 
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
 		if toRun.Env, err = variables(*env); err != nil {
-			return exitError{exitUsage, err}
+			return usageError{err}
 		}
 		if *asJSON && !*detach {
-			return exitError{exitUsage, errors.New("--json needs -d; for a result as JSON, use `drover call exec`")}
+			return misuse("--json needs -d; for a result as JSON, use `drover call exec`")
 		}
 		if toRun.Line = shellLine(args); flags.Changed("timeout") {
 			toRun.Timeout = cmp.Or(time.Duration(timeout), drover.NoTimeout)
@@ -218,22 +219,4 @@ func printWarnings(command *cobra.Command, result *drover.Result) {
 	for _, warning := range result.Warnings {
 		warn(command, "%s", warning)
 	}
-}
-
-// seconds is a flag that takes a duration, or a bare number of seconds.
-type seconds time.Duration
-
-func (s *seconds) Type() string   { return "duration" }
-func (s *seconds) String() string { return strings.TrimPrefix(time.Duration(*s).String(), "0s") }
-
-func (s *seconds) Set(text string) error {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 {
-		return errors.New("it must be seconds, or a time such as 500ms or 5m")
-	}
-	*s = seconds(d)
-	return nil
 }

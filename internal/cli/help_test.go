@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"testing"
@@ -52,8 +53,8 @@ func TestTheExamplesAreUnderstood(t *testing.T) {
 func understand(words []*syntax.Word) error {
 	var args []string
 	for _, word := range words {
-		arg, _ := expand.Literal(nil, word) // a substitution is an empty argument
-		args = append(args, arg)
+		arg, _ := expand.Literal(nil, word)
+		args = append(args, cmp.Or(arg, "substituted"))
 	}
 	root := newRoot()
 	walk(root, func(command *cobra.Command) { command.RunE = func(*cobra.Command, []string) error { return nil } })

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,14 +48,17 @@ func (a *app) withSetup(command *cobra.Command, run func(install.Setup, string) 
 	dryRun := command.Flags().Bool("dry-run", false, "show the changes, and make none")
 	command.ValidArgs = install.Clients()
 	command.Args = func(command *cobra.Command, args []string) error {
+		clients := strings.Join(command.ValidArgs, ", ")
 		if len(args) != 1 {
-			return errors.New("name one client: " + strings.Join(command.ValidArgs, ", "))
+			return errors.New("name one client: " + clients)
+		} else if !slices.Contains(command.ValidArgs, args[0]) {
+			return fmt.Errorf("unknown client %q; drover can set up %s", args[0], clients)
 		}
 		return nil
 	}
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if a.session != "" {
-			return exitError{exitUsage, errors.New("a client's sessions are its conversations, so --session does not apply; --agent does")}
+			return misuse("a client's sessions are its conversations, so --session does not apply; --agent does")
 		}
 		dir, err := home.Find(a.home)
 		if err != nil {

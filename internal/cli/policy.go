@@ -13,7 +13,7 @@ import (
 func (a *app) policy() *cobra.Command {
 	command := &cobra.Command{Use: "policy", Short: "Try a command against the allowlist, and keep the saved rules"}
 	command.AddCommand(a.checkPolicy(), a.savedRules(), &cobra.Command{
-		Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a saved rule", Args: cobra.ExactArgs(1),
+		Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a saved rule", Args: takes(1, 1),
 		Example:           "  drover policy remove ID",
 		ValidArgsFunction: oneOf(a.ruleIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -25,7 +25,7 @@ func (a *app) policy() *cobra.Command {
 
 func (a *app) checkPolicy() *cobra.Command {
 	command := &cobra.Command{
-		Use: "check COMMAND", Short: "Say which rule matches each part of a command, or why none does", Args: cobra.MinimumNArgs(1),
+		Use: "check COMMAND", Short: "Say which rule matches each part of a command, or why none does", Args: takes(1, unlimited),
 		Example: "  drover policy check 'git status | head'",
 		Long:    "Say which rule matches each part of a command, or why none does. Nothing is run.\nThe exit code is 0 only if the command would run without asking.",
 	}

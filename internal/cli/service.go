@@ -19,15 +19,14 @@ func (a *app) service() *cobra.Command {
 		Long: `drover needs no service, since the first client starts a daemon. With one, schedules go
 on after a reboot, and commands no longer share the limits and the fate of the terminal
 or the editor that happened to come first.`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	manager := command.PersistentFlags().String("manager", service.Native(), "systemd or launchd")
-	among(command, "manager", service.Systemd, service.Launchd)
+	manager := service.Native()
+	choiceFlag(command, &manager, "manager", "the service `manager`", service.Systemd, service.Launchd)
+	command.PersistentFlags().AddFlag(command.Flag("manager"))
 	command.AddCommand(&cobra.Command{
 		Use: "install", Short: "Install your own service and start it; commands run on", Args: cobra.NoArgs,
 		Example: "  drover service install",
-		RunE:    func(command *cobra.Command, _ []string) error { return a.installService(command, *manager) },
+		RunE:    func(command *cobra.Command, _ []string) error { return a.installService(command, manager) },
 	}, &cobra.Command{
 		Use: "uninstall", Short: "Stop the service and remove it; commands run on", Args: cobra.NoArgs,
 		Example: "  drover service uninstall",
@@ -36,7 +35,7 @@ or the editor that happened to come first.`,
 		Use: "print", Short: "Print the file that install would write", Args: cobra.NoArgs,
 		Example: "  drover service print --manager launchd",
 		RunE: func(command *cobra.Command, _ []string) error {
-			s, spec, err := a.planService(*manager)
+			s, spec, err := a.planService(manager)
 			if err != nil {
 				return err
 			}

@@ -35,7 +35,7 @@ func (a *app) sessions() *cobra.Command {
 		return table.Flush()
 	})
 	command.AddCommand(a.history(asJSON), &cobra.Command{
-		Use: "abort KEY", Short: "Stop a session's runs and sub-agents", Args: cobra.ExactArgs(1),
+		Use: "abort KEY", Short: "Stop a session's runs and sub-agents", Args: takes(1, 1),
 		Example:           "  drover sessions abort agent:main:review",
 		ValidArgsFunction: oneOf(a.sessionKeys),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -43,14 +43,21 @@ func (a *app) sessions() *cobra.Command {
 			for _, id := range ids {
 				fmt.Fprintln(command.OutOrStdout(), printable(id))
 			}
+			if err == nil && len(ids) == 0 {
+				warn(command, "session %q had no run to stop", args[0])
+			}
 			return err
 		}),
 	}, &cobra.Command{
-		Use: "delete KEY", Aliases: []string{"rm"}, Short: "Stop a session's work, and delete its transcript", Args: cobra.ExactArgs(1),
+		Use: "delete KEY", Aliases: []string{"rm"}, Short: "Stop a session's work, and delete its transcript", Args: takes(1, 1),
 		Example:           "  drover sessions delete agent:main:review",
 		ValidArgsFunction: oneOf(a.sessionKeys),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
-			return client.DeleteSession(command.Context(), args[0])
+			done, err := ask[wire.Deleted](command, client, wire.DeleteSession, wire.SessionKey{Key: args[0]})
+			if err == nil && !done.Deleted {
+				err = fmt.Errorf("no hosted session %q; `drover sessions --all` lists them", done.Key)
+			}
+			return err
 		}),
 	})
 	return command
@@ -58,11 +65,11 @@ func (a *app) sessions() *cobra.Command {
 
 func (a *app) history(asJSON *bool) *cobra.Command {
 	command := &cobra.Command{
-		Use: "history KEY", Short: "Print a session's transcript", Args: cobra.ExactArgs(1),
+		Use: "history KEY", Short: "Print a session's transcript", Args: takes(1, 1),
 		Example:           "  drover sessions history -n 20 agent:main:review",
 		ValidArgsFunction: oneOf(a.sessionKeys),
 	}
-	limit := command.Flags().IntP("limit", "n", 0, "only the last this `many` messages (default 200)")
+	limit := limitFlag(command, 200)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		messages, err := client.SessionHistory(command.Context(), args[0], *limit)
 		out := command.OutOrStdout()
@@ -70,6 +77,8 @@ func (a *app) history(asJSON *bool) *cobra.Command {
 			return err
 		} else if *asJSON {
 			return printJSON(out, wire.Transcript[drover.Message]{SessionKey: args[0], Messages: messages})
+		} else if len(messages) == 0 {
+			return fmt.Errorf("session %q has no transcript; `drover sessions --all` lists the hosted ones", args[0])
 		}
 		shown := transcript{speech: out, notes: out}
 		for _, m := range messages {

@@ -23,7 +23,7 @@ With --wait it prints the answer instead, and exits with 124 if it had to abort
 the sub-agent. If this command is interrupted, the sub-agent goes on.`,
 		Example: `  drover spawn --label docs 'Check the README against the code.'
   drover spawn --wait 10m 'Which tests are slowest?'`,
-		Args: cobra.MinimumNArgs(1),
+		Args: takes(1, unlimited),
 	}
 	var (
 		assignment    drover.Assignment
@@ -33,7 +33,7 @@ the sub-agent. If this command is interrupted, the sub-agent goes on.`,
 	flags.StringVar(&assignment.Label, "label", "", "a short `name` for it")
 	flags.StringVar(&assignment.Model, "model", "", "its `model` (default: as configured)")
 	flags.StringVar(&assignment.Runtime, "runtime", "", "its `runtime` (default: as configured)")
-	flags.StringVarP(&assignment.Dir, "workdir", "C", "", "the `folder` that it works in")
+	flags.StringVarP(&assignment.Dir, "workdir", "w", "", "the `folder` that it works in")
 	cobra.CheckErr(command.MarkFlagDirname("workdir"))
 	flags.StringVar(&assignment.Node, "node", "", "run it on another machine: a `name`, labels such as os=linux, or '*'")
 	flags.BoolVar(&assignment.DeleteAfter, "delete", false, "delete its session when it has ended")
@@ -57,7 +57,7 @@ the sub-agent. If this command is interrupted, the sub-agent goes on.`,
 			err = printChild(command, client, *child)
 		}
 		if child.Status == drover.RunUnfinished {
-			return exitError{exitTimedOut, errors.New(printable(child.Error))}
+			return exitError{exitTimedOut, errors.New("the sub-agent had not finished when --wait ended, and was aborted")}
 		} else if child.Error != "" {
 			return errors.New(printable(child.Error))
 		}

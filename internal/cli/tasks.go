@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/wire"
 )
 
 func (a *app) tasks() *cobra.Command {
@@ -19,39 +21,29 @@ func (a *app) tasks() *cobra.Command {
 		Example: "  drover tasks --status running\n  drover tasks --tree",
 	}
 	var filter drover.TaskFilter
-	flags := command.PersistentFlags()
-	asJSON := flags.Bool("json", false, "print JSON")
-	list := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: command.Short, Args: cobra.NoArgs,
-		Example: "  drover tasks list --runtime subagent -n 10",
-	}
-	for _, lists := range []*cobra.Command{command, list} {
-		flags := lists.Flags()
-		flags.StringVar((*string)(&filter.Status), "status", "", "only those with this `status`")
-		flags.StringVar(&filter.Runtime, "runtime", "", "only those of this `runtime`")
-		flags.StringVar(&filter.Cursor, "cursor", "", "go on from this `cursor` of an earlier page")
-		flags.IntVarP(&filter.Limit, "limit", "n", 0, "show at most this `many` (default 100)")
-		among(lists, "status", "queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost")
-		among(lists, "runtime", "cli", "subagent", "acp", "cron")
-		asTree := flags.Bool("tree", false, "show each run with its sub-agents and commands, and their cost")
-		lists.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
-			filter.SessionKey = a.session
-			page, err := client.Tasks(command.Context(), filter)
-			if err != nil {
-				return err
-			} else if *asJSON && !*asTree {
-				return printJSON(command.OutOrStdout(), page)
-			}
-			if page.NextCursor != "" {
-				defer warn(command, "there are more: add --cursor %s", page.NextCursor)
-			}
-			if *asTree {
-				return printTree(command.Context(), command.OutOrStdout(), client, page.Tasks, *asJSON)
-			}
-			return printTasks(command.OutOrStdout(), page.Tasks...)
-		})
-	}
-	command.AddCommand(list, a.showTask(), a.cancelTask(asJSON), a.auditTasks(asJSON))
+	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
+	choiceFlag(command, (*string)(&filter.Status), "status", "only those with this `status`", "queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost")
+	choiceFlag(command, &filter.Runtime, "runtime", "only those of this `runtime`", "cli", "subagent", "acp", "cron")
+	command.Flags().StringVar(&filter.Cursor, "cursor", "", "go on from this `cursor` of an earlier page")
+	limit := limitFlag(command, 100)
+	asTree := command.Flags().Bool("tree", false, "show each run with its sub-agents and commands, and their cost")
+	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
+		filter.SessionKey, filter.Limit = a.session, *limit
+		page, err := client.Tasks(command.Context(), filter)
+		if err != nil {
+			return err
+		} else if *asJSON && !*asTree {
+			return printJSON(command.OutOrStdout(), page)
+		}
+		if page.NextCursor != "" {
+			defer warn(command, "there are more: add --cursor %s", page.NextCursor)
+		}
+		if *asTree {
+			return printTree(command.Context(), command.OutOrStdout(), client, page.Tasks, *asJSON)
+		}
+		return printTasks(command.OutOrStdout(), page.Tasks...)
+	})
+	command.AddCommand(a.showTask(), a.cancelTask(asJSON), a.auditTasks(asJSON))
 	return command
 }
 
@@ -69,7 +61,7 @@ func printTasks(out io.Writer, tasks ...drover.Task) error {
 
 func (a *app) showTask() *cobra.Command {
 	return &cobra.Command{
-		Use: "show ID", Aliases: []string{"get"}, Short: "Print all of a task, by its task id or run id, as JSON", Args: cobra.ExactArgs(1),
+		Use: "show ID", Aliases: []string{"get"}, Short: "Print all of a task, by its task id or run id, as JSON", Args: takes(1, 1),
 		Example:           "  drover tasks show exec:g2mnp7j5te",
 		ValidArgsFunction: oneOf(a.taskIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -84,7 +76,7 @@ func (a *app) showTask() *cobra.Command {
 
 func (a *app) cancelTask(asJSON *bool) *cobra.Command {
 	return &cobra.Command{
-		Use: "cancel ID", Short: "Stop a task's work", Args: cobra.ExactArgs(1),
+		Use: "cancel ID", Short: "Stop a task's work", Args: takes(1, 1),
 		Example:           "  drover tasks cancel exec:g2mnp7j5te",
 		ValidArgsFunction: oneOf(a.taskIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -150,11 +142,16 @@ func (a *app) inbox() *cobra.Command {
 		return nil
 	})
 	command.AddCommand(&cobra.Command{
-		Use: "ack ID...", Short: "Acknowledge notices, so that their sessions do not get them", Args: cobra.MinimumNArgs(1),
+		Use: "ack ID...", Short: "Acknowledge notices, so that their sessions do not get them", Args: takes(1, unlimited),
 		Example:           "  drover inbox ack ID",
 		ValidArgsFunction: anyOf(a.noticeIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
-			return client.Acknowledge(command.Context(), ids...)
+			ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+			done, err := ask[wire.Acknowledged](command, client, wire.AckInbox, wire.InboxAck{IDs: ids})
+			if err == nil && done.Count < len(ids) {
+				err = fmt.Errorf("%d of %d were not in the inbox: they are mistyped, or were acknowledged before", len(ids)-done.Count, len(ids))
+			}
+			return err
 		}),
 	})
 	return command

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"text/tabwriter"
@@ -15,29 +14,17 @@ import (
 )
 
 func (a *app) token() *cobra.Command {
-	command := &cobra.Command{Use: "token", Short: "Make, list and revoke the tokens of the TCP listener", Args: cobra.NoArgs}
-	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
-	command.AddCommand(a.createToken(), a.listTokens(), &cobra.Command{
-		Use: "revoke ID", Short: "Revoke a token, and end its calls and streams", Args: cobra.ExactArgs(1),
+	command := a.listTokens()
+	command.AddCommand(a.createToken(), &cobra.Command{
+		Use: "revoke ID", Short: "Revoke a token, and end its calls and streams", Args: takes(1, 1),
 		Example:           "  drover token revoke ID",
 		ValidArgsFunction: oneOf(a.tokenIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
-			_, err := askOfTokens[wire.Token](command, client, wire.RevokeToken, wire.TokenID{ID: args[0]})
+			_, err := ask[wire.Token](command, client, wire.RevokeToken, wire.TokenID{ID: args[0]})
 			return err
 		}),
 	})
 	return command
-}
-
-func askOfTokens[Out any](command *cobra.Command, client *drover.Client, operation string, in any) (out Out, err error) {
-	body, err := json.Marshal(in)
-	if err == nil {
-		body, err = client.Call(command.Context(), operation, body)
-	}
-	if err == nil {
-		err = json.Unmarshal(body, &out)
-	}
-	return out, err
 }
 
 func (a *app) createToken() *cobra.Command {
@@ -51,20 +38,20 @@ func (a *app) createToken() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&in.Agent, "for", "", "the `id` of the one agent that it acts for")
 	flags.BoolVar(&in.Operator, "operator", false, "it may do anything")
-	flags.StringVar(&in.Dir, "workdir", "", "the agent's `folder` (default: this one)")
+	flags.StringVarP(&in.Dir, "workdir", "w", "", "the agent's `folder` (default: this one)")
 	cobra.CheckErr(command.MarkFlagDirname("workdir"))
 	flags.StringVar(&in.Label, "label", "", "a `name` for people")
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) (err error) {
 		if in.Operator == (in.Agent != "") {
-			return exitError{exitUsage, fmt.Errorf("give either --for AGENT or --operator\nSee '%s --help'", command.CommandPath())}
+			return misuse("give either --for AGENT or --operator")
 		}
 		if in.Dir != "" {
 			if in.Dir, err = filepath.Abs(in.Dir); err != nil {
 				return err
 			}
 		}
-		issued, err := askOfTokens[wire.IssuedToken](command, client, wire.CreateToken, in)
+		issued, err := ask[wire.IssuedToken](command, client, wire.CreateToken, in)
 		if err != nil {
 			return err
 		} else if *asJSON {
@@ -86,12 +73,12 @@ func holderOf(token wire.Token) string {
 
 func (a *app) listTokens() *cobra.Command {
 	command := &cobra.Command{
-		Use: "list", Short: "List the tokens, oldest first", Args: cobra.NoArgs,
-		Example: "  drover token list",
+		Use: "token", Short: "List the tokens of the TCP listener, oldest first", Args: cobra.NoArgs,
+		Example: "  drover token\n  drover token create --for ci",
 	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
-		list, err := askOfTokens[wire.Tokens](command, client, wire.ListTokens, wire.None{})
+		list, err := ask[wire.Tokens](command, client, wire.ListTokens, wire.None{})
 		if err != nil {
 			return err
 		} else if *asJSON {

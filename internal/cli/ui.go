@@ -2,8 +2,8 @@ package cli
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"syscall"
@@ -22,10 +22,11 @@ func (a *app) ui() *cobra.Command {
 		Example: "  drover ui\n  ssh -t -L 7434:127.0.0.1:7434 HOST drover ui --port 7434",
 		Args:    cobra.NoArgs,
 	}
-	port := command.Flags().Uint16("port", 0, "listen on this `port` (default: any that is free)")
+	var port int
+	command.Flags().Var(bounded{&port, 0, math.MaxUint16}, "port", "listen on this `port` (default: any that is free)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if a.session != "" || a.agent != "" {
-			return exitError{exitUsage, errors.New("the console acts as the operator, so it takes no --session or --agent")}
+			return misuse("the console acts as the operator, so it takes no --session or --agent")
 		}
 		conn, _, err := a.connect()
 		if err != nil {
@@ -33,7 +34,7 @@ func (a *app) ui() *cobra.Command {
 		}
 		ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		served, err := console.Listen(ctx, conn, *port)
+		served, err := console.Listen(ctx, conn, uint16(port))
 		if err != nil {
 			return err
 		}

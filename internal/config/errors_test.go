@@ -57,7 +57,7 @@ var brokenFiles = []struct{ file, message string }{
 	{"{tools: {exec: {^safeBins: ['jq'], mode: 'auto'}}}", "list the programs in allowlist"},
 	{"{tools: {byProvider: {^a: {exec: {security: 'allowlist'}}}}}", "does not support rules by model provider"},
 	{"{tools: {exec: {^strictInlineEval: true}}}", "inline code"},
-	{"{tools: {exec: {^host: 'node'}}}", "another host"},
+	{"{tools: {exec: {^host: 'node'}}}", "a default node"},
 	{"{tools: {exec: {^inheritSandbox: 'no'}}}", "true or false"},
 	{"{tools: {exec: {^shellInit: 'init.sh'}}}", "starts with / or ~/"},
 	{"{tools: {elevated: {enabled: true, ^allowFrom: {discord: ['a']}}}}", "may restrict"},

@@ -84,7 +84,7 @@ func readWorkspaceAccess(r *reader, m member) error {
 
 func readHost(r *reader, m member) error {
 	if m.value == "node" {
-		return m.unsupported("running on another host", `"auto", "gateway" or "sandbox"`)
+		return m.unsupported("a default node (each call names its own)", `"auto", "gateway" or "sandbox"`)
 	}
 	host, err := m.oneOf("auto", "gateway", "sandbox")
 	r.change(func(s *Settings) { s.Sandbox.always = host == "sandbox" })

@@ -46,7 +46,7 @@ func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 func (s *session) settingsFor(call agent.ToolCall) (config.Settings, error) {
 	file, settings, err := s.settings()
 	if err != nil {
-		return settings, fmt.Errorf("%w; nothing runs until that is mended", err)
+		return settings, fmt.Errorf("nothing runs until this is mended: %w", err)
 	}
 	if err := s.permitConfined(file, call); err != nil {
 		return settings, err

@@ -70,7 +70,7 @@ func (h *Host) SubmitIn(tx *store.Tx, request Request) (sessionkey.Key, error) {
 	}
 	file, err := h.Config.Load()
 	if err != nil {
-		return "", wire.Refuse(wire.Invalid, "%v; nothing runs until that is mended", err)
+		return "", wire.Refuse(wire.Invalid, "nothing runs until this is mended: %v", err)
 	}
 	if err := h.checkRequest(tx, file, request); err != nil {
 		return "", err

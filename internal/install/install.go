@@ -115,10 +115,12 @@ func ownSettings(dir home.Dir, c client) settings {
 }
 
 func (s Setup) advise(c client) {
-	if rules := c.shellRules(); len(rules) > 0 {
+	if rules := c.shellRules(); len(rules) == 0 {
+		fmt.Fprintf(s.Out, "\n%s's rules for its own shell do not cover drover's tools.\n", c.title)
+	} else {
 		fmt.Fprintf(s.Out, "\nThese rules for %s's own shell do not cover drover's tools:\n  %s\n", c.title, strings.Join(rules, "\n  "))
-		fmt.Fprintf(s.Out, "To limit what drover runs, set tools.exec.security or tools.exec.ask in %s.\n\n", s.Home.Config())
 	}
+	fmt.Fprintf(s.Out, "To limit what drover runs, set tools.exec.security or tools.exec.ask in %s.\n\n", s.Home.Config())
 	if lost := c.inspect(s.Env).Lost; len(lost) > 0 && !s.DryRun {
 		fmt.Fprintf(s.Out, "%s keeps these variables from drover, so commands have them only if your shell's profile sets them: %s.\n",
 			c.title, strings.Join(lost, " "))

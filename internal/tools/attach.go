@@ -24,7 +24,7 @@ func (t *Tools) attach(ctx context.Context, call *api.Call, in wire.Attach, send
 	if err != nil {
 		return err
 	} else if !j.Terminal {
-		return wire.Refuse(wire.Conflict, "cannot attach to session %[1]s: it was started without pty:true; `drover logs -f %[1]s` follows its output", j.ID)
+		return wire.Refuse(wire.Conflict, "cannot attach to session %[1]s: it has no terminal (pty:true, or `drover exec -t`); `drover logs -f %[1]s` follows its output", j.ID)
 	}
 	defer j.Borrow()()
 	v := viewer{job: j, watcher: t.watcher, send: send}

@@ -44,7 +44,7 @@ func (g *greetings) update(session sessionkey.Key, change func(*greeting)) greet
 // warnings returns what is wrong with the configuration: an error every time, the rest once.
 func (g *greetings) warnings(call *api.Call) []string {
 	if call.ConfigErr != nil {
-		return []string{call.ConfigErr.Error() + "; nothing runs until that is mended"}
+		return []string{"nothing runs until this is mended: " + call.ConfigErr.Error()}
 	}
 	if g.update(call.Session, func(told *greeting) { told.config = call.Config }).config == call.Config {
 		return nil

@@ -125,7 +125,7 @@ func pageText(page output.Page) string {
 
 func (t *Tools) screen(ctx context.Context, call *api.Call, j *job.Job, _ wire.Process) (*api.Answer, error) {
 	if !j.Terminal {
-		return nil, wire.Refuse(wire.Conflict, "session %s has no screen, since it was started without pty:true; use log", j.ID)
+		return nil, wire.Refuse(wire.Conflict, "session %s has no screen, since it has no terminal (pty:true, or `drover exec -t`); read its log", j.ID)
 	}
 	v := t.current(ctx, call, j)
 	defer v.close()
