@@ -98,7 +98,9 @@ func TestTheDepthLimit(t *testing.T) {
 	equal(t, "the tools that are left", names(top), "exec process")
 	top.tool("sessions_spawn", obj{"task": "x"}).isRefusal(t, "tools.deny")
 	b.reconfigure(`tools: {profile: "messaging"}`)
-	equal(t, "the tools of a profile", names(top), "sessions_list sessions_history sessions_send")
+	equal(t, "the tools of a profile", names(top), "sessions_spawn subagents sessions_list sessions_history sessions_send")
+	b.reconfigure(`tools: {deny: ["automations"]}`)
+	omits(t, names(top), "cron")
 }
 
 func TestTheCountAndCostLimits(t *testing.T) {

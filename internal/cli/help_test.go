@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"io"
 	"regexp"
 	"strings"
 	"testing"
@@ -33,20 +34,26 @@ func TestEveryCommandHasAnExampleAndCompletesItsIDs(t *testing.T) {
 }
 
 func TestTheExamplesAreUnderstood(t *testing.T) {
-	walk(newRoot(), func(command *cobra.Command) {
-		script, err := syntax.NewParser().Parse(strings.NewReader(command.Example), command.CommandPath())
-		if err != nil {
-			t.Fatal(err)
-		}
-		syntax.Walk(script, func(node syntax.Node) bool {
-			if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() == "drover" {
-				if err := understand(call.Args[1:]); err != nil {
-					t.Errorf("an example of %s: %v", command.CommandPath(), err)
-				}
+	walk(newRoot(), func(command *cobra.Command) { understandScript(t, command.CommandPath(), command.Example) })
+}
+
+// understandScript checks each call of drover in a script, and counts them.
+func understandScript(t *testing.T, name, text string) (calls int) {
+	t.Helper()
+	script, err := syntax.NewParser().Parse(strings.NewReader(text), name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	syntax.Walk(script, func(node syntax.Node) bool {
+		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 && call.Args[0].Lit() == "drover" {
+			calls++
+			if err := understand(call.Args[1:]); err != nil {
+				t.Errorf("%s: %s: %v", name, text[call.Pos().Offset():call.End().Offset()], err)
 			}
-			return true
-		})
+		}
+		return true
 	})
+	return calls
 }
 
 // understand parses a command line, and runs nothing.
@@ -57,6 +64,8 @@ func understand(words []*syntax.Word) error {
 		args = append(args, cmp.Or(arg, "substituted"))
 	}
 	root := newRoot()
+	addBuiltins(root)
+	root.SetOut(io.Discard)
 	walk(root, func(command *cobra.Command) { command.RunE = func(*cobra.Command, []string) error { return nil } })
 	root.SetArgs(args)
 	return root.Execute()

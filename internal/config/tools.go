@@ -16,12 +16,12 @@ type tool struct {
 
 // delegatingTools hand work to other sessions, or to a later time.
 var delegatingTools = []tool{
-	{"sessions_spawn", []string{"group:sessions", "group:openclaw"}, []string{"coding"}},
+	{"sessions_spawn", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
 	{"sessions_list", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
 	{"sessions_history", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
 	{"sessions_send", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
-	{"subagents", []string{"group:sessions", "group:openclaw"}, []string{"coding"}},
-	{"cron", []string{"group:automation", "group:openclaw"}, []string{"coding"}},
+	{"subagents", []string{"group:sessions", "group:openclaw"}, []string{"coding", "messaging"}},
+	{"cron", []string{"automations", "group:automation", "group:openclaw"}, []string{"coding"}},
 }
 
 var tools = append([]tool{
