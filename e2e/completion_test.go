@@ -43,6 +43,7 @@ func TestCompletionOffersTheIDsThatFit(t *testing.T) {
 	b.cli("agent", "--session", "review", "hello")
 	b.cli("agent", "--session", "$(reboot)", "hello")
 	equal(t, "the sessions", b.offers("sessions history "), "agent:main:review")
+	equal(t, "those for a flag", b.offers("agent --session "), "agent:main:review")
 
 	b.configure(`{tools: {exec: {security: "allowlist", ask: "on-miss"}}}`)
 	_, err := b.client("asker").Exec(t.Context(), drover.Command{Line: "uname"}, drover.ExecOptions{Background: true})
@@ -50,5 +51,5 @@ func TestCompletionOffersTheIDsThatFit(t *testing.T) {
 	approval := strings.Fields(id("approvals"))[0]
 	equal(t, "the approvals", b.offers("approvals allow "), approval)
 	b.cli("approvals", "allow", "--always", approval)
-	equal(t, "the rules", b.offers("policy forget "), strings.Fields(id("policy", "rules"))[0])
+	equal(t, "the rules", b.offers("policy remove "), strings.Fields(id("policy", "rules"))[0])
 }

@@ -182,3 +182,8 @@ func TestInstallRefuses(t *testing.T) {
 	}
 	b.hasSettings("afterwards", overHTTP)
 }
+
+func TestInstallSaysWhatTheClientsRulesDoNotCoverEvenWithNone(t *testing.T) {
+	b := newInstallBox(t, nil)
+	contains(t, b.cli("install", "claude", "--trust").stdout, "rules for its own shell do not cover drover", "tools.exec.security")
+}
