@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/drover/drover"
 )
@@ -62,6 +65,22 @@ func TestAMistypedIDIsNoSuccess(t *testing.T) {
 		contains(t, refused.stderr, cause)
 	}
 	contains(t, b.cli("sessions", "abort", "nope").stderr, "no run to stop")
+}
+
+func TestAPersonIsToldOfADeadlineThatTheyDidNotChoose(t *testing.T) {
+	b := newBox(t)
+	onTerminal := func(args ...string) string {
+		cmd := b.command(args...)
+		screen, err := pty.Start(cmd)
+		must(t, err)
+		defer screen.Close()
+		shown, _ := io.ReadAll(screen) // a terminal ends with an error
+		must(t, cmd.Wait())
+		return string(shown)
+	}
+	contains(t, onTerminal("exec", "-d", "sleep 600"), "its deadline is", "--timeout 0")
+	omits(t, onTerminal("exec", "-d", "--timeout", "5m", "sleep 600"), "deadline")
+	equal(t, "what a script is told", b.cli("exec", "-d", "sleep 600").stderr, "")
 }
 
 func TestADurationMayBeDays(t *testing.T) {

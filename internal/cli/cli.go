@@ -84,7 +84,7 @@ func newRoot() *cobra.Command {
 		Use:   "drover",
 		Short: "Run the shell commands, terminals and sub-agents of AI agents, and do not lose them",
 		Example: `  drover install claude        # have Claude Code run its commands through drover
-  drover exec -d npm run dev   # start one yourself
+  drover exec -d make test     # start one yourself
   drover ps                    # see what runs
   drover doctor                # find what is wrong`,
 		Version:       version.String(),

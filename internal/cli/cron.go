@@ -108,7 +108,8 @@ func (a *app) addSchedule(asJSON *bool) *cobra.Command {
 			return err
 		} else if *asJSON {
 			return printJSON(command.OutOrStdout(), added)
-		} else if added.Warning != "" {
+		}
+		if added.Warning != "" {
 			warn(command, "%s", added.Warning)
 		}
 		fmt.Fprintln(command.OutOrStdout(), added.ID)
@@ -144,7 +145,8 @@ func (a *app) changingSchedule(changes func() drover.ScheduleSpec, asJSON *bool)
 			return err
 		} else if *asJSON {
 			return printJSON(command.OutOrStdout(), updated)
-		} else if updated.Warning != "" {
+		}
+		if updated.Warning != "" {
 			warn(command, "%s", updated.Warning)
 		}
 		return printSchedules(command.OutOrStdout(), *updated)

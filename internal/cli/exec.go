@@ -33,7 +33,7 @@ Piped input and signals are passed on; what you type is passed on only with -t.
 The exit code is 128+N after signal N, 124 after the deadline, and 125 if drover
 could not run it or lost track of it.`,
 		Example: `  drover exec 'make && make test'
-  drover exec -d npm run dev
+  drover exec -d --timeout 0 npm run dev
   drover exec -t vim notes.txt`,
 		Args:              takes(1, unlimited),
 		ValidArgsFunction: files,
@@ -81,6 +81,9 @@ could not run it or lost track of it.`,
 		}
 		if *asJSON {
 			return printJSON(command.OutOrStdout(), result.Job)
+		}
+		if result.DeadlineAt != 0 && !flags.Changed("timeout") && term.IsTerminal(syscall.Stderr) {
+			defer warn(command, "its deadline is %s; for a server, give --timeout 0", result.DeadlineAt.Time().Format("Jan 02 15:04"))
 		}
 		_, err = fmt.Fprintln(command.OutOrStdout(), result.ID)
 		return err

@@ -77,7 +77,8 @@ func (a *app) history(asJSON *bool) *cobra.Command {
 			return err
 		} else if *asJSON {
 			return printJSON(out, wire.Transcript[drover.Message]{SessionKey: args[0], Messages: messages})
-		} else if len(messages) == 0 {
+		}
+		if len(messages) == 0 {
 			return fmt.Errorf("session %q has no transcript; `drover sessions --all` lists the hosted ones", args[0])
 		}
 		shown := transcript{speech: out, notes: out}
