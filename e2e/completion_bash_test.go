@@ -14,7 +14,8 @@ func TestCompletionInBashStartsNoDaemon(t *testing.T) {
 	complete := func() string {
 		cmd := exec.Command(testenv.Need(t, "bash"), "--norc", "-c", `. /usr/share/bash-completion/bash_completion; . <(drover completion bash)
 			COMP_WORDS=(drover kill '') COMP_CWORD=2 COMP_LINE='drover kill ' COMP_POINT=12; __start_drover; echo "${COMPREPLY[*]}"`)
-		cmd.Env = append(b.command().Env, "PATH="+filepath.Dir(binary)+":/usr/bin:/bin")
+		cmd.Env = b.command().Env
+		cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(binary)+":/usr/bin:/bin")
 		result := b.run(cmd)
 		if strings.Contains(result.stderr, "bash_completion: No such file") {
 			testenv.Missing(t, "bash-completion")
