@@ -73,11 +73,7 @@ func (c *Conn) using(ctx context.Context, name string, f func(context.Context, j
 		stream, err = c.js.Stream(ctx, name)
 	}
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		config := configOf(name)
-		if c.nats.ConnectedClusterName() != "" {
-			config.Replicas = 3
-		}
-		stream, err = c.js.CreateStream(ctx, config)
+		stream, err = c.create(ctx, configOf(name))
 	}
 	if err == nil {
 		err = f(ctx, stream)
@@ -89,6 +85,18 @@ func (c *Conn) using(ctx context.Context, name string, f func(context.Context, j
 	defer c.mu.Unlock()
 	c.streams[name] = stream
 	return err
+}
+
+// create asks for three replicas first. Only the refusal tells a lone server: a leaf node names a cluster too.
+func (c *Conn) create(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	const notClustered = 10074
+	config.Replicas = 3
+	stream, err := c.js.CreateStream(ctx, config)
+	if refused, ok := errors.AsType[*jetstream.APIError](err); ok && refused.ErrorCode == notClustered {
+		config.Replicas = 1
+		return c.js.CreateStream(ctx, config)
+	}
+	return stream, err
 }
 
 func (c *Conn) plainly(err error, stream string) error {
