@@ -163,5 +163,9 @@ func (f *Fleet) submit(v *visit, o *order) (runID string, err error) {
 // IsService implements hosting.Elsewhere.
 func (f *Fleet) IsService(id string) bool {
 	e := f.errands.get(id)
-	return e != nil && e.load().Service
+	if e == nil {
+		return false
+	}
+	r := e.load()
+	return r.Service || r.hasJob() && !r.hasEnded() && r.Standing.Job.DeadlineAt == 0
 }

@@ -21,7 +21,7 @@ type Elsewhere interface {
 	Delegate(ctx context.Context, d Delegation) (Outcome, error)
 	// CancelCommands stops the commands of the sessions that match.
 	CancelCommands(ctx context.Context, matches func(session string) bool) error
-	// IsService reports whether a command was seen to become ready, and so is not expected to end.
+	// IsService reports whether a command has no deadline or was seen to become ready, and so is not expected to end.
 	IsService(id string) bool
 }
 
