@@ -27,6 +27,7 @@ var accessRules = []accessRule{
 	{"daemon.status", open, `{}`},
 	{"exec", open, `{"command": "true", "key": "first"}`},
 	{"exec.run", open, `{"command": "true"}`},
+	{"node.list", open, `{}`},
 	{"policy.check", open, `{"command": "true"}`},
 	{"inbox.wake", open, `{}`},
 	{"sessions_spawn", open, `{"task": "@@say hello", "timeoutSeconds": 60}`},
