@@ -288,3 +288,23 @@ func TestFleetAttach(t *testing.T) {
 	p.enter("bye")
 	p.awaitScreen("exit=7 restored")
 }
+
+func TestFleetInTheConsole(t *testing.T) {
+	f := newFleet(t)
+	f.worker("big", "maxRunning: 1")
+	p := f.laptop.signedIn()
+	id := f.laptop.send("big", "printf 'Name? '; read name; echo hello $name; sleep 600")
+	p.open("commands", id)
+	p.sees(".facts", "big")
+	p.sees(".log .line", "Name?")
+	p.click(".input input", "")
+	p.press("fleet\r")
+	p.sees(".log .line", "hello fleet")
+
+	queued := f.laptop.send("big", "echo at last")
+	p.click(".head button", "Stop")
+	p.click("dialog button", "Stop")
+	f.laptop.awaitTask(id, drover.TaskCancelled)
+	p.open("commands", queued)
+	p.sees(".log .line", "at last")
+}

@@ -179,7 +179,7 @@ func (f *Fleet) locate(ctx context.Context, s selector) (bus.Address, error) {
 		return known.address, nil
 	}
 	address, err := f.search(ctx, conn, s)
-	if isKnown && s.isName() && errors.Is(err, wire.Unreachable) {
+	if isKnown && errors.Is(err, wire.Unreachable) { // as during an election, which a ticket can wait out
 		address, err = known.address, nil
 	}
 	if err != nil {
