@@ -34,7 +34,7 @@ func endDescendants() {
 		killDescendants()
 		for pid := 1; pid > 0; {
 			var err error
-			if pid, err = syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err == syscall.ECHILD { //nolint:errorlint // a bare errno
+			if pid, err = syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err == syscall.ECHILD {
 				return
 			}
 		}
