@@ -21,12 +21,12 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/terminal"
 	"github.com/drover/drover/internal/wire"
 )
 
 const (
 	defaultCols, defaultRows = 120, 30
-	maxCols, maxRows         = 1000, 500
 	// recordedChars is how much of a command is kept for display.
 	recordedChars = 2000
 	// maxVariableBytes is what Linux allows one entry of an environment.
@@ -107,10 +107,10 @@ func TerminalSize(cols, rows *int, current jobdir.Size) (jobdir.Size, error) {
 		current.Rows = *rows
 	}
 	switch {
-	case current.Cols < 2 || current.Cols > maxCols:
-		return current, invalid("cols must be from 2 to %d, not %d", maxCols, current.Cols)
-	case current.Rows < 1 || current.Rows > maxRows:
-		return current, invalid("rows must be from 1 to %d, not %d", maxRows, current.Rows)
+	case current.Cols < terminal.MinCols || current.Cols > terminal.MaxCols:
+		return current, invalid("cols must be from %d to %d, not %d", terminal.MinCols, terminal.MaxCols, current.Cols)
+	case current.Rows < terminal.MinRows || current.Rows > terminal.MaxRows:
+		return current, invalid("rows must be from %d to %d, not %d", terminal.MinRows, terminal.MaxRows, current.Rows)
 	}
 	return current, nil
 }

@@ -41,11 +41,11 @@ func BenchmarkRebuild(b *testing.B) {
 		"coloured":           {120, 30, colouredLine},
 		"wide":               {120, 30, "日本語のテキスト\r\n"},
 		"yes":                {120, 30, "y\r\n"},
-		"largest/line feeds": {maxCols, maxRows, "\n"},
-		"largest/repeats":    {maxCols, maxRows, "x\x1b[999b"},
-		"largest/inserts":    {maxCols, maxRows, "\x1b[4h\r" + strings.Repeat("é", 100)},
-		"largest/resets":     {maxCols, maxRows, "\x1bc"},
-		"largest/switches":   {maxCols, maxRows, "\x1b[?47h\x1b[999Gx\x1b[?47l"},
+		"largest/line feeds": {MaxCols, MaxRows, "\n"},
+		"largest/repeats":    {MaxCols, MaxRows, "x\x1b[999b"},
+		"largest/inserts":    {MaxCols, MaxRows, "\x1b[4h\r" + strings.Repeat("é", 100)},
+		"largest/resets":     {MaxCols, MaxRows, "\x1bc"},
+		"largest/switches":   {MaxCols, MaxRows, "\x1b[?47h\x1b[999Gx\x1b[?47l"},
 	} {
 		b.Run(name, func(b *testing.B) {
 			for s := filled(b, c.cols, c.rows, c.unit, window); b.Loop(); {
@@ -74,7 +74,7 @@ func BenchmarkMemoryOfAFullScreen(b *testing.B) {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	for name, size := range map[string]Size{"default": {0, 120, 30}, "largest": {0, maxCols, maxRows}} {
+	for name, size := range map[string]Size{"default": {0, 120, 30}, "largest": {0, MaxCols, MaxRows}} {
 		b.Run(name, func(b *testing.B) {
 			s := newSession(b, size.Cols, size.Rows).print(strings.Repeat("x", size.Cols*size.Rows))
 			for b.Loop() {

@@ -22,7 +22,7 @@ type emulator struct {
 	main        grid // set aside while lines is the alternate screen, else nil
 	spare       grid // the last alternate screen, whose memory the next one takes
 	top, bottom int  // the rows that scroll, both included
-	tabs        [maxCols]bool
+	tabs        [MaxCols]bool
 	saved       cursor // by DECSC
 	mainCursor  cursor // as it was when the alternate screen began
 
@@ -185,7 +185,7 @@ func (e *emulator) csi(s *sequence) {
 	case 'm': // SGR
 		e.style.apply(s)
 	case 'r': // DECSTBM
-		if bottom := min(s.param(1, maxRows), len(e.lines)); n < bottom {
+		if bottom := min(s.param(1, MaxRows), len(e.lines)); n < bottom {
 			e.top, e.bottom = n-1, bottom-1
 			e.address(0, 0)
 		}

@@ -9,13 +9,15 @@ import (
 	"github.com/drover/drover/internal/spool"
 )
 
-// MaxCols and MaxRows are the largest size.
-const MaxCols, MaxRows = maxCols, maxRows
+// The sizes that a terminal may have.
+const (
+	MinCols = 2
+	MaxCols = 1000
+	MinRows = 1
+	MaxRows = 500
+)
 
 const (
-	minCols, maxCols = 2, 1000
-	minRows, maxRows = 1, 500
-
 	// window is the most output that is drawn to bring a screen up to date.
 	window = 2 << 20
 	// idleLife is how long an unused emulator is kept.
@@ -123,9 +125,9 @@ func checkSizes(sizes []Size) error {
 		return errors.New("cannot follow a terminal: it has no size")
 	}
 	for _, s := range sizes {
-		if s.Cols < minCols || s.Cols > maxCols || s.Rows < minRows || s.Rows > maxRows {
+		if s.Cols < MinCols || s.Cols > MaxCols || s.Rows < MinRows || s.Rows > MaxRows {
 			return fmt.Errorf("cannot follow a terminal of %dx%d: it must have %d to %d columns and %d to %d rows",
-				s.Cols, s.Rows, minCols, maxCols, minRows, maxRows)
+				s.Cols, s.Rows, MinCols, MaxCols, MinRows, MaxRows)
 		}
 	}
 	return nil

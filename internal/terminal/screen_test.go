@@ -112,7 +112,7 @@ func TestGapIsPartialAndEndsAnOpenString(t *testing.T) {
 func TestRandomBytes(t *testing.T) {
 	junk := make([]byte, window+4096)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(junk)
-	for _, size := range []Size{{0, minCols, minRows}, {0, maxCols, maxRows}} {
+	for _, size := range []Size{{0, MinCols, MinRows}, {0, MaxCols, MaxRows}} {
 		s := newSession(t, size.Cols, size.Rows).print(string(junk))
 		s.allAnswers()
 		checkShape(t, s.screen(), size, s.modes())
