@@ -198,6 +198,7 @@ func TestFleetQueuesWorkUntilThereIsRoom(t *testing.T) {
 	killed, cancelled := queue("pool=ci", "echo killed >>ran"), queue("big", "echo cancelled >>ran")
 	eventually(t, "four tickets", func() bool { return f.server.messages("DROVER_QUEUE") == 4 })
 	equal(t, "a short wait", m.process("wait", byName, obj{"timeout": 10}).Waited, drover.WaitedTimeout)
+	equal(t, "its log", m.process("log", byLabel).Status, drover.Queued)
 	equal(t, "its row", m.listed()[byLabel].Status, drover.Queued)
 
 	contains(t, m.process("kill", killed).Text, "cancelled before it started")

@@ -71,6 +71,10 @@ func (f *Fleet) act(ctx context.Context, call *api.Call, e *errand, in wire.Proc
 		return f.dispose(ctx, call, e, in)
 	case "wait", "poll":
 		return f.read(ctx, call, e, in)
+	case "log":
+		if !e.awaitStart(ctx, call.Began).hasJob() {
+			return f.stateAnswer(call, e, ""), context.Cause(ctx)
+		}
 	case "write", "submit", "send-keys", "paste":
 		err = cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(e.load().Rights))
 	}
