@@ -82,10 +82,11 @@ func watchSignals() (*signals, error) {
 	s := &signals{fd: readEnd}
 	// A signal that is caught here has its default disposition in the command,
 	// even if whoever started the daemon had it ignored.
-	caught := make(chan os.Signal, 16)
-	signal.Notify(caught, syscall.SIGCHLD, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT,
-		syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT)
-	go func() {
+	caught, catching := make(chan os.Signal, 16), make(chan struct{})
+	go func() { // from the loop's locked thread, Notify would switch threads twice as often
+		signal.Notify(caught, syscall.SIGCHLD, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT,
+			syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU, syscall.SIGCONT)
+		close(catching)
 		for sig := range caught {
 			switch sig {
 			case syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT:
@@ -94,6 +95,7 @@ func watchSignals() (*signals, error) {
 			_, _ = syscall.Write(writeEnd, []byte{0}) // a full pipe wakes the loop as well
 		}
 	}()
+	<-catching
 	return s, nil
 }
 
