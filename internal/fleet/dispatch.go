@@ -21,12 +21,17 @@ const (
 	recheck = time.Minute
 	// queueLife is how long work waits for a node.
 	queueLife = 24 * time.Hour
+	// orderLife ends before a worker can have forgotten that it had the order.
+	orderLife = bus.Retention - 24*time.Hour
 	// cancelPatience covers a node's answer and a tree that needs SIGKILL.
 	cancelPatience = job.KillPatience + pingPatience
 )
 
-// drive sees to an errand until it has ended.
+// drive sees to an errand until it has ended, unless another goroutine does: unsent is only true of a lone sender.
 func (f *Fleet) drive(e *errand) {
+	if e.driven.Swap(true) {
+		return
+	}
 	for length := minRetry; f.life.Err() == nil; {
 		poked := e.poked.Next()
 		if e.load().hasEnded() {
@@ -148,7 +153,7 @@ func (f *Fleet) inquire(e *errand) error {
 	e.unsent = false
 	e.mu.Unlock()
 	question := inquiry{ID: r.ID, Seal: r.Seal, Cancel: r.Cancel, Attended: e.calls.Load() > 0}
-	if !r.Cancel {
+	if !r.Cancel && time.Since(r.CreatedAt.Time()) < orderLife {
 		question.Order = r.Order
 	}
 	answer, err := f.ask(f.life, r.Worker, request{Inquiry: &question})

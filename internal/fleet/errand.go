@@ -105,6 +105,7 @@ type errand struct {
 	secrets []mask.Secret
 	// calls counts those that wait for it as exec does.
 	calls   atomic.Int32
+	driven  atomic.Bool
 	trouble atomic.Pointer[error] // why the last attempt to reach its node failed
 	// changed is for those who wait for it, and poked for its own goroutine.
 	changed, poked beacon.Beacon

@@ -47,16 +47,28 @@ func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, op
 	}
 	f.holdNotice(call, e.load())
 	call.AfterReply(func(delivered bool) {
-		e.calls.Add(-1)
-		switch r := e.load(); {
-		case r.Listed || r.Call != call.ID || f.life.Err() != nil:
-		case r.hasEnded():
-			_ = f.forget(e) // else the next daemon tells of it once more
-		case !delivered:
-			go retry(f.life, func() error { return errors.Join(f.change(e, func(r *record) { r.Removed = true }), f.wishCancel(e)) })
+		if e.calls.Add(-1); e.load().Call == call.ID {
+			f.answered(e, delivered)
 		}
 	})
 	return e, nil
+}
+
+// answered disposes of an errand whose call is over, unless somebody has its id.
+func (f *Fleet) answered(e *errand, delivered bool) {
+	switch r := e.load(); {
+	case r.Listed || f.life.Err() != nil:
+	case !r.hasEnded() && !delivered:
+		go retry(f.life, func() error { return errors.Join(f.change(e, func(r *record) { r.Removed = true }), f.wishCancel(e)) })
+	case r.hasEnded() && delivered:
+		_ = f.forget(e) // else the next daemon tells of it once more
+	case r.hasEnded(): // its call may come again, and must then find it
+		time.AfterFunc(claimWindow, func() {
+			if e.calls.Load() == 0 {
+				f.answered(e, true)
+			}
+		})
+	}
 }
 
 // newCommand applies this machine's rules, as if the command were to run here.
@@ -134,8 +146,7 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.E
 	} else if soon := time.Now().Add(claimPatience); !yieldAt.IsZero() && yieldAt.Before(soon) {
 		startBy = soon
 	}
-	r := e.awaitStart(ctx, startBy)
-	for r.hasJob() {
+	for e.awaitStart(ctx, startBy).hasJob() { // it loses that if its node is replaced
 		answer, err := f.attendThere(ctx, call, e, in, yieldAt)
 		if !errors.Is(err, wire.Unreachable) {
 			return answer, err
@@ -146,7 +157,7 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.E
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if r = e.load(); r.Standing.Refusal != nil {
+	if r := e.load(); r.Standing.Refusal != nil {
 		if r.Listed {
 			f.tellsEnding(call, e)
 		}

@@ -75,7 +75,10 @@ type Fleet struct {
 func Open(life context.Context, options Options) *Fleet {
 	f := &Fleet{Options: options, life: life, entered: make(chan struct{})}
 	file, err := f.Config.Load()
-	if err != nil || file.Fleet().URL == "" {
+	if err != nil { // the file may have a fleet, whose work goes on
+		f.failure = f.loadErrands()
+		return f
+	} else if file.Fleet().URL == "" {
 		return f
 	}
 	f.membership = file.Fleet().Membership

@@ -84,12 +84,10 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 			return nil, cmp.Or(err, context.Cause(ctx))
 		case r.Standing.Refusal != nil:
 			return nil, r.Standing.Refusal
-		case !r.hasJob():
-			return nil, wire.Refuse(wire.Conflict, "the command %s", r.endingText())
 		}
 		arguments := &wire.Run{Command: wire.Command{Line: "(started)"}, Offset: in.Offset}
 		output := f.frames(call, e, &arguments.Offset, send)
-		for {
+		for e.load().hasJob() { // it loses that if its node is replaced
 			last, err := relay{Fleet: f, call: call, errand: e, operation: wire.RunStream, arguments: arguments, item: output.take, attends: true}.deliver(ctx)
 			switch {
 			case errors.Is(err, wire.Unreachable) && pause(ctx, minRetry):
@@ -102,6 +100,7 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 			}
 			return nil, errors.Join(f.conclude(call, e, last, output.final.Result.Job), send(output.final))
 		}
+		return nil, wire.Refuse(wire.Conflict, "the command %s", e.load().endingText())
 	}
 }
 
@@ -187,7 +186,7 @@ func (f *Fleet) input(here api.Handler[wire.Input]) api.Handler[wire.Input] {
 		}
 		for {
 			_, err := relay{Fleet: f, call: call, errand: e, operation: wire.SendInput, arguments: in}.forward(ctx)
-			if !feeds || !errors.Is(err, wire.Unreachable) || !pause(ctx, minRetry) { // like exec.run, whose input it is
+			if !feeds || !errors.Is(err, wire.Unreachable) || e.load().hasEnded() || !pause(ctx, minRetry) { // like exec.run, whose input it is
 				return wire.None{}, err
 			}
 		}

@@ -50,12 +50,11 @@ func permitSubagent(settings config.Settings) error {
 
 // Delegate implements hosting.Elsewhere.
 func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Outcome, error) {
-	if f.bus == nil {
-		return hosting.Outcome{}, cmp.Or[error](f.failure, wire.NoFleet())
-	}
 	e := f.errands.repeated(string(d.Session), d.ID, "")
 	if e == nil {
-		if ctx.Err() != nil {
+		if f.bus == nil {
+			return hosting.Outcome{}, cmp.Or[error](f.failure, wire.NoFleet())
+		} else if ctx.Err() != nil {
 			return hosting.Outcome{}, ctx.Err()
 		}
 		var err error

@@ -1,0 +1,38 @@
+package fleet
+
+import (
+	"log/slog"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/store"
+)
+
+func TestACallWhoseReplyWasLostFindsItsErrandAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := store.Open(filepath.Join(t.TempDir(), "db"), slog.New(slog.DiscardHandler))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Close()
+		f := &Fleet{Options: Options{Store: s}, life: t.Context()}
+		if err := f.loadErrands(); err != nil {
+			t.Fatal(err)
+		}
+		e, _, err := f.add(record{Session: "session", Call: "call"}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		f.endQuietly(e, standing{Phase: ended, Exit: &jobdir.Exit{}})
+		if f.answered(e, false); f.errands.repeated("session", "call", "") != e {
+			t.Error("the same call would run it again")
+		}
+		time.Sleep(claimWindow)
+		if synctest.Wait(); f.errands.get(e.load().ID) != nil {
+			t.Error("it is kept though its call has not come again")
+		}
+	})
+}
