@@ -7,8 +7,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/drover/drover"
 )
 
 func TestFleetForegroundCallsEndWhenTheirWorkerIsReplaced(t *testing.T) {
