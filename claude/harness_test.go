@@ -105,10 +105,7 @@ func fakeCLI(t *testing.T) *rig {
 }
 
 func realCLI(tb testing.TB) *rig {
-	path := os.Getenv("DROVER_TEST_CLAUDE")
-	if path == "" {
-		testenv.Missing(tb, "the path of a Claude Code CLI in DROVER_TEST_CLAUDE")
-	}
+	path := testenv.Agent(tb, "DROVER_TEST_CLAUDE")
 	if t, ok := tb.(*testing.T); ok {
 		t.Parallel()
 	}

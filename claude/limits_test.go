@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/claude"
+	"github.com/drover/drover/internal/testenv"
 )
 
 // canned is a Process in memory, for the limits that a real one is too slow to reach.
@@ -89,9 +90,7 @@ func TestEndlessLineIsRefused(t *testing.T) {
 }
 
 func TestALineOf128MiBIsTheLongest(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes much memory")
-	}
+	testenv.Slow(t, "it takes much memory")
 	const result = `{"type":"result"}` + "\n"
 	for _, extra := range []int{0, 1} {
 		process := &canned{onPrompt: func(stdout io.Writer) error {

@@ -36,10 +36,7 @@ func newACPBox(t *testing.T, traits ...string) *acpBox {
 // newRealACPBox hosts the claude-agent-acp that DROVER_TEST_ACP names, on a scripted model.
 func newRealACPBox(t *testing.T) *acpBox {
 	t.Helper()
-	program := os.Getenv("DROVER_TEST_ACP")
-	if program == "" {
-		testenv.Missing(t, "the path of claude-agent-acp in DROVER_TEST_ACP")
-	}
+	program := testenv.Agent(t, "DROVER_TEST_ACP")
 	testenv.Need(t, "node")
 	b := newBox(t)
 	b.env = append(append(b.env, "ANTHROPIC_API_KEY="+madeUpKey), fakemodel.Start(t).Env()...)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/testenv"
 )
 
 func TestSloppyArgumentsAreUnderstood(t *testing.T) {
@@ -26,6 +27,7 @@ func TestSloppyArgumentsAreUnderstood(t *testing.T) {
 }
 
 func TestBadArgumentsAreRefusedByNameBeforeAnythingRuns(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	b := newBox(t)
 	m := b.mcp()
 	tooMany := obj{}
@@ -67,6 +69,7 @@ func TestBadArgumentsAreRefusedByNameBeforeAnythingRuns(t *testing.T) {
 }
 
 func TestCommandsOfEverySizeRun(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	m := newBox(t).mcp()
 	const before, after = "wc -c <<'E' | tr -d ' '\n", "\nE"
 	for _, size := range []int{96 << 10, 96<<10 + 1, 128 << 10, 4 << 20} {

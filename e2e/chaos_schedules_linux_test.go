@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/testenv"
 )
 
 // The chaos run, beside schedules of every payload that fire all the while.
 func TestChaosWithSchedules(t *testing.T) {
+	testenv.Slow(t, "it is the chaos run again")
 	hosted := newBox(t).hostFake("")
 	c := &chaos{ledgerBox: hosted.ledgerBox}
 	c.daemon()

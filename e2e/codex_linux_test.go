@@ -59,10 +59,7 @@ func respondWith(w http.ResponseWriter, item obj) {
 
 func TestSandboxOfTheRealCodexIsNotLifted(t *testing.T) {
 	t.Parallel()
-	codex := os.Getenv("DROVER_TEST_CODEX")
-	if codex == "" {
-		testenv.Missing(t, "the path of a Codex CLI in DROVER_TEST_CODEX")
-	}
+	codex := testenv.Agent(t, "DROVER_TEST_CODEX")
 	for mode, want := range map[string]string{"read-only": "", "workspace-write": "written\n"} {
 		t.Run(mode, func(t *testing.T) {
 			b := newConfinedBox(t, "")

@@ -91,9 +91,7 @@ type tab struct {
 // browser starts a Chromium with a profile and a home of its own, which can reach only loopback.
 func browser(t testing.TB) *tab {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("a browser is slow to start")
-	}
+	testenv.Slow(t, "a browser is slow to start")
 	home, err := os.MkdirTemp("", "browser") // t.TempDir is too long for Chromium's socket
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(home) }) // only a temporary folder

@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/testenv"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -74,6 +75,7 @@ func TestTheEventIteratorGoesOnAcrossACrashAndShowsAnAgentItsOwn(t *testing.T) {
 }
 
 func TestASlowReaderHoldsNobodyUpAndIsToldOfAGap(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	b := newLedgerBox(t)
 	slow, from := b.follow(b.op, 0)
 	const more = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)

@@ -159,9 +159,7 @@ func (c *cluster) node(h host, name, members string) *node {
 }
 
 func TestFleetSurvivesAPartitionAndTheLossOfItsLeader(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it waits for elections")
-	}
+	testenv.Slow(t, "it waits for elections")
 	t.Parallel()
 	net := newNetwork(t)
 	servers, farHost := newCluster(net), net.host()

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/testenv"
 )
 
 func TestWithoutAFleetNothingSpeaksOfNodes(t *testing.T) {
@@ -217,6 +218,7 @@ func TestFleetQueuesWorkUntilThereIsRoom(t *testing.T) {
 }
 
 func TestFleetCarriesMoreThanOneMessage(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	f := newFleet(t)
 	big := f.worker("big", "")
 	const size = 3 << 19

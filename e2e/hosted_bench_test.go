@@ -28,10 +28,7 @@ func BenchmarkHostedWarmTurn(b *testing.B) {
 
 // With sameTools the bare CLI also streams its text and offers its model drover's tools, which costs it time.
 func benchmarkHostedWarmTurn(b *testing.B, sameTools bool) {
-	program := os.Getenv("DROVER_TEST_CLAUDE")
-	if program == "" {
-		testenv.Missing(b, "the path of a Claude Code CLI in DROVER_TEST_CLAUDE")
-	}
+	program := testenv.Agent(b, "DROVER_TEST_CLAUDE")
 	root := b.TempDir()
 	env := append(fakemodel.Start(b).Env(), "HOME="+root, "TMPDIR="+root, "PATH=/usr/bin:/bin", "ANTHROPIC_API_KEY="+madeUpKey)
 	var flags []string

@@ -37,10 +37,7 @@ func (b *box) hostFake(extraConfig string) *hostedBox {
 // hostReal hosts the CLI that DROVER_TEST_CLAUDE names, on a scripted model.
 func (b *box) hostReal(extraConfig string) *hostedBox {
 	b.t.Helper()
-	program := os.Getenv("DROVER_TEST_CLAUDE")
-	if program == "" {
-		testenv.Missing(b.t, "the path of a Claude Code CLI in DROVER_TEST_CLAUDE")
-	}
+	program := testenv.Agent(b.t, "DROVER_TEST_CLAUDE")
 	b.env = append(b.env, fakemodel.Start(b.t).Env()...)
 	return b.host(program, extraConfig)
 }

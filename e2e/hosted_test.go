@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/fakemodel"
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/testenv"
 )
 
 func TestHostedSessionStaysWarmAndRemembers(t *testing.T) {
@@ -321,6 +322,7 @@ func TestHostedIdleProcessesAreBounded(t *testing.T) {
 }
 
 func TestHostedLongLinesPassAndLeaveTheSpool(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	const size = 20 << 20
 	b := newBox(t).hostFake("")
 	b.configureRuntime(`args: ["--no-session-persistence"]`, "")

@@ -119,6 +119,7 @@ func TestWaitingForInputNeedsAnOpenInputAndSilence(t *testing.T) {
 }
 
 func TestWriteDeliversEveryByteOrSaysHowMany(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	m := newBox(t).mcp()
 	data := strings.Repeat("0123456789abcde\n", 1<<18)
 	counter := m.start("wc -c | tr -d ' '")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/testenv"
 )
 
 // A limit is one of docs/limits.md that refuses. try returns the refusal, or "".
@@ -39,9 +40,7 @@ func wantLimits(t *testing.T, limits []limit) {
 }
 
 func skipLargeInputs(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its inputs are large")
-	}
+	testenv.Slow(t, "its inputs are large")
 }
 
 func letters(n int) string { return strings.Repeat("x", n) }

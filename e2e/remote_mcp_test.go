@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -167,10 +166,7 @@ func TestAnOldMCPCallGetsHeadersWhileItWaitsAndUsesUpNothingIfCancelled(t *testi
 }
 
 func TestClaudeCodeUsesMCPOverHTTP(t *testing.T) {
-	program := os.Getenv("DROVER_TEST_CLAUDE")
-	if program == "" {
-		testenv.Missing(t, "the path of a Claude Code CLI in DROVER_TEST_CLAUDE")
-	}
+	program := testenv.Agent(t, "DROVER_TEST_CLAUDE")
 	b := newRemoteBox(t, onLoopback)
 	servers, err := json.Marshal(obj{"mcpServers": obj{"drover": obj{"type": "http", "url": b.url + "/mcp", "headers": obj{"Authorization": "Bearer ${DROVER_TOKEN}"}}}})
 	must(t, err)

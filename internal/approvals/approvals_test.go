@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/events"
 	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/testenv"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -33,6 +34,7 @@ func newDesk(t *testing.T) *Desk {
 }
 
 func TestTheTrailKeepsTheLatest(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	d := newDesk(t)
 	must(t, d.store.Write(func(tx *store.Tx) error {
 		for n := range maxRulings + 5 {

@@ -9,13 +9,12 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/testenv"
 	"github.com/drover/drover/internal/wire"
 )
 
 func TestLimits(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its inputs are large")
-	}
+	testenv.Slow(t, "its inputs are large")
 	fill := func(tx *store.Tx, count int, rows string) {
 		_, err := tx.Exec(fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) INSERT INTO %s FROM n", count, rows))
 		must(t, err)

@@ -10,6 +10,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/testenv"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -184,6 +185,7 @@ func TestSchedulesAreBounded(t *testing.T) {
 }
 
 func TestUnreadNoticesAreBoundedButSilentRunsDropNone(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	onFakeClock(t, func(t *testing.T, r *rig) {
 		id := r.add(everyMinute, reminder)
 		r.pass((keptRuns + 5) * time.Minute)

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -25,9 +26,7 @@ func must(t *testing.T, err error) {
 
 // Each table gets rows numbered from 1, of which the first is just past its limit and the second just within.
 func TestWhatIsJustPastItsRetentionGoes(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its inputs are large")
-	}
+	testenv.Slow(t, "its inputs are large")
 	log := slog.New(slog.DiscardHandler)
 	s, err := store.Open(filepath.Join(t.TempDir(), "db"), log)
 	must(t, err)

@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/drover/drover/internal/testenv"
 )
 
 func TestLimits(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its inputs are large")
-	}
+	testenv.Slow(t, "its inputs are large")
 	path := filepath.Join(t.TempDir(), "file")
 	for last, try := range map[int]func(int) error{
 		64 << 20: func(bytes int) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/testenv"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -23,9 +24,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestLimits(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its inputs are large")
-	}
+	testenv.Slow(t, "its inputs are large")
 	dir := t.TempDir()
 	s, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
 	must(t, err)

@@ -17,9 +17,9 @@ import (
 // spawnTimeout is reached only on a machine that has all but stopped.
 const spawnTimeout = 30 * time.Second
 
-// keeperEnv keeps a keeper small. A command's environment comes with its start
-// request, so none of this reaches it.
-var keeperEnv = []string{"GOMAXPROCS=1", "GOGC=25", "GOTRACEBACK=none", "GODEBUG=memprofilerate=0"}
+// keeperEnv keeps a keeper small, and quick to exit under the race detector. A command's
+// environment comes with its start request, so none of this reaches it.
+var keeperEnv = []string{"GOMAXPROCS=1", "GOGC=25", "GOTRACEBACK=none", "GODEBUG=memprofilerate=0", "GORACE=atexit_sleep_ms=0"}
 
 // keeper is a keeper process that the manager tends.
 type keeper struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/testenv"
 )
 
 func TestAFinishedCommandStaysUntilItsLastMillisecond(t *testing.T) {
@@ -32,6 +33,7 @@ func TestAFinishedCommandStaysUntilItsLastMillisecond(t *testing.T) {
 }
 
 func TestPastTenThousandFinishedCommandsTheOldestGoes(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	m := &Manager{home: home.Dir(t.TempDir()), log: slog.New(slog.DiscardHandler), jobs: map[string]*Job{}}
 	m.sweeper.init(Unlimited)
 	first := time.Now().UnixMilli()

@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/drover/drover/internal/testenv"
 )
 
 func TestLimitsOfAConnection(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its inputs are large")
-	}
+	testenv.Slow(t, "its inputs are large")
 	const ping = `{"jsonrpc":"2.0","id":%d,"method":"ping"}` + "\n"
 	for last, input := range map[int]func(int) string{
 		32 << 20: func(bytes int) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/drover/drover/internal/rpc"
+	"github.com/drover/drover/internal/testenv"
 )
 
 // lateDaemon answers a call of the tool "late" only once it has been cancelled.
@@ -85,6 +86,7 @@ func TestOverHTTPAProxyMayNeitherShareNorHoldBackAResponse(t *testing.T) {
 }
 
 func TestOverHTTPTheOldestSessionMakesRoomAndAllEndWithTheServer(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	life, end := context.WithCancel(t.Context())
 	h := NewHTTP(life)
 	connect := serveHTTP(t, h, buggyDaemon{})

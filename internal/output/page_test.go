@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/drover/drover/internal/testenv"
 )
 
 var re = regexp.MustCompile
@@ -45,6 +47,7 @@ func TestTotalLines(t *testing.T) {
 }
 
 func TestPagingReadsBackAMillionLines(t *testing.T) {
+	testenv.Slow(t, "its inputs are large")
 	raw := numbered("%d", 1, 1_000_000)
 	log := onDisk(t, 16<<20, raw)
 	var text strings.Builder

@@ -26,3 +26,22 @@ func Missing(t testing.TB, what string) {
 	}
 	t.Skipf("this test needs %s", what)
 }
+
+// Slow leaves a test out of a run with -short, such as the one under the race detector.
+func Slow(t testing.TB, why string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip(why)
+	}
+}
+
+// Agent returns the path of a real agent's CLI from a variable. One on PATH might have the user's login.
+func Agent(t testing.TB, variable string) string {
+	t.Helper()
+	Slow(t, "a real agent is slow")
+	path := os.Getenv(variable)
+	if path == "" {
+		Missing(t, "the path of an agent's CLI in "+variable)
+	}
+	return path
+}
