@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/proctree"
 )
 
 // hosting gives a node the fake CLI.
@@ -87,4 +89,22 @@ func TestFleetCommandsBelongToTheSubagentThatAsked(t *testing.T) {
 	laptop.awaitHolding(child.RunID)
 	equal(t, "the cancel", strings.Contains(m.tool("subagents", obj{"action": "cancel", "runIds": child.RunID}).Text, "cancelled"), true)
 	equal(t, "its command lives", process.Alive(), false)
+}
+
+func TestFleetCancelReachesASubagentWhoseWorkerCrashedAsItStarted(t *testing.T) {
+	f := newFleet(t)
+	big, m := f.worker("big", "").hosting(""), f.laptop.mcp()
+	script, _, _ := big.pause()
+	crashed := big.crashAt(crashpoint.VisitSubmitted)
+	watchdog, err := proctree.Ancestors(big.daemon().PID)
+	must(t, err)
+	killNow(t, watchdog[0]) // so that it stays down
+	child := m.spawn(script, on("big"))
+	crashed()
+	m.tool("subagents", obj{"action": "cancel", "runIds": child.RunID})
+	eventually(t, "the worker to cancel its run", func() bool {
+		page, err := big.op.Tasks(big.ctx(), drover.TaskFilter{})
+		must(t, err)
+		return len(page.Tasks) == 1 && page.Tasks[0].Status == drover.TaskCancelled
+	})
 }

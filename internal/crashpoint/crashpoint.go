@@ -39,6 +39,7 @@ const (
 	ErrandClaimed  Point = "errand-claimed"  // requester: it is bound to a worker, which has no order
 	ErrandAnswered Point = "errand-answered" // requester: the worker has started it, and that is not stored
 	VisitStored    Point = "visit-stored"    // worker: the id is stored, and no keeper has the command
+	VisitSubmitted Point = "visit-submitted" // worker: a sub-agent runs, and its run's id is not stored
 	VisitEnded     Point = "visit-ended"     // worker: only the folder has the ending
 	VisitPublished Point = "visit-published" // worker: the stream has the ending, and that is not stored
 )

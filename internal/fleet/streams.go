@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/drover/drover"
@@ -162,7 +163,7 @@ func (f *Fleet) attach(here api.Handler[wire.Attach]) api.Handler[wire.Attach] {
 				return err
 			}
 			if paint.Data = masker.Write(paint.Data); paint.Result != nil {
-				paint.Result.Node = e.load().Worker.Node
+				paint.Data, paint.Result.Node = append(slices.Clone(paint.Data), masker.Flush()...), e.load().Worker.Node
 			}
 			return send(paint)
 		}}.forward(ctx)

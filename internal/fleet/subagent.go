@@ -10,6 +10,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/jobdir"
@@ -113,9 +114,11 @@ func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*errand,
 func (f *Fleet) hostSubagent(ctx context.Context, v *visit, o *order) (*standing, error) {
 	if v.Run == "" {
 		var err error
+		v.Order = nil
 		if v.Run, err = f.submit(v, o); err != nil {
 			return nil, err
 		}
+		crashpoint.Reach(crashpoint.VisitSubmitted)
 		retry(f.life, func() error { return f.saveStay(v.stay, false) })
 	}
 	const forever = 100 * 365 * 24 * time.Hour

@@ -28,12 +28,13 @@ type stay struct {
 	Seal      string `json:"seal"`
 	// Boot is that of the attempt to start it. Within one boot, a command that has started has a folder.
 	Boot string `json:"boot"`
-	// Run is a sub-agent's, once it has been submitted.
+	// A sub-agent has its Order until that has been submitted, and then its Run. Submitting it again finds the run.
+	Order  *order    `json:"order,omitempty"`
 	Run    string    `json:"run,omitempty"`
 	Ending *standing `json:"ending,omitempty"`
 }
 
-// visit is another node's errand on this one, until its ending has been passed on. Its goroutine owns the stay's Run and Ending.
+// visit is another node's errand on this one, until its ending has been passed on. Its goroutine owns the stay's Order, Run and Ending.
 type visit struct {
 	stay
 	cancel  context.CancelFunc
@@ -120,11 +121,11 @@ func (f *Fleet) loadVisits() (err error) {
 	return err
 }
 
-// resumeVisits leaves those that had not started to their requesters, which send the order again.
+// resumeVisits leaves the commands that had not started to their requesters, which send the order again.
 func (f *Fleet) resumeVisits() {
 	for _, s := range f.visits.unsettled {
-		if s.Ending != nil || s.Run != "" || f.commandOf(s.Requester, s.ID) != nil {
-			f.begin(s, inquiry{})
+		if s.Ending != nil || s.Order != nil || s.Run != "" || f.commandOf(s.Requester, s.ID) != nil {
+			f.begin(s, inquiry{Order: s.Order})
 		}
 	}
 	f.visits.unsettled = nil
@@ -199,6 +200,8 @@ func (f *Fleet) admit(requester string, q inquiry) (*visit, standing, error) {
 		s.Ending = new(refused(wire.Refuse(wire.Denied, "node %s takes no work: its fleet.serve is not true", f.bus.Name)))
 	case isNew && !f.visits.seat(q.ID, f.seats()):
 		return nil, standing{Phase: full}, nil
+	case q.Order.Exec == nil:
+		s.Order = q.Order
 	}
 	if err := f.saveStay(s, s.Ending != nil); err != nil || s.Ending != nil {
 		f.visits.unseat(q.ID)
