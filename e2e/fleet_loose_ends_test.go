@@ -62,7 +62,7 @@ func TestFleetRunsNothingAgainForARequesterThatWasLongOff(t *testing.T) {
 
 func TestFleetSubagentOutlastsARestartWithABrokenConfiguration(t *testing.T) {
 	f := newFleet(t)
-	big, laptop := f.worker("big", "").hosting(""), &hostedBox{ledgerBox: f.laptop.ledgerBox}
+	big, laptop := f.worker("big", "").hosting(), &hostedBox{ledgerBox: f.laptop.ledgerBox}
 	script, reached, resume := big.pause()
 	child := f.laptop.mcp().spawn(script+"@@say done", on("big"))
 	reached()

@@ -10,11 +10,11 @@ import (
 )
 
 // hosting gives a node the fake CLI.
-func (n *node) hosting(more string) *hostedBox { return n.hostFake(n.settings(more)) }
+func (n *node) hosting() *hostedBox { return n.hostFake(n.settings("")) }
 
 func TestFleetSpawnsOnAnotherNode(t *testing.T) {
 	f := newFleet(t)
-	big := f.worker("big", `labels: {os: "linux"}`).hosting("")
+	big := f.worker("big", `labels: {os: "linux"}`).hosting()
 	m := f.laptop.mcp() // which has no runtime of its own
 	child := m.spawn(useDrover("exec", obj{"command": "pwd"}), on("os=linux"), awaited, obj{"label": "far"})
 	equal(t, "the status", child.Status, drover.RunOK)
@@ -41,7 +41,7 @@ func TestFleetSpawnsOnAnotherNode(t *testing.T) {
 
 func TestFleetSubagentsQueueCancelAndSurviveKills(t *testing.T) {
 	f := newFleet(t)
-	big := f.worker("big", "maxRunning: 1").hosting("")
+	big := f.worker("big", "maxRunning: 1").hosting()
 	laptop, m := &hostedBox{ledgerBox: f.laptop.ledgerBox}, f.laptop.mcp()
 	script, reached, resume := big.pause()
 	first := m.spawn(script+"@@say first", on("big"), obj{"label": "first"})
@@ -73,7 +73,7 @@ func TestFleetSubagentsQueueCancelAndSurviveKills(t *testing.T) {
 
 func TestFleetCommandsBelongToTheSubagentThatAsked(t *testing.T) {
 	f := newFleet(t)
-	big, laptop := f.worker("big", ""), f.laptop.hosting("")
+	big, laptop := f.worker("big", ""), f.laptop.hosting()
 	m := laptop.mcp()
 	hold, release := big.hold()
 	child := m.spawn(useDrover("exec", obj{"command": hold + "; echo far-away", "node": "big", "background": true}) + "@@say started\n@@later prompt")
@@ -93,7 +93,7 @@ func TestFleetCommandsBelongToTheSubagentThatAsked(t *testing.T) {
 
 func TestFleetCancelReachesASubagentWhoseWorkerCrashedAsItStarted(t *testing.T) {
 	f := newFleet(t)
-	big, m := f.worker("big", "").hosting(""), f.laptop.mcp()
+	big, m := f.worker("big", "").hosting(), f.laptop.mcp()
 	script, _, _ := big.pause()
 	crashed := big.crashAt(crashpoint.VisitSubmitted)
 	watchdog, err := proctree.Ancestors(big.daemon().PID)
