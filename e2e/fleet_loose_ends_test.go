@@ -32,6 +32,28 @@ func TestFleetForegroundCallsEndWhenTheirWorkerIsReplaced(t *testing.T) {
 	contains(t, stderr.String(), "node big has lost its records")
 }
 
+func TestFleetForegroundCallEndsWhenItsWorkerIsReplacedAfterTheEnding(t *testing.T) {
+	f := newFleet(t)
+	big, c := f.worker("big", ""), newTally(f.laptop)
+	var stderr bytes.Buffer
+	run := f.laptop.command("exec", "--node", "big", c.line(1))
+	run.Stderr = &stderr
+	must(t, run.Start())
+	eventually(t, "it to start", func() bool { return len(c.starts()) == 1 })
+	must(t, run.Process.Signal(syscall.SIGSTOP)) // so the ending arrives without it
+	f.laptop.crash()
+	c.open()
+	eventually(t, "its ending", func() bool { return f.server.messages("DROVER_ENDINGS") == 1 })
+	f.laptop.join()
+	eventually(t, "its ending to arrive", func() bool { return f.server.messages("DROVER_ENDINGS") == 0 })
+	big.crash()
+	f.worker("big", "")
+
+	must(t, run.Process.Signal(syscall.SIGCONT))
+	_ = run.Wait() // its words are checked
+	contains(t, stderr.String(), "exited", "node big has lost its records")
+}
+
 // The requester goes down during a foreground command, and stays so until the worker has pruned all trace of it.
 func TestFleetRunsNothingAgainForARequesterThatWasLongOff(t *testing.T) {
 	f := newFleet(t)

@@ -83,6 +83,9 @@ func TestFleetMasksTheSecretsOfBoth(t *testing.T) {
 	contains(t, f.laptop.logOf(id), masked)
 	contains(t, f.laptop.cli("logs", id).stdout, masked)
 	contains(t, f.laptop.mcp().listed()[id].Tail, masked)
+
+	f.laptop.mcp().exec("true", on("big"), obj{"workdir": ours}).isRefusal(t, "[masked:LAPTOP_TOKEN]")
+	f.laptop.mcp().process("log", id, obj{"grep": "(" + ours}).isRefusal(t, "[masked:LAPTOP_TOKEN]")
 }
 
 // The server's configuration is the one in the manual.

@@ -193,6 +193,12 @@ func (f *Fleet) isReplaced(worker bus.Address) bool {
 	return err == nil && found.Epoch != worker.Epoch
 }
 
+// hasLostLog reports whether the ending of an errand is all that will ever be known of it.
+func (f *Fleet) hasLostLog(e *errand) bool {
+	r := e.load()
+	return r.hasEnded() && r.hasJob() && f.isReplaced(r.Worker)
+}
+
 // takeReport returns nil once a message of the stream of endings is no longer needed.
 func (f *Fleet) takeReport(worker string, text []byte) error {
 	var news report

@@ -317,6 +317,12 @@ func (f *Fleet) advance(e *errand, r *record, s standing) {
 		if s.Notice = secrets.Text(s.Notice); s.Run != nil {
 			s.Run.Reply, s.Run.Error = secrets.Text(s.Run.Reply), secrets.Text(s.Run.Error)
 		}
+		if s.Exit != nil {
+			s.Exit.Detail = secrets.Text(s.Exit.Detail)
+		}
+		if s.Refusal != nil {
+			s.Refusal.Message = secrets.Text(s.Refusal.Message)
+		}
 	}
 	if r.Standing = s; s.Phase >= running {
 		r.Order, r.Referral = nil, nil

@@ -150,7 +150,7 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.E
 		answer, err := f.attendThere(ctx, call, e, in, yieldAt)
 		if !errors.Is(err, wire.Unreachable) {
 			return answer, err
-		} else if !yieldAt.IsZero() && time.Now().After(yieldAt) || !pause(ctx, minRetry) {
+		} else if !yieldAt.IsZero() && time.Now().After(yieldAt) || f.hasLostLog(e) || !pause(ctx, minRetry) {
 			break
 		}
 	}

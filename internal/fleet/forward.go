@@ -121,6 +121,7 @@ func (r relay) review(last *delivery) error {
 		return nil
 	}
 	last.link.Close()
+	last.Refusal.Message = secrets.Text(last.Refusal.Message)
 	return relayed(r.errand.load().Worker.Node, *last.Refusal)
 }
 

@@ -91,6 +91,8 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 		for e.load().hasJob() { // it loses that if its node is replaced
 			last, err := relay{Fleet: f, call: call, errand: e, operation: wire.RunStream, arguments: arguments, item: output.take, attends: true}.deliver(ctx)
 			switch {
+			case errors.Is(err, wire.Unreachable) && f.hasLostLog(e):
+				return nil, wire.Refuse(wire.Conflict, "the command %s, but node %s has lost its records, and the rest of the output", e.load().endingText(), r.node())
 			case errors.Is(err, wire.Unreachable) && pause(ctx, minRetry):
 				continue
 			case err != nil:
