@@ -52,7 +52,11 @@ type Set struct {
 }
 
 // place says where in a secret a gram is.
-type place struct{ secret, offset int }
+type place struct {
+	secret, offset int
+	// check is a later gram of the secret, which tells apart those that begin alike.
+	check uint32
+}
 
 // NewSet returns a set of the secrets that are long enough, or nil if none is.
 func NewSet(secrets []Secret) *Set {
@@ -72,9 +76,9 @@ func NewSet(secrets []Secret) *Set {
 	s.places = map[uint32][]place{}
 	for i, secret := range s.secrets {
 		for offset := range s.stride {
-			word := binary.LittleEndian.Uint32(secret.Value[offset:])
+			word := gramAt(secret.Value, offset)
 			s.known[hash(word)/64] |= 1 << (hash(word) % 64)
-			s.places[word] = append(s.places[word], place{i, offset})
+			s.places[word] = append(s.places[word], place{i, offset, gramAt(secret.Value, MinLength-gram)})
 		}
 	}
 	return s
@@ -106,21 +110,38 @@ type span struct {
 }
 
 func (s *Set) find(text []byte) (spans []span) {
-	for at := 0; at+gram <= len(text); at += s.stride {
-		word := binary.LittleEndian.Uint32(text[at:])
-		if h := hash(word); s.known[h/64]&(1<<(h%64)) == 0 {
-			continue
-		}
+	for at := s.skip(text, 0); at+gram <= len(text); at = s.skip(text, at+s.stride) {
 		first := len(spans)
-		for _, p := range s.places[word] {
-			if secret, start := s.secrets[p.secret], at-p.offset; start >= 0 && bytes.HasPrefix(text[start:], secret.Value) {
+		for _, p := range s.places[gramAt(text, at)] {
+			start := at - p.offset
+			if start < 0 || start+MinLength > len(text) || gramAt(text, start+MinLength-gram) != p.check {
+				continue
+			}
+			if secret := s.secrets[p.secret]; bytes.HasPrefix(text[start:], secret.Value) {
 				spans = append(spans, span{start, start + len(secret.Value), secret.Name})
 			}
 		}
-		spans = merge(spans, first)
+		if len(spans) > first {
+			spans = merge(spans, first)
+		}
 	}
 	return spans
 }
+
+// skip returns the next place to sample whose gram may be known, or one past the last.
+// Nearly all the time goes here, in a loop that is small enough to stay in registers.
+//
+//go:noinline
+func (s *Set) skip(text []byte, at int) int {
+	for last, stride := len(text)-gram, s.stride; at <= last; at += stride {
+		if h := hash(gramAt(text, at)); s.known[h/64]&(1<<(h%64)) != 0 {
+			break
+		}
+	}
+	return at
+}
+
+func gramAt(text []byte, at int) uint32 { return binary.LittleEndian.Uint32(text[at : at+gram]) }
 
 // merge joins the spans from first on, which start after all earlier ones do, with those that they overlap.
 func merge(spans []span, first int) []span {
