@@ -50,6 +50,8 @@ type Inbox struct {
 	mu sync.Mutex
 	// counts is each session's stored notices, which spares most calls the database. It is nil while unknown.
 	counts map[string]int
+	// uncounted are the sessions that the open transaction posts to. Readers can see its commit before counts does.
+	uncounted map[string]bool
 	// held counts the replies in flight that speak of each notice, written or not.
 	held map[string]int
 	// unsaved are acknowledged notices that the disk would not let go.
@@ -58,7 +60,7 @@ type Inbox struct {
 
 // New returns the inbox of a store.
 func New(s *store.Store, tasks *ledger.Ledger, changes *events.Log, log *slog.Logger) *Inbox {
-	in := &Inbox{store: s, ledger: tasks, events: changes, log: log, held: map[string]int{}, unsaved: map[string]bool{}}
+	in := &Inbox{store: s, ledger: tasks, events: changes, log: log, uncounted: map[string]bool{}, held: map[string]int{}, unsaved: map[string]bool{}}
 	s.OnReplace(func() { in.update(func() { in.counts = nil }) })
 	return in
 }
@@ -87,6 +89,7 @@ func (in *Inbox) Post(tx *store.Tx, notice drover.Notice, client Starter) error 
 	if !added {
 		return err
 	}
+	in.expect(tx, notice.SessionKey)
 	in.countOnCommit(tx, notice.SessionKey, 1)
 	return in.events.Append(tx, notice.SessionKey, drover.Event{Type: drover.EventNotice, Notice: &notice})
 }
@@ -113,6 +116,17 @@ func (in *Inbox) Orphan(tx *store.Tx, session string) error {
 		err = errors.Join(err, in.ledger.SetDelivery(tx, notice.TaskID, ledger.DeliveryQueued, ledger.DeliveryParentMissing), in.Withdraw(tx, notice.ID))
 	}
 	return err
+}
+
+func (in *Inbox) expect(tx *store.Tx, session string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.uncounted[session] = true
+	tx.OnEnd(func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		delete(in.uncounted, session)
+	})
 }
 
 func (in *Inbox) countOnCommit(tx *store.Tx, session string, change int) {
@@ -168,7 +182,7 @@ func (in *Inbox) Changed() <-chan struct{} { return in.changed.Next() }
 func (in *Inbox) MayHave(session string) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.counts == nil || session == "" && len(in.counts) > 0 || in.counts[session] > 0
+	return in.counts == nil || session == "" && len(in.counts)+len(in.uncounted) > 0 || in.counts[session] > 0 || in.uncounted[session]
 }
 
 // Peek returns a session's oldest notices, held or not.

@@ -80,11 +80,14 @@ type Querier interface {
 // Tx is a transaction that writes.
 type Tx struct {
 	*sql.Tx
-	onCommit []func()
+	onCommit, onEnd []func()
 }
 
-// OnCommit runs f after the commit, before any later transaction begins.
+// OnCommit runs f after the commit, before any later transaction begins. Readers may see the commit before f runs.
 func (tx *Tx) OnCommit(f func()) { tx.onCommit = append(tx.onCommit, f) }
+
+// OnEnd runs f last, whether or not there was a commit.
+func (tx *Tx) OnEnd(f func()) { tx.onEnd = append(tx.onEnd, f) }
 
 // Changed runs a statement, and reports whether it changed any row.
 func (tx *Tx) Changed(query string, args ...any) (bool, error) {
@@ -103,6 +106,11 @@ func (s *Store) Write(f func(*Tx) error) error {
 		db.writing.Lock()
 		defer db.writing.Unlock()
 		tx := &Tx{}
+		defer func() {
+			for _, ended := range tx.onEnd {
+				ended()
+			}
+		}()
 		if err := db.transact(func(inner *sql.Tx) error {
 			tx.Tx = inner
 			return f(tx)
