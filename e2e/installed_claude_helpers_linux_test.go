@@ -76,6 +76,15 @@ func (w *window) await(text string) {
 	eventually(w.t, w.name+" to show "+text, func() bool { return strings.Contains(w.screen(), text) })
 }
 
+// awaitTools waits until Claude Code has drover's tools. A conversation that begins sooner does not get their descriptions up front.
+func (w *window) awaitTools() {
+	w.t.Helper()
+	w.submit("/mcp")
+	w.await(fmt.Sprint(len(w.toolDescriptions()), " tools"))
+	w.tmux("send-keys", "-t", w.name, "Escape")
+	w.await("for shortcuts")
+}
+
 func (w *window) submit(text string) {
 	w.t.Helper()
 	w.tmux("set-buffer", "--", text, ";", "paste-buffer", "-p", "-t", w.name)

@@ -75,6 +75,7 @@ func TestInstalledClaudeCodeSeesTheToolsAndItsCommandsFollowIt(t *testing.T) {
 	must(t, git.Run())
 
 	w := u.open()
+	w.awaitTools()
 	w.say(useDrover("exec", obj{"command": "greet >" + u.work + "/before"})+fakemodel.Use("EnterWorktree", obj{"name": "topic"})+
 		useDrover("exec", obj{"command": "greet >" + u.work + "/after"}), "it has moved")
 	equal(t, "the first folder", u.read("before"), "hello from "+u.work+"\n")
