@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,7 +20,7 @@ import (
 // released holds what users have been promised.
 const released = "testdata/released"
 
-var promise = flag.Bool("promise", false, "add what is new in the public surface to "+released)
+var promise = flag.Bool("promise", false, "take additions and listed breaks of the public surface into "+released)
 
 // facts are one-line statements about an interface, each of which a user may rely on.
 type facts map[string]bool
@@ -91,13 +92,53 @@ func (f facts) keepsPromises(t *testing.T, name string) {
 	for line := range strings.Lines(string(text)) {
 		promised.add(line)
 	}
-	switch broken, added := f.compare(promised); {
-	case len(broken) > 0:
-		t.Errorf("these break programs that were written against a release:\n%s", strings.Join(broken, "\n"))
+	broken, added := f.compare(promised)
+	unlisted := unlistedBreaks(t, "../CHANGELOG.md", name, broken)
+	switch {
+	case len(unlisted) > 0:
+		t.Errorf("this breaks programs that were written against a release. "+
+			"If that is meant, put these lines under an upgrade step in CHANGELOG.md:\n%s", strings.Join(unlisted, "\n"))
 	case *promise:
 		must(t, os.WriteFile(path, []byte(strings.Join(slices.Sorted(maps.Keys(f)), "\n")+"\n"), 0o644))
 	case len(added) > 0:
 		t.Errorf("these are new; if they are to stay for good, run this test with -promise:\n%s", strings.Join(added, "\n"))
+	}
+}
+
+// unlistedBreaks returns the line that a changelog lacks for each break of the promises in the named file.
+func unlistedBreaks(t *testing.T, changelog, name string, broken []string) (lines []string) {
+	t.Helper()
+	output, err := exec.Command("../.ci/breaks", changelog).Output()
+	must(t, err)
+	listed := strings.Split(string(output), "\n")
+	for _, fact := range broken {
+		change := strings.TrimSuffix(name, ".txt") + ": " + fact
+		if !slices.Contains(listed, change) {
+			lines = append(lines, "  <!-- breaks: "+change+" -->")
+		}
+	}
+	return lines
+}
+
+func TestOnlyAnUpgradeStepOfTheNewestReleaseExcusesABreak(t *testing.T) {
+	t.Parallel()
+	const line = "  <!-- breaks: flags: gone: drover --old -->\n"
+	const steps = "## Unreleased\n\n### Upgrade steps\n\n"
+	const step = "- Use `--new`,\n  not `--old`.\n"
+	for text, isExcused := range map[string]bool{
+		steps + step + line:                      true,
+		steps + step:                             false,
+		steps + line:                             false,
+		steps + step + "\n### Other\n" + line:    false,
+		steps + "## 1.0\n" + steps + step + line: false,
+		"## Unreleased\n\n### What you gain\n\n" + step + line:      false,
+		steps + step + strings.Replace(line, "--old", "--older", 1): false,
+		steps + step + strings.Replace(line, "flags", "tools", 1):   false,
+	} {
+		changelog := filepath.Join(t.TempDir(), "CHANGELOG.md")
+		must(t, os.WriteFile(changelog, []byte(text), 0o600))
+		unlisted := unlistedBreaks(t, changelog, "flags.txt", []string{"gone: drover --old"})
+		equal(t, "whether the break is excused by\n"+text, len(unlisted) == 0, isExcused)
 	}
 }
 

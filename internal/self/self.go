@@ -35,16 +35,33 @@ func ReserveThreads(n int) {
 
 // SealDescriptors keeps inherited descriptors out of the processes started next.
 func SealDescriptors() error {
-	entries, err := os.ReadDir("/dev/fd")
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+	fds, err := Descriptors()
+	for _, fd := range fds {
+		if fd > syscall.Stderr {
 			syscall.CloseOnExec(fd)
 		}
 	}
-	return nil
+	return err
+}
+
+// Descriptors lists this process's open descriptors.
+//
+// It reads only their names. On macOS os.ReadDir would stat each entry, and fail on the runtime's own kqueue.
+func Descriptors() ([]int, error) {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	var fds []int
+	for _, name := range names {
+		fd, err := strconv.Atoi(name)
+		if err == nil && fd != int(dir.Fd()) {
+			fds = append(fds, fd)
+		}
+	}
+	return fds, err
 }
 
 // swapUmask reads the umask by making it, for a moment, a strict one.
