@@ -17,8 +17,10 @@ const (
 	sweepInterval = 30 * time.Second
 	// sweepPause bounds the work while running commands alone are past the total.
 	sweepPause = 50 * time.Millisecond
-	// maxFinished bounds the finished jobs that are kept. Past it the oldest go.
+	// maxFinished bounds the finished jobs that are kept. Past it the oldest go, the unread ones last.
 	maxFinished = 10_000
+	// finishedShare divides the bound on all logs to give the part that running commands cannot take from finished ones.
+	finishedShare = 4
 )
 
 // sweeper decides when to look for jobs that have expired and logs to evict.
@@ -69,31 +71,67 @@ func (m *Manager) sweepLoop() {
 	}
 }
 
+// finishedJob is a job that is done, as one sweep saw it.
+type finishedJob struct {
+	*Job
+	doneAt, stored int64
+}
+
 func (m *Manager) sweep() {
-	type finishedJob struct {
-		*Job
-		doneAt, stored int64
-	}
-	var finished []finishedJob
+	var read, unread []finishedJob
 	for _, j := range m.all() {
 		j.settle()
 		j.mu.Lock()
 		unsaved := j.unsaved
 		if j.state.Done() && !j.forgotten && j.holders == 0 && !j.Agent {
-			finished = append(finished, finishedJob{j, j.state.DoneAt, j.storedBytes()})
+			finished := finishedJob{j, j.state.DoneAt, j.storedBytes()}
+			if j.marks.EndingRead {
+				read = append(read, finished)
+			} else {
+				unread = append(unread, finished)
+			}
 		}
 		j.mu.Unlock()
 		if unsaved {
 			j.mark(func(*jobdir.Marks) {})
 		}
 	}
-	slices.SortFunc(finished, func(a, b finishedJob) int { return cmp.Compare(a.doneAt, b.doneAt) })
-	for i, j := range finished {
-		switch {
-		case i < len(finished)-maxFinished:
-			j.Remove()
-		case j.stored > 0 && m.logBytes.Load() > m.sweeper.limit.Load():
+	read = keepNewest(read, maxFinished-len(unread))
+	unread = keepNewest(unread, maxFinished)
+
+	limit := m.sweeper.limit.Load()
+	runningBytes := m.logBytes.Load() - storedBy(read) - storedBy(unread)
+	evictDownTo(read, max(limit-runningBytes, limit/finishedShare)-storedBy(unread))
+
+	// Only other unread logs can push an unread one out, and the largest go first.
+	slices.SortStableFunc(unread, func(a, b finishedJob) int { return cmp.Compare(b.stored, a.stored) })
+	evictDownTo(unread, limit)
+}
+
+// keepNewest removes all but the newest n jobs, and returns those, oldest first.
+func keepNewest(jobs []finishedJob, n int) []finishedJob {
+	slices.SortFunc(jobs, func(a, b finishedJob) int { return cmp.Compare(a.doneAt, b.doneAt) })
+	excess := min(max(len(jobs)-n, 0), len(jobs))
+	for _, j := range jobs[:excess] {
+		j.Remove()
+	}
+	return jobs[excess:]
+}
+
+func storedBy(jobs []finishedJob) (bytes int64) {
+	for _, j := range jobs {
+		bytes += j.stored
+	}
+	return bytes
+}
+
+// evictDownTo evicts the logs of jobs, in their order, until the rest fit in room.
+func evictDownTo(jobs []finishedJob, room int64) {
+	stored := storedBy(jobs)
+	for _, j := range jobs {
+		if j.stored > 0 && stored > room {
 			j.evict()
+			stored -= j.stored
 		}
 	}
 }
