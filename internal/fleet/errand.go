@@ -221,12 +221,18 @@ func isID(text string) bool {
 }
 
 // add makes a new errand, unless its call has one already. The caller drives it if it isNew.
-func (f *Fleet) add(r record, secrets []mask.Secret) (e *errand, isNew bool, err error) {
+// began is the time of the first attempt at its call, or zero if that has no others.
+func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *errand, isNew bool, err error) {
 	all := &f.errands
 	all.adding.Lock()
 	defer all.adding.Unlock()
 	if e := all.repeated(r.Session, r.Call, r.Key); e != nil {
 		return e, false, nil
+	}
+	if !began.IsZero() {
+		if err := f.Jobs.CheckCall(r.Session, r.Call, began); err != nil {
+			return nil, false, wire.Refuse(wire.Conflict, "%v", err)
+		}
 	}
 	if live := all.live.Load(); live >= maxLive || all.orderBytes.Load()+int64(r.Order.size()) > maxOrderBytes {
 		return nil, false, wire.Refuse(wire.Limit, "%d commands and sub-agents are on other nodes or wait for one; the limit is %d, with %d MiB of text",
@@ -341,6 +347,9 @@ func (f *Fleet) forget(e *errand) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	r := e.load()
+	if !r.IsSubagent && r.Standing.Refusal == nil {
+		f.Jobs.RetireCall(r.Session, r.Call)
+	}
 	err := f.Store.Write(func(tx *store.Tx) error {
 		_, err := tx.Exec(`DELETE FROM fleet_errands WHERE id = ?`, r.ID)
 		return err

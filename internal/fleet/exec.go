@@ -71,6 +71,18 @@ func (f *Fleet) answered(e *errand, delivered bool) {
 	}
 }
 
+// keepCancelled stops and lists the command of a cancelled call, so that its output stays readable.
+func (f *Fleet) keepCancelled(call *api.Call, e *errand) {
+	r := e.load()
+	if r.Call != call.ID || r.Listed || !r.hasJob() || f.life.Err() != nil {
+		return
+	}
+	err := f.change(e, func(r *record) { r.Listed = true })
+	if err == nil { // otherwise answered stops it
+		go retry(f.life, func() error { return f.wishCancel(e) })
+	}
+}
+
 // newCommand applies this machine's rules, as if the command were to run here.
 func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, openStdin bool) (e *errand, isNew bool, err error) {
 	wanted, err := parseSelector(in.Node)
@@ -101,7 +113,7 @@ func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, op
 	if wanted.isName() && r.Referral == nil {
 		r.Worker = worker
 	}
-	return f.add(r, start.Mask)
+	return f.add(r, start.Mask, call.Began)
 }
 
 // awaitStart returns an errand once it has started or ended, or else at the deadline,
@@ -126,6 +138,13 @@ func (f *Fleet) exec(here api.Handler[wire.Exec]) api.Handler[wire.Exec] {
 		if yieldAt.IsZero() {
 			in.Background, in.YieldMs, in.Until = false, nil, wire.Until{}
 		}
+		var e *errand
+		// This is registered first, since the commission's own step removes a command that is not listed.
+		call.AfterReply(func(delivered bool) {
+			if !delivered && e != nil && !yieldAt.IsZero() {
+				f.keepCancelled(call, e)
+			}
+		})
 		e, err := f.commission(ctx, call, in, false)
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/store"
 )
@@ -18,11 +19,11 @@ func TestACallWhoseReplyWasLostFindsItsErrandAgain(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer s.Close()
-		f := &Fleet{Options: Options{Store: s}, life: t.Context()}
+		f := &Fleet{Options: Options{Store: s, Jobs: &job.Manager{}}, life: t.Context()}
 		if err := f.loadErrands(); err != nil {
 			t.Fatal(err)
 		}
-		e, _, err := f.add(record{Session: "session", Call: "call"}, nil)
+		e, _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -33,6 +34,9 @@ func TestACallWhoseReplyWasLostFindsItsErrandAgain(t *testing.T) {
 		time.Sleep(claimWindow)
 		if synctest.Wait(); f.errands.get(e.load().ID) != nil {
 			t.Error("it is kept though its call has not come again")
+		}
+		if _, _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now()); err == nil {
+			t.Error("a late retry runs it again")
 		}
 	})
 }

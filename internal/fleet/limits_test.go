@@ -26,7 +26,7 @@ func TestLimits(t *testing.T) {
 		f.Store = s
 		f.errands.live.Store(int64(live))
 		f.errands.orderBytes.Store(int64(bytes))
-		_, _, err := f.add(record{Order: &order{Spawn: &wire.Spawn{Task: "x"}}}, nil)
+		_, _, err := f.add(record{Order: &order{Spawn: &wire.Spawn{Task: "x"}}}, nil, time.Time{})
 		return err
 	}
 	for _, c := range []struct {

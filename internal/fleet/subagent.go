@@ -106,7 +106,7 @@ func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*errand,
 			return nil, err
 		}
 	}
-	e, _, err := f.add(r, d.Secrets)
+	e, _, err := f.add(r, d.Secrets, time.Time{})
 	return e, err
 }
 

@@ -94,6 +94,9 @@ func (d Dir) Jobs() string { return d.join("jobs") }
 // Job is one command's folder.
 func (d Dir) Job(id string) string { return d.join("jobs", id) }
 
+// Calls holds the ids of the calls whose commands have been forgotten.
+func (d Dir) Calls() string { return d.join("calls") }
+
 // Sandboxes holds what confined commands keep from one to the next.
 func (d Dir) Sandboxes() string { return d.join("sandboxes") }
 

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// retryWindow is how long an unanswered foreground command is kept for a retry of its call.
+	// retryWindow is how long an unanswered foreground command is kept for a retry of its call. A later one is refused.
 	retryWindow = 10 * time.Minute
 	// claimWindow is how long such a command runs unlisted. A client that is
 	// alive asks again at once; after this the command would be an orphan.
@@ -155,6 +155,10 @@ func (j *Job) settle() {
 	recycle := forget && l != nil && !j.marks.Listed && !j.marks.Removed && j.marks.Polled == nil && !j.marks.EndingRead
 	j.link = nil
 	if forget {
+		// This comes first, so that a retry always finds either the job or its retired call.
+		if j.state.Exit == nil || j.state.Exit.Reason != jobdir.NotStarted {
+			j.manager.RetireCall(j.Session, j.Call)
+		}
 		j.manager.noteLogBytes(-j.storedBytes())
 		j.forgotten = true
 	}

@@ -59,6 +59,7 @@ type Manager struct {
 	stderr   *os.File // for keepers
 	pool     pool
 	sweeper  sweeper
+	retired  retiredCalls
 	running  atomic.Int64 // commands that still have a process
 	logBytes atomic.Int64
 	endings  metrics.Tally
@@ -88,6 +89,7 @@ func Open(options Options) (*Manager, error) {
 		home:     options.Home,
 		log:      options.Log,
 		observer: options.OnChange,
+		retired:  retiredCalls{path: options.Home.Calls(), log: options.Log},
 		byKey:    map[callKey]*Job{},
 		boot:     proctree.BootID(),
 		jobs:     map[string]*Job{},
@@ -127,8 +129,13 @@ func (m *Manager) claimLocked(key callKey) *Job {
 	return nil
 }
 
-// Limit bounds the commands that may be running when one starts: all of them, and those of its agent.
-type Limit struct{ InAll, ForAgent int }
+// Limit says when a command may not start.
+type Limit struct {
+	// InAll and ForAgent bound the commands that may be running: all of them, and those of its agent.
+	InAll, ForAgent int
+	// CallBegan is the time of the first attempt at its call. See CheckCall.
+	CallBegan time.Time
+}
 
 // runningForLocked counts the commands of a session's agent whose shells have not ended.
 func (m *Manager) runningForLocked(session string) (count int) {
@@ -204,6 +211,9 @@ func (m *Manager) admit(l *link, record jobdir.Record, limit Limit) (j *Job, isN
 	}
 	if j := m.byKey[callKey{record.Session, record.Key}]; j != nil && j.keepsKey(time.Now()) && j.hold() {
 		return j, false, nil
+	}
+	if err := m.CheckCall(record.Session, record.Call, limit.CallBegan); err != nil {
+		return nil, false, err
 	}
 	if m.jobs[record.ID] != nil { // another node has chosen it
 		return nil, false, fmt.Errorf("the id %s is taken", record.ID)

@@ -35,7 +35,11 @@ func StartJudged(ctx context.Context, jobs *job.Manager, call *api.Call, start p
 		return nil, err
 	}
 	jobs.SetMaxTotalLogBytes(call.Config.MaxTotalLogBytes())
-	limit := job.Limit{InAll: min(call.Settings.MaxRunningInAll, descriptorRoom()), ForAgent: call.Settings.MaxRunning}
+	limit := job.Limit{
+		InAll:     min(call.Settings.MaxRunningInAll, descriptorRoom()),
+		ForAgent:  call.Settings.MaxRunning,
+		CallBegan: call.Began,
+	}
 	j, err := jobs.Start(ctx, start, limit)
 	if err != nil {
 		return nil, startRefusal(call, err)
@@ -73,6 +77,8 @@ func startRefusal(call *api.Call, err error) error {
 	switch {
 	case errors.Is(err, job.ErrClosed):
 		return wire.Refuse(wire.Stopping, "%v", err)
+	case errors.Is(err, job.ErrAlreadyRan), errors.Is(err, job.ErrMayHaveRun):
+		return wire.Refuse(wire.Conflict, "%v", err)
 	case errors.Is(err, job.ErrTooMany) && descriptorRoom() < call.Settings.MaxRunning:
 		return wire.Refuse(wire.Limit, "%v: the daemon has file descriptors for %d (ulimit -n); wait for some or kill them", err, descriptorRoom())
 	case errors.Is(err, job.ErrTooMany):

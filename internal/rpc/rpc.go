@@ -151,9 +151,11 @@ func (c *Conn) exchange(ctx context.Context, request Request, id string, elapsed
 	return read(response.Body)
 }
 
-// persist attempts a call until a daemon has answered it. Each attempt gets the same id, and the time that the earlier ones took.
+// persist attempts a call until a daemon has answered it.
+// Each attempt gets the same id, and the time since the first one began.
 func (c *Conn) persist(ctx context.Context, request Request, attempt func(id string, elapsed time.Duration) error) error {
 	id := cmp.Or(request.ID, rand.Text())
+	first := time.Now().Round(0) // the wall clock, which also counts the time that the machine slept
 	var elapsed time.Duration
 	for breaks := 0; ; breaks++ {
 		began := time.Now()
@@ -169,12 +171,12 @@ func (c *Conn) persist(ctx context.Context, request Request, attempt func(id str
 		case breaks >= maxBreaks:
 			return fmt.Errorf("cannot get an answer from the daemon (see %s): %w", c.home.Log(), err)
 		}
-		elapsed += time.Since(began)
 		c.transport.CloseIdleConnections()
 		time.Sleep(time.Duration(breaks) * time.Millisecond) // a daemon that is stopping may still listen
 		if err := c.awaitDaemon(ctx, !request.NoStart); err != nil {
 			return err
 		}
+		elapsed = max(time.Since(first), 0)
 	}
 }
 

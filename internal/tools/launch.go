@@ -22,6 +22,9 @@ func (t *Tools) launch(ctx context.Context, call *api.Call, request approvals.Re
 	if err != nil {
 		return nil, err
 	}
+	if j.Call != call.ID { // it was found by its key, which a retry of this call may find free again
+		t.jobs.RetireCall(string(call.Session), call.ID)
+	}
 	call.AfterReply(func(delivered bool) {
 		if !delivered && j.Call == call.ID && !j.Snapshot().Listed { // one found by its key is another call's
 			_ = j.Stop(jobdir.Aborted, "its call was cancelled") // if its keeper is gone, so is the command
