@@ -1,5 +1,5 @@
-// Package mask replaces known secrets, by their exact values, before output is
-// stored. Nothing is masked on a guess. Every keeper links it, so it imports little.
+// Package mask says what a secret is, and replaces known secrets, by their exact
+// values, before output is stored. Every keeper links it, so it imports little.
 package mask
 
 import (
@@ -11,86 +11,115 @@ import (
 	"strings"
 )
 
-// MinLength is the length of the shortest secret. A shorter value would turn up by chance.
-const MinLength = 12
-
 // Secret is a value to mask, and the name that takes its place.
 type Secret struct {
 	Name  string `json:"name"`
-	Value []byte `json:"value"`
+	Value []byte `json:"value,omitempty"`
+	// Before and After must surround a value that is too short to be recognised alone. They are not masked.
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
 }
 
-// FromEnv returns the secrets among NAME=value entries: those named like
-// *_KEY, *_TOKEN, *_SECRET or *PASSWORD*.
-func FromEnv(env []string) (secrets []Secret) {
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		if len(value) < MinLength {
-			continue
-		}
-		upper := "_" + strings.ToUpper(name)
-		if strings.HasSuffix(upper, "_KEY") || strings.HasSuffix(upper, "_TOKEN") || strings.HasSuffix(upper, "_SECRET") || strings.Contains(upper, "PASSWORD") {
-			secrets = append(secrets, Secret{name, []byte(value)})
+// Within returns the secrets that some texts spell out. Whoever stores those texts
+// for later work can store these with them, and gives nothing more away.
+func Within(secrets []Secret, texts ...string) []Secret {
+	if !slices.ContainsFunc(texts, NewSet(secrets).Finds) {
+		return nil
+	}
+	var found []Secret
+	for _, secret := range secrets {
+		isListed := slices.ContainsFunc(found, func(other Secret) bool {
+			return bytes.Equal(other.Value, secret.Value) && other.Before == secret.Before
+		})
+		if !isListed && slices.ContainsFunc(texts, NewSet([]Secret{secret}).Finds) {
+			found = append(found, secret)
 		}
 	}
-	return secrets
+	return found
 }
 
 // gram is the number of bytes by which a secret is first recognised.
 const gram = 4
+
+// shortestPattern has room for two grams.
+const shortestPattern = 2 * gram
 
 // Set finds some secrets. A nil Set finds none. It is safe for concurrent use.
 //
 // Wherever a secret starts, its first bytes cover one of the places, a stride
 // apart, at which a gram is sampled. So most of a text is never looked at.
 type Set struct {
-	secrets []Secret
-	longest int
-	stride  int
-	known   [1 << 10]uint64 // a bit for the hash of each gram in places
-	places  map[uint32][]place
+	secrets  []Secret
+	patterns []pattern
+	longest  int
+	stride   int
+	checkAt  int             // the offset of each place's check
+	known    [1 << 10]uint64 // a bit for the hash of each gram in places
+	places   map[uint32][]place
 }
 
-// place says where in a secret a gram is.
+// pattern is one spelling of a secret, within the surroundings that it needs.
+type pattern struct {
+	name          string
+	text          []byte
+	before, after int // the lengths of the surroundings
+}
+
+// place says where in a pattern a gram is.
 type place struct {
-	secret, offset int
-	// check is a later gram of the secret, which tells apart those that begin alike.
+	pattern, offset int
+	// check is a later gram of the pattern, which tells apart those that begin alike.
 	check uint32
 }
 
 // NewSet returns a set of the secrets that are long enough, or nil if none is.
 func NewSet(secrets []Secret) *Set {
-	const longestStride = 32
-	s := &Set{stride: longestStride}
-	for _, secret := range secrets {
-		for _, value := range spellings(secret.Value) {
-			if len(value) >= MinLength && !slices.ContainsFunc(s.secrets, func(other Secret) bool { return bytes.Equal(other.Value, value) }) {
-				s.secrets = append(s.secrets, Secret{strings.Map(plain, secret.Name), value})
-				s.longest, s.stride = max(s.longest, len(value)), min(s.stride, len(value)-gram+1)
-			}
-		}
-	}
-	if len(s.secrets) == 0 {
+	const longestStride, latestCheck = 32, 8
+	patterns := patternsOf(secrets)
+	if len(patterns) == 0 {
 		return nil
 	}
-	s.places = map[uint32][]place{}
-	for i, secret := range s.secrets {
+	s := &Set{secrets: secrets, patterns: patterns, stride: longestStride, places: map[uint32][]place{}}
+	for _, p := range patterns {
+		s.longest = max(s.longest, len(p.text))
+		s.stride = min(s.stride, len(p.text)-gram+1)
+	}
+	s.checkAt = min(latestCheck, s.stride-1)
+	for i, p := range patterns {
 		for offset := range s.stride {
-			word := gramAt(secret.Value, offset)
+			word := gramAt(p.text, offset)
 			s.known[hash(word)/64] |= 1 << (hash(word) % 64)
-			s.places[word] = append(s.places[word], place{i, offset, gramAt(secret.Value, MinLength-gram)})
+			s.places[word] = append(s.places[word], place{i, offset, gramAt(p.text, s.checkAt)})
 		}
 	}
 	return s
 }
 
-// spellings are a value as it is, as a terminal prints its lines, and as it is within a string of JSON.
-func spellings(value []byte) [][]byte {
-	if !bytes.ContainsAny(value, "\n\"\\") {
-		return [][]byte{value}
+func patternsOf(secrets []Secret) []pattern {
+	var patterns []pattern
+	seen := map[string]bool{}
+	for _, secret := range secrets {
+		for _, value := range spellings(string(secret.Value)) {
+			text := secret.Before + value + secret.After
+			if value == "" || len(text) < shortestPattern || seen[text] {
+				continue
+			}
+			seen[text] = true
+			patterns = append(patterns, pattern{strings.Map(plain, secret.Name), []byte(text), len(secret.Before), len(secret.After)})
+		}
 	}
-	escaped := strings.NewReplacer("\n", `\n`, `"`, `\"`, `\`, `\\`).Replace(string(value))
-	return [][]byte{value, bytes.ReplaceAll(value, []byte("\n"), []byte("\r\n")), []byte(escaped)}
+	return patterns
+}
+
+// With returns a set that finds more secrets as well.
+func (s *Set) With(more []Secret) *Set {
+	if len(more) == 0 {
+		return s
+	}
+	if s == nil {
+		return NewSet(more)
+	}
+	return NewSet(slices.Concat(s.secrets, more))
 }
 
 // plain keeps a marker from breaking the JSON, or steering the terminal, that it ends up in.
@@ -109,20 +138,17 @@ type span struct {
 	name       string
 }
 
-func (s *Set) find(text []byte) (spans []span) {
+// find appends the secrets in a text to spans, in no order.
+func (s *Set) find(spans []span, text []byte) []span {
 	for at := s.skip(text, 0); at+gram <= len(text); at = s.skip(text, at+s.stride) {
-		first := len(spans)
-		for _, p := range s.places[gramAt(text, at)] {
-			start := at - p.offset
-			if start < 0 || start+MinLength > len(text) || gramAt(text, start+MinLength-gram) != p.check {
+		for _, place := range s.places[gramAt(text, at)] {
+			start := at - place.offset
+			if start < 0 || start+s.checkAt+gram > len(text) || gramAt(text, start+s.checkAt) != place.check {
 				continue
 			}
-			if secret := s.secrets[p.secret]; bytes.HasPrefix(text[start:], secret.Value) {
-				spans = append(spans, span{start, start + len(secret.Value), secret.Name})
+			if p := &s.patterns[place.pattern]; bytes.HasPrefix(text[start:], p.text) {
+				spans = append(spans, span{start + p.before, start + len(p.text) - p.after, p.name})
 			}
-		}
-		if len(spans) > first {
-			spans = merge(spans, first)
 		}
 	}
 	return spans
@@ -143,36 +169,39 @@ func (s *Set) skip(text []byte, at int) int {
 
 func gramAt(text []byte, at int) uint32 { return binary.LittleEndian.Uint32(text[at : at+gram]) }
 
-// merge joins the spans from first on, which start after all earlier ones do, with those that they overlap.
-func merge(spans []span, first int) []span {
-	added := spans[first:]
-	slices.SortFunc(added, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
-	spans = spans[:first]
-	for _, next := range added {
-		if last := len(spans) - 1; last >= 0 && next.start < spans[last].end {
-			spans[last].end = max(spans[last].end, next.end)
+// merge sorts spans, and joins those that overlap.
+func merge(spans []span) []span {
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	merged := spans[:0]
+	for _, next := range spans {
+		if last := len(merged) - 1; last >= 0 && next.start < merged[last].end {
+			merged[last].end = max(merged[last].end, next.end)
 		} else {
-			spans = append(spans, next)
+			merged = append(merged, next)
 		}
 	}
-	return spans
+	return merged
 }
 
 // unfinished returns the length of the longest end of a text that is the beginning of a secret.
 func (s *Set) unfinished(text []byte) (length int) {
-	for _, secret := range s.secrets {
-		for end := text[max(0, len(text)-len(secret.Value)+1):]; len(end) > length; end = end[1:] {
-			skip := bytes.IndexByte(end, secret.Value[0])
+	for _, p := range s.patterns {
+		for end := text[max(0, len(text)-len(p.text)+1):]; len(end) > max(length, p.before); end = end[1:] {
+			skip := bytes.IndexByte(end, p.text[0])
 			if skip < 0 {
 				break
 			}
-			if end = end[skip:]; bytes.HasPrefix(secret.Value, end) {
+			end = end[skip:]
+			if len(end) > p.before && bytes.HasPrefix(p.text, end) {
 				length = max(length, len(end))
 			}
 		}
 	}
 	return length
 }
+
+// Finds reports whether a text has a secret.
+func (s *Set) Finds(text string) bool { return s.Text(text) != text }
 
 // Text masks a whole text.
 func (s *Set) Text(text string) string {

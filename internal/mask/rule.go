@@ -1,0 +1,250 @@
+package mask
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// The lengths from which a value is masked wherever it turns up. A shorter one would turn up by chance.
+const (
+	minLength       = 12
+	minRandomLength = 8 // for a value that is neither words nor a number
+)
+
+// minPasswordLength is that of the shortest password that is masked beside its name or within its URL.
+const minPasswordLength = 4
+
+// likelihood is how surely a name stands for a secret.
+type likelihood int
+
+const (
+	never likelihood = iota
+	// maybe leaves it to the value: DEPLOY_KEY holds a secret, and PARTITION_KEY a column's name.
+	maybe
+	surely
+	// password is surely, for a value that a person has chosen and that may be short.
+	password
+)
+
+// The words of names, in upper case.
+var (
+	// A word counts if it has one of these endings, as PGPASSWORD and AUTHTOKEN do.
+	passwordEndings = []string{"PASSWORD", "PASSWORDS", "PASSWD", "PASSPHRASE", "PASSCODE", "SSHPASS", "STOREPASS", "KEYPASS"}
+	secretEndings   = []string{"SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHKEY", "MNEMONIC"}
+	// These abbreviations have other meanings, except at the end of a longer name such as DB_PASS.
+	passwordAbbreviations = []string{"PASS", "PWD", "PW"}
+	doubtfulWords         = []string{
+		"KEY", "KEYS", "TOKENS", "SECRETS", "PAT", "JWT", "AUTH", "AUTHORIZATION", "BEARER", "CREDENTIAL", "CREDENTIALS",
+		"CREDS", "COOKIE", "SALT", "PEPPER", "PASS", "PWD", "PW",
+	}
+	// keyKinds leave no doubt about a KEY that follows them.
+	keyKinds = []string{"API", "ACCESS", "PRIVATE", "ENCRYPTION", "MASTER", "AUTH", "LICENSE", "APP", "ADMIN"}
+	// attributes end the name of something that is only about a secret, such as TOKEN_URL.
+	attributes = []string{
+		"FILE", "PATH", "DIR", "HOME", "SOCK", "URL", "URI", "ENDPOINT", "HOST", "DOMAIN", "REGION", "ARN", "ID", "NAME",
+		"USER", "USERNAME", "EMAIL", "TYPE", "METHOD", "MODE", "ALGORITHM", "PROVIDER", "BACKEND", "HELPER", "COMMAND",
+		"CMD", "OPTS", "PROMPT", "PREFIX", "FIELD", "ISSUER", "AUDIENCE", "SCOPE", "SCOPES", "EXPIRY", "EXPIRATION",
+		"TTL", "LENGTH", "POLICY", "FINGERPRINT", "VAR",
+	}
+	keyFileExtensions = []string{".pem", ".key", ".pub", ".crt", ".p8", ".p12", ".json", ".txt", ".gpg", ".asc", ".env"}
+)
+
+// FromEnv returns the secrets among NAME=value entries. A secret is a whole value
+// under a name that says so, or a part of any value, such as the password in a URL.
+func FromEnv(env []string) []Secret {
+	var secrets []Secret
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if len(value) < minPasswordLength {
+			continue
+		}
+		secrets = append(secrets, named(name, strings.TrimSpace(value), likelihoodOf(name))...)
+		for _, part := range FromCommand(value) {
+			part.Name = name
+			secrets = append(secrets, part)
+		}
+	}
+	return secrets
+}
+
+// IsSecret reports whether a variable holds a secret, or by its name will surely do so with another value.
+func IsSecret(name, value string) bool {
+	return likelihoodOf(name) >= surely && !isPath(value) || len(FromEnv([]string{name + "=" + value})) > 0
+}
+
+// named returns the secrets, if any, that a value under a name amounts to.
+func named(name, value string, likely likelihood) []Secret {
+	if likely == never || isPath(value) || isStandIn(value) || isFingerprint(name, value) {
+		return nil
+	}
+	if likely == maybe && (len(value) < minLength || isWords(value) || strings.Contains(value, "://")) {
+		return nil
+	}
+	if isDistinctive(value) {
+		return []Secret{{Name: name, Value: []byte(value)}}
+	}
+	if likely != password || len(value) < minPasswordLength {
+		return nil
+	}
+	var secrets []Secret
+	for _, quote := range []string{"", `"`, "'"} {
+		secrets = append(secrets, Secret{Name: name, Value: []byte(value), Before: name + "=" + quote, After: quote})
+	}
+	return secrets
+}
+
+// likelihoodOf judges a name by its words.
+func likelihoodOf(name string) likelihood {
+	words := nameWords(name)
+	if len(words) == 0 || slices.Contains(words, "PUBLIC") && !slices.Contains(words, "SECRET") {
+		return never
+	}
+	last := words[len(words)-1]
+	if last == "ID" && slices.Contains(words, "SECRET") { // Vault's is a credential, and AWS's a name
+		return maybe
+	}
+	if slices.Contains(attributes, last) {
+		return never
+	}
+	if len(words) > 1 && slices.Contains(passwordAbbreviations, last) {
+		return password
+	}
+	likely := never
+	for i, word := range words {
+		switch {
+		case endsInAny(word, passwordEndings) && word == last:
+			return password
+		case endsInAny(word, passwordEndings), endsInAny(word, secretEndings):
+			likely = surely
+		case word == "KEY" && i > 0 && slices.Contains(keyKinds, words[i-1]):
+			likely = surely
+		case slices.Contains(doubtfulWords, word):
+			likely = max(likely, maybe)
+		}
+	}
+	return likely
+}
+
+// nameWords splits a name at all that is no letter, and where a capital follows a small letter.
+func nameWords(name string) []string {
+	var words []string
+	for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		for _, word := range humps(part) {
+			words = append(words, strings.ToUpper(word))
+		}
+	}
+	return words
+}
+
+// humps splits camelCase.
+func humps(text string) []string {
+	var parts []string
+	start := 0
+	for i := 1; i < len(text); i++ {
+		if isUpper(text[i]) && isLower(text[i-1]) {
+			parts = append(parts, text[start:i])
+			start = i
+		}
+	}
+	return append(parts, text[start:])
+}
+
+func endsInAny(text string, endings []string) bool {
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(text, ending) })
+}
+
+// isDistinctive reports whether a value would not turn up by chance.
+func isDistinctive(value string) bool {
+	return len(value) >= minLength || len(value) >= minRandomLength && !isWords(value)
+}
+
+// isStandIn reports whether a value only says where a secret goes, as in a template.
+func isStandIn(value string) bool {
+	return strings.Contains(value, placeholderStart) || strings.Contains(value, "${") || strings.HasPrefix(value, "{{") ||
+		strings.HasPrefix(value, "<") && strings.HasSuffix(value, ">") || strings.Trim(value, "*xX.") == ""
+}
+
+// isFingerprint recognises the id of a GnuPG key, which git and gpg print all the time.
+func isFingerprint(name, value string) bool {
+	isHex := strings.Trim(value, "0123456789ABCDEF") == ""
+	return isHex && (len(value) == 16 || len(value) == 40) && strings.Contains(name, "GPG") && strings.HasSuffix(name, "KEY")
+}
+
+// isPath goes by a value's form, since a key's file need not exist yet. Base64 has slashes too, but no words between them.
+func isPath(value string) bool {
+	first, rest, hasSlash := strings.Cut(value, "/")
+	switch {
+	case strings.Contains(value, "\n"):
+		return false
+	case endsInAny(value, keyFileExtensions):
+		return true
+	case !hasSlash:
+		return false
+	case first == "~", first == ".", first == "..":
+		return true
+	case first == "":
+		top, _, _ := strings.Cut(rest, "/")
+		return len(top) >= len("tmp") && isWord(top) || isWords(value)
+	}
+	return isWords(value)
+}
+
+// isWords reports whether a value is made of words and small numbers, such as user_id or eu-west-1/orders.
+func isWords(value string) bool {
+	const longestNumber, longestSuffix, longestAbbreviation = 8, 2, 3
+	for part := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("-_./:,#@ ", r) }) {
+		letters := strings.TrimRight(part, "0123456789")
+		switch digits := len(part) - len(letters); {
+		case len(part) <= longestAbbreviation:
+		case letters == "" && digits <= longestNumber:
+		case digits > longestSuffix, slices.ContainsFunc(humps(letters), func(hump string) bool { return !isWord(hump) }):
+			return false
+		}
+	}
+	return true
+}
+
+// isWord reports whether a text could be pronounced, and has the case of a word.
+func isWord(text string) bool {
+	const longestWord, mostConsonants = 24, 5
+	if len(text) < 2 || len(text) > longestWord {
+		return false
+	}
+	if rest := text[1:]; rest != strings.ToLower(rest) && text != strings.ToUpper(text) {
+		return false
+	}
+	consonants := 0
+	for _, letter := range strings.ToLower(text) {
+		consonants++
+		if letter > unicode.MaxASCII || strings.ContainsRune("aeiouy", letter) {
+			consonants = 0
+		}
+		if !unicode.IsLetter(letter) || consonants > mostConsonants {
+			return false
+		}
+	}
+	return true
+}
+
+// IsOpaque reports whether a value is a generated token, in which a person could read nothing.
+func IsOpaque(value string) bool {
+	const shortestRun = 16
+	if strings.ContainsFunc(value, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("-_+/=.", r) }) {
+		return false
+	}
+	for run := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("-_.", r) }) {
+		if len(run) >= shortestRun && !isWords(run) {
+			return !isPath(value)
+		}
+	}
+	return false
+}
+
+func isUpper(c byte) bool { return 'A' <= c && c <= 'Z' }
+
+func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
+
+func isAlphanumeric(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+}
