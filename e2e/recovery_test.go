@@ -140,6 +140,9 @@ func TestADamagedDatabaseIsMovedAsideAndRebuilt(t *testing.T) {
 			_, lastEvent := b.follow(b.op, 0)
 			if c.crash {
 				b.crash()
+				if log, _ := os.ReadFile(b.dir().Database() + "-wal"); len(log) == 0 { // the daemon had time to empty it
+					must(t, os.WriteFile(b.dir().Database()+"-wal", noise(page), 0o600))
+				}
 			} else {
 				b.stopDaemon()
 			}

@@ -53,6 +53,20 @@ func (l *Log) Append(tx *store.Tx, session string, event drover.Event) error {
 	return err
 }
 
+// ReplaceApproval puts another text of an approval into the event that asked for it.
+func (l *Log) ReplaceApproval(tx *store.Tx, approval drover.Approval) error {
+	_, err := tx.Exec(`UPDATE events SET body = json_set(body, '$.approval', json(?)) WHERE session = ? AND body ->> '$.approval.id' = ?`,
+		store.Encoded(approval), approval.SessionKey, approval.ID)
+	return err
+}
+
+// ReplaceDescriptions puts another description into the events of the tasks that ran in a hosted session.
+func (l *Log) ReplaceDescriptions(tx *store.Tx, session, description string) error {
+	_, err := tx.Exec(`UPDATE events SET body = json_set(body, '$.task.task', ?) WHERE body ->> '$.task.childSessionKey' = ?`,
+		description, session)
+	return err
+}
+
 type row struct {
 	id      int64
 	session string

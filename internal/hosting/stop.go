@@ -146,10 +146,11 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 		_, err := h.Stop(context.Background(), orphaned, func(r RunInfo) bool { return r.Session != key && of(key)(r) })
 		h.killCommands(key)
 		h.killServices(func(below sessionkey.Key) bool { return h.Descends(below, key) })
-		outcome <- errors.Join(err, h.Store.Write(func(tx *store.Tx) error {
-			_, err := tx.Exec(`UPDATE runs SET body = json_remove(body, '$.result.reply') WHERE session = ?`, key)
-			return errors.Join(err, h.erase(tx, key))
+		err = errors.Join(err, h.Store.Write(func(tx *store.Tx) error {
+			return errors.Join(h.eraseQuotes(tx, key), h.erase(tx, key))
 		}))
+		h.Store.Scrub()
+		outcome <- err
 	})
 	if _, err := h.Stop(ctx, deleted, func(r RunInfo) bool { return r.Session == key }); err != nil {
 		return true, err
@@ -162,8 +163,19 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 	return true, err
 }
 
+// eraseQuotes takes a session's words out of what outlasts it: the replies of its runs, and the descriptions of their tasks.
+func (h *Host) eraseQuotes(tx *store.Tx, key sessionkey.Key) error {
+	const description = "Agent turn"
+	_, runsErr := tx.Exec(`UPDATE runs SET body = json_remove(body, '$.result.reply') WHERE session = ?`, key)
+	_, tasksErr := tx.Exec(`
+		UPDATE tasks SET body = json_set(body, '$.task', ?) WHERE run_id IN (SELECT id FROM runs WHERE session = ?)`,
+		description, key)
+	return errors.Join(runsErr, tasksErr, h.Events.ReplaceDescriptions(tx, string(key), description))
+}
+
 // erase deletes a session, its transcript and its notices.
 func (h *Host) erase(tx *store.Tx, key sessionkey.Key) error {
+	tx.DeletesPrivateText()
 	_, err := tx.Exec(`DELETE FROM messages WHERE session = ?1; DELETE FROM sessions WHERE key = ?1`, key)
 	tx.OnCommit(func() {
 		h.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/internal/edit"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/shell"
 )
 
@@ -59,6 +60,8 @@ func codex(env shell.Env) client {
 
 // forwardedByCodex leaves it to the user to hand a secret over.
 func forwardedByCodex(env shell.Env) []string {
-	names := slices.DeleteFunc(variables(env), func(name string) bool { return among(codexPasses, name) || looksSecret(name) })
+	names := slices.DeleteFunc(variables(env), func(name string) bool {
+		return among(codexPasses, name) || mask.IsSecret(name, env.Get(name))
+	})
 	return append(strings.Fields(usualVariables), names...)
 }

@@ -15,9 +15,10 @@ import (
 func gemini(env shell.Env) client {
 	const (
 		entry = "mcpServers." + serverName
-		// withheld are the variables that it keeps from a server, besides those that look secret.
+		// withheld are the variables that it keeps from a server, besides those with one of withheldWords in their names.
 		withheld = `CLIENT_ID DB_URI CONNECTION_STRING AWS_DEFAULT_REGION AZURE_CLIENT_ID AZURE_TENANT_ID SLACK_WEBHOOK_URL
 			TWILIO_ACCOUNT_SID DATABASE_URL GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_ACCOUNT FIREBASE_PROJECT_ID`
+		withheldWords = "TOKEN SECRET PASSWORD PASSWD KEY AUTH CREDENTIAL CREDS PRIVATE CERT"
 	)
 	dir := filepath.Join(folder(env, "GEMINI_CLI_HOME"), ".gemini")
 	file := filepath.Join(dir, "settings.json")
@@ -36,7 +37,10 @@ func gemini(env shell.Env) client {
 		},
 		removeArgs: []string{"mcp", "remove", "--scope", "user", serverName},
 		passes: func(d edit.Document, name string) bool {
-			return !looksSecret(name) && !among(withheld, name) || edit.Has(d, entry+".env."+name)
+			hasWord := slices.ContainsFunc(strings.Fields(withheldWords), func(word string) bool {
+				return strings.Contains(strings.ToUpper(name), word)
+			})
+			return !hasWord && !among(withheld, name) || edit.Has(d, entry+".env."+name)
 		},
 		shellRules: func() []string {
 			const tool = "run_shell_command"

@@ -30,11 +30,4 @@ func variables(env shell.Env) (names []string) {
 	return slices.Compact(names)
 }
 
-// looksSecret goes by the words for which Gemini CLI withholds a variable.
-func looksSecret(name string) bool {
-	return slices.ContainsFunc(strings.Fields("TOKEN SECRET PASSWORD PASSWD KEY AUTH CREDENTIAL CREDS PRIVATE CERT"), func(word string) bool {
-		return strings.Contains(strings.ToUpper(name), word)
-	})
-}
-
 func among(words, word string) bool { return slices.Contains(strings.Fields(words), word) }

@@ -79,6 +79,10 @@ func (f *folder) recycle() {
 	if f.state == nil || syscall.Rename(f.path, f.spare) != nil {
 		f.leave()
 		_ = os.RemoveAll(f.path) // the next daemon sweeps up what is left
+		return
+	}
+	if f.record.Store(struct{}{}) != nil { // the last command's text must not outlast it
+		f.removeSpare()
 	}
 }
 

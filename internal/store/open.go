@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/url"
 	"sync"
+	"time"
 
 	"modernc.org/sqlite"
 )
@@ -26,16 +27,20 @@ const (
 	// maxPath is SQLite's 512, less room for the suffix of its journal.
 	maxPath = 504
 	// Only another program can hold the database, so there is no point in waiting long.
-	common = "_pragma=busy_timeout(1000)"
+	busyTimeoutMs = 1000
 	// One writer, which takes its lock at once, never has to give up halfway.
 	// Without fullfsync, macOS leaves a commit in the drive's cache.
-	forWriting = common + "&_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=journal_size_limit(4194304)"
-	forReading = common + "&mode=ro"
+	forWriting = "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)" +
+		"&_pragma=journal_size_limit(4194304)&_pragma=secure_delete(ON)"
+	forReading = "mode=ro"
 )
 
 type database struct {
 	writer, readers *sql.DB
-	writing         sync.Mutex
+
+	writing      sync.Mutex // also guards the fields below
+	needsVacuum  bool
+	nextVacuumAt time.Time
 }
 
 func open(path string) (_ *database, err error) {
@@ -81,6 +86,7 @@ func open(path string) (_ *database, err error) {
 }
 
 func connect(path, options string, connections int) (*sql.DB, error) {
+	options = fmt.Sprintf("_pragma=busy_timeout(%d)&%s", busyTimeoutMs, options)
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
 	if err == nil {
 		db.SetMaxOpenConns(connections)

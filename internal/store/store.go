@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -28,6 +29,8 @@ type Store struct {
 	db        *database    // nil while it cannot be opened
 	damage    string
 	onReplace []func()
+
+	scrubIsDue atomic.Bool
 }
 
 // Open opens the database and migrates it. It fails only with ErrNewer, and then
@@ -53,7 +56,8 @@ func (s *Store) Close() error {
 	defer s.mu.Unlock()
 	db := s.db
 	s.db = nil
-	return db.close()
+	err := db.vacuumIfNeeded()
+	return errors.Join(err, db.close())
 }
 
 // OnReplace has f called whenever the content may have changed behind its
@@ -80,7 +84,8 @@ type Querier interface {
 // Tx is a transaction that writes.
 type Tx struct {
 	*sql.Tx
-	onCommit, onEnd []func()
+	onCommit, onEnd    []func()
+	deletesPrivateText bool
 }
 
 // OnCommit runs f after the commit, before any later transaction begins. Readers may see the commit before f runs.
@@ -117,6 +122,8 @@ func (s *Store) Write(f func(*Tx) error) error {
 		}); err != nil {
 			return err
 		}
+		db.needsVacuum = db.needsVacuum || tx.deletesPrivateText
+		s.scrubSoon()
 		for _, committed := range tx.onCommit {
 			committed()
 		}
@@ -174,6 +181,7 @@ func (s *Store) reopen(failed *database, cause error) (err error) {
 	if cause != nil {
 		return fmt.Errorf("cannot open the ledger in %s: %w", s.path, cause)
 	}
+	s.scrubSoon() // a daemon that crashed has left its log
 	for _, replaced := range s.onReplace {
 		replaced()
 	}

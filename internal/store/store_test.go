@@ -27,6 +27,7 @@ func opened(t *testing.T, path string) *Store {
 	s, err := Open(path, quiet)
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close()) })
+	s.scrubIsDue.Store(true) // so no timer empties the log under the test
 	return s
 }
 
