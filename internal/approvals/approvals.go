@@ -13,6 +13,7 @@ import (
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/events"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
 )
@@ -55,12 +56,16 @@ func ID(name string) string {
 // Ask stores a request, unless its ID is there already, and returns it once it
 // has a decision. If ctx ends first, it is withdrawn.
 func (d *Desk) Ask(ctx context.Context, request drover.Approval, patience time.Duration) (drover.Approval, error) {
+	return d.askAndWait(ctx, openRequest{Approval: request}, patience)
+}
+
+func (d *Desk) askAndWait(ctx context.Context, request openRequest, patience time.Duration) (drover.Approval, error) {
 	err := d.store.Write(func(tx *store.Tx) error {
 		_, err := d.add(tx, request, patience)
 		return err
 	})
 	if err != nil {
-		return request, err
+		return request.Approval, err
 	}
 	stored, err := d.await(ctx, request.ID)
 	if err != nil && ctx.Err() != nil {
@@ -106,7 +111,7 @@ func (d *Desk) wake(id string) {
 }
 
 // add reports false for a request that is there already.
-func (d *Desk) add(tx *store.Tx, request drover.Approval, patience time.Duration) (added bool, err error) {
+func (d *Desk) add(tx *store.Tx, request openRequest, patience time.Duration) (added bool, err error) {
 	if _, err := find(tx, request.ID); !errors.Is(err, wire.NotFound) {
 		return false, err
 	}
@@ -126,11 +131,11 @@ func (d *Desk) add(tx *store.Tx, request drover.Approval, patience time.Duration
 		return false, err
 	}
 	if request.Kind != KindQuestion {
-		if err := audit(tx, request, drover.Asked, request.Reason); err != nil {
+		if err := audit(tx, masked(request.Approval, mask.NewSet(request.Exposed)), drover.Asked, request.Reason); err != nil {
 			return false, err
 		}
 	}
-	return true, d.events.Append(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request})
+	return true, d.events.Append(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request.Approval})
 }
 
 func find(q store.Querier, id string) (drover.Approval, error) {
@@ -158,12 +163,15 @@ func (d *Desk) decide(id string, decision drover.Decision, answers map[string]st
 		if approval.Decision, approval.Answers = decision, answers; time.Now().After(approval.ExpiresAt.Time()) {
 			approval.Decision, approval.Answers, by = drover.Expired, nil, byTimeout
 		}
-		return d.save(tx, approval, by)
+		return d.save(tx, &approval, by)
 	})
 	return approval, err
 }
 
-func (d *Desk) save(tx *store.Tx, approval drover.Approval, by string) error {
+func (d *Desk) save(tx *store.Tx, approval *drover.Approval, by string) error {
+	if err := d.maskExposed(tx, approval); err != nil {
+		return err
+	}
 	if _, err := tx.Exec(`UPDATE approvals SET decision = ?, body = ? WHERE id = ? AND decision = ''`, approval.Decision, store.Encoded(approval), approval.ID); err != nil {
 		return err
 	}
@@ -177,12 +185,12 @@ func (d *Desk) save(tx *store.Tx, approval drover.Approval, by string) error {
 		if approval.Decision == drover.AllowOnce || approval.Decision == drover.AllowAlways {
 			outcome = drover.Allowed
 		}
-		if err := audit(tx, approval, outcome, by); err != nil {
+		if err := audit(tx, *approval, outcome, by); err != nil {
 			return err
 		}
 	}
 	tx.OnCommit(func() { d.wake(approval.ID) })
-	return d.events.Append(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &approval})
+	return d.events.Append(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
 }
 
 // Withdraw ends what a run was still asking, in the transaction that ends the run.
@@ -194,7 +202,7 @@ func (d *Desk) withdraw(tx *store.Tx, matches func(drover.Approval) bool) error 
 	waiting, err := pending(tx)
 	for _, approval := range waiting {
 		if approval.Decision = drover.Withdrawn; err == nil && matches(approval) {
-			err = d.save(tx, approval, byCaller)
+			err = d.save(tx, &approval, byCaller)
 		}
 	}
 	return err

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/drover/drover"
@@ -14,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
@@ -41,6 +44,8 @@ type deferred struct {
 	Granted   sandbox.Rights `json:"granted,omitzero"`
 	// Args have the folder that was shown.
 	Args wire.Exec `json:"args"`
+	// Secrets are those that Args spell out, which stay masked if a restart costs it its caller's environment.
+	Secrets []mask.Secret `json:"secrets,omitempty"`
 	// RealDir is where that folder led, with its links followed.
 	RealDir string `json:"realDir"`
 	// Detaches says that it may start without its call.
@@ -65,7 +70,8 @@ type deferral struct {
 	deferred
 	turn chan struct{}
 
-	env            shell.Env // nil once a restart has cost it
+	env            shell.Env     // nil once a restart has cost it
+	inherited      []mask.Secret // see config.Settings
 	attempt        *attempt
 	yielded, ended bool
 }
@@ -112,12 +118,14 @@ func (g *Guard) Resume(plan Planner) {
 }
 
 // ask stores a request, and returns it taken.
-func (g *Guard) ask(call *api.Call, r Request, request drover.Approval) (*deferral, error) {
+func (g *Guard) ask(call *api.Call, r Request, request openRequest, secrets []mask.Secret) (*deferral, error) {
 	d := &deferral{id: request.ID, env: call.Env, turn: make(chan struct{}, 1), deferred: deferred{
 		Call: call.ID, Session: call.Session, Client: call.Process, Workspace: call.ClientDir, BaseEnv: call.Env.Base(), Umask: call.Umask,
 		Granted: call.Granted, Args: r.Args, Detaches: !r.YieldAt.IsZero(),
 	}}
 	d.Args.Workdir, d.RealDir = request.Dir, realDir(request.Dir)
+	d.Secrets = mask.Within(secrets, slices.AppendSeq([]string{r.Args.Line, r.Args.Stdin}, maps.Values(r.Args.Env))...)
+	d.inherited = call.Settings.InheritedSecrets
 	d.turn <- struct{}{}
 	isRepeat := false
 	err := g.store.Write(func(tx *store.Tx) error {
@@ -220,6 +228,7 @@ func (g *Guard) launch(d *deferral, approval drover.Approval, plan Planner, deta
 		call.Env = d.BaseEnv
 	}
 	call.Configure(g.Config)
+	call.Settings.InheritedSecrets = slices.Concat(d.inherited, d.Secrets)
 	if approval.Decision == drover.Deny || approval.Decision == drover.Withdrawn {
 		return nil, g.conclude(judgement{}, approval)
 	}
@@ -287,6 +296,9 @@ func (g *Guard) endWith(d *deferral, j *job.Job, refusal error, notify bool) {
 }
 
 func (g *Guard) close(tx *store.Tx, d *deferral, j *job.Job, refusal error, notify bool) error {
+	if len(d.Secrets) > 0 {
+		tx.DeletesPrivateText()
+	}
 	if _, err := tx.Exec(`DELETE FROM deferred_commands WHERE approval = ?`, d.id); err != nil || j == nil && refusal == nil {
 		return err
 	}

@@ -31,10 +31,10 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 	} else if args.Workdir != "" { // nothing here is known to be that folder
 		start.Record.Dir = filepath.Join("/", args.Node, filepath.Clean("/"+args.Workdir))
 	}
-	request := drover.Approval{
+	request := openRequest{Approval: drover.Approval{
 		Kind: KindExec, SessionKey: string(call.Session), Command: args.Line, Dir: args.Node + ":" + args.Workdir,
 		Env: args.Env, Stdin: args.Stdin, Terminal: args.Pty, Elevated: args.Elevated, Confined: start.Record.Rights.Confined,
-	}
+	}}
 	j, err := d.judgePlan(call, args.Command, start)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 	request.ID, request.Saves = ID("exec:"+string(call.Session)+"/"+call.ID), nil // a rule would be for this machine
 	err = d.store.Write(func(tx *store.Tx) (err error) {
 		if _, err = d.add(tx, request, call.Settings.Hosting.ApprovalTimeout); err == nil {
-			request, err = find(tx, request.ID)
+			request.Approval, err = find(tx, request.ID)
 		}
 		return err
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/watch"
 	"github.com/drover/drover/internal/wire"
@@ -126,11 +127,12 @@ func (g *Guard) startedBefore(call *api.Call, key string) *job.Job {
 
 // startOrAsk returns a command that needs no person, or else the request for one, taken.
 func (g *Guard) startOrAsk(ctx context.Context, call *api.Call, r Request, id string) (*job.Job, *deferral, error) {
-	request := drover.Approval{Kind: KindExec, SessionKey: string(call.Session), Command: r.Args.Line}
+	request := openRequest{Approval: drover.Approval{Kind: KindExec, SessionKey: string(call.Session), Command: r.Args.Line}}
 	start, err := r.Plan(call, r.Args)
 	if err != nil {
 		if errors.Is(err, wire.Denied) {
-			_ = g.audit(masked(request, call.Secrets()), drover.Refused, err.Error()) // it is refused either way
+			secrets := call.Secrets().With(mask.FromCommand(r.Args.Line))
+			_ = g.audit(masked(request.Approval, secrets), drover.Refused, err.Error()) // it is refused either way
 		}
 		return nil, nil, err
 	}
@@ -148,7 +150,7 @@ func (g *Guard) startOrAsk(ctx context.Context, call *api.Call, r Request, id st
 		return started, nil, err
 	}
 	request.ID = id
-	d, err := g.ask(call, r, request)
+	d, err := g.ask(call, r, request, start.Mask)
 	return nil, d, err
 }
 
@@ -180,7 +182,7 @@ func (g *Guard) attend(ctx context.Context, call *api.Call, r Request, d *deferr
 		return nil, g.abandon(call, d, context.Cause(ctx))
 	case errors.Is(err, context.DeadlineExceeded):
 		d.yielded = true
-		return nil, &PendingError{approval}
+		return nil, &PendingError{masked(approval, mask.NewSet(d.Secrets))}
 	case err != nil:
 		return nil, err
 	}

@@ -27,8 +27,9 @@ const (
 type judgement struct {
 	policy config.Policy
 	parts  policy.Verdict
-	// secrets are kept out of what is shown and stored.
-	secrets *mask.Set
+	// secrets are kept out of what is shown and stored. Of those, a request that waits
+	// for a person hides only the trusted ones, which its agent has not chosen.
+	secrets, trusted []mask.Secret
 }
 
 // judge reads the saved rules only for what the allowlist misses.
@@ -54,26 +55,19 @@ func (d *Desk) judgePlan(call *api.Call, command wire.Command, start protocol.St
 		Workspace: cmp.Or(call.Granted.Workspace, call.ClientDir), // under a keeper, the client's own folder is of its choosing
 		Env:       strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
 	})
-	if j.secrets = mask.NewSet(start.Mask); j.outcome() == drover.Asked {
-		j.secrets = call.Secrets() // or an agent could hide a part of its command by naming that in env
+	j.secrets = start.Mask
+	if j.outcome() == drover.Asked {
+		settings := call.Settings
+		if call.Guest != nil { // another node has chosen them
+			settings.InheritedSecrets = nil
+		}
+		j.trusted = call.Config.Secrets(settings, call.Env.Get("HOME"), call.Env)
 	}
 	return j, err
 }
 
-// masked returns a request as it is shown and stored.
-func masked(a drover.Approval, secrets *mask.Set) drover.Approval {
-	a.Command, a.Stdin, a.Env = secrets.Text(a.Command), secrets.Text(a.Stdin), maps.Clone(a.Env)
-	for name, value := range a.Env {
-		a.Env[name] = secrets.Text(value)
-	}
-	if input := secrets.JSON(a.Input); input != nil { // a person must see it either way
-		a.Input = input
-	}
-	return a
-}
-
 func (j judgement) shown(text string, chars int) string {
-	return output.Abridge(j.secrets.Text(text), chars)
+	return output.Abridge(mask.NewSet(j.secrets).Text(text), chars)
 }
 
 func (j judgement) isListed() bool { return len(j.parts.Misses()) == 0 }
@@ -124,20 +118,23 @@ func (j judgement) refusal() error {
 }
 
 // rule carries out a judgement that needs no person. Otherwise it completes the request.
-func (d *Desk) rule(j judgement, request *drover.Approval) (ask bool, err error) {
-	*request = masked(*request, j.secrets)
+func (d *Desk) rule(j judgement, request *openRequest) (ask bool, err error) {
+	secrets := mask.NewSet(j.secrets)
 	switch j.outcome() {
 	case drover.Allowed:
-		return false, d.audit(*request, drover.Allowed, j.reason())
+		return false, d.audit(masked(request.Approval, secrets), drover.Allowed, j.reason())
 	case drover.Refused:
-		_ = d.audit(*request, drover.Refused, j.reason()) // it is refused either way
+		_ = d.audit(masked(request.Approval, secrets), drover.Refused, j.reason()) // it is refused either way
 		return false, j.refusal()
 	case drover.Asked:
 	}
+	hidden := slices.Concat(j.trusted, unreadable(j.secrets, request.Approval))
+	request.Approval = masked(request.Approval, mask.NewSet(hidden))
+	request.Exposed = mask.Within(j.secrets, textsOf(request.Approval)...)
 	request.Reason = j.reason()
 	saves := j.parts.Saves()
-	isSecret := func(word string) bool { return j.secrets.Text(word) != word }
-	if j.policy.Ask() != config.AskAlways && !slices.ContainsFunc(saves, func(e policy.Exact) bool { return slices.ContainsFunc(e.Argv, isSecret) }) {
+	hasSecret := func(e policy.Exact) bool { return slices.ContainsFunc(e.Argv, secrets.Finds) }
+	if j.policy.Ask() != config.AskAlways && !slices.ContainsFunc(saves, hasSecret) {
 		for _, exact := range saves {
 			request.Saves = append(request.Saves, unsaved(sessionkey.Key(request.SessionKey).Agent(), exact))
 		}

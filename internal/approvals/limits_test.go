@@ -20,7 +20,7 @@ func TestLimits(t *testing.T) {
 		must(t, err)
 	}
 	ask := func(d *Desk, tx *store.Tx, command string) error {
-		_, err := d.add(tx, drover.Approval{ID: "a", Command: command}, time.Hour)
+		_, err := d.add(tx, openRequest{Approval: drover.Approval{ID: "a", Command: command}}, time.Hour)
 		return err
 	}
 	for name, c := range map[string]struct {

@@ -24,7 +24,9 @@ type NativeCall struct {
 	// Dir is where the agent runs. Its requester may have chosen that, but not Workspace.
 	Dir, Workspace string
 	Env            shell.Env
-	Secrets        *mask.Set
+	// Secrets are its session's. If MasksCommands is set, so are those that a command spells out.
+	Secrets       []mask.Secret
+	MasksCommands bool
 	// Settings returns those that apply now, or why the tool is turned off.
 	Settings func() (config.Settings, error)
 }
@@ -41,20 +43,24 @@ func (in input) text(name string) (text string, ok bool) {
 func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	var in input
 	_ = json.Unmarshal(call.Input, &in) // what has no arguments misses
-	request := drover.Approval{
+	request := openRequest{Approval: drover.Approval{
 		Kind: KindTool, SessionKey: string(call.Session), RunID: call.RunID, Dir: call.Dir, ToolName: call.Name, Input: call.Input,
-	}
+	}}
 	if call.Class == agent.Exec {
 		request.Command, _ = in.text("command")
+	}
+	secrets := call.Secrets
+	if call.MasksCommands {
+		secrets = slices.Concat(secrets, mask.FromCommand(request.Command))
 	}
 	judge := func() (config.Settings, judgement, error) {
 		settings, err := call.Settings()
 		if err != nil {
-			_ = d.audit(masked(request, call.Secrets), drover.Refused, err.Error()) // it is refused either way
+			_ = d.audit(masked(request.Approval, mask.NewSet(secrets)), drover.Refused, err.Error()) // it is refused either way
 			return settings, judgement{}, err
 		}
 		j, err := d.judgeNative(call, in, settings.Policy)
-		j.secrets = call.Secrets
+		j.secrets, j.trusted = secrets, call.Secrets
 		return settings, j, err
 	}
 	settings, j, err := judge()
@@ -66,13 +72,14 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	}
 	// An agent may use a call's id again, for something else.
 	request.ID = ID(strings.Join([]string{request.SessionKey, call.RunID, call.ID, call.Name, string(call.Input)}, "/"))
-	if request, err = d.Ask(ctx, request, settings.Hosting.ApprovalTimeout); err != nil {
+	decided, err := d.askAndWait(ctx, request, settings.Hosting.ApprovalTimeout)
+	if err != nil {
 		return err
 	}
 	if _, j, err = judge(); err != nil {
 		return err
 	}
-	return d.conclude(j, request)
+	return d.conclude(j, decided)
 }
 
 func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judgement, error) {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sessionkey"
 )
 
@@ -53,6 +54,8 @@ type Settings struct {
 	StopLeftovers bool     // end what a shell leaves running when it exits
 
 	MaskSecrets bool
+	// InheritedSecrets are masked too. Work that starts later, or on another node, has them from its first caller.
+	InheritedSecrets []mask.Secret
 
 	NotifyOnExit             bool
 	NotifyOnExitEmptySuccess bool

@@ -35,12 +35,12 @@ func ReadSecret(path string) ([]byte, error) {
 }
 
 // Secrets returns what to mask for an agent: the secrets among some NAME=value
-// entries, and the credentials of the runtimes. home is the user's.
+// entries, those that it inherits, and the credentials of the runtimes. home is the user's.
 func (c *Config) Secrets(s Settings, home string, env []string) []mask.Secret {
 	if !s.MaskSecrets {
 		return nil
 	}
-	secrets := mask.FromEnv(env)
+	secrets := append(mask.FromEnv(env), s.InheritedSecrets...)
 	for _, runtime := range c.hosting.runtimes {
 		for name, value := range runtime.Env {
 			secrets = append(secrets, mask.FromEnv([]string{name + "=" + value})...)

@@ -116,6 +116,8 @@ func outlook(r *record, task drover.Task) string {
 	switch {
 	case !isFailure(task.Status) || r.Removed:
 		return ""
+	case r.RetiredAt != 0 && r.holdsSecrets():
+		return "\n[It is not tried again. It had a secret, which has been dropped, so add it again to repeat it.]"
 	case r.State.NextRunAt == 0:
 		return "\n[It is not tried again; cron run repeats it.]"
 	}

@@ -71,6 +71,8 @@ type Scheduler struct {
 	clock   clock
 	boot    string
 	changed beacon.Beacon
+	// callersSecrets has a []mask.Secret by the id of a schedule. They are never stored.
+	callersSecrets sync.Map
 
 	mu       sync.Mutex
 	attended map[string]*attendance // by run id

@@ -23,6 +23,7 @@ var errDepth = wire.Refuse(wire.Denied, "a sub-agent at this depth may not use s
 func (s *Scheduler) asOwner(r *record) *api.Call {
 	call := &api.Call{ID: r.State.RunID, Session: r.owner(), Dir: r.Dir, ClientDir: r.Dir, Env: r.BaseEnv, Umask: r.Umask, Granted: r.Granted}
 	call.Configure(s.Config)
+	call.Settings.InheritedSecrets = s.secretsOf(r)
 	if call.Settings.Sandbox.Confines(true) { // a run is a delegate, even one that acts for its owner's session
 		call.Granted = sandbox.Configured(r.Granted, call.Settings.Sandbox, call.Env.Get("HOME"))
 	}
@@ -121,7 +122,7 @@ func (s *Scheduler) begin(tx *store.Tx, r *record, tooDeep bool) error {
 	if _, err := s.Ledger.Advance(tx, drover.TaskQueued, task); err != nil {
 		return err
 	}
-	return s.conclude(tx, r, task, drover.Notice{Text: r.Payload.Text})
+	return s.conclude(tx, r, task, drover.Notice{Text: r.maskedPayload().Text})
 }
 
 // newTask has neither the command nor the message, which the ledger does not hold.

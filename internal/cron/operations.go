@@ -65,7 +65,7 @@ func (s *Scheduler) create(tx *store.Tx, call *api.Call, r *record, in wire.Sche
 	if parent != nil && parent.owner().Agent() == call.Session.Agent() {
 		r.Recipient = parent.Recipient
 	}
-	if err := cmp.Or(err, s.change(call, r, in), checkRoom(tx, r)); err != nil {
+	if err := cmp.Or(err, s.change(tx, call, r, in), checkRoom(tx, r)); err != nil {
 		return err
 	}
 	return cmp.Or(s.prune(tx), s.save(tx, r))
@@ -83,9 +83,9 @@ func checkRoom(q store.Querier, r *record) error {
 }
 
 // change applies what a caller gave to a record, whose timing and payload are zero if it is new.
-func (s *Scheduler) change(call *api.Call, r *record, in wire.Schedule) (err error) {
+func (s *Scheduler) change(tx *store.Tx, call *api.Call, r *record, in wire.Schedule) (err error) {
 	before, isNew := *r, r.Timing.Kind == ""
-	r.Name, r.Call, r.UpdatedAt = cmp.Or(strings.TrimSpace(in.Name), r.Name), call.ID, s.now()
+	r.Name, r.Call, r.UpdatedAt = cmp.Or(call.Secrets().Text(strings.TrimSpace(in.Name)), r.Name), call.ID, s.now()
 	if len(r.Name) > maxName {
 		return wire.Refuse(wire.Invalid, "name is longer than %d bytes", maxName)
 	}
@@ -99,20 +99,23 @@ func (s *Scheduler) change(call *api.Call, r *record, in wire.Schedule) (err err
 		r.Timing, err = mergeTiming(r.Timing, drover.Timing(in.Timing), s.clock.now(), strings.TrimPrefix(call.Env.Get("TZ"), ":"))
 		r.RetiredAt = 0
 	}
-	if in.Payload.Command != "" && in.Payload.Command == r.MaskedCommand { // it has been read, and is sent back
-		in.Payload.Command = r.Payload.Command
+	changes, refusal := r.unmask(call, drover.Payload(in.Payload))
+	if refusal != nil {
+		return refusal
 	}
 	if err == nil && (isNew || in.Payload != wire.Payload{}) {
-		r.Payload, err = mergePayload(r.Payload, drover.Payload(in.Payload))
+		r.Payload, err = mergePayload(r.Payload, changes)
 	}
 	if err != nil {
 		return wire.Refuse(wire.Invalid, "%v", err)
 	}
-	if r.Payload.Command != before.Payload.Command {
-		if r.MaskedCommand = call.Secrets().Text(r.Payload.Command); r.MaskedCommand == r.Payload.Command {
-			r.MaskedCommand = ""
+	if content(r.Payload) != content(before.Payload) {
+		r.noteSecrets(call)
+		if before.holdsSecrets() {
+			tx.DeletesPrivateText()
 		}
 	}
+	s.keepCallersSecrets(tx, r.ID, call)
 	isAltered := r.Timing != before.Timing || store.Encoded(r.Payload) != store.Encoded(before.Payload)
 	if r.Timing != before.Timing || r.Enabled != before.Enabled || isAltered && r.State.Failures > 0 {
 		r.State.Failures = 0 // a mended schedule does not wait out its backoff
@@ -143,7 +146,7 @@ func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUp
 			return noSchedule(in.ID)
 		}
 		if r.Call != call.ID {
-			if err := s.change(call, r, changes); err != nil {
+			if err := s.change(tx, call, r, changes); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
@@ -25,7 +26,10 @@ type record struct {
 	Umask   int            `json:"umask"`
 	BaseEnv shell.Env      `json:"baseEnv"`
 	Granted sandbox.Rights `json:"granted,omitzero"`
-	// MaskedCommand is set if the payload's command has a secret of the caller that gave it.
+	// Secrets are those of its callers that the payload spells out, and Assigned those that its command makes itself.
+	Secrets  []mask.Secret `json:"secrets,omitempty"`
+	Assigned []mask.Secret `json:"assigned,omitempty"`
+	// MaskedCommand is what earlier releases stored in place of Secrets. It is only read.
 	MaskedCommand string `json:"maskedCommand,omitempty"`
 	// Recipient gets its notices. It is the owner, unless that is itself a run of a schedule and will soon be gone.
 	Recipient string `json:"recipient"`
@@ -41,9 +45,7 @@ type record struct {
 // shown is the schedule as callers get it.
 func (r *record) shown() drover.Schedule {
 	schedule := r.Schedule
-	if schedule.Payload.Kind == command && r.MaskedCommand != "" {
-		schedule.Payload.Command = r.MaskedCommand
-	}
+	schedule.Payload = r.maskedPayload()
 	return schedule
 }
 
@@ -82,7 +84,11 @@ func idOf(call *api.Call) string {
 func (r *record) owner() sessionkey.Key { return sessionkey.Key(r.SessionKey) }
 
 func query(q store.Querier, clauses string, args ...any) ([]record, error) {
-	return store.Bodies[record](q, `SELECT body FROM schedules WHERE `+clauses, args...)
+	records, err := store.Bodies[record](q, `SELECT body FROM schedules WHERE `+clauses, args...)
+	for i := range records {
+		records[i].upgrade()
+	}
+	return records, err
 }
 
 // find returns nil for an unknown id.
@@ -92,6 +98,7 @@ func find(q store.Querier, id string) (*record, error) {
 
 // save stores a record, and has the loop look at it.
 func (s *Scheduler) save(tx *store.Tx, r *record) error {
+	s.retireSecrets(tx, r)
 	tx.OnCommit(s.changed.Flash)
 	_, err := tx.Exec(`INSERT OR REPLACE INTO schedules (id, agent, next_at, running, retired_at, body) VALUES (?, ?, nullif(?, 0), ?, nullif(?, 0), ?)`,
 		r.ID, r.owner().Agent(), r.State.NextRunAt, r.Live != nil, r.RetiredAt, store.Encoded(r))

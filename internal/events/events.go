@@ -60,10 +60,12 @@ func (l *Log) ReplaceApproval(tx *store.Tx, approval drover.Approval) error {
 	return err
 }
 
-// ReplaceDescriptions puts another description into the events of the tasks that ran in a hosted session.
-func (l *Log) ReplaceDescriptions(tx *store.Tx, session, description string) error {
-	_, err := tx.Exec(`UPDATE events SET body = json_set(body, '$.task.task', ?) WHERE body ->> '$.task.childSessionKey' = ?`,
-		description, session)
+// ReplaceTexts puts another text into the events of some tasks, for their descriptions and for their notices.
+func (l *Log) ReplaceTexts(tx *store.Tx, taskIDs []string, text string) error {
+	_, err := tx.Exec(`
+		UPDATE events SET body = json_replace(body, '$.task.task', ?1, '$.notice.text', ?1)
+		WHERE coalesce(body ->> '$.task.taskId', body ->> '$.notice.taskId') IN (SELECT value FROM json_each(?2))`,
+		text, store.Encoded(taskIDs))
 	return err
 }
 

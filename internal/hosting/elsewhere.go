@@ -70,7 +70,7 @@ func (r *run) delegate(ctx context.Context) error {
 		RunInfo: r.RunInfo, Remote: *s.Remote, Requester: sessionkey.Key(s.SpawnedBy), Prompt: r.record.Prompt, Label: s.Label, Model: s.Model,
 		Rights: s.rights(file), Home: s.BaseEnv.Get("HOME"), Started: r.startedOn,
 	}
-	d.Secrets = file.Secrets(file.For(r.Session.Agent(), nil), d.Home, env)
+	d.Secrets = append(file.Secrets(file.For(r.Session.Agent(), nil), d.Home, env), r.record.sendersSecrets()...)
 	r.secrets = mask.NewSet(d.Secrets)
 	outcome, err := h.elsewhere.Delegate(ctx, d)
 	there := outcome.Run

@@ -49,7 +49,12 @@ func (r *run) finish(failure error, hadTurn bool) {
 	}
 
 	result.EndedAt, r.record.Phase, r.record.Prompt, r.record.Notices = now(), "", "", nil
+	hadSecrets := len(r.record.Secrets) > 0
+	r.record.Secrets = nil
 	r.save(func(tx *store.Tx) error {
+		if hadSecrets {
+			tx.DeletesPrivateText()
+		}
 		return errors.Join(r.endTask(tx, status, stop.Orphaned), h.Approvals.Withdraw(tx, r.ID),
 			r.closeSession(tx, stopped && hadTurn || failure != nil && r.IsWake, deletes), h.publish(tx, *result, result.Status))
 	})

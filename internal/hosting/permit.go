@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/wire"
 )
@@ -38,7 +37,7 @@ func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 	s.host.mu.Lock()
 	env := slices.Concat(s.env, native.Env)
 	s.host.mu.Unlock()
-	native.Secrets = mask.NewSet(file.Secrets(settings, env.Get("HOME"), env))
+	native.Secrets, native.MasksCommands = file.Secrets(settings, env.Get("HOME"), env), settings.MaskSecrets
 	return s.host.Approvals.Permit(ctx, native)
 }
 

@@ -5,11 +5,13 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
@@ -110,9 +112,15 @@ type record struct {
 	Typed  bool       `json:"typed,omitempty"`
 	// Notices are those that Prompt tells of. They are acknowledged when its turn has succeeded.
 	Notices []drover.Notice `json:"notices,omitempty"`
+	// Secrets are those that its first prompt spelt out. They are stored until its end, to be masked after a restart too.
+	Secrets []mask.Secret `json:"secrets,omitempty"`
 
-	stop *Stop
+	stop           *Stop
+	callersSecrets []mask.Secret // nil after a restart
 }
+
+// sendersSecrets are masked as well as those of the agent's process, which may have had another caller.
+func (r *record) sendersSecrets() []mask.Secret { return slices.Concat(r.Secrets, r.callersSecrets) }
 
 func findSession(q store.Querier, key sessionkey.Key) (*sessionRecord, error) {
 	return store.First(store.Bodies[sessionRecord](q, `SELECT body FROM sessions WHERE key = ?`, key))

@@ -52,7 +52,7 @@ type run struct {
 
 	// reserved is the seat that it claimed on arrival, until its turn uses that.
 	reserved *seat
-	// secrets are those of its agent's process. Whatever is stored or shown of the agent passes through them.
+	// secrets are its agent's and its sender's. Whatever is stored or shown of the agent passes through them.
 	secrets      *mask.Set
 	timer        *time.Timer
 	releaseHolds func()
@@ -210,7 +210,7 @@ func (r *run) turn(ctx context.Context) error {
 		return err
 	}
 	process := turn.Checkpoint().Process
-	r.secrets = process.Secrets()
+	r.secrets = process.Secrets().With(r.record.sendersSecrets())
 	r.follow(turn)
 	outcome, err := turn.Outcome()
 	crashpoint.Reach(TurnOver)
@@ -246,9 +246,10 @@ func (r *run) begin(ctx context.Context) (agent.Turn, error) {
 	}
 	crashpoint.Reach(AgentReady)
 	stored.Phase, stored.Turns, stored.Prompt, stored.Typed = inTurn, stored.Turns+1, "", false
+	shown := turn.Checkpoint().Process.Secrets().With(stored.sendersSecrets()).Text(prompt.Text)
 	r.save(func(tx *store.Tx) error {
 		return errors.Join(saveCheckpoint(tx, r.Session, turn.Checkpoint()),
-			appendMessages(tx, r.RunInfo, drover.Message{Role: drover.RoleUser, Text: turn.Checkpoint().Process.Secrets().Text(prompt.Text)}), r.markRunning(tx, "Agent running"))
+			appendMessages(tx, r.RunInfo, drover.Message{Role: drover.RoleUser, Text: shown}), r.markRunning(tx, "Agent running"))
 	})
 	crashpoint.Reach(TurnStored)
 	r.changeSaying("", true)

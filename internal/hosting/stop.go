@@ -163,14 +163,21 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 	return true, err
 }
 
-// eraseQuotes takes a session's words out of what outlasts it: the replies of its runs, and the descriptions of their tasks.
+// eraseQuotes takes a session's words out of what outlasts it: its runs, their tasks, and the events of those.
+// An announcement that its requester has not read yet stays.
 func (h *Host) eraseQuotes(tx *store.Tx, key sessionkey.Key) error {
-	const description = "Agent turn"
-	_, runsErr := tx.Exec(`UPDATE runs SET body = json_remove(body, '$.result.reply') WHERE session = ?`, key)
-	_, tasksErr := tx.Exec(`
-		UPDATE tasks SET body = json_set(body, '$.task', ?) WHERE run_id IN (SELECT id FROM runs WHERE session = ?)`,
-		description, key)
-	return errors.Join(runsErr, tasksErr, h.Events.ReplaceDescriptions(tx, string(key), description))
+	const deleted = "(deleted with its session)"
+	_, err := tx.Exec(`UPDATE runs SET body = json_remove(body, '$.result.reply') WHERE session = ?`, key)
+	if err != nil {
+		return err
+	}
+	taskIDs, err := store.All(tx, func(id *string) []any { return []any{id} }, `
+		UPDATE tasks SET body = json_set(body, '$.task', ?) WHERE run_id IN (SELECT id FROM runs WHERE session = ?)
+		RETURNING id`, deleted, key)
+	if err != nil {
+		return err
+	}
+	return h.Events.ReplaceTexts(tx, taskIDs, deleted)
 }
 
 // erase deletes a session, its transcript and its notices.

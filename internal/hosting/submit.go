@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
@@ -28,6 +29,8 @@ type Origin struct {
 	Umask int
 	// Env is held in memory. Only its base is stored.
 	Env shell.Env
+	// Secrets are masked in its run. Only those that the prompt spells out are stored.
+	Secrets []mask.Secret
 	// Rights are also the most that a session may have, for this caller to send to it.
 	Rights sandbox.Rights
 
@@ -76,6 +79,7 @@ func (h *Host) SubmitIn(tx *store.Tx, request Request) (sessionkey.Key, error) {
 		return "", err
 	}
 	r := record{RunInfo: request.RunInfo, Phase: due, Prompt: request.Prompt, Typed: request.Typed, Notices: request.notices}
+	r.Secrets, r.callersSecrets = mask.Within(request.Origin.Secrets, request.Prompt), request.Origin.Secrets
 	r.Result = drover.Run{ID: r.ID, SessionKey: string(r.Session)}
 	root := sessionkey.Key("")
 	if r.Child != nil {

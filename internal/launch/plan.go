@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -67,7 +66,10 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 	if err != nil {
 		return start, err
 	}
-	secrets := call.Config.Secrets(call.Settings, call.Env.Get("HOME"), slices.Concat(call.Env, env)) // env may replace a secret
+	secrets, err := secretsOf(call, command, env)
+	if err != nil {
+		return start, err
+	}
 	program, err := call.Startup.Program(command.Line, &env)
 	if err != nil {
 		return start, invalid("%v", err)

@@ -13,7 +13,7 @@ const token = "ghp_madeup0123456789abcdefghijklmnop"
 
 func TestTheNamesThatPeopleUse(t *testing.T) {
 	for name := range strings.FieldsSeq(`API_KEY gh_token A_SECRET PGPASSWORD TOKEN SECRET_KEY_BASE GITHUB_TOKEN_WORK
-		GITHUB_PAT MYSQL_PWD DB_PASS DB_PASSWD OPENAI_APIKEY GPG_PASSPHRASE AWS_SECRET_ACCESS_KEY NGROK_AUTHTOKEN
+		GITHUB_PAT MYSQL_PWD DB_PASS DB_PW DB_PASSWD OPENAI_APIKEY GPG_PASSPHRASE AWS_SECRET_ACCESS_KEY NGROK_AUTHTOKEN
 		npm_config__authToken SSHPASS REDISCLI_AUTH DEPLOY_KEY API_KEY_2 TOKEN2 VAULT_SECRET_ID TF_VAR_db_password`) {
 		if got := NewSet(FromEnv([]string{name + "=" + token})).Text(token); got != Placeholder(name) {
 			t.Errorf("%s is shown as %s", name, got)
@@ -131,5 +131,16 @@ func TestWithinAndRecover(t *testing.T) {
 	}
 	if got := fmt.Sprint(Recover(text, NewSet(secrets).Text(text))); got != want {
 		t.Errorf("Recover gives %s, want %s", got, want)
+	}
+}
+
+// BenchmarkFromEnv is on the path of every command.
+func BenchmarkFromEnv(b *testing.B) {
+	env := []string{"GITHUB_TOKEN=" + token, "LS_COLORS=" + strings.Repeat("*.tar=01;31:", 150)}
+	for i := range 60 {
+		env = append(env, fmt.Sprintf("XDG_SOME_SETTING_%d=/usr/local/share:/usr/share", i))
+	}
+	for b.Loop() {
+		FromEnv(env)
 	}
 }

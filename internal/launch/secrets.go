@@ -1,0 +1,26 @@
+package launch
+
+import (
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/wire"
+)
+
+// secretsOf returns what to mask for a command that gets env. It refuses one that has the placeholder of any of that.
+func secretsOf(call *api.Call, command wire.Command, env shell.Env) ([]mask.Secret, error) {
+	if !call.Settings.MaskSecrets {
+		return nil, nil
+	}
+	secrets := append(call.KnownSecrets(env...), mask.FromCommand(command.Line)...)
+	names := mask.Names(secrets)
+	if err := call.RefusePlaceholders("command", command.Line, names...); err != nil {
+		return nil, err
+	}
+	for _, value := range command.Env {
+		if err := call.RefusePlaceholders("env", value, names...); err != nil {
+			return nil, err
+		}
+	}
+	return secrets, nil
+}
