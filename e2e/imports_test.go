@@ -14,7 +14,7 @@ func TestImportsStayFew(t *testing.T) {
 	t.Parallel()
 	const (
 		module = `github\.com/drover/drover`
-		small  = `crashpoint|home|jobdir|keeper/protocol|mask|proctree|self|spool`
+		small  = `crashpoint|home|jobdir|keeper/protocol|limits|mask|proctree|self|spool`
 		keeper = `golang\.org/x/sys/unix|github\.com/creack/pty|` + module + `/internal/(keeper|keeper/inside|` + small + `)`
 		bigStd = `net|net/.*|database/.*|crypto/.*|regexp|log/slog`
 	)
