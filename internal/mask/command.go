@@ -48,6 +48,9 @@ func assigned(text string) []Secret {
 		if name != strings.ToUpper(name) && !strings.HasSuffix(before, "--"+name) {
 			likely = maybe
 		}
+		if likely == maybe && strings.ContainsAny(value, " \n(*") { // a phrase, a pattern or a piece of a program
+			return nil
+		}
 		return named(name, value, likely)
 	})
 }

@@ -71,6 +71,7 @@ func TestSecretsInCommands(t *testing.T) {
 	for _, command := range []string{
 		"TOKEN=$(cat /run/the-token-file) deploy", `API_KEY="$ANOTHER_VARIABLE" deploy`, `grep "API_KEY=" some-long-name "x"`,
 		"sorted(rows, key=operator.itemgetter(1))", "login(password=args.password_value, a=1)", `SECRET_KEY=os.environ["SECRET"]`,
+		`pat="*.(#i)tiff(-.)"`, `print("token=" + repr(raw), "token=" + repr(result))`,
 		"SSH_KEY=~/.ssh/id_ed25519 deploy", "PARTITION_KEY=some_column_name load", "psql postgres://me:$PASSWORD@db/x", "TOKEN=",
 	} {
 		if secrets := FromCommand(command); secrets != nil {
@@ -143,4 +144,17 @@ func BenchmarkFromEnv(b *testing.B) {
 	for b.Loop() {
 		FromEnv(env)
 	}
+}
+
+func FuzzFromCommand(f *testing.F) {
+	f.Add(`A_TOKEN="\"x" B_PASS=$'a\n' https://a:%4@b Bearer '` + token + "' [masked:A] \x1b]\b \r")
+	f.Fuzz(func(t *testing.T, command string) {
+		secrets := FromCommand(command)
+		masked := NewSet(secrets).Text(command)
+		for _, secret := range Recover(command, masked) {
+			if !strings.Contains(command, string(secret.Value)) {
+				t.Errorf("%q is not in the command", secret.Value)
+			}
+		}
+	})
 }
