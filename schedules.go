@@ -31,12 +31,13 @@ type Schedule struct {
 type Timing struct {
 	// Kind is at, every or cron. It may be left out.
 	Kind string `json:"kind"`
-	// At is an RFC 3339 time. A delay such as "20m" is turned into one.
+	// At is an RFC 3339 time. A delay such as "20m", or a time such as "tomorrow 9am", is turned into one.
 	At      string `json:"at,omitempty"`
 	EveryMs int64  `json:"everyMs,omitempty"`
 	// AnchorMs is the instant that intervals are counted from, by default when they were set.
 	AnchorMs int64 `json:"anchorMs,omitempty"`
 	// Expr is a cron expression in the time zone TZ, by default the caller's.
+	// TZ is also the zone of an At that has no offset, and the one that commands run in.
 	Expr string `json:"expr,omitempty"`
 	TZ   string `json:"tz,omitempty"`
 }

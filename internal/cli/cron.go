@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
+	"sync"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/timezone"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -53,7 +56,7 @@ func printSchedules(out io.Writer, schedules ...drover.Schedule) error {
 		if s.State.RunID != "" {
 			next = "running"
 		} else if s.State.NextRunAt != 0 {
-			next = s.State.NextRunAt.Time().Format(scheduleTime)
+			next = localTime(s.State.NextRunAt).Format(scheduleTime)
 		}
 		if s.State.Failures > 1 {
 			last = fmt.Sprint(s.State.Failures, " errors")
@@ -72,10 +75,10 @@ func scheduleFlags(command *cobra.Command) (spec func() drover.ScheduleSpec) {
 	)
 	flags := command.Flags()
 	flags.StringVar(&s.Name, "name", "", "a `name` for people")
-	flags.StringVar(&s.Timing.At, "at", "", "once, at an RFC 3339 `time` or after a delay such as 20m")
+	flags.StringVar(&s.Timing.At, "at", "", "once, at a `time` such as 15:30 or 'tomorrow 9am', or after a delay such as 20m")
 	flags.Var(&every, "every", "at this interval")
 	flags.StringVar(&s.Timing.Expr, "cron", "", "by this cron `expression`")
-	flags.StringVar(&s.Timing.TZ, "tz", "", "the time `zone` of --cron (default $TZ, else the machine's)")
+	flags.StringVar(&s.Timing.TZ, "tz", "", "the time `zone` of --at, --cron and the runs (default $TZ, else the machine's)")
 	flags.StringVar(&s.Payload.Text, "text", "", "post this `notice` to the session")
 	flags.StringVar(&s.Payload.Message, "message", "", "give a new hosted session this `prompt`")
 	flags.StringVar(&s.Payload.Model, "model", "", "the `model` of --message")
@@ -113,7 +116,7 @@ func (a *app) addSchedule(asJSON *bool) *cobra.Command {
 			warn(command, "%s", added.Warning)
 		}
 		fmt.Fprintln(command.OutOrStdout(), added.ID)
-		warn(command, "it first runs at %s", added.State.NextRunAt.Time().Format(scheduleTime+" MST"))
+		warn(command, "it first runs at %s", localTime(added.State.NextRunAt).Format(scheduleTime+" MST"))
 		return nil
 	})
 	return command
@@ -188,10 +191,18 @@ func (a *app) scheduleRuns(asJSON *bool) *cobra.Command {
 		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "RUN\tSTATUS\tSTARTED\tTIME\tSUMMARY")
 		for _, run := range runs {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\n", run.ID, run.TaskStatus, run.RunAt.Time().Format(scheduleTime),
+			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\n", run.ID, run.TaskStatus, localTime(run.RunAt).Format(scheduleTime),
 				time.Duration(run.DurationMs)*time.Millisecond, cell(cmp.Or(run.Summary, run.Error), 120))
 		}
 		return table.Flush()
 	})
 	return command
 }
+
+// localZone is time.Local, but for every form of TZ. Like libc, it takes what is no zone for UTC.
+var localZone = sync.OnceValue(func() *time.Location {
+	zone, _ := timezone.Load(timezone.FromEnv(os.Environ(), time.Now()))
+	return cmp.Or(zone, time.UTC)
+})
+
+func localTime(at drover.Instant) time.Time { return at.Time().In(localZone()) }

@@ -3,12 +3,12 @@ package cron
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
-	_ "time/tzdata" // for machines without zone files; its pages are read only there
 
 	gocron "github.com/netresearch/go-cron"
+
+	"github.com/drover/drover/internal/timezone"
 )
 
 // searchYears spans the longest gap of a date that exists: a weekday's 29 February can be 40 years off.
@@ -44,24 +44,6 @@ func parseExpression(text, zoneName string) (expression, error) {
 	return expression{fields, zone}, nil
 }
 
-// loadZone takes "" for the machine's zone. time.Local would be that of whoever started the daemon.
-func loadZone(name string) (*time.Location, error) {
-	if name == "" || name == "Local" {
-		rules, err := os.ReadFile("/etc/localtime")
-		if errors.Is(err, os.ErrNotExist) {
-			return time.UTC, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("cannot read the machine's time zone, so give a tz: %w", err)
-		}
-		return time.LoadLocationFromTZData("Local", rules)
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil {
-		return nil, fmt.Errorf("tz %.80q is no time zone; give a name such as Europe/Berlin or UTC", name)
-	}
-	return zone, nil
-}
-
 // next returns the first occurrence after an instant, or the zero time.
 //
 // An expression that names hours fires once for each reading of the clock: at the
@@ -72,10 +54,7 @@ func (e expression) next(after time.Time) time.Time {
 	namesHours := e.fields.Hour&everyHour != everyHour
 	// Each round looks at one period in which the zone's offset stays the same.
 	for within := after; ; {
-		start, end := within.In(e.zone).ZoneBounds()
-		if !end.IsZero() && !end.After(within) { // as Go has it on the last day of some leap years
-			end = within.Add(24 * time.Hour)
-		}
+		start, end := timezone.Bounds(within.In(e.zone))
 		offset := e.offset(within)
 		read := latest(after, start.Add(-1)).UTC().Add(offset)
 		if reached := start.Add(-1).UTC().Add(e.offset(start.Add(-1))); namesHours && (after.Before(start) || reached.After(read)) {

@@ -96,7 +96,7 @@ func (s *Scheduler) change(tx *store.Tx, call *api.Call, r *record, in wire.Sche
 		return wire.Refuse(wire.Invalid, "schedule %s has fired; give it a new time, or run it now", r.ID)
 	}
 	if retimes || resumes {
-		r.Timing, err = mergeTiming(r.Timing, drover.Timing(in.Timing), s.clock.now(), strings.TrimPrefix(call.Env.Get("TZ"), ":"))
+		err = r.retime(drover.Timing(in.Timing), call.Env, s.clock.now())
 		r.RetiredAt = 0
 	}
 	changes, refusal := r.unmask(call, drover.Payload(in.Payload))

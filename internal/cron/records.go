@@ -31,6 +31,9 @@ type record struct {
 	Assigned []mask.Secret `json:"assigned,omitempty"`
 	// MaskedCommand is what earlier releases stored in place of Secrets. It is only read.
 	MaskedCommand string `json:"maskedCommand,omitempty"`
+	// Zone is the time zone of its runs, and ZoneDir the TZDIR of the caller that chose it.
+	Zone    string `json:"zone,omitempty"`
+	ZoneDir string `json:"zoneDir,omitempty"`
 	// Recipient gets its notices. It is the owner, unless that is itself a run of a schedule and will soon be gone.
 	Recipient string `json:"recipient"`
 	// Call is the last call that changed it, which a retry must not do again.

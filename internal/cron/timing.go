@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/shell"
 )
 
 // The kinds of timing.
@@ -58,9 +58,27 @@ func kindOf(what, named, current string, members ...member) (string, error) {
 	return "", fmt.Errorf("the %s's kind must be one of %s, not %.40q", what, strings.Join(kinds, ", "), named)
 }
 
-// mergeTiming applies changes to a timing, which is zero for a new schedule. callerZone is the default tz, if it is one.
-func mergeTiming(old, changes drover.Timing, now time.Time, callerZone string) (merged drover.Timing, err error) {
-	changes.At, changes.Expr, changes.TZ = strings.TrimSpace(changes.At), strings.TrimSpace(changes.Expr), strings.TrimSpace(changes.TZ)
+// retime applies a caller's changes to a schedule's timing, and to the zone of its runs.
+func (r *record) retime(changes drover.Timing, caller shell.Env, now time.Time) error {
+	changes.TZ = strings.TrimSpace(changes.TZ)
+	zone, err := chooseZone(changes.TZ, r.zone(), caller, now)
+	if err != nil {
+		return err
+	}
+	timing, err := mergeTiming(r.Timing, changes, now, zone)
+	if err != nil {
+		return err
+	}
+	if timing.Kind != r.Timing.Kind || changes.TZ != "" || changes.At != "" {
+		r.Zone, r.ZoneDir = zone, caller.Get("TZDIR")
+	}
+	r.Timing = timing
+	return nil
+}
+
+// mergeTiming applies changes to a timing, which is zero for a new schedule. zone is the one that the call means.
+func mergeTiming(old, changes drover.Timing, now time.Time, zone string) (merged drover.Timing, err error) {
+	changes.At, changes.Expr = strings.TrimSpace(changes.At), strings.TrimSpace(changes.Expr)
 	merged.Kind, err = kindOf("schedule", changes.Kind, old.Kind,
 		member{once, "at", changes.At != ""}, member{interval, "everyMs", changes.EveryMs != 0}, member{byCalendar, "expr", changes.Expr != ""})
 	switch {
@@ -68,7 +86,7 @@ func mergeTiming(old, changes drover.Timing, now time.Time, callerZone string) (
 	case changes.AnchorMs != 0 && merged.Kind != interval:
 		err = errors.New("anchorMs goes only with everyMs")
 	case merged.Kind == once:
-		merged.At, err = resolveAt(cmp.Or(changes.At, old.At), changes.TZ, now)
+		merged.At, err = resolveAt(cmp.Or(changes.At, old.At), zone, now)
 	case merged.Kind == interval:
 		merged.EveryMs, merged.AnchorMs = cmp.Or(changes.EveryMs, old.EveryMs), cmp.Or(changes.AnchorMs, now.UnixMilli())
 		if merged.EveryMs == old.EveryMs && changes.AnchorMs == 0 {
@@ -80,47 +98,13 @@ func mergeTiming(old, changes drover.Timing, now time.Time, callerZone string) (
 			err = fmt.Errorf("anchorMs must be milliseconds since 1970, at most 100 years ahead, not %d", merged.AnchorMs)
 		}
 	default:
-		merged.Expr, merged.TZ = cmp.Or(changes.Expr, old.Expr), cmp.Or(changes.TZ, old.TZ)
-		if _, err := loadZone(callerZone); err == nil && old.Kind != byCalendar {
-			merged.TZ = cmp.Or(merged.TZ, callerZone)
+		merged.Expr, merged.TZ = cmp.Or(changes.Expr, old.Expr), zone
+		if changes.TZ == "" && old.Kind == byCalendar {
+			merged.TZ = old.TZ
 		}
 		_, err = following(merged, instant(now))
 	}
 	return merged, err
-}
-
-// resolveAt turns a time or a delay into RFC 3339. A time with no offset needs a zone.
-func resolveAt(text, zoneName string, now time.Time) (string, error) {
-	at, err := time.Parse(time.RFC3339, strings.ToUpper(text))
-	if delay, isDelay := parseDelay(text); isDelay {
-		at, err = now.Add(delay).UTC(), nil
-	} else if err != nil && zoneName != "" {
-		var zone *time.Location
-		if zone, err = loadZone(zoneName); err != nil {
-			return "", err
-		}
-		at, err = time.ParseInLocation("2006-01-02T15:04:05", text, zone)
-	}
-	current := now.UTC().Format(time.RFC3339)
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("at must be an RFC 3339 time with its offset (it is now %s), or a delay such as 20m, not %.60q", current, text)
-	case at.Before(now.Add(-lateness)):
-		return "", fmt.Errorf("at %s is in the past, so it would never fire; it is now %s", at.Format(time.RFC3339), current)
-	case at.After(now.Add(horizon)):
-		return "", fmt.Errorf("at %s is more than 100 years ahead", at.Format(time.RFC3339))
-	}
-	return at.Truncate(time.Millisecond).Format(time.RFC3339Nano), nil
-}
-
-// parseDelay reads 90s, +20m, 1h30m or 2d.
-func parseDelay(text string) (time.Duration, bool) {
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		days, err := strconv.ParseInt(number, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err == nil
-	}
-	delay, err := time.ParseDuration(text)
-	return delay, err == nil
 }
 
 // following returns a timing's first occurrence after an instant. That of the kind at is always its one time.

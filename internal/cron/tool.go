@@ -21,10 +21,10 @@ const description = `Schedule later or repeated work instead of sleeping. It sur
 type toolCall struct {
 	Action  string `json:"action" required:"true" enum:"add list update remove run runs" doc:"What to do."`
 	ID      string `json:"id,omitempty" alias:"jobId" doc:"From add or list."`
-	At      string `json:"at,omitempty" doc:"Once: a delay such as 20m, or an RFC 3339 time."`
+	At      string `json:"at,omitempty" doc:"Once: 20m, 15:30, tomorrow 9am, or RFC 3339."`
 	EveryMs int64  `json:"everyMs,omitempty" doc:"An interval."`
 	Expr    string `json:"expr,omitempty" alias:"cron" doc:"Cron fields: 0 9 * * 1-5"`
-	TZ      string `json:"tz,omitempty" alias:"timezone" doc:"IANA zone of expr."`
+	TZ      string `json:"tz,omitempty" alias:"timezone" doc:"IANA zone, if not yours."`
 	Text    string `json:"text,omitempty" doc:"A reminder to you."`
 	Message string `json:"message,omitempty" doc:"A task for a fresh agent, which knows nothing else."`
 	Model   string `json:"model,omitempty" doc:"For message."`
