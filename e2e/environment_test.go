@@ -23,8 +23,9 @@ func TestACommandGetsItsCallersEnvironmentAndNothingOfDrovers(t *testing.T) {
 	m := b.mcp()
 
 	want := []string{
-		"ADDED", "AWS_PAGER", "BYTES", "DROVER_HOME", "EDITOR", "GH_PAGER", "GIT_EDITOR", "GIT_PAGER", "GORACE", "HOME", "LANG", "MANPAGER", "MINE",
-		"OPENCLAW_SHELL", "PAGER", "PATH", "PSQL_PAGER", "PWD", "PYTHONUNBUFFERED", "SHADOWED", "SHLVL", "SYSTEMD_PAGER", "VISUAL", "_",
+		"ADDED", "AWS_PAGER", "BYTES", "DROVER_EDITOR", "DROVER_HOME", "EDITOR", "GH_PAGER", "GIT_EDITOR", "GIT_PAGER",
+		"GIT_SEQUENCE_EDITOR", "GORACE", "HOME", "LANG", "MANPAGER", "MINE",
+		"OPENCLAW_SHELL", "PAGER", "PATH", "PSQL_PAGER", "PWD", "PYTHONUNBUFFERED", "SHADOWED", "SHLVL", "SYSTEMD_PAGER", "_",
 	}
 	const names = `awk 'BEGIN { for (name in ENVIRON) if (name !~ /^AWK/) print name }'`
 	for _, command := range []string{names, "set -a; " + names + " | cat", padded(names)} {
@@ -137,12 +138,4 @@ func TestStandardStreams(t *testing.T) {
 		equal(t, c.name, r.Aggregated, c.want)
 		equal(t, c.name+": the status", r.Status, drover.Completed)
 	}
-}
-
-func TestEditorsFailAtOnceWithoutATerminal(t *testing.T) {
-	m := newBox(t).mcp()
-	testenv.Need(t, "git")
-	r := m.exec("git init -q . && git -c user.name=a -c user.email=a@example.com -c core.editor='sleep 600;' commit --allow-empty")
-	equal(t, "the code", r.code(), 1)
-	contains(t, r.Aggregated, "editor")
 }

@@ -30,7 +30,7 @@ func TestCommandsGetWhatTheProfileSetsUp(t *testing.T) {
 				enter() { if [ -f .envrc ]; then . ./.envrc; fi; }
 				part_one() { echo "it's $1"; }
 				whole() { "part_$1" xx; }
-				alias w1='whole one' again=w1 ls='echo aliased'`)
+				alias w1='whole one' again=w1 say='echo aliased' ls='echo replaced'`)
 			must(t, os.Mkdir(filepath.Join(b.work, "project"), 0o700))
 			b.write("project/.envrc", "export FOLDERS=project; unset CHOSEN")
 			m := b.mcp()
@@ -41,8 +41,8 @@ func TestCommandsGetWhatTheProfileSetsUp(t *testing.T) {
 			}
 			equal(t, "a function", m.exec("whole one").Aggregated, "it's xx\n")
 			equal(t, "an alias of an alias", m.exec(padded("again")).Aggregated, "it's xx\n")
-			equal(t, "a lone alias", m.exec("ls 'a b'").Aggregated, "aliased a b\n")
-			equal(t, "an escaped alias", m.exec(`\ls`).Aggregated, "project\n")
+			equal(t, "a lone alias", m.exec("say 'a b'").Aggregated, "aliased a b\n")
+			equal(t, "a program", m.exec("ls").Aggregated, "project\n")
 			equal(t, "env", m.exec("echo $FROM_RC", obj{"env": obj{"FROM_RC": "mine"}}).Aggregated, "mine\n")
 			equal(t, "the runs", b.readAtHome("runs"), "run\n")
 

@@ -46,6 +46,8 @@ type Operation struct {
 // ToolInfo is what a model is told of a tool.
 type ToolInfo struct {
 	Description string
+	// NamesShell adds a line to the description that says which shell runs the caller's commands.
+	NamesShell bool
 	// Without names the arguments that have no effect under the caller's settings.
 	Without        []string
 	AlwaysLoad     bool

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/metrics"
+	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/wire"
 )
@@ -167,6 +168,9 @@ func (t *Table) listTools(_ context.Context, call *Call, _ wire.None) (wire.Tool
 			continue
 		}
 		info := operation.describe(call.Settings)
+		if info.NamesShell {
+			info.Description += "\n" + shell.Describe(call.Env)
+		}
 		if !call.canElevate() {
 			info.Without = append(info.Without, "elevated")
 		}

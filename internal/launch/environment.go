@@ -16,7 +16,7 @@ const maxVariableBytes = 128<<10 - 1
 // environment returns the variables that a command starts with.
 func environment(call *api.Call, command wire.Command, dir string) (shell.Env, error) {
 	env := call.Startup.Export(call.Env)
-	env.Unattended(command.Pty)
+	env.Unattended(command.Line, command.Pty)
 	env.Set("PWD", dir)
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
 		switch value := command.Env[name]; {
@@ -30,6 +30,7 @@ func environment(call *api.Call, command wire.Command, dir string) (shell.Env, e
 			env.Set(name, value)
 		}
 	}
+	env.DefaultToUTF8()
 	env.Set("OPENCLAW_SHELL", "exec")
 	if len(call.Settings.PathPrepend) > 0 {
 		var dirs []string

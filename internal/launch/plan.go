@@ -70,7 +70,7 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 	if err != nil {
 		return start, err
 	}
-	program, err := call.Startup.Program(command.Line, &env)
+	program, err := call.Startup.Program(command.Line, command.Pty, &env)
 	if err != nil {
 		return start, invalid("%v", err)
 	}

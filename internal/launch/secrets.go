@@ -12,7 +12,8 @@ func secretsOf(call *api.Call, command wire.Command, env shell.Env) ([]mask.Secr
 	if !call.Settings.MaskSecrets {
 		return nil, nil
 	}
-	secrets := append(call.KnownSecrets(env...), mask.FromCommand(command.Line)...)
+	variables := append(call.Startup.Unexported(), env...)
+	secrets := append(call.KnownSecrets(variables...), mask.FromCommand(command.Line)...)
 	names := mask.Names(secrets)
 	if err := call.RefusePlaceholders("command", command.Line, names...); err != nil {
 		return nil, err

@@ -1,21 +1,18 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/job"
@@ -29,8 +26,6 @@ import (
 
 const (
 	captureTimeout = 10 * time.Second
-	// maxReportBytes is several times what a shell with a framework and nvm reports.
-	maxReportBytes = 4 << 20
 	// maxStartups is above the folders that clients work in at one time. Past it, the least lately used goes.
 	maxStartups = 64
 )
@@ -43,13 +38,32 @@ type Startups struct {
 	recent []*captured // the newest use last
 }
 
+// captureKey is what a capture's result depends on, besides the files that it reads.
+type captureKey struct {
+	client [sha256.Size]byte
+	dir    string
+	rights string
+}
+
 // captured is one run of start-up files. The fields after done are set before that is closed.
 type captured struct {
-	key     [sha256.Size]byte
+	key     captureKey
+	began   time.Time
+	earlier *shell.Startup // see latestFor
 	told    atomic.Bool
 	done    chan struct{}
 	startup *shell.Startup
+	inputs  *shell.Inputs
 	err     error
+}
+
+func (c *captured) isDone() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // Prepare sets the call's Startup for a command. If the files fail, the command goes without, and its caller is warned once.
@@ -62,66 +76,90 @@ func (s *Startups) Prepare(ctx context.Context, call *api.Call, command wire.Com
 	if errors.Join(dirErr, rightsErr, call.Permit(wire.ExecTool)) != nil {
 		return nil // Plan refuses it
 	}
-	capture := shell.Capture{Source: call.Settings.ShellInit, Env: call.Env}
+	capture := shell.Capture{Source: call.Settings.ShellInit, Env: call.Env, Dir: dir, Confined: rights.Confined}
 	guarded := call.Settings.Policy.IsOn()
 	if guarded { // nobody judges these files, so the caller has no say in which they are, or in where a prompt runs git
 		capture.Env = shell.Base()
 		capture.Env.Set("PATH", "/usr/bin:/bin:/usr/local/bin")
 		if capture.Source == shell.Profile {
-			dir = "/"
+			capture.Dir = "/"
 		}
 	}
 	capture.Source = expandHome(capture.Source, &capture.Env)
 
-	c, isNew := s.find(keyOf(call, capture, dir, rights))
-	if isNew {
-		go func(call api.Call) {
-			defer close(c.done)
-			if c.startup, c.err = s.run(context.WithoutCancel(ctx), &call, capture, dir, rights); c.err == nil && guarded {
-				c.startup = c.startup.VariablesOnly()
-			}
-		}(*call)
-	}
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	c, err := s.current(ctx, call, capture, rights)
+	if err != nil {
+		return err
 	}
 	if _, refused := errors.AsType[*wire.Refusal](c.err); refused { // the cause is not in the files, and may pass
 		s.forget(c)
 		return nil
 	}
-	if call.Startup = c.startup; c.err != nil && !c.told.Swap(true) {
+	call.Startup = c.startup
+	if c.err != nil && !c.told.Swap(true) {
 		call.Warnings = append(call.Warnings, fmt.Sprintf("commands here run without tools.exec.shellInit (%s): %v", capture.Source, c.err))
 	}
 	return nil
 }
 
-func keyOf(call *api.Call, capture shell.Capture, dir string, rights sandbox.Rights) [sha256.Size]byte {
-	key := fmt.Appendf(nil, "%q %q %#v %t\x00%s\x00", capture.Source, dir, rights, call.Settings.Policy.IsOn(), strings.Join(capture.Env, "\x00"))
-	if !call.Operator && !call.Named { // each run of the command line would be a new client
-		key = fmt.Append(key, call.Process)
-	}
-	for _, path := range capture.Files() {
-		if info, err := os.Stat(path); err == nil {
-			key = fmt.Appendln(key, path, info.Size(), info.ModTime().UnixNano())
+// current returns a finished capture that has seen the files as they were when it was called, or later.
+func (s *Startups) current(ctx context.Context, call *api.Call, capture shell.Capture, rights sandbox.Rights) (*captured, error) {
+	asked := time.Now()
+	key := keyOf(call, capture, rights)
+	var stale *captured
+	for {
+		c, isNew := s.find(key, stale)
+		if isNew {
+			go s.fill(context.WithoutCancel(ctx), c, stale, *call, capture, rights)
 		}
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		if !c.began.Before(asked) || !c.inputs.Changed() {
+			return c, nil
+		}
+		stale = c
 	}
-	return sha256.Sum256(key)
 }
 
-func (s *Startups) find(key [sha256.Size]byte) (c *captured, isNew bool) {
+func keyOf(call *api.Call, capture shell.Capture, rights sandbox.Rights) captureKey {
+	client := fmt.Appendf(nil, "%q %t\x00%s\x00", capture.Source, call.Settings.Policy.IsOn(), strings.Join(capture.Env, "\x00"))
+	if !call.Operator && !call.Named { // each run of the command line would be a new client
+		client = fmt.Append(client, call.Process)
+	}
+	return captureKey{client: sha256.Sum256(client), dir: capture.Dir, rights: fmt.Sprintf("%#v", rights)}
+}
+
+// find returns the capture for a key. If there is none, or only the stale one, it adds one for its caller to fill.
+func (s *Startups) find(key captureKey, stale *captured) (c *captured, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.recent, func(c *captured) bool { return c.key == key })
-	if isNew = i < 0; isNew {
-		c, s.recent = &captured{key: key, done: make(chan struct{})}, slices.Delete(s.recent, 0, max(0, len(s.recent)+1-maxStartups))
-	} else {
+	if i := slices.IndexFunc(s.recent, func(c *captured) bool { return c.key == key }); i >= 0 {
 		c = s.recent[i]
 		s.recent = slices.Delete(s.recent, i, i+1)
 	}
+	isNew = c == nil || c == stale
+	if isNew {
+		c = &captured{key: key, began: time.Now(), done: make(chan struct{}), earlier: s.latestFor(key, c)}
+	}
+	s.recent = slices.Delete(s.recent, 0, max(0, len(s.recent)+1-maxStartups))
 	s.recent = append(s.recent, c)
 	return c, isNew
+}
+
+// latestFor returns what the files last set up for a key's client: in the capture being replaced, or in any folder.
+func (s *Startups) latestFor(key captureKey, replaced *captured) *shell.Startup {
+	if replaced != nil {
+		return cmp.Or(replaced.startup, replaced.earlier)
+	}
+	for _, c := range slices.Backward(s.recent) {
+		if c.key.client == key.client && c.isDone() && c.startup != nil {
+			return c.startup
+		}
+	}
+	return nil
 }
 
 func (s *Startups) forget(c *captured) {
@@ -130,92 +168,80 @@ func (s *Startups) forget(c *captured) {
 	s.recent = slices.DeleteFunc(s.recent, func(other *captured) bool { return other == c })
 }
 
+// fill runs a capture, which may replace a stale one. A failure lasts, like a success, until the files change.
+func (s *Startups) fill(ctx context.Context, c, stale *captured, call api.Call, capture shell.Capture, rights sandbox.Rights) {
+	defer close(c.done)
+	var written captureOutput
+	written, c.err = s.run(ctx, &call, capture, rights)
+	var earlierInputs *shell.Inputs
+	if stale != nil {
+		earlierInputs = stale.inputs
+	}
+	c.inputs = capture.Inputs(written.report, written.trace, c.began, earlierInputs)
+	if c.err != nil {
+		return
+	}
+	startup, err := capture.Read(written.report)
+	if err != nil {
+		c.err = fmt.Errorf("%w: %s", err, written.ending)
+		return
+	}
+	startup.Follow(c.earlier)
+	if call.Settings.Policy.IsOn() {
+		startup = startup.VariablesOnly()
+	}
+	c.startup = startup
+}
+
+// captureOutput is what a capture's shell left.
+type captureOutput struct {
+	report, trace string
+	// ending says how it ended, for a warning.
+	ending string
+}
+
 // run makes the capture a command of the caller's, so that it has the caller's rights and leaves nothing running.
-func (s *Startups) run(ctx context.Context, call *api.Call, capture shell.Capture, dir string, rights sandbox.Rights) (*shell.Startup, error) {
+func (s *Startups) run(ctx context.Context, call *api.Call, capture shell.Capture, rights sandbox.Rights) (captureOutput, error) {
 	if capture.Source != shell.Profile {
 		if _, err := os.Stat(capture.Source); err != nil {
-			return nil, errors.Unwrap(err)
+			return captureOutput{}, errors.Unwrap(err)
 		}
 	}
-	pipe, err := openReportPipe()
+	pipes, err := openCapturePipes()
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a pipe for the shell's report: %w", err)
+		return captureOutput{}, fmt.Errorf("cannot make a pipe for the shell's report: %w", err)
 	}
-	defer pipe.close()
-	program, err := capture.Program(pipe.path)
+	defer pipes.close()
+	program, err := capture.Program(pipes.folder)
 	if err != nil {
-		return nil, err
+		return captureOutput{}, err
 	}
-	program.Dir, program.Umask = []byte(dir), call.Umask
+	program.Umask = call.Umask
 	if rights.Confined {
-		rights.Writable = append(slices.Clone(rights.Writable), filepath.Dir(pipe.path))
+		rights.Writable = append(slices.Clone(rights.Writable), pipes.folder)
 	}
 	j, err := StartJudged(ctx, s.Jobs, call, protocol.Start{
-		Record:  jobdir.Record{Call: rand.Text(), Session: string(call.Session), Command: "shellInit", Dir: dir, Rights: rights, Notify: jobdir.NotifyNever},
+		Record:  jobdir.Record{Call: rand.Text(), Session: string(call.Session), Command: "shellInit", Dir: capture.Dir, Rights: rights, Notify: jobdir.NotifyNever},
 		Program: program, TimeoutMs: captureTimeout.Milliseconds(), MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: true,
 		Mask: call.Config.Secrets(call.Settings, call.Env.Get("HOME"), call.Env),
 	})
 	if err != nil {
-		return nil, err
+		return captureOutput{}, err
 	}
 	defer j.Answered(true)
 	ctx, cancel := context.WithTimeout(ctx, captureTimeout+2*protocol.StopGrace) // for a keeper that has been stopped
 	defer cancel()
 	ended, err := j.Await(ctx, job.Snapshot.Done)
 	if err != nil {
-		return nil, err
+		return captureOutput{}, err
 	}
-	startup, err := capture.Read(pipe.read())
-	if err != nil {
-		const shownChars = 300
-		log := ended.OpenLog()
-		defer log.Close()
-		tail, _ := output.Tail(log, shownChars, false) // it is only a hint
-		return nil, fmt.Errorf("%w: it %s; its last output was %q", err, ended.Exit, tail)
-	}
-	return startup, nil
-}
-
-// reportPipe keeps a report, which holds the caller's secrets, off the disk.
-type reportPipe struct {
-	path           string
-	reader, writer *os.File // the writer keeps the reader from ending between the shell's writes
-	report         chan []byte
-}
-
-func openReportPipe() (*reportPipe, error) {
-	dir, err := os.MkdirTemp("", "drover-init")
-	if err != nil {
-		return nil, err
-	}
-	p := &reportPipe{path: filepath.Join(dir, "report"), report: make(chan []byte, 1)}
-	if err = unix.Mkfifo(p.path, 0o600); err == nil {
-		p.writer, err = os.OpenFile(p.path, os.O_RDWR, 0)
-	}
-	if err == nil {
-		p.reader, err = os.Open(p.path)
-	}
-	if err != nil {
-		p.close()
-		return nil, err
-	}
-	go func() {
-		report, _ := io.ReadAll(io.LimitReader(p.reader, maxReportBytes)) // one that is cut short says so itself
-		p.report <- report
-		_, _ = io.Copy(io.Discard, p.reader)
-	}()
-	return p, nil
-}
-
-// read is called once the shell has gone.
-func (p *reportPipe) read() string {
-	p.writer.Close()
-	_ = p.reader.SetReadDeadline(time.Now().Add(captureTimeout)) // in case another process has opened it
-	return string(<-p.report)
-}
-
-func (p *reportPipe) close() {
-	p.writer.Close()
-	p.reader.Close()
-	_ = os.RemoveAll(filepath.Dir(p.path)) // it is a temporary folder
+	const shownChars = 300
+	log := ended.OpenLog()
+	defer log.Close()
+	tail, _ := output.Tail(log, shownChars, false) // it is only a hint
+	return captureOutput{
+		report: pipes.report.read(),
+		trace:  pipes.trace.read(),
+		ending: fmt.Sprintf("it %s; its last output was %q", ended.Exit, tail),
+	}, nil
 }

@@ -1,8 +1,8 @@
 package shell
 
 import (
-	"errors"
-	"fmt"
+	_ "embed"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,149 +13,132 @@ import (
 // Profile is the source that stands for the user's own start-up files. Any other is a script's path.
 const Profile = "profile"
 
+// The pipes in a capture's Folder that the shell writes to.
+const (
+	// ReportPipe gets what the files have set up.
+	ReportPipe = "report"
+	// TracePipe gets the commands that they ran.
+	TracePipe = "trace"
+)
+
+// The scripts that do a capture. Each starts with these variables:
+//
+//	__source     the script to run, or nothing for the profile
+//	__report     the path of ReportPipe
+//	__trace      the path of TracePipe
+//	__variables  listVariables
+//	__sockets    listSockets
+var (
+	//go:embed scripts/capture.bash
+	bashCapture string
+	//go:embed scripts/capture.zsh
+	zshCapture string
+	//go:embed scripts/capture.fish
+	fishCapture string
+	//go:embed scripts/capture.sh
+	shCapture string
+)
+
+const (
+	listVariables = `/usr/bin/env -0; printf '\0'`
+	// listSockets reports the variables that hold a socket's path, alone or in an address such as D-Bus has.
+	listSockets = `/usr/bin/env | while IFS== read -r name value; do
+		path=/${value#*/}; path=${path%%[:,;]*}
+		if [ -S "$path" ]; then printf 'socket\0%s\0%s\0' "$name" "$path"; fi
+	done`
+	// endOnTerm is needed since an interactive shell ignores SIGTERM.
+	endOnTerm = "trap 'exit 143' TERM\n"
+)
+
 // A Capture is one run of start-up files, to learn what they set up.
 type Capture struct {
 	Source string
-	// Env is what they start with.
+	// Env is what they start with, and Dir is where.
 	Env Env
+	Dir string
+	// Confined says that they run in a sandbox.
+	Confined bool
 }
 
-// A dialect is the parts of a capture that differ between shells.
-type dialect struct {
-	// asTerminal are the flags, and files the text, with which it reads what it would in a terminal.
-	plain, asTerminal []string
-	files             string
-	// prompt does what precedes a prompt, which is where direnv and its like work.
-	prompt      string
-	definitions string
-}
-
-// A system's profile may replace PATH, which must not cost the client its own.
-const systemProfile = `__path=$PATH; if [ -r /etc/profile ]; then . /etc/profile; fi; PATH=$__path:$PATH` + "\n"
-
-func dialectOf(name string) dialect {
-	switch name {
-	case "bash":
-		return dialect{
-			plain: []string{"--norc"}, asTerminal: []string{"--norc", "-i"},
-			files: systemProfile + `__rc=~/.bashrc
-				for __file in ~/.bash_profile ~/.bash_login ~/.profile; do
-					if [ -r "$__file" ]; then case $(<"$__file") in *.bashrc*) __rc=;; esac; . "$__file"; break; fi
-				done
-				if [ -r "$__rc" ]; then . "$__rc"; fi`,
-			prompt: `HISTFILE=/dev/null; for __hook in ${PROMPT_COMMAND+"${PROMPT_COMMAND[@]}"}; do eval "$__hook"; done`,
-			definitions: `set -f; IFS=$'\n'
-				printf 'option\0\0'; shopt -p extglob; printf '\0'
-				for __name in $(compgen -A function); do printf 'function\0%s\0' "$__name"; declare -f -- "$__name"; printf '\0'; done
-				for __name in $(compgen -a); do printf 'alias\0%s\0' "$__name"; alias -- "$__name"; printf '\0'; done`,
-		}
-	case "zsh":
-		return dialect{
-			plain: []string{"-f"}, asTerminal: []string{"-l", "-i"}, files: ":",
-			prompt: `unset HISTFILE; for __hook in precmd ${precmd_functions[@]}; do if typeset -f $__hook >/dev/null; then $__hook; fi; done`,
-			definitions: `emulate zsh; printf 'option\0\0'; typeset -p fpath; printf '\0'
-				for __name in ${(k)functions}; do printf 'function\0%s\0' $__name; typeset -f -- $__name; printf '\0'; done
-				for __name in ${(k)aliases}; do printf 'alias\0%s\0' $__name; alias -L -- $__name; printf '\0'; done`,
-		}
+// shell returns the path of the shell that reads the files. That may be fish, though no command runs in it.
+func (c Capture) shell() (string, error) {
+	if path := c.Env.Get("SHELL"); c.Source == Profile && filepath.Base(path) == "fish" && isProgram(path) {
+		return path, nil
 	}
-	return dialect{files: systemProfile + `if [ -r ~/.profile ]; then . ~/.profile; fi`, prompt: ":", definitions: ":"}
+	return find(&c.Env)
 }
 
-// Program returns the process that runs the files, and writes its report to a path.
-func (c Capture) Program(report string) (protocol.Program, error) {
-	env := slices.Clone(c.Env)
-	path, err := find(&env)
+// Program returns the process that runs the files. The folder is a temporary one that has ReportPipe and TracePipe.
+func (c Capture) Program(folder string) (protocol.Program, error) {
+	path, err := c.shell()
 	if err != nil {
 		return protocol.Program{}, err
 	}
-	d := dialectOf(filepath.Base(path))
-	flags, first, second := d.asTerminal, d.files, d.prompt
-	if c.Source != Profile {
-		flags, first, second = d.plain, ":", ". "+quote(c.Source)
-	}
-	// The braces have it all parsed before there is any alias. An interactive shell would ignore SIGTERM.
-	script := fmt.Sprintf(`{ trap 'exit 143' TERM
-		%s
-		{ /usr/bin/env -0; printf '\0'; } >>%[4]s
-		%[2]s
-		set +eu; trap - DEBUG EXIT 2>/dev/null
-		{ /usr/bin/env -0; printf '\0'; %[3]s; printf 'end\0\0\0'; } >>%[4]s; }`, first, second, d.definitions, quote(report))
+	env := slices.DeleteFunc(slices.Clone(c.Env), namesTerminal) // or a passphrase could be asked for on the caller's
 	env.Set("DROVER_SHELL_INIT", "1")
+	name := filepath.Base(path)
+	preamble := c.preamble(name, folder)
+
+	// The braces have all of a script parsed before there is any alias.
+	var args []string
+	switch {
+	case name == "fish":
+		env.Set("fish_trace", "1")
+		env.DefaultToUTF8() // or fish picks a locale that may not be installed
+		args = []string{"-l", "-i", "--debug-output", filepath.Join(folder, TracePipe), "-c", preamble + fishCapture}
+	case name == "zsh" && c.Source == Profile:
+		// zsh reads its files before any command. The first of them is the only place to prepare it.
+		first := preamble + zshCapture + restoreZdotdir(env)
+		if err := os.WriteFile(filepath.Join(folder, ".zshenv"), []byte(first), 0o600); err != nil {
+			return protocol.Program{}, err
+		}
+		env.Set("ZDOTDIR", folder)
+		args = []string{"-l", "-i", "-c", `__prompt; __write_report >>"$__report"`}
+	case name == "zsh":
+		args = []string{"-f", "-c", preamble + zshCapture + `__prompt; . "$__source"; __write_report >>"$__report"`}
+	case name == "bash" && c.Source == Profile:
+		args = []string{"--norc", "-i", "-c", "{\n" + preamble + bashCapture + "}"}
+	case name == "bash":
+		args = []string{"--norc", "-c", "{\n" + preamble + bashCapture + "}"}
+	default:
+		args = []string{"-c", "{\n" + preamble + shCapture + "}"}
+	}
 	return protocol.Program{
-		Path: path, Args: slices.Concat([]string{filepath.Base(path)}, flags, []string{"-c", script}), Env: []byte(strings.Join(env, "\x00")),
+		Path: path, Args: append([]string{name}, args...), Env: []byte(strings.Join(env, "\x00")), Dir: []byte(c.Dir),
 	}, nil
 }
 
-// Files returns the usual paths of what it runs, for noticing a change.
-func (c Capture) Files() (paths []string) {
-	if c.Source != Profile {
-		return []string{c.Source}
+// preamble sets the variables that the scripts start with.
+func (c Capture) preamble(shell, folder string) string {
+	source := c.Source
+	if source == Profile {
+		source = ""
 	}
-	for name := range strings.FieldsSeq(".profile .bash_profile .bash_login .bashrc .zshenv .zprofile .zshrc") {
-		paths = append(paths, filepath.Join(c.Env.Get("HOME"), name))
-	}
-	return paths
-}
-
-// ErrCutShort means that the shell did not get to write all of its report.
-var ErrCutShort = errors.New("the shell did not reach the end of its start-up files")
-
-// Read makes sense of a report: the variables after each of the two stages, and then the definitions.
-func (c Capture) Read(report string) (*Startup, error) {
-	first, rest, _ := strings.Cut(report, "\x00\x00")
-	second, rest, _ := strings.Cut(rest, "\x00\x00")
-	if !strings.HasSuffix(rest, "end\x00\x00\x00") {
-		return nil, ErrCutShort
-	}
-	before, between, after := byName(c.Env), byName(strings.Split(first, "\x00")), byName(strings.Split(second, "\x00"))
-	s := &Startup{aliases: map[string]string{}, isFunction: map[string]bool{}}
-	for _, entry := range strings.Split(second, "\x00") {
-		name, _, _ := strings.Cut(entry, "=")
-		switch {
-		case name == "PATH":
-			s.path = filepath.SplitList(after[name][len("PATH="):])
-		case isShellsOwn(name):
-		case entry != between[name]:
-			s.overrides = append(s.overrides, entry)
-		case entry != before[name]:
-			s.defaults = append(s.defaults, entry)
+	var text strings.Builder
+	for _, variable := range []struct{ name, value string }{
+		{"__source", source},
+		{"__report", filepath.Join(folder, ReportPipe)},
+		{"__trace", filepath.Join(folder, TracePipe)},
+		{"__variables", listVariables},
+		{"__sockets", listSockets},
+	} {
+		if shell == "fish" { // its single quotes do not protect a backslash
+			text.WriteString("set " + variable.name + " " + quote(strings.ReplaceAll(variable.value, `\`, `\\`)) + "\n")
+		} else {
+			text.WriteString(variable.name + "=" + quote(variable.value) + "\n")
 		}
 	}
-	if c.Source != Profile && after["PATH"] != before["PATH"] {
-		s.scriptsPathFor = c.Env.Get("PATH")
+	if shell != "fish" {
+		text.WriteString(endOnTerm)
 	}
-	for name := range between {
-		if after[name] == "" && !isShellsOwn(name) {
-			s.unset = append(s.unset, name)
-		}
-	}
-	var functions strings.Builder
-	for record := range slices.Chunk(strings.Split(rest, "\x00"), 3) {
-		switch {
-		case len(record) < 3:
-		case record[0] == "alias":
-			s.aliases[record[1]] = record[2]
-		case record[0] == "function", record[0] == "option":
-			s.isFunction[record[1]] = true
-			functions.WriteString(record[2])
-		}
-	}
-	s.functions = functions.String()
-	return s, nil
+	return text.String()
 }
 
-func isShellsOwn(name string) bool {
-	return slices.Contains([]string{"_", "SHLVL", "PWD", "OLDPWD", "PS1", "PROMPT_COMMAND", "HISTFILE", "DROVER_SHELL_INIT"}, name)
-}
-
-// byName maps each variable's name to its whole entry, so that an empty value differs from none.
-func byName(env Env) map[string]string {
-	entries := map[string]string{}
-	for _, entry := range env {
-		name, _, _ := strings.Cut(entry, "=")
-		entries[name] = entry
+// restoreZdotdir ends the stand-in for .zshenv: it sends zsh on to the user's own files.
+func restoreZdotdir(env Env) string {
+	restore := "unset ZDOTDIR\n"
+	if dir := env.Get("ZDOTDIR"); dir != "" {
+		restore = "ZDOTDIR=" + quote(dir) + "\n"
 	}
-	return entries
+	return restore + `if [[ -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then source "${ZDOTDIR:-$HOME}/.zshenv"; fi` + "\n"
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -3,6 +3,7 @@ package shell
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,54 +15,133 @@ import (
 // maxInline is below the 128 KiB that Linux allows one argument or variable.
 const maxInline = 96 << 10
 
-// The shell finds the command in carrier, and moves it to script, which it does
-// not export. The names are in its arguments, so they are no words that a
-// `pkill -f` could be after.
-const carrier, script = "__0", "__1"
+// The shell's variables for what it is to run. The names are in its arguments,
+// so they are no words that a `pkill -f` could be after.
+const (
+	// commandCarrier brings the command in the environment. The shell moves it to commandText, which it does not export.
+	commandCarrier = "__0"
+	commandText    = "__1"
+	// setupCarrier brings a line to run before the command.
+	setupCarrier = "__2"
+	// definitionsText holds what start-up files have defined.
+	definitionsText = "__3"
+)
+
+// Program returns the process that runs command in env, which it may add to, with no terminal and no start-up files.
+func Program(command string, env *Env) (protocol.Program, error) {
+	return (*Startup)(nil).Program(command, false, env)
+}
 
 // Program returns the process that runs command in env, which it may add to.
-//
-// The text stays out of the shell's arguments, where `pgrep -f` in the command
-// would match it. A lone program is the exception: the shell replaces itself
-// with it, so nothing is left to match and a fatal signal is seen as one.
-func Program(command string, env *Env) (protocol.Program, error) { return program("", command, env) }
-
-func program(definitions, command string, env *Env) (protocol.Program, error) {
+func (s *Startup) Program(command string, terminal bool, env *Env) (protocol.Program, error) {
 	path, err := find(env)
 	if err != nil {
 		return protocol.Program{}, err
 	}
-	program := protocol.Program{Path: path, Args: []string{filepath.Base(path)}}
-	readScript := `$(</dev/fd/3)`
-	switch program.Args[0] {
+	used := s.usedBy(command, filepath.Base(path), env)
+	if filepath.Base(path) == "zsh" && !used.hasCommands() && needsBash(command) {
+		if bash := findNamed("bash", env); bash != "" {
+			path = bash
+			used = usage{}
+		}
+	}
+
+	run := invocation{path: path, command: command, definitions: used.definitions(env)}
+	if terminal && env.Get("GPG_TTY") == "" {
+		run.setup = append(run.setup, nameTerminal)
+	}
+	var zshOptions []string // for the command and for the user's functions alike
+	if terminal && detachesJob(command, used, env) {
+		run.setup = append(run.setup, ignoreHangUp)
+		zshOptions = append(zshOptions, keepIgnoring)
+	}
+	if run.definitions != "" {
+		run.setup = append(run.setup, s.loader(zshOptions))
+	}
+	if filepath.Base(path) == "zsh" {
+		run.setup = append(run.setup, "setopt "+strings.Join(append(zshOptions, bashLikeOptions(command)), " "))
+		run.hidden = specialsTakenBy(command)
+	}
+	return run.program(env), nil
+}
+
+// An invocation is all that one shell is to do.
+type invocation struct {
+	path        string
+	command     string
+	definitions string
+	// setup has one-line commands, with nothing secret in them, that run first.
+	setup []string
+	// hidden names the special variables of zsh that are ordinary ones for the command.
+	hidden []string
+}
+
+// program keeps the text out of the shell's arguments, where `pgrep -f` in the command
+// would match it. A lone program is the exception: the shell replaces itself
+// with it, so nothing is left to match and a fatal signal is seen as one.
+func (in invocation) program(env *Env) protocol.Program {
+	name := filepath.Base(in.path)
+	program := protocol.Program{Path: in.path, Args: []string{name}}
+	switch name {
 	case "bash":
 		program.Args = append(program.Args, "--norc") // over ssh, bash -c reads ~/.bashrc
 	case "zsh":
 		program.Args = append(program.Args, "-f")
-	default:
-		readScript = `$(command -p cat <&3)`
 	}
 
-	// The space keeps eval from taking a leading dash for an option.
-	const run = `eval " $` + script + `"`
+	var steps []string
 	switch {
-	case definitions != "": // each is evaluated by itself, so that aliases apply and lines count from the command's first
-		prepare := "shopt -s expand_aliases"
-		if program.Args[0] == "zsh" {
-			prepare = "unalias -a" // it starts with two, which a function may be named after
-		}
-		program.Script = []byte(carrier + "=" + quote(definitions) + " " + script + "=" + quote(command))
-		command = prepare + `; eval "` + readScript + `"; exec 3<&-; eval "$` + carrier + `"; ` + run
-	case len(command) > maxInline:
-		program.Script = []byte(command)
-		command = script + `=` + readScript + `; exec 3<&-; ` + run
-	case !isLoneProgram(command):
-		env.Set(carrier, command)
-		command = script + `=$` + carrier + `; unset ` + carrier + `; ` + run
+	case in.definitions != "":
+		program.Script = []byte(definitionsText + "=" + quote(in.definitions) + " " + commandText + "=" + quote(in.command))
+		steps = append(scriptSteps(name, `eval "%s"`), in.evalSteps(env)...)
+	case len(in.command) > maxInline:
+		program.Script = []byte(in.command)
+		steps = append(scriptSteps(name, commandText+"=%s"), in.evalSteps(env)...)
+	case len(in.hidden) == 0 && isLoneProgram(in.command):
+		steps = append(slices.Clone(in.setup), in.command)
+	default:
+		env.Set(commandCarrier, in.command)
+		steps = append([]string{commandText + "=$" + commandCarrier, "unset " + commandCarrier}, in.evalSteps(env)...)
 	}
-	program.Args = append(program.Args, "-c", command)
+	program.Args = append(program.Args, "-c", strings.Join(steps, "; "))
 	program.Env = []byte(strings.Join(*env, "\x00"))
-	return program, nil
+	return program
+}
+
+// scriptSteps read Program.Script from its descriptor into the %s of use, and close the descriptor.
+func scriptSteps(shell, use string) []string {
+	read := `$(</dev/fd/3)`
+	if shell == "sh" {
+		read = `$(command -p cat <&3)`
+	}
+	return []string{fmt.Sprintf(use, read), "exec 3<&-"}
+}
+
+// evalSteps run the setup, and then commandText. Each is evaluated by itself,
+// so that aliases and options apply, and lines count from the command's first.
+func (in invocation) evalSteps(env *Env) (steps []string) {
+	if len(in.setup) > 0 {
+		env.Set(setupCarrier, "unset "+setupCarrier+"; "+strings.Join(in.setup, "; "))
+		steps = append(steps, `eval "$`+setupCarrier+`"`)
+	}
+	run := `eval " $` + commandText + `"` // the space keeps eval from taking a leading dash for an option
+	if len(in.hidden) > 0 {               // only a function's variable can hide a special one
+		run = "() { local -h " + strings.Join(in.hidden, " ") + "; " + run + "; }"
+	}
+	return append(steps, run)
+}
+
+// Describe tells a model which shell runs the commands of a caller with this environment.
+func Describe(env Env) string {
+	path, err := find(&env)
+	switch {
+	case err != nil:
+		return ""
+	case filepath.Base(path) == "zsh":
+		return "The shell is zsh, set up to run bash syntax."
+	default:
+		return "The shell is " + filepath.Base(path) + "."
+	}
 }
 
 // find returns $SHELL if it is bash or zsh, else bash, else sh.
@@ -69,16 +149,25 @@ func find(env *Env) (string, error) {
 	if path := env.Get("SHELL"); slices.Contains([]string{"bash", "zsh"}, filepath.Base(path)) && isProgram(path) {
 		return path, nil
 	}
-	dirs := append(filepath.SplitList(env.Get("PATH")), "/bin", "/usr/bin")
 	for _, name := range []string{"bash", "sh"} {
-		for _, dir := range dirs {
-			if path := filepath.Join(dir, name); isProgram(path) {
-				return path, nil
-			}
+		if path := findNamed(name, env); path != "" {
+			return path, nil
 		}
 	}
 	return "", errors.New("cannot find bash or sh on PATH")
 }
+
+// findNamed returns the path of a shell, or "".
+func findNamed(name string, env *Env) string {
+	for _, dir := range append(filepath.SplitList(env.Get("PATH")), "/bin", "/usr/bin") {
+		if path := filepath.Join(dir, name); isProgram(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func isProgram(path string) bool {
 	info, err := os.Stat(path)

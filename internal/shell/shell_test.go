@@ -67,7 +67,7 @@ func TestEnv(t *testing.T) {
 		t.Errorf("A is %q", got)
 	}
 	env.Set("A", "b=c")
-	env.Unattended(true)
+	env.Unattended("", true)
 	for name, want := range map[string]string{"A": "b=c", "AB": "other", "COLUMNS": "", "TERM": "xterm-256color", "EDITOR": "vim", "PAGER": "cat"} {
 		if got := env.Get(name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)

@@ -1,35 +1,78 @@
 package shell
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/drover/drover/internal/keeper/protocol"
 )
 
-// Startup is what start-up files have set up. It never changes, and a nil one has nothing.
+// Startup is what start-up files have set up. It does not change once in use, and a nil one has nothing.
 type Startup struct {
 	// A profile's variables are defaults, since the client may have been started with others on
 	// purpose. Those of a script or a prompt's hook, such as direnv, are overrides.
 	defaults, overrides Env
 	unset               []string
-	path                []string
+	// agreed names the client's variables that the files left as they were, now or in an earlier run.
+	agreed map[string]bool
+
+	path []string
+	// offPath has the folders that a prompt's hook took off PATH, as direnv does outside their project.
+	offPath []string
 	// scriptsPathFor is the PATH that a script has made path of, if one has.
 	scriptsPathFor string
 
-	aliases    map[string]string // from a name to the line that defines it
-	functions  string
-	isFunction map[string]bool
+	// The rest is code for this shell alone: see definitions.go.
+	shell         string
+	aliases       map[string]string // from a name to its value
+	functions     map[string]string // from a name to its definition
+	functionNames []string          // in the shell's order
+	variables     []variable
+	options       []string
+	settings      string
+}
+
+// A variable is one that start-up files did not export.
+type variable struct {
+	name       string
+	entry      string // NAME=value
+	definition string
+}
+
+// Follow lets changed files change the variables that the client had from them. A client that was started
+// in a terminal has the profile's values of that time, and they would otherwise beat the new ones for good.
+func (s *Startup) Follow(earlier *Startup) {
+	if earlier == nil {
+		return
+	}
+	maps.Copy(s.agreed, earlier.agreed)
+	for _, entry := range s.defaults {
+		if name, _, _ := strings.Cut(entry, "="); s.agreed[name] {
+			s.overrides = append(s.overrides, entry)
+		}
+	}
 }
 
 // VariablesOnly returns it without what would change the meaning of a command's words.
 func (s *Startup) VariablesOnly() *Startup {
 	isFunction := func(entry string) bool { return strings.HasPrefix(entry, "BASH_FUNC_") }
 	return &Startup{
-		defaults: slices.DeleteFunc(slices.Clone(s.defaults), isFunction), overrides: slices.DeleteFunc(slices.Clone(s.overrides), isFunction),
-		unset: s.unset, path: s.path, scriptsPathFor: s.scriptsPathFor,
+		defaults:  slices.DeleteFunc(slices.Clone(s.defaults), isFunction),
+		overrides: slices.DeleteFunc(slices.Clone(s.overrides), isFunction),
+		unset:     s.unset, agreed: s.agreed,
+		path: s.path, offPath: s.offPath, scriptsPathFor: s.scriptsPathFor,
 	}
+}
+
+// Unexported returns the variables that a command may get besides its environment. Some may be secrets.
+func (s *Startup) Unexported() (env Env) {
+	if s == nil {
+		return nil
+	}
+	for _, v := range s.variables {
+		env = append(env, v.entry)
+	}
+	return env
 }
 
 // Export returns a copy of a caller's environment, with the variables added.
@@ -48,7 +91,7 @@ func (s *Startup) Export(caller Env) Env {
 		env.Set(name, value)
 	}
 	for _, name := range s.unset {
-		env = slices.DeleteFunc(env, defines(name))
+		env.Unset(name)
 	}
 	env.Set("PATH", strings.Join(s.pathFor(caller.Get("PATH")), ":"))
 	return env
@@ -61,7 +104,8 @@ func (s *Startup) pathFor(callers string) []string {
 		return s.path
 	}
 	var first []string
-	rest, system := filepath.SplitList(callers), slices.Index(s.path, "/usr/bin")
+	rest := slices.DeleteFunc(filepath.SplitList(callers), func(dir string) bool { return slices.Contains(s.offPath, dir) })
+	system := slices.Index(s.path, "/usr/bin")
 	for i, dir := range s.path {
 		switch {
 		case dir == "" || slices.Contains(first, dir) || slices.Contains(rest, dir):
@@ -72,32 +116,4 @@ func (s *Startup) pathFor(callers string) []string {
 		}
 	}
 	return append(first, rest...)
-}
-
-// Program is the function of that name, with the definitions that the command may use.
-func (s *Startup) Program(command string, env *Env) (protocol.Program, error) {
-	return program(s.definitionsFor(command), command, env)
-}
-
-// definitionsFor spares most commands the parsing of thousands of lines. Functions come all
-// or not at all, since they compute each other's names, and so does any text that is sourced.
-func (s *Startup) definitionsFor(command string) string {
-	if s == nil || s.functions == "" {
-		return ""
-	}
-	var aliases []string
-	needsFunctions := false
-	for texts := []string{command}; len(texts) > 0; texts = texts[1:] {
-		for word := range strings.FieldsFuncSeq(texts[0], func(c rune) bool { return strings.ContainsRune(" \t\n;&|()<>{}'\"`=\\", c) }) {
-			needsFunctions = needsFunctions || s.isFunction[word] || word == "source" || word == "." || word == "eval"
-			if line := s.aliases[word]; line != "" && !slices.Contains(aliases, line) {
-				aliases, texts = append(aliases, line), append(texts, line)
-			}
-		}
-	}
-	// Functions go first: the aliases that applied to them have been expanded already.
-	if needsFunctions {
-		return s.functions + strings.Join(aliases, "")
-	}
-	return strings.Join(aliases, "")
 }

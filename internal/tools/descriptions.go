@@ -26,11 +26,11 @@ const processDescription = `Act on a session that exec started. Its ending comes
 func describeExec(settings config.Settings) api.ToolInfo {
 	if isSynchronous(settings) {
 		return api.ToolInfo{
-			Description: synchronousDescription, AlwaysLoad: true,
+			Description: synchronousDescription, NamesShell: true, AlwaysLoad: true,
 			Without: []string{"yieldMs", "background", "until", "untilPort", "untilQuietMs"},
 		}
 	}
-	return api.ToolInfo{Description: execDescription, AlwaysLoad: true}
+	return api.ToolInfo{Description: execDescription, NamesShell: true, AlwaysLoad: true}
 }
 
 func describeProcess(config.Settings) api.ToolInfo {

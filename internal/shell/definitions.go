@@ -1,0 +1,169 @@
+package shell
+
+import (
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// reservedWords are those of bash and zsh that someone might make an alias of. A capture drops aliases of builtins.
+var reservedWords = strings.Fields("time do done if then else fi for in while until case select function")
+
+var (
+	// runsOtherText finds a command that runs text which cannot be seen here, and which may call any function.
+	runsOtherText = regexp.MustCompile(`(?m)(^|[;&|({]|\b(then|do|else))\s*\.\s|\b(source|eval)\s`)
+	// functionHeader finds the names of the functions that a command defines.
+	functionHeader = regexp.MustCompile(`([\w.:-]+)\s*\(\s*\)`)
+	variableUse    = regexp.MustCompile(`\$\{?[#!]?(\w+)`)
+)
+
+// usage is the part of a Startup's definitions that one command needs.
+// Finding it spares most commands the parsing of thousands of lines.
+type usage struct {
+	*Startup
+	// namedAliases and namedFunctions are those that the command names, itself or through an alias.
+	namedAliases, namedFunctions []string
+	// texts has the command, and the text of each of those.
+	texts         []string
+	runsOtherText bool
+}
+
+func wordsOf(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(c rune) bool { return strings.ContainsRune(" \t\n;&|()<>{}'\"`=\\", c) })
+}
+
+// usedBy finds what a command needs when it runs in the shell of that name.
+func (s *Startup) usedBy(command, shell string, env *Env) usage {
+	if s == nil || s.shell != shell {
+		return usage{}
+	}
+	u := usage{Startup: s, texts: []string{command}}
+	// An alias would garble the definition of a function that has its name.
+	seen := map[string]bool{}
+	if len(s.aliases) > 0 && strings.Contains(command, "(") {
+		for _, match := range functionHeader.FindAllStringSubmatch(command, -1) {
+			seen[match[1]] = true
+		}
+	}
+	for unread := []string{command}; len(unread) > 0; unread = unread[1:] {
+		u.runsOtherText = u.runsOtherText || runsOtherText.MatchString(unread[0])
+		for word := range wordsOf(unread[0]) {
+			value, isAlias := s.aliases[word]
+			definition, isFunction := s.functions[word]
+			if !isAlias && !isFunction || seen[word] {
+				continue
+			}
+			seen[word] = true
+			if isAlias && !replacesProgram(word, env) {
+				u.namedAliases = append(u.namedAliases, word)
+				u.texts = append(u.texts, value)
+				unread = append(unread, value)
+			}
+			if isFunction {
+				u.namedFunctions = append(u.namedFunctions, word)
+				u.texts = append(u.texts, definition)
+			}
+			if strings.Contains(definition, "eval ") { // its other aliases were expanded when it was defined
+				unread = append(unread, definition)
+			}
+		}
+	}
+	return u
+}
+
+// replacesProgram checks again what the capture has, since the command's PATH may have more on it.
+func replacesProgram(alias string, env *Env) bool {
+	_, err := env.LookPath(alias)
+	return err == nil || slices.Contains(reservedWords, alias)
+}
+
+// hasCommands reports whether the command names any alias or function.
+func (u usage) hasCommands() bool { return len(u.namedAliases)+len(u.namedFunctions) > 0 }
+
+// definitions returns the code that defines it all, or "" if there is nothing.
+func (u usage) definitions(env *Env) string {
+	if u.Startup == nil {
+		return ""
+	}
+	var code strings.Builder
+	if !u.hasCommands() && !u.runsOtherText {
+		u.writeNamedVariables(&code, env)
+		return code.String()
+	}
+	code.WriteString(u.settings)
+	for _, v := range u.variables {
+		if env.index(v.name) < 0 {
+			code.WriteString(v.definition)
+		}
+	}
+	// Functions come all or not at all, since they compute each other's names.
+	// They go before the aliases, which have been expanded in them already.
+	if len(u.namedFunctions) > 0 || u.runsOtherText {
+		for _, name := range u.functionNames {
+			u.writeFunction(&code, name, u.functions[name], slices.Contains(u.namedFunctions, name))
+		}
+	}
+	for _, name := range u.namedAliases {
+		u.writeAlias(&code, name)
+	}
+	return code.String()
+}
+
+func (u usage) writeNamedVariables(code *strings.Builder, env *Env) {
+	named := map[string]bool{}
+	for _, match := range variableUse.FindAllStringSubmatch(u.texts[0], -1) {
+		named[match[1]] = true
+	}
+	for _, v := range u.variables {
+		// A command that looks at PS1 asks whether it is interactive.
+		if named[v.name] && v.name != "PS1" && env.index(v.name) < 0 {
+			code.WriteString(v.definition)
+		}
+	}
+}
+
+// writeFunction defines a function. The user's options, such as nullglob, must hold in it and not in the command.
+// zsh sees to that itself (see loader). In bash, a function that the command calls gets a wrapper that sets them.
+func (u usage) writeFunction(code *strings.Builder, name, definition string, isCalled bool) {
+	if u.shell != "bash" || len(u.options) == 0 || !isCalled || !strings.HasPrefix(definition, name+" ()") {
+		code.WriteString(definition)
+		return
+	}
+	var enter strings.Builder
+	for _, option := range u.options {
+		fmt.Fprintf(&enter, "shopt -q %[1]s || { shopt -s %[1]s; __undo+='shopt -u %[1]s;'; }\n", option)
+	}
+	code.WriteString("__user_" + definition)
+	fmt.Fprintf(code, `function %[1]s { local __undo=; %[2]s __user_%[1]s "$@"; eval "$__undo return $?"; }`+"\n",
+		name, enter.String())
+}
+
+// writeAlias defines an alias. Its text would become part of the command, and be read under the command's options.
+// So one whose meaning may depend on the user's options becomes a function.
+func (u usage) writeAlias(code *strings.Builder, name string) {
+	value := u.aliases[name]
+	optionsDiffer := u.shell == "zsh" || len(u.options) > 0
+	namesItself := slices.Contains(slices.Collect(wordsOf(value)), name) || u.functions[name] != ""
+	if !optionsDiffer || namesItself || !strings.ContainsAny(value, `$*?[^(\`) {
+		code.WriteString("builtin alias -- " + quote(name+"="+value) + "\n")
+		return
+	}
+	definition := fmt.Sprintf(`%s () { if (($#)); then eval %s '"$@"'; else eval %[2]s; fi; }`+"\n", name, quote(value))
+	u.writeFunction(code, name, definition, true)
+}
+
+// loader returns the line that evaluates definitionsText. Under zsh, functions get these options besides the user's.
+func (s *Startup) loader(zshOptions []string) string {
+	if s.shell != "zsh" {
+		return `shopt -s expand_aliases; eval "$` + definitionsText + `"`
+	}
+	// zsh starts with two aliases, which a function may be named after.
+	// A function that is defined under `emulate -c` has those options whenever it runs.
+	line := "unalias -a; emulate -R zsh"
+	for _, option := range slices.Concat(s.options, zshOptions) {
+		line += " -o " + quote(option)
+	}
+	return line + ` -c "$` + definitionsText + `"`
+}

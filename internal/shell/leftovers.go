@@ -1,0 +1,74 @@
+package shell
+
+import (
+	"errors"
+	"net"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// probeTimeout bounds the wait for a socket whose server is there but busy.
+const probeTimeout = time.Second
+
+var (
+	pidName = regexp.MustCompile(`(?i)(^|_)PID$`)
+	// abstractSocket finds the name in an older D-Bus address, which has no file.
+	abstractSocket = regexp.MustCompile(`^unix:abstract=([^,;]+)`)
+)
+
+// leftovers knows what start-up files left running, such as an ssh-agent. All of that has been stopped since.
+type leftovers struct {
+	// sockets has the path of each socket that was there when the files ended, by the variable that names it.
+	sockets   map[string]string
+	processes map[string]bool
+	confined  bool
+}
+
+func newLeftovers(r report, confined bool) leftovers {
+	l := leftovers{sockets: map[string]string{}, processes: map[string]bool{}, confined: confined}
+	for _, record := range r.records {
+		switch {
+		case record.kind == "socket":
+			l.sockets[record.name] = record.text
+		case record.kind == "process" && !confined: // a sandbox's ids are so small that any count could equal one
+			l.processes[record.name] = true
+		}
+	}
+	return l
+}
+
+// namedBy reports whether a variable that the files set holds the id or the socket of a process that is gone.
+func (l leftovers) namedBy(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	if path := l.sockets[name]; path != "" {
+		return l.isAbandoned(path)
+	}
+	if match := abstractSocket.FindStringSubmatch(value); match != nil {
+		return l.isAbandoned("@" + match[1])
+	}
+	pid, err := strconv.Atoi(value)
+	if err != nil || pid <= 0 {
+		return false
+	}
+	if pidName.MatchString(name) { // no id means the same in another sandbox
+		return l.confined || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
+	}
+	return l.processes[value]
+}
+
+// isAbandoned reports whether nothing listens on a socket.
+func (l leftovers) isAbandoned(path string) bool {
+	if l.confined { // the daemon connects to nothing on a confined command's word
+		_, err := os.Stat(path)
+		return err != nil
+	}
+	conn, err := net.DialTimeout("unix", path, probeTimeout)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED)
+}

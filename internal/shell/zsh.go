@@ -1,0 +1,73 @@
+package shell
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Models write for bash. This file has what makes their commands mean the same under zsh.
+
+const (
+	// lenientOptions turn zsh's errors and surprises into what bash does. Code written for zsh does not mind them.
+	lenientOptions = "no_nomatch no_bad_pattern no_equals no_multios sh_nullcmd bsd_echo typeset_silent"
+	// expansionOptions split words, count arrays from 0, and leave the colon in $image:latest alone.
+	expansionOptions = "sh_word_split ksh_arrays bash_rematch"
+	// patternOptions make a pattern of a variable's value. Glob qualifiers can run code, so they must then be off.
+	patternOptions = "glob_subst sh_file_expansion no_bare_glob_qual"
+)
+
+var (
+	// zshCode finds a command that is written for zsh, or that loads code that is.
+	zshCode = regexp.MustCompile(`(?m)(^|[;&|({])\s*((source|\.|eval)\s[^;&|\n]*(zsh|\.zprofile|\.zlogin)|` +
+		`(setopt|autoload|zmodload|emulate)\s)|\$\{\(`)
+	globQualifier = regexp.MustCompile(`\*[\w.]*\([^|()\s]+\)(\s|;|$)`)
+
+	// bashOnly finds what no option of zsh's provides.
+	bashOnly = regexp.MustCompile(`\$\{!\w|\$\{\w+(\[[^]]*\])?([,^]|@[A-Za-z]\})|` +
+		`\b(mapfile|readarray|shopt|compgen|PIPESTATUS|BASH_SOURCE|BASHPID|FUNCNAME)\b|` +
+		`\b(read(\s+-\w+)*\s+-[rse]*[panN]|type\s+-[tP]|export\s+-[fn]|(declare|local|wait)\s+-n)\b`)
+
+	// assignment and declaration find the names that a command uses for variables of its own.
+	assignment  = regexp.MustCompile(`(?:^|[\s;&|(])(\w+\+?=\(?)`)
+	declaration = regexp.MustCompile(`\b(?:for|select|read|local|declare|typeset)\s([^;&|\n]*)`)
+)
+
+// specialNames are ordinary variables in bash. In zsh they are read-only, or change the shell, as path does PATH.
+var specialNames = strings.Fields(`path cdpath fpath manpath status pipestatus argv options commands functions aliases
+	builtins modules parameters history signals prompt watch dirstack widgets keymaps USERNAME GID EGID ARGC`)
+
+// bashLikeOptions returns the options that zsh runs a command with.
+func bashLikeOptions(command string) string {
+	switch {
+	case zshCode.MatchString(command):
+		return lenientOptions
+	case globQualifier.MatchString(command):
+		return lenientOptions + " " + expansionOptions
+	}
+	return lenientOptions + " " + expansionOptions + " " + patternOptions
+}
+
+// needsBash reports whether a command has syntax that bash alone can run.
+func needsBash(command string) bool {
+	return bashOnly.MatchString(command) && !zshCode.MatchString(command)
+}
+
+// specialsTakenBy returns the special names that a command uses as ordinary variables.
+func specialsTakenBy(command string) []string {
+	var names, keep []string
+	for _, match := range assignment.FindAllStringSubmatch(command, -1) {
+		name := strings.TrimRight(match[1], "+=(")
+		if strings.HasSuffix(name, "path") && strings.HasSuffix(match[1], "(") {
+			keep = append(keep, name) // path=(~/bin $path) is meant for zsh
+		}
+		names = append(names, name)
+	}
+	for _, match := range declaration.FindAllStringSubmatch(command, -1) {
+		declared, _, _ := strings.Cut(match[1], " in ")
+		names = append(names, strings.Fields(declared)...)
+	}
+	return slices.DeleteFunc(slices.Clone(specialNames), func(name string) bool {
+		return !slices.Contains(names, name) || slices.Contains(keep, name)
+	})
+}
