@@ -37,6 +37,8 @@ type box struct {
 	// prelude is shell text, such as a ulimit, that runs before each drover that the box starts.
 	prelude string
 	user    *syscall.Credential // nil for the test's own
+	// relayHome, if set, has a socket that leads to the daemon. See enter.
+	relayHome string
 }
 
 // newBox makes the test parallel, and fails it if anything is left running or the daemon reports a race or a panic.

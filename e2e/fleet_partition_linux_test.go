@@ -144,11 +144,8 @@ func (c *cluster) leader(except ...int) (leader int) {
 // node runs every drover of a new box on a host.
 func (c *cluster) node(h host, name, members string) *node {
 	b := anotherBox(c.t)
-	wrapper := filepath.Join(b.root, "drover")
-	script := fmt.Sprintf("#!/bin/sh\nexec %s %s \"$@\"\n", spaced(h.prefix()...), b.binary)
-	must(c.t, exec.Command("sh", "-c", `printf %s "$1" >"$0" && chmod 700 "$0"`, wrapper, script).Run()) // see withLedger
 	must(c.t, os.WriteFile(filepath.Join(b.home, "token"), []byte("made-up\n"), 0o600))
-	b.binary = wrapper
+	b.enter(h.prefix()...)
 	n := &node{b.withLedger(), name, fmt.Sprintf(`url: [%s], tokenFile: "token", name: %q, workspace: %q, %s`, c.urls(4222), name, b.work, members)}
 	n.reconfigure("")
 	c.t.Cleanup(func() {

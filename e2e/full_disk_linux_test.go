@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -12,22 +11,21 @@ import (
 	"github.com/drover/drover/internal/testenv"
 )
 
-// ledgerOnSmallDisk starts the daemon inside the disk's namespace. Through
-// /proc, as the clients reach the home, SQLite would resolve its way out of it.
+// ledgerOnSmallDisk runs drover inside the disk's namespace. From outside, where the
+// home is reached through /proc, SQLite would resolve its way out of it.
 func ledgerOnSmallDisk(t *testing.T) (b *ledgerBox, disk string) {
 	t.Helper()
 	nsenter := testenv.Need(t, "nsenter")
 	disk = smallDisk(t)
 	plain := newBox(t)
 	plain.home = disk + "/state"
-	pid, inside, _ := strings.Cut(strings.TrimPrefix(plain.home, "/proc/"), "/root")
-	args := []string{"--target", pid, "--mount"}
+	pid, _, _ := strings.Cut(strings.TrimPrefix(plain.home, "/proc/"), "/root")
+	args := []string{nsenter, "--target", pid, "--mount"}
 	if os.Getuid() != 0 {
 		args = append(args, "--user", "--preserve-credentials")
 	}
-	start := exec.Command(nsenter, append(args, binary, "serve", "--detach", "--home", inside)...)
-	start.Env = plain.env
-	equal(t, "starting the daemon", plain.run(start), ran{})
+	plain.enter(args...)
+	plain.daemon()
 	return plain.withLedger(), disk
 }
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"net"
@@ -18,6 +19,8 @@ import (
 type plainHTTP struct {
 	t      *testing.T
 	client http.Client
+	// env is sent by default, or commands would get this process's HOME.
+	env []string
 }
 
 func (b *box) plainHTTP() *plainHTTP {
@@ -27,7 +30,7 @@ func (b *box) plainHTTP() *plainHTTP {
 	must(b.t, json.Unmarshal([]byte(b.cli("status", "--json").stdout), &status))
 	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", status.Socket) }}
 	b.t.Cleanup(transport.CloseIdleConnections)
-	return &plainHTTP{b.t, http.Client{Transport: transport, Timeout: patience}}
+	return &plainHTTP{b.t, http.Client{Transport: transport, Timeout: patience}, b.env}
 }
 
 // do takes a request such as "POST /v1/exec", and headers such as "Name: value".
@@ -36,6 +39,7 @@ func (h *plainHTTP) do(route, body string, headers ...string) (status int, answe
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(h.t.Context(), method, "http://localhost"+path, strings.NewReader(body))
 	must(h.t, err)
+	request.Header.Set("Drover-Env", base64.StdEncoding.EncodeToString([]byte(strings.Join(h.env, "\x00"))))
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
@@ -57,9 +61,8 @@ func (h *plainHTTP) tool(name, body string, headers ...string) result {
 	return answer.Details
 }
 
-func TestAPlainHTTPCallerGetsTheDaemonsBaseEnvironment(t *testing.T) {
+func TestAPlainHTTPCallerDescribesItselfInHeaders(t *testing.T) {
 	b := newBox(t)
-	b.env = append(b.env, "TOKEN=secret")
 	h := b.plainHTTP()
 	const body = `{"command": "echo $LANG ${TOKEN-none} $PWD; umask"}`
 	equal(t, "the defaults", h.tool("exec", body).Aggregated, "C.UTF-8 none "+b.root+"/home\n0022\n")

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -43,7 +44,7 @@ func (b *box) withLedger() *ledgerBox {
 	// Written by another process: a fork of this one could hold it open, and so unfit to run.
 	launcher := filepath.Join(b.root, "launcher")
 	must(b.t, exec.Command("sh", "-c", `printf '#!/bin/sh\nexec %s "$@"\n' "$1" >"$0" && chmod 700 "$0"`, launcher, strings.Join(words, " ")).Run())
-	op, err := drover.Dial(drover.Options{Home: b.home, Binary: launcher})
+	op, err := drover.Dial(drover.Options{Home: cmp.Or(b.relayHome, b.home), Binary: launcher})
 	must(b.t, err)
 	b.t.Cleanup(func() { op.Close() })
 	return &ledgerBox{b, op}

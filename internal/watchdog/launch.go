@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -75,7 +76,8 @@ func startWatchdog(dir home.Dir, lock *os.File) (reports *os.File, err error) {
 
 // environment leaves the starter's credentials behind, and keeps what tunes the daemon itself.
 func environment() []string {
-	env := shell.Base()
+	// The starter's temporary folder may not last as long as the daemon.
+	env := slices.DeleteFunc(shell.Base(), func(entry string) bool { return strings.HasPrefix(entry, "TMPDIR=") })
 	for _, entry := range os.Environ() {
 		for _, prefix := range []string{"DROVER_", "TZ=", "GODEBUG=", "GORACE=", "GOTRACEBACK="} {
 			if strings.HasPrefix(entry, prefix) {

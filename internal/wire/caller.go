@@ -41,6 +41,10 @@ const (
 	NoticesHeader = "Drover-Notices"
 	// AsksHeader says that the client puts an approval to a person itself, so exec does not wait for one.
 	AsksHeader = "Drover-Asks"
+	// OpenFilesHeader is the soft ulimit -n of the client's children, if that is not the client's own.
+	OpenFilesHeader = "Drover-Open-Files"
+	// ReplacesHeader says that the client would replace a daemon that is more restricted than it is.
+	ReplacesHeader = "Drover-Replaces"
 	// VersionHeader is the sender's version, in a request and in a response.
 	VersionHeader = "Drover-Version"
 )
@@ -67,8 +71,10 @@ type Caller struct {
 	Version      string
 	Dir          string
 	// Env is nil if the caller sends none.
-	Env   []string
-	Umask *int
+	Env       []string
+	Umask     *int
+	OpenFiles uint64
+	Replaces  bool
 }
 
 func (c *Caller) texts() map[string]*string {
@@ -93,6 +99,12 @@ func (c Caller) Header() http.Header {
 	}
 	if c.Umask != nil {
 		header.Set(UmaskHeader, fmt.Sprintf("%03o", *c.Umask))
+	}
+	if c.OpenFiles != 0 {
+		header.Set(OpenFilesHeader, strconv.FormatUint(c.OpenFiles, 10))
+	}
+	if c.Replaces {
+		header.Set(ReplacesHeader, "1")
 	}
 	return header
 }
@@ -127,6 +139,13 @@ func ReadCaller(header http.Header) (c Caller, err error) {
 		}
 		c.Umask = new(int(umask))
 	}
+	if text := header.Get(OpenFilesHeader); text != "" {
+		c.OpenFiles, err = strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			return c, Refuse(Invalid, "the header %s must be a number, not %.40q", OpenFilesHeader, text)
+		}
+	}
+	c.Replaces = header.Get(ReplacesHeader) != ""
 	return c, nil
 }
 

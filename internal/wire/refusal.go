@@ -65,6 +65,8 @@ type Refusal struct { //nolint:errname // it is also the JSON that clients see
 	Code    Code   `json:"code"`
 	// Written is how much of an input arrived.
 	Written *int `json:"written,omitempty"`
+	// GivesWay says that the daemon would let this caller replace it, with `drover serve --supersede`.
+	GivesWay bool `json:"givesWay,omitempty"`
 }
 
 // Refuse returns a refusal with a formatted message.
