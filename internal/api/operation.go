@@ -113,6 +113,9 @@ func (o Operation) StartingWork() Operation {
 	return o
 }
 
+// StartsWork reports whether the operation was declared with StartingWork.
+func (o Operation) StartsWork() bool { return o.startsWork }
+
 // IsTool reports whether the operation is offered to models.
 func (o Operation) IsTool() bool { return o.describe != nil }
 

@@ -27,6 +27,9 @@ type Gate interface {
 	Admit() (done func(), err error)
 }
 
+// Screen sees a request before its caller is worked out. It may fill in what is missing, warn, or refuse.
+type Screen func(Operation, *Request) (warning string, err error)
+
 // Table holds the operations. It is filled before the first call.
 type Table struct {
 	config     *config.File
@@ -35,6 +38,7 @@ type Table struct {
 	operations []Operation
 	riders     []Rider
 	lineage    Lineage
+	screen     Screen
 	calls      metrics.Tally
 }
 
@@ -53,6 +57,9 @@ func (t *Table) AddRider(rider Rider) { t.riders = append(t.riders, rider) }
 
 // SetLineage lets a sub-agent see the work of those that descend from it, and gives Delegating its effect.
 func (t *Table) SetLineage(lineage Lineage) { t.lineage = lineage }
+
+// SetScreen has every request pass the screen.
+func (t *Table) SetScreen(screen Screen) { t.screen = screen }
 
 // Operations returns every row.
 func (t *Table) Operations() []Operation { return t.operations }
@@ -105,6 +112,13 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 			"unknown operation %.80q; this daemon has: %s", request.Operation, strings.Join(names, ", "))
 	}
 	operation = t.operations[i]
+	var warning string
+	if t.screen != nil {
+		warning, err = t.screen(operation, &request)
+		if err != nil {
+			return operation, nil, nil, err
+		}
+	}
 	if object, err = args.Parse(request.Body); err != nil {
 		return operation, nil, nil, wire.Refuse(wire.Invalid, "%s: %v", operation.Name, err)
 	}
@@ -121,6 +135,9 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 	if operation.OperatorOnly && !call.Operator {
 		return operation, nil, nil, wire.Refuse(wire.Denied,
 			"%s is for the operator: a caller that names no session or agent, and is not a command that drover runs", operation.Name)
+	}
+	if warning != "" {
+		call.Warnings = append(call.Warnings, warning)
 	}
 	call.lineage = t.lineage
 	call.Configure(t.config)
