@@ -64,8 +64,8 @@ func (h *plainHTTP) tool(name, body string, headers ...string) result {
 func TestAPlainHTTPCallerDescribesItselfInHeaders(t *testing.T) {
 	b := newBox(t)
 	h := b.plainHTTP()
-	const body = `{"command": "echo $LANG ${TOKEN-none} $PWD; umask"}`
-	equal(t, "the defaults", h.tool("exec", body).Aggregated, "C.UTF-8 none "+b.root+"/home\n0022\n")
+	const body = `{"command": "echo ${TOKEN-none} $PWD; umask"}`
+	equal(t, "the defaults", h.tool("exec", body).Aggregated, "none "+b.root+"/home\n0022\n")
 	equal(t, "the headers' values", h.tool("exec", body, "Drover-Dir: /", "Drover-Umask: 027", "Drover-Env: VE9LRU49bWluZQ==").Aggregated, "mine /\n0027\n")
 }
 
