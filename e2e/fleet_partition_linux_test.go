@@ -76,6 +76,9 @@ func (n *network) host() host {
 	h := host{newNamespace(n.t), fmt.Sprint("port", n.hosts), fmt.Sprint("192.0.2.", n.hosts)}
 	n.ip(fmt.Sprintf("link add %s up master near type veth peer name eth0 netns %s", h.port, h.pid))
 	h.ip("link set lo up", "address add "+h.address+"/24 dev eth0", "link set eth0 up")
+	// A connection that is cut gives up after about 6 s, and is dialled again. NATS would keep one between servers,
+	// and TCP's doubling pauses would then keep a partition alive, after its healing, for as long as it had lasted.
+	must(n.t, h.command("sh", "-c", "echo 4 >/proc/sys/net/ipv4/tcp_retries2").Run())
 	return h
 }
 

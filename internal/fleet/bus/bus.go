@@ -132,7 +132,8 @@ type Conn struct {
 	mu      sync.Mutex
 	links   map[linkKey]*Link
 	streams map[string]jetstream.Stream
-	denial  error // the last thing that the server would not permit
+	stalls  map[consumerKey]time.Time // since when each consumer has been unavailable
+	denial  error                     // the last thing that the server would not permit
 }
 
 // Context ends with the connection.

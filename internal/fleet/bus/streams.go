@@ -192,25 +192,14 @@ func (c *Conn) Dequeue(ctx context.Context, selector, id string) error {
 	})
 }
 
-// consumer returns a durable consumer, which it makes if there is none.
-func (c *Conn) consumer(ctx context.Context, stream, name, filter string, idleLife time.Duration) (consumer jetstream.Consumer, err error) {
-	err = c.using(ctx, stream, func(ctx context.Context, stream jetstream.Stream) (err error) {
-		if consumer, err = stream.Consumer(ctx, name); errors.Is(err, jetstream.ErrConsumerNotFound) {
-			consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-				Durable: name, FilterSubject: filter, AckWait: ackWait, MaxWaiting: maxPullers, MaxAckPending: -1, InactiveThreshold: idleLife,
-			})
-		}
-		return err
-	})
-	return consumer, err
-}
-
 // Queue is the tickets of one selector.
 type Queue struct{ consumer jetstream.Consumer }
 
 // Queue returns a selector's queue.
 func (c *Conn) Queue(ctx context.Context, selector string) (Queue, error) {
-	consumer, err := c.consumer(ctx, queueStream, queueOf(selector), "drover.queue.*."+queueOf(selector)+".*", time.Hour)
+	consumer, err := c.consumer(ctx, queueStream, jetstream.ConsumerConfig{
+		Durable: queueOf(selector), FilterSubject: "drover.queue.*." + queueOf(selector) + ".*", InactiveThreshold: time.Hour,
+	})
 	return Queue{consumer}, err
 }
 
@@ -263,7 +252,9 @@ func (c *Conn) PublishEnding(ctx context.Context, requester string, ending []byt
 func (c *Conn) TakeEndings(ctx context.Context, take func(worker string, ending []byte) error) error {
 	const batchSize = 64
 	prefix := "drover.end." + c.bus.Name + "."
-	consumer, err := c.consumer(ctx, endingsStream, c.bus.Name, prefix+"*", Retention)
+	consumer, err := c.consumer(ctx, endingsStream, jetstream.ConsumerConfig{
+		Durable: c.bus.Name, FilterSubject: prefix + "*", InactiveThreshold: Retention,
+	})
 	pull := func() error {
 		ctx, cancel := context.WithTimeout(ctx, pullTime)
 		defer cancel()
