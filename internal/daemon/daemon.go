@@ -117,7 +117,7 @@ func (d *daemon) listen() (*net.UnixListener, error) {
 	return listener, nil
 }
 
-// watchHome ends a daemon that nobody can reach any more.
+// watchHome ends a daemon that nobody can reach any more, and notices a vanished database while nothing uses it.
 func (d *daemon) watchHome(ctx context.Context) {
 	for {
 		select {
@@ -127,7 +127,9 @@ func (d *daemon) watchHome(ctx context.Context) {
 		}
 		if _, err := os.Lstat(d.home.Socket()); errors.Is(err, fs.ErrNotExist) || !d.ownsHome() {
 			d.stop(errors.New("its home, lock or socket was removed"))
+			return
 		}
+		d.store.Verify()
 	}
 }
 

@@ -25,6 +25,7 @@ func (d *daemon) operations() []api.Operation {
 }
 
 func (d *daemon) status(ctx context.Context, _ *api.Call, _ wire.None) (drover.Daemon, error) {
+	d.store.Verify()
 	d.ledger.CatchUp(ctx, "")
 	status := drover.Daemon{
 		PID: os.Getpid(), Version: version.String(), Home: string(d.home), Socket: d.address,
@@ -34,6 +35,9 @@ func (d *daemon) status(ctx context.Context, _ *api.Call, _ wire.None) (drover.D
 	status.Warnings = append(status.Warnings, d.fleet.Warnings()...)
 	if behind := d.ledgerBehind(); behind != "" {
 		status.Warnings = append(status.Warnings, behind)
+	}
+	if loss := d.store.Loss(); loss != "" {
+		status.Warnings = append(status.Warnings, loss)
 	}
 	entries, _ := os.ReadDir(string(d.home)) // what cannot be listed is in the daemon's log
 	for _, entry := range entries {
@@ -63,7 +67,8 @@ type warned struct {
 func (d *daemon) warnOfLedger(ctx context.Context, call *api.Call, answer *api.Answer) {
 	const maxSessions = 4096
 	d.ledger.CatchUp(ctx, string(call.Session)) // a daemon that has just started may be about to find the trouble
-	warnings := slices.DeleteFunc([]string{d.store.Damage(), d.ledgerBehind()}, func(text string) bool { return text == "" })
+	troubles := []string{d.store.Damage(), d.store.Loss(), d.ledgerBehind()}
+	warnings := slices.DeleteFunc(troubles, func(text string) bool { return text == "" })
 	w := &d.warned
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -52,6 +52,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	if d.store, err = store.Open(d.home.Database(), d.log); err != nil {
 		return nil, err
 	}
+	d.store.OpenOnlyIf(d.ownsHome)
 	changes := events.New(d.store)
 	d.ledger = ledger.New(d.store, changes)
 	d.inbox = inbox.New(d.store, d.ledger, changes, d.log)

@@ -17,6 +17,7 @@ import (
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/fleet/bus"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
@@ -28,7 +29,7 @@ import (
 
 const (
 	// idLength is more than that of a local command's id.
-	idLength = 12
+	idLength = jobdir.RemoteIDLength
 	// At most maxLive errands have not ended, and those that have not started hold at most maxOrderBytes.
 	maxLive, maxOrderBytes = 10_000, 256 << 20
 	// claimWindow is how long the caller of a foreground command has to come back after a restart.
@@ -217,7 +218,7 @@ func newID() string {
 
 // isID reports whether a text is an errand's id, which never looks like a number and can name a folder.
 func isID(text string) bool {
-	return len(text) == idLength && text[0] >= 'a' && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz234567") == ""
+	return len(text) == idLength && jobdir.IsID(text)
 }
 
 // add makes a new errand, unless its call has one already. The caller drives it if it isNew.

@@ -38,7 +38,7 @@ func Find(explicit string) (Dir, error) {
 	return Dir(path), err
 }
 
-// Create makes the home if it is missing, and makes it private.
+// Create makes the home if it is missing, and makes it private. A folder that it refuses is left as it was.
 func (d Dir) Create() error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return fmt.Errorf("cannot create drover's home: %w", err)
@@ -52,6 +52,9 @@ func (d Dir) Create() error {
 	}
 	if info.Mode()&fs.ModeSticky != 0 {
 		return fmt.Errorf("cannot use %s as drover's home: it is a shared folder; name one inside it", d)
+	}
+	if err := d.checkUnused(); err != nil {
+		return err
 	}
 	if info.Mode().Perm() != 0o700 {
 		return os.Chmod(string(d), 0o700)
@@ -88,6 +91,15 @@ func (d Dir) OpenLog() (*os.File, error) {
 	return os.OpenFile(d.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
+// ServiceLink leads to the file of the home's service, if one is installed.
+func (d Dir) ServiceLink() string { return d.join("service") }
+
+// HasServiceLink reports whether ServiceLink is a link. Anything else of that name is not drover's.
+func (d Dir) HasServiceLink() bool {
+	_, err := os.Readlink(d.ServiceLink())
+	return err == nil
+}
+
 // Jobs holds a folder for each command.
 func (d Dir) Jobs() string { return d.join("jobs") }
 
@@ -118,7 +130,8 @@ func (d Dir) KeeperSpare(keeper proctree.ID) string {
 // KeeperOf returns the keeper that an entry of the Keepers folder belongs to.
 func KeeperOf(name string) (keeper proctree.ID, ok bool) {
 	_, err := fmt.Sscanf(name, keeperName, &keeper.PID, &keeper.Start)
-	return keeper, err == nil
+	stem := fmt.Sprintf(keeperName, keeper.PID, keeper.Start)
+	return keeper, err == nil && (name == stem+".sock" || name == stem+".spare")
 }
 
 func (d Dir) join(names ...string) string {

@@ -41,6 +41,9 @@ func (m *Manager) adopt() error {
 	}
 	var recoveries sync.WaitGroup
 	for _, entry := range folders {
+		if !entry.IsDir() { // drover makes only folders here, and follows no link
+			continue
+		}
 		if err := m.load(entry.Name(), &recoveries); err != nil {
 			m.log.Warn("cannot load a command; its folder is left as it is", "id", entry.Name(), "error", err)
 		}
@@ -85,9 +88,13 @@ func (m *Manager) load(id string, recoveries *sync.WaitGroup) error {
 	}
 	dir := m.home.Job(id)
 	record, err := jobdir.ReadRecord(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return os.RemoveAll(dir)
-	} else if err != nil {
+	isMissing := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case isMissing && jobdir.IsLeftover(dir):
+		return jobdir.Discard(dir)
+	case isMissing, err == nil && record.Version == 0:
+		return errors.New("drover did not make it, or it has files that drover did not make")
+	case err != nil:
 		return err
 	}
 	state, err := jobdir.ReadState(dir)

@@ -251,9 +251,8 @@ func (m *Manager) unregister(j *Job) {
 
 // newID returns an id that is short for a model to repeat and never looks like a number.
 func newID() string {
-	const length = 10
 	for {
-		if id := strings.ToLower(rand.Text()[:length]); id[0] >= 'a' {
+		if id := strings.ToLower(rand.Text()[:jobdir.LocalIDLength]); jobdir.IsID(id) {
 			return id
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -126,7 +127,7 @@ func (r *retiredCalls) write(page []byte, offset int64) error {
 
 func (r *retiredCalls) open(flags int) (err error) {
 	if r.file == nil {
-		r.file, err = os.OpenFile(r.path, os.O_RDWR|flags, 0o600)
+		r.file, err = os.OpenFile(r.path, os.O_RDWR|syscall.O_NOFOLLOW|flags, 0o600)
 	}
 	return err
 }

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
-
-	"github.com/drover/drover/internal/crashpoint"
 )
 
 // The files of a job folder, beside the segments of its log.
@@ -42,7 +40,7 @@ type File struct {
 func OpenFile(dir, name string) (*File, error) {
 	// os.OpenFile would spend five more system calls on offering the file to the runtime's poller.
 	path := filepath.Join(dir, name)
-	fd, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_CLOEXEC, 0o600)
+	fd, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_CREAT|syscall.O_NOFOLLOW|syscall.O_CLOEXEC, 0o600)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
@@ -112,16 +110,6 @@ func isBlank(dir string) bool {
 		info, err := entry.Info()
 		return err != nil || info.Size() > 0
 	})
-}
-
-// Remove deletes a folder. The record goes first: without its state and marks,
-// it would bring the command back as lost.
-func Remove(dir string) error {
-	if err := os.Remove(filepath.Join(dir, RecordFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	crashpoint.Reach(crashpoint.RecordRemoved)
-	return os.RemoveAll(dir)
 }
 
 // ReadState reads a folder's state. One that is missing, damaged or left from

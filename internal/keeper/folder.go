@@ -78,7 +78,7 @@ func syncDir(path string) error {
 func (f *folder) recycle() {
 	if f.state == nil || syscall.Rename(f.path, f.spare) != nil {
 		f.leave()
-		_ = os.RemoveAll(f.path) // the next daemon sweeps up what is left
+		_ = jobdir.Discard(f.path) // the next daemon sweeps up what is left
 		return
 	}
 	if f.record.Store(struct{}{}) != nil { // the last command's text must not outlast it
@@ -97,5 +97,5 @@ func (f *folder) leave() {
 
 func (f *folder) removeSpare() {
 	f.leave()
-	_ = os.RemoveAll(f.spare) // the next daemon sweeps up what is left
+	_ = jobdir.Discard(f.spare) // the next daemon sweeps up what is left
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"strconv"
+	"syscall"
 
 	"github.com/drover/drover/internal/home"
 )
@@ -54,6 +55,9 @@ func (r *rotating) rotateIfFull() {
 	if info, err := r.file.Stat(); err != nil || info.Size() < r.limit {
 		return
 	}
+	if _, err := os.Readlink(r.file.Name()); err == nil { // the file that a user has linked to is theirs to cut
+		return
+	}
 	older := func(n int) string { return r.file.Name() + "." + strconv.Itoa(n) }
 	for n := kept; n > 1; n-- {
 		_ = os.Rename(older(n-1), older(n))
@@ -68,7 +72,7 @@ func copyFile(to, from string) error {
 		return err
 	}
 	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
 		return err
 	}

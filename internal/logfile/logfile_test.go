@@ -35,3 +35,24 @@ func TestRotationKeepsTheNewestAndItsOtherWriters(t *testing.T) {
 		t.Errorf("%v hold %q, want %s", paths, got, want)
 	}
 }
+
+func TestAFileThatTheLogLinksToIsNeverCut(t *testing.T) {
+	theirs, link := t.TempDir()+"/theirs", t.TempDir()+"/daemon.log"
+	if err := os.Symlink(theirs, link); err != nil {
+		t.Fatal(err)
+	}
+	file, err := os.OpenFile(link, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	log := &rotating{file: file, limit: 1}
+	for _, line := range []string{"one\n", "two\n"} {
+		if _, err := log.Write([]byte(line)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if text, err := os.ReadFile(theirs); string(text) != "one\ntwo\n" {
+		t.Errorf("their file has %q (%v)", text, err)
+	}
+}

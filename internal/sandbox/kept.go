@@ -24,6 +24,12 @@ func nameFor(text string) string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// isMadeName reports whether nameFor can have made a name.
+func isMadeName(name string) bool {
+	_, err := hex.DecodeString(name)
+	return err == nil && len(name) == len(nameFor(""))
+}
+
 // openCache returns the cache of the commands that have these very rights. One
 // that was shared more widely could carry code to a command with more.
 func openCache(state home.Dir, rights Rights) (string, error) {
@@ -35,6 +41,9 @@ func openCache(state home.Dir, rights Rights) (string, error) {
 func Prune(state home.Dir, now time.Time) error {
 	caches, err := subfolders(cachesFolder(state))
 	for _, dir := range caches {
+		if !isMadeName(filepath.Base(dir)) {
+			continue
+		}
 		if info, statErr := os.Stat(dir); statErr == nil && now.Sub(info.ModTime()) > cacheLife {
 			err = errors.Join(err, os.RemoveAll(dir))
 		}

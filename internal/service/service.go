@@ -92,12 +92,16 @@ func For(manager string, dir home.Dir) (Service, error) {
 	return unit(filepath.Join(user, ".config", "systemd", "user", name+".service")), nil
 }
 
-// link leads from a home to its service's file, since clients may lack the variables that For reads.
-func link(dir home.Dir) string { return filepath.Join(string(dir), "service") }
+func removeLink(dir home.Dir) error {
+	if !dir.HasServiceLink() {
+		return nil
+	}
+	return os.Remove(dir.ServiceLink())
+}
 
 // Installed returns the service that runs a home's daemon, or nil.
 func Installed(dir home.Dir) Service {
-	path, err := os.Readlink(link(dir))
+	path, err := os.Readlink(dir.ServiceLink())
 	if err == nil {
 		_, err = os.Stat(path)
 	}
@@ -131,8 +135,8 @@ func Install(ctx context.Context, s Service, spec Spec) (changed bool, err error
 			return false, err
 		}
 	}
-	_ = os.Remove(link(spec.Home)) // Symlink reports one that stays
-	if err := os.Symlink(s.Path(), link(spec.Home)); err != nil {
+	_ = removeLink(spec.Home) // Symlink reports one that stays
+	if err := os.Symlink(s.Path(), spec.Home.ServiceLink()); err != nil {
 		return changed, err
 	}
 	return changed, s.load(ctx, changed)
@@ -144,7 +148,7 @@ func Uninstall(ctx context.Context, s Service, dir home.Dir) error {
 		return err
 	}
 	// The link goes first, or a client whose call is cut off would start the service again.
-	if err := os.Remove(link(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := removeLink(dir); err != nil {
 		return err
 	}
 	return errors.Join(s.unload(ctx), os.Remove(s.Path()))

@@ -62,6 +62,12 @@ func parseSegmentName(name string) (Position, bool) {
 	return Position{offset, line}, offsetErr == nil && lineErr == nil
 }
 
+// IsSegment reports whether a file's name is that of a segment.
+func IsSegment(name string) bool {
+	_, ok := parseSegmentName(name)
+	return ok
+}
+
 // listSegments returns the starts of the segments in order. A missing folder has none.
 func listSegments(dir string) ([]Position, error) {
 	entries, err := os.ReadDir(dir)

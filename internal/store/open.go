@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -37,6 +39,9 @@ const (
 
 type database struct {
 	writer, readers *sql.DB
+	// realPath is path without links, which is where SQLite puts its other files.
+	path, realPath string
+	files          atomic.Pointer[files]
 
 	writing      sync.Mutex // also guards the fields below
 	needsVacuum  bool
@@ -55,7 +60,7 @@ func open(path string) (_ *database, err error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &database{}
+	db := &database{path: path}
 	defer func() {
 		if err != nil {
 			_ = db.close() // the first error is the cause
@@ -82,6 +87,10 @@ func open(path string) (_ *database, err error) {
 			return nil, err
 		}
 	}
+	if db.realPath, err = filepath.EvalSymlinks(path); err != nil {
+		return nil, err
+	}
+	db.noteFiles()
 	return db, nil
 }
 

@@ -39,9 +39,9 @@ func (s *Store) scrubSoon() {
 	}
 	time.AfterFunc(scrubDelay, func() {
 		s.scrubIsDue.Store(false)
-		// A database that is closed has no log, and a damaged one is replaced at its next use.
+		// A database that is closed has no log, and a damaged or vanished one is replaced at its next use.
 		db, err := s.try((*database).scrub)
-		if db != nil && err != nil && !isDamage(err) {
+		if db != nil && err != nil && !isDamage(err) && !isVanishing(err) {
 			s.scrubSoon()
 		}
 	})
@@ -50,6 +50,10 @@ func (s *Store) scrubSoon() {
 func (db *database) scrub() error {
 	db.writing.Lock()
 	defer db.writing.Unlock()
+	if err := db.checkBeforeWriting(); err != nil {
+		return err
+	}
+	defer db.noteFiles()
 	err := errScrubLater
 	if !db.needsVacuum || !time.Now().Before(db.nextVacuumAt) {
 		err = db.vacuumIfNeeded()

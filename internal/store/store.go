@@ -2,7 +2,7 @@
 //
 // Commands must run whatever state it is in. So a database that cannot be
 // opened is tried again at each use, and one that proves damaged is moved aside
-// and replaced by an empty one.
+// and replaced by an empty one. One that somebody deletes while it is open is replaced too.
 package store
 
 import (
@@ -28,6 +28,8 @@ type Store struct {
 	mu        sync.RWMutex // shared while db is in use
 	db        *database    // nil while it cannot be opened
 	damage    string
+	loss      string
+	isOwner   func() bool
 	onReplace []func()
 
 	scrubIsDue atomic.Bool
@@ -37,7 +39,7 @@ type Store struct {
 // nothing has been changed. One that does not exist is created at its first use,
 // so that the daemon's first keeper can start meanwhile.
 func Open(path string, log *slog.Logger) (*Store, error) {
-	s := &Store{path: path, log: log}
+	s := &Store{path: path, log: log, isOwner: func() bool { return true }}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
@@ -56,6 +58,10 @@ func (s *Store) Close() error {
 	defer s.mu.Unlock()
 	db := s.db
 	s.db = nil
+	if db != nil && errors.Is(db.checkFiles(), errVanished) {
+		db.abandon()
+		return nil
+	}
 	err := db.vacuumIfNeeded()
 	return errors.Join(err, db.close())
 }
@@ -110,6 +116,10 @@ func (s *Store) Write(f func(*Tx) error) error {
 	return s.use(func(db *database) error {
 		db.writing.Lock()
 		defer db.writing.Unlock()
+		if err := db.checkBeforeWriting(); err != nil {
+			return err
+		}
+		defer db.noteFiles()
 		tx := &Tx{}
 		defer func() {
 			for _, ended := range tx.onEnd {
@@ -142,7 +152,7 @@ func Read[T any](s *Store, f func(Querier) (T, error)) (value T, err error) {
 
 func (s *Store) use(f func(*database) error) error {
 	used, err := s.try(f)
-	if used == nil || isDamage(err) {
+	if used == nil || isDamage(err) || isVanishing(err) {
 		if err := s.reopen(used, err); err != nil {
 			return err
 		}
@@ -160,15 +170,26 @@ func (s *Store) try(f func(*database) error) (*database, error) {
 	if s.db == nil {
 		return nil, errors.New("the ledger is closed")
 	}
+	if err := s.db.checkFiles(); err != nil {
+		return s.db, err
+	}
 	return s.db, f(s.db)
 }
 
-// reopen replaces failed, which is nil or damaged, unless that has been done meanwhile.
+// reopen replaces failed, which is nil, damaged or vanished, unless that has been done meanwhile.
 func (s *Store) reopen(failed *database, cause error) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.db != nil && s.db != failed {
 		return nil
+	}
+	if s.db != nil && isVanishing(cause) {
+		if err := s.letGo(cause); err != nil {
+			return err
+		}
+	}
+	if !s.isOwner() {
+		return fmt.Errorf("cannot open the ledger in %s: this daemon's home or lock was removed", s.path)
 	}
 	if s.db == nil {
 		s.db, cause = open(s.path)

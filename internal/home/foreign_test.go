@@ -1,0 +1,63 @@
+package home
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestOnlyAFolderWithoutOtherPeoplesFilesBecomesAHome(t *testing.T) {
+	const config = `{$schema: './schema.json', fleet: {tokenFile: "token", caFile: "~/state/keys/ca.pem"}, broken`
+	for files, isHome := range map[string]bool{
+		"":                                      true,
+		".DS_Store lost+found/x":                true,
+		"daemon.lock daemon.log":                true,
+		"drover.db notes.txt jobs/nightly/x":    true,
+		"daemon.lock keepers/x notes.txt":       true,
+		"config.json5 token token~ keys/ca.pem": true,
+		"config.json5 schema.json":              true,
+		"config.json5~ .config.json5.swp #config.json5# config.json5.bak": true,
+		"jobs/nightly/run.py":      false,
+		"jobs/production/job.json": false,
+		"README.md":                false,
+		".git/HEAD":                false,
+		"daemon.log":               false,
+		"daemon.lock other.pid":    false,
+		"service":                  false,
+		"token":                    false,
+		"config.json5 tokenizer":   false,
+		"config.json5 ca.pem":      false,
+	} {
+		dir := filepath.Join(t.TempDir(), "state")
+		check(t, os.Mkdir(dir, 0o700))
+		check(t, os.Chmod(dir, 0o755))
+		for name := range strings.FieldsSeq(files) {
+			path := filepath.Join(dir, name)
+			content := map[string]string{"config.json5": config}[name]
+			check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+			check(t, os.WriteFile(path, []byte(content), 0o600))
+		}
+		refusal := Dir(dir).Create()
+		info, err := os.Stat(dir)
+		check(t, err)
+		if isPrivate := info.Mode().Perm() == 0o700; (refusal == nil) != isHome || isPrivate != isHome {
+			t.Errorf("a folder with %q gives %v, and has the mode %v", files, refusal, info.Mode())
+		}
+	}
+}
+
+func TestOnlyAKeepersOwnNamesAreAKeepers(t *testing.T) {
+	for name, want := range map[string]bool{"12-34.sock": true, "12-34.spare": true, "2027-01-05.txt": false, "12-34": false} {
+		if _, got := KeeperOf(name); got != want {
+			t.Errorf("%s is a keeper's: %t", name, got)
+		}
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
