@@ -171,7 +171,7 @@ func hourOf(digits, minutes, half string, isTonight bool) (int, error) {
 	switch {
 	case hour > 23, half != "" && (hour < 1 || hour > 12):
 		return 0, errors.New("has an hour that does not exist; give one such as 15:30 or 3:30pm")
-	case half == "am":
+	case half == "am", half == "" && isTonight && hour == 12:
 		return hour % 12, nil
 	case half == "pm", isTonight && hour > lastSmallHour && hour < 12:
 		return hour%12 + 12, nil

@@ -45,7 +45,8 @@ func parseDay(words string, now time.Time) (namedDay, error) {
 	}
 	date, err := parseDate(words, today)
 	if err == nil && hasWeekday && date.Weekday() != weekday {
-		err = fmt.Errorf("names a %v, but %s is a %v; correct one of them", weekday, date.Format(time.DateOnly), date.Weekday())
+		err = fmt.Errorf("names a %v, but %s is a %v; correct one of them",
+			weekday, date.Format(time.DateOnly), date.Weekday())
 	}
 	return namedDay{date: date}, err
 }

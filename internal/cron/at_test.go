@@ -22,7 +22,7 @@ func TestAtTakesTimesAsPeopleWriteThem(t *testing.T) {
 		"2027-01-04T14:00:00+01:00": {"14:00"},
 		"2027-01-04T15:30:00+01:00": {"15:30", "3:30pm", "3:30\u202fP.M.", "at 15:30:00", "today 15:30", "monday 15:30"},
 		"2027-01-04T21:00:00+01:00": {"9pm", "9 PM", "tonight at 9:00", "9pm tonight"},
-		"2027-01-05T00:00:00+01:00": {"midnight", "tonight at midnight", "12am", "0:00"},
+		"2027-01-05T00:00:00+01:00": {"midnight", "tonight at midnight", "tonight at 12:00", "12am", "0:00"},
 		"2027-01-05T12:00:00+01:00": {"noon", "12pm", "12 noon", "tomorrow at noon"},
 		"2027-01-05T09:00:00+01:00": {
 			"9am", "9:00", "tomorrow 9am", "9am tomorrow", "Tomorrow at 09:00", "2027-01-05 09:00", "2027-01-05T09:00",

@@ -48,7 +48,8 @@ func TestOnlyAFolderWithoutOtherPeoplesFilesBecomesAHome(t *testing.T) {
 }
 
 func TestOnlyAKeepersOwnNamesAreAKeepers(t *testing.T) {
-	for name, want := range map[string]bool{"12-34.sock": true, "12-34.spare": true, "2027-01-05.txt": false, "12-34": false} {
+	names := map[string]bool{"12-34.sock": true, "12-34.spare": true, "2027-01-05.txt": false, "12-34": false}
+	for name, want := range names {
 		if _, got := KeeperOf(name); got != want {
 			t.Errorf("%s is a keeper's: %t", name, got)
 		}

@@ -16,7 +16,9 @@ const stallTimeout = 15 * time.Second
 // In a cluster each consumer elects a leader of its own, and after a partition and the loss of a server
 // it may never agree on one again, though its stream has. Its messages would then wait for ever, so such
 // a consumer is deleted and made anew. They stay in the stream, and one that comes twice is harmless.
-func (c *Conn) consumer(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+func (c *Conn) consumer(
+	ctx context.Context, stream string, config jetstream.ConsumerConfig,
+) (jetstream.Consumer, error) {
 	config.AckWait = ackWait
 	config.MaxWaiting = maxPullers
 	config.MaxAckPending = -1
