@@ -30,6 +30,7 @@ func TestNoAliasReplacesAProgramOrABuiltin(t *testing.T) {
 			tidy() { rm "$@"; }`)
 		m := b.mcp()
 		equal(t, "what is left", m.exec("touch a b c; rm a; del b; tidy c; ls").Aggregated, "")
+		equal(t, "what is left after source", m.exec("source ~/"+rc+"\ntouch a\nrm a; ls").Aggregated, "")
 		equal(t, "a builtin", m.exec("cd /; pwd").Aggregated, "/\n")
 		equal(t, "a function of the command's", m.exec("gs() { echo own; }\ngs").Aggregated, "own\n")
 		m.exec(`printf '#!/bin/sh\necho program' >later; chmod +x later`)

@@ -117,8 +117,7 @@ func (u usage) writeNamedVariables(code *strings.Builder, env *Env) {
 		named[match[1]] = true
 	}
 	for _, v := range u.variables {
-		// A command that looks at PS1 asks whether it is interactive.
-		if named[v.name] && v.name != "PS1" && env.index(v.name) < 0 {
+		if named[v.name] && env.index(v.name) < 0 {
 			code.WriteString(v.definition)
 		}
 	}
@@ -155,14 +154,19 @@ func (u usage) writeAlias(code *strings.Builder, name string) {
 }
 
 // loader returns the line that evaluates definitionsText. Under zsh, functions get these options besides the user's.
-func (s *Startup) loader(zshOptions []string) string {
-	if s.shell != "zsh" {
-		return `shopt -s expand_aliases; eval "$` + definitionsText + `"`
+func (u usage) loader(zshOptions []string) string {
+	if u.shell != "zsh" {
+		line := `eval "$` + definitionsText + `"`
+		// Aliases stay off unless they are needed, or `source ~/.bashrc` would bring back those that replace programs.
+		if len(u.namedAliases) > 0 {
+			line = "shopt -s expand_aliases; " + line
+		}
+		return line
 	}
 	// zsh starts with two aliases, which a function may be named after.
 	// A function that is defined under `emulate -c` has those options whenever it runs.
 	line := "unalias -a; emulate -R zsh"
-	for _, option := range slices.Concat(s.options, zshOptions) {
+	for _, option := range slices.Concat(u.options, zshOptions) {
 		line += " -o " + quote(option)
 	}
 	return line + ` -c "$` + definitionsText + `"`

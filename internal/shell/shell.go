@@ -56,7 +56,7 @@ func (s *Startup) Program(command string, terminal bool, env *Env) (protocol.Pro
 		zshOptions = append(zshOptions, keepIgnoring)
 	}
 	if run.definitions != "" {
-		run.setup = append(run.setup, s.loader(zshOptions))
+		run.setup = append(run.setup, used.loader(zshOptions))
 	}
 	if filepath.Base(path) == "zsh" {
 		run.setup = append(run.setup, "setopt "+strings.Join(append(zshOptions, bashLikeOptions(command)), " "))

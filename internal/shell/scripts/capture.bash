@@ -71,7 +71,8 @@ __record() { builtin printf '%s\0%s\0%s\0' "$@"; }
 	for __name in $(compgen -v); do
 		case $__name in
 		__own | __path | __rc | __file | __hook | __name | BASH* | COMP_* | HIST* | FUNCNAME | PIPESTATUS) continue ;;
-		PROMPT_COMMAND | PS1) ;;
+		PS1) continue ;; # scripts take it for the sign of an interactive shell
+		PROMPT_COMMAND) ;;
 		*) if [[ $__own == *$'\n'$__name$'\n'* ]]; then continue; fi ;;
 		esac
 		__record value "$__name" "${!__name}"
