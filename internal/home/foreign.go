@@ -23,8 +23,9 @@ var clutter = []string{
 
 // checkUnused refuses a folder that drover has never used and that has somebody else's files in it.
 // A home that drover has used always opens, whatever was put there since, because it holds users' work.
+// So does the usual place, which is drover's by its name, and where people put keys before they configure them.
 func (d Dir) checkUnused() error {
-	if d.isUsed() {
+	if d.isUsed() || strings.HasSuffix(string(d), usualPlace) {
 		return nil
 	}
 	entries, err := os.ReadDir(string(d))

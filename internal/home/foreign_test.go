@@ -47,6 +47,13 @@ func TestOnlyAFolderWithoutOtherPeoplesFilesBecomesAHome(t *testing.T) {
 	}
 }
 
+func TestTheUsualPlaceIsAHomeWhateverIsInIt(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), ".local/state/drover")
+	check(t, os.MkdirAll(dir, 0o700))
+	check(t, os.WriteFile(filepath.Join(dir, "webhook.key"), nil, 0o600))
+	check(t, Dir(dir).Create())
+}
+
 func TestOnlyAKeepersOwnNamesAreAKeepers(t *testing.T) {
 	names := map[string]bool{"12-34.sock": true, "12-34.spare": true, "2027-01-05.txt": false, "12-34": false}
 	for name, want := range names {

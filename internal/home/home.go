@@ -15,6 +15,9 @@ import (
 // Dir is the path of a home.
 type Dir string
 
+// usualPlace is where the home is within the user's, unless the environment says otherwise.
+const usualPlace = "/.local/state/drover"
+
 // ErrLocked means that the home has a daemon, or is about to have one.
 var ErrLocked = errors.New("another daemon holds this home")
 
@@ -32,7 +35,7 @@ func Find(explicit string) (Dir, error) {
 		if err != nil {
 			return "", fmt.Errorf("cannot find drover's home: %w; set DROVER_HOME", err)
 		}
-		path = filepath.Join(user, ".local", "state", "drover")
+		path = filepath.Join(user, usualPlace)
 	}
 	path, err := filepath.Abs(path)
 	return Dir(path), err
