@@ -56,7 +56,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// isOwn reports whether an entry is one that drover makes, as in a home whose first start was cut short.
+// isOwn reports whether an entry is one that drover makes, as in a home that has lost its database and its lock.
 func (d Dir) isOwn(entry fs.DirEntry) bool {
 	path := d.join(entry.Name())
 	switch path {
@@ -67,11 +67,26 @@ func (d Dir) isOwn(entry fs.DirEntry) bool {
 		return exists(d.LockFile()) || d.HasServiceLink()
 	case d.ServiceLink():
 		return d.HasServiceLink()
-	case d.Jobs(), d.Keepers(), d.Sandboxes():
-		inside, err := os.ReadDir(path)
-		return err == nil && len(inside) == 0
+	case d.Calls():
+		return entry.Type().IsRegular() && exists(d.Keepers())
+	case d.Jobs():
+		return holdsOnly(path, func(id string) bool {
+			return exists(filepath.Join(d.Job(id), "job.json")) && exists(filepath.Join(d.Job(id), "state.json"))
+		})
+	case d.Keepers():
+		return holdsOnly(path, func(name string) bool {
+			_, ok := KeeperOf(name)
+			return ok
+		})
+	case d.Sandboxes():
+		return holdsOnly(path, func(name string) bool { return name == "caches" || name == "hidden" })
 	}
 	return strings.HasPrefix(path, d.Database()) || strings.HasPrefix(entry.Name(), crashpoint.Point("").Trigger())
+}
+
+func holdsOnly(folder string, isOwn func(name string) bool) bool {
+	entries, err := os.ReadDir(folder)
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return !isOwn(entry.Name()) })
 }
 
 func isClutter(name string) bool {

@@ -18,6 +18,7 @@ func TestOnlyAFolderWithoutOtherPeoplesFilesBecomesAHome(t *testing.T) {
 		"config.json5 token token~ keys/ca.pem": true,
 		"config.json5 schema.json":              true,
 		"config.json5~ .config.json5.swp #config.json5# config.json5.bak": true,
+		"jobs/a/job.json jobs/a/state.json keepers/1-2.sock calls":        true,
 		"jobs/nightly/run.py":      false,
 		"jobs/production/job.json": false,
 		"README.md":                false,
