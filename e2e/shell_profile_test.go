@@ -60,7 +60,8 @@ func TestDefinitionsHaveWhatTheyDependOn(t *testing.T) {
 		for command, want := range map[string]string{
 			"show; echo $?": "a  b value\n3\n", "first": "one\n", "hooked": "hook\n", "loaded; loaded": "loaded\nloaded\n",
 			"via x": "a  b x\n", `echo "$plain"; printenv plain`: "a  b\n",
-			"none; nothing; echo *.none; echo >f; echo >f": "\n\n*.none\n",
+			"show | cat >/dev/null; echo ${PIPESTATUS[0]} '$PIPESTATUS'": "3 $PIPESTATUS\n",
+			"none; nothing; echo *.none; echo >f; echo >f":               "\n\n*.none\n",
 		} {
 			equal(t, command, m.exec(command).Aggregated, want)
 		}

@@ -60,6 +60,7 @@ func (s *Startup) Program(command string, terminal bool, env *Env) (protocol.Pro
 	}
 	if filepath.Base(path) == "zsh" {
 		run.setup = append(run.setup, "setopt "+strings.Join(append(zshOptions, bashLikeOptions(command)), " "))
+		run.command = withZshsPipeStatus(command)
 		run.hidden = specialsTakenBy(command)
 	}
 	return run.program(env), nil

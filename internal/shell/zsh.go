@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // Models write for bash. This file has what makes their commands mean the same under zsh.
@@ -12,7 +14,7 @@ const (
 	// lenientOptions turn zsh's errors and surprises into what bash does. Code written for zsh does not mind them.
 	lenientOptions = "no_nomatch no_bad_pattern no_equals no_multios sh_nullcmd bsd_echo typeset_silent"
 	// expansionOptions split words, count arrays from 0, and leave the colon in $image:latest alone.
-	expansionOptions = "sh_word_split ksh_arrays bash_rematch"
+	expansionOptions = "sh_word_split ksh_arrays bash_rematch octal_zeroes"
 	// patternOptions make a pattern of a variable's value. Glob qualifiers can run code, so they must then be off.
 	patternOptions = "glob_subst sh_file_expansion no_bare_glob_qual"
 )
@@ -51,6 +53,29 @@ func bashLikeOptions(command string) string {
 // needsBash reports whether a command has syntax that bash alone can run.
 func needsBash(command string) bool {
 	return bashOnly.MatchString(command) && !zshCode.MatchString(command)
+}
+
+// withZshsPipeStatus gives each expansion of PIPESTATUS zsh's name for it. It would otherwise be empty, with no error.
+func withZshsPipeStatus(command string) string {
+	const name = "PIPESTATUS"
+	if !strings.Contains(command, name) || len(command) > maxInline { // the size bounds the parser's recursion
+		return command
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
+	if err != nil {
+		return command
+	}
+	renamed := []byte(command)
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if expansion, ok := node.(*syntax.ParamExp); ok && expansion.Param != nil {
+			at := expansion.Param.Pos().Offset()
+			if expansion.Param.Value == name && strings.HasPrefix(command[at:], name) {
+				copy(renamed[at:], strings.ToLower(name))
+			}
+		}
+		return true
+	})
+	return string(renamed)
 }
 
 // specialsTakenBy returns the special names that a command uses as ordinary variables.

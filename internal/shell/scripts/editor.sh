@@ -14,6 +14,7 @@ case $1 in
 */git-rebase-todo)
 	# A list of nothing but picks would succeed without the change that -i was meant for.
 	grep -Eq '^(fixup|squash|exec|[fsx]) ' "$1" || refuse 'Set GIT_SEQUENCE_EDITOR to a command that edits the list, or to true.'
+	echo 'drover: the list that git prepared is used unedited.' >&2
 	;;
 */COMMIT_EDITMSG | */MERGE_MSG | */TAG_EDITMSG)
 	# git runs a reword's editor from a rebase. An amend by hand, after that has stopped, is refused as well.
