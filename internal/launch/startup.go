@@ -97,13 +97,16 @@ func (s *Startups) Prepare(ctx context.Context, call *api.Call, command wire.Com
 	}
 	call.Startup = c.startup
 	if c.err != nil && !c.told.Swap(true) {
-		call.Warnings = append(call.Warnings, fmt.Sprintf("commands here run without tools.exec.shellInit (%s): %v", capture.Source, c.err))
+		warning := fmt.Sprintf("commands here run without tools.exec.shellInit (%s): %v", capture.Source, c.err)
+		call.Warnings = append(call.Warnings, warning)
 	}
 	return nil
 }
 
 // current returns a finished capture that has seen the files as they were when it was called, or later.
-func (s *Startups) current(ctx context.Context, call *api.Call, capture shell.Capture, rights sandbox.Rights) (*captured, error) {
+func (s *Startups) current(
+	ctx context.Context, call *api.Call, capture shell.Capture, rights sandbox.Rights,
+) (*captured, error) {
 	asked := time.Now()
 	key := keyOf(call, capture, rights)
 	var stale *captured
@@ -125,7 +128,8 @@ func (s *Startups) current(ctx context.Context, call *api.Call, capture shell.Ca
 }
 
 func keyOf(call *api.Call, capture shell.Capture, rights sandbox.Rights) captureKey {
-	client := fmt.Appendf(nil, "%q %t\x00%s\x00", capture.Source, call.Settings.Policy.IsOn(), strings.Join(capture.Env, "\x00"))
+	env := strings.Join(capture.Env, "\x00")
+	client := fmt.Appendf(nil, "%q %t\x00%s\x00", capture.Source, call.Settings.Policy.IsOn(), env)
 	if !call.Operator && !call.Named { // each run of the command line would be a new client
 		client = fmt.Append(client, call.Process)
 	}
@@ -169,7 +173,9 @@ func (s *Startups) forget(c *captured) {
 }
 
 // fill runs a capture, which may replace a stale one. A failure lasts, like a success, until the files change.
-func (s *Startups) fill(ctx context.Context, c, stale *captured, call api.Call, capture shell.Capture, rights sandbox.Rights) {
+func (s *Startups) fill(
+	ctx context.Context, c, stale *captured, call api.Call, capture shell.Capture, rights sandbox.Rights,
+) {
 	defer close(c.done)
 	var written captureOutput
 	written, c.err = s.run(ctx, &call, capture, rights)
@@ -201,7 +207,9 @@ type captureOutput struct {
 }
 
 // run makes the capture a command of the caller's, so that it has the caller's rights and leaves nothing running.
-func (s *Startups) run(ctx context.Context, call *api.Call, capture shell.Capture, rights sandbox.Rights) (captureOutput, error) {
+func (s *Startups) run(
+	ctx context.Context, call *api.Call, capture shell.Capture, rights sandbox.Rights,
+) (captureOutput, error) {
 	if capture.Source != shell.Profile {
 		if _, err := os.Stat(capture.Source); err != nil {
 			return captureOutput{}, errors.Unwrap(err)
