@@ -152,8 +152,29 @@ func TestAPlaceholderIsNotWrittenOverItsSecret(t *testing.T) {
 	m := b.mcp()
 	m.exec("echo '"+demoMarker+"' >app.env").isRefusal(t, demoMarker, `"$DEMO_API_KEY"`)
 	m.exec("echo $A >app.env", obj{"env": obj{"A": demoMarker}}).isRefusal(t, "env has "+demoMarker)
+	m.exec("cat >app.env", obj{"stdin": demoMarker}).isRefusal(t, "stdin has "+demoMarker)
+	id := m.start("read line; echo $line >app.env")
+	m.process("submit", id, obj{"data": demoMarker}).isRefusal(t, "the input has "+demoMarker)
+	m.process("send-keys", id, obj{"keys": []string{demoMarker, "Enter"}}).isRefusal(t, "the input has "+demoMarker)
 	if _, err := os.Stat(filepath.Join(b.work, "app.env")); err == nil {
 		t.Error("a refused command has run")
 	}
 	equal(t, "the placeholder of no secret", m.exec("echo '[masked:NAME]'").Aggregated, "[masked:NAME]\n")
+}
+
+func TestFleetMasksACommandsSecretAfterARestartAndThenDropsIt(t *testing.T) {
+	f := newFleet(t)
+	f.worker("big", "")
+	f.laptop.withSecret()
+	m := f.laptop.mcp()
+	m.exec("cat", on("big"), obj{"stdin": demoMarker}).isRefusal(t, "stdin has "+demoMarker)
+	id := m.start("read; echo "+demoSecret+"; exit 1", on("big"))
+	m.process("submit", id, obj{"data": demoMarker}).isRefusal(t, "the input has "+demoMarker)
+	f.laptop.crash()
+	m.process("submit", id)
+
+	notice := f.laptop.news()
+	contains(t, notice, demoMarker)
+	omits(t, notice, demoSecret)
+	f.laptop.awaitNoFileWith(demoSecret)
 }

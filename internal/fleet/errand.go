@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -22,7 +21,6 @@ import (
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
 )
@@ -56,6 +54,8 @@ type record struct {
 	Selector selector `json:"selector"`
 	// Order is kept until the work has started.
 	Order *order `json:"order,omitempty"`
+	// Secrets are those that the order spells out. They are kept until its end, so that a restart does not unmask its notice.
+	Secrets []mask.Secret `json:"secrets,omitempty"`
 	// Referral is set while a person on this machine is asked.
 	Referral *approvals.Referral `json:"referral,omitempty"`
 	// Worker is the only node that may ever have the order. It changes only while none can have had it.
@@ -102,7 +102,7 @@ func (r *record) endedAt() drover.Instant {
 // errand is work that this node has asked of another.
 type errand struct {
 	current atomic.Pointer[record]
-	// secrets are its caller's, unless a restart has cost them.
+	// secrets are its caller's. A restart leaves only those of its record.
 	secrets []mask.Secret
 	// calls counts those that wait for it as exec does.
 	calls   atomic.Int32
@@ -185,7 +185,7 @@ func (f *Fleet) loadErrands() error {
 		return store.Bodies[record](q, `SELECT body FROM fleet_errands ORDER BY rowid`)
 	})
 	for _, r := range records {
-		e := &errand{}
+		e := &errand{secrets: r.Secrets}
 		e.current.Store(&r)
 		all.put(e)
 	}
@@ -240,9 +240,10 @@ func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *errand
 			live, maxLive, maxOrderBytes>>20)
 	}
 	r.ID, r.Seal, r.CreatedAt = newID(), rand.Text(), now()
+	r.Secrets = mask.Within(secrets, r.Order.texts()...)
 	// A command that only goes into a queue is stored when it is claimed or listed. Until then its call can make it again.
 	if r.Worker.Node != "" || r.Referral != nil || r.IsSubagent {
-		if err := f.save(&r); err != nil {
+		if err := f.save(&r, false); err != nil {
 			return nil, false, err
 		}
 	}
@@ -253,8 +254,11 @@ func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *errand
 	return e, true, nil
 }
 
-func (f *Fleet) save(r *record) error {
+func (f *Fleet) save(r *record, dropsSecrets bool) error {
 	return f.Store.Write(func(tx *store.Tx) error {
+		if dropsSecrets {
+			tx.DeletesPrivateText()
+		}
 		_, err := tx.Exec(`INSERT INTO fleet_errands (id, body) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET body = ?2`, r.ID, store.Encoded(r))
 		return errors.Join(err, f.keepTask(tx, r))
 	})
@@ -270,7 +274,7 @@ func (f *Fleet) change(e *errand, edit func(*record)) error {
 		return nil
 	}
 	if differs(*before, after) {
-		if err := f.save(&after); err != nil {
+		if err := f.save(&after, len(before.Secrets) > len(after.Secrets)); err != nil {
 			return err
 		}
 	}
@@ -313,34 +317,19 @@ func (f *Fleet) learn(e *errand, s standing) error {
 }
 
 func (f *Fleet) advance(e *errand, r *record, s standing) {
+	s = s.masked(f.secretsOf(e, nil))
 	if r.hasEnded() && s.Job != nil && s.Phase == ended {
 		r.Standing.Job = s.Job // what lingers may have gone
 	}
 	if r.hasEnded() || s.Phase < r.Standing.Phase {
 		return
 	}
-	if s.Phase == ended {
-		secrets := f.secretsOf(e, nil)
-		if s.Notice = secrets.Text(s.Notice); s.Run != nil {
-			s.Run.Reply, s.Run.Error = secrets.Text(s.Run.Reply), secrets.Text(s.Run.Error)
-		}
-		if s.Exit != nil {
-			s.Exit.Detail = secrets.Text(s.Exit.Detail)
-		}
-		if s.Refusal != nil {
-			s.Refusal.Message = secrets.Text(s.Refusal.Message)
-		}
-	}
 	if r.Standing = s; s.Phase >= running {
 		r.Order, r.Referral = nil, nil
 	}
-}
-
-// secretsOf returns what must not show of an errand: its caller's secrets, and those in a reader's environment.
-func (f *Fleet) secretsOf(e *errand, env []string) *mask.Set {
-	file, _ := f.Config.Load()
-	settings := file.For(sessionkey.Key(e.load().Session).Agent(), nil)
-	return mask.NewSet(slices.Concat(e.secrets, file.Secrets(settings, os.Getenv("HOME"), env)))
+	if r.hasEnded() {
+		r.Secrets = nil
+	}
 }
 
 // forget deletes an errand that has ended.
@@ -352,6 +341,9 @@ func (f *Fleet) forget(e *errand) error {
 		f.Jobs.RetireCall(r.Session, r.Call)
 	}
 	err := f.Store.Write(func(tx *store.Tx) error {
+		if len(r.Secrets) > 0 { // it has ended quietly
+			tx.DeletesPrivateText()
+		}
 		_, err := tx.Exec(`DELETE FROM fleet_errands WHERE id = ?`, r.ID)
 		return err
 	})

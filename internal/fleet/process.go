@@ -14,6 +14,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/wire"
 )
@@ -76,7 +77,8 @@ func (f *Fleet) act(ctx context.Context, call *api.Call, e *errand, in wire.Proc
 			return f.stateAnswer(call, e, ""), context.Cause(ctx)
 		}
 	case "write", "submit", "send-keys", "paste":
-		err = cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(e.load().Rights))
+		err = cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(e.load().Rights),
+			tools.RefuseTypedPlaceholders(call, in, mask.Names(e.secrets)))
 	}
 	if err := cmp.Or(err, e.awaitJob(ctx, call.Began.Add(startPatience))); err != nil {
 		return nil, err

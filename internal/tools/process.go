@@ -37,7 +37,15 @@ func (t *Tools) process(ctx context.Context, call *api.Call, in wire.Process) (*
 	} else if len(jobs) > 1 {
 		return nil, invalid("%s takes one sessionId; only wait takes several", in.Action)
 	}
+	if err := RefuseTypedPlaceholders(call, in, nil); err != nil {
+		return nil, err
+	}
 	return act(ctx, call, jobs[0], in)
+}
+
+// RefuseTypedPlaceholders refuses input that has the placeholder of one of the caller's secrets, or of one with one of some names.
+func RefuseTypedPlaceholders(call *api.Call, in wire.Process, names []string) error {
+	return call.RefusePlaceholders("the input", in.Data+in.Text+in.Literal+strings.Join(in.Keys, ""), names...)
 }
 
 // Action gives the name of an action its normal form.

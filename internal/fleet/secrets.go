@@ -1,0 +1,62 @@
+package fleet
+
+import (
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/sessionkey"
+)
+
+// texts returns the parts of an order that its caller wrote.
+func (o *order) texts() []string {
+	switch {
+	case o.Exec != nil:
+		return slices.AppendSeq([]string{o.Exec.Line, o.Exec.Stdin}, maps.Values(o.Exec.Env))
+	case o.Spawn != nil:
+		return []string{o.Spawn.Task}
+	case o.Send != nil:
+		return []string{o.Send.Message}
+	}
+	return nil
+}
+
+// secretsOf returns what must not show of an errand: its caller's secrets, and those in a reader's environment.
+func (f *Fleet) secretsOf(e *errand, env []string) *mask.Set {
+	file, _ := f.Config.Load()
+	settings := file.For(sessionkey.Key(e.load().Session).Agent(), nil)
+	return mask.NewSet(slices.Concat(e.secrets, file.Secrets(settings, os.Getenv("HOME"), env)))
+}
+
+// masked returns a worker's word as the requester stores and shows it.
+func (s standing) masked(secrets *mask.Set) standing {
+	if secrets == nil {
+		return s
+	}
+	s.Notice = secrets.Text(s.Notice)
+	if s.Job != nil {
+		s.Job = new(*s.Job) // the original may have been stored already, and be read meanwhile
+		s.Job.Name = secrets.Text(s.Job.Name)
+		s.Job.Command = secrets.Text(s.Job.Command)
+		s.Job.Tail = secrets.Text(s.Job.Tail)
+		s.Job.Lingering = slices.Clone(s.Job.Lingering)
+		for i, process := range s.Job.Lingering {
+			s.Job.Lingering[i].Command = secrets.Cut(process.Command)
+		}
+	}
+	if s.Run != nil {
+		s.Run = new(*s.Run)
+		s.Run.Reply = secrets.Text(s.Run.Reply)
+		s.Run.Error = secrets.Text(s.Run.Error)
+	}
+	if s.Exit != nil {
+		s.Exit = new(*s.Exit)
+		s.Exit.Detail = secrets.Text(s.Exit.Detail)
+	}
+	if s.Refusal != nil {
+		s.Refusal = new(*s.Refusal)
+		s.Refusal.Message = secrets.Text(s.Refusal.Message)
+	}
+	return s
+}
