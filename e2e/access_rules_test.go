@@ -62,6 +62,7 @@ var accessRules = []accessRule{
 
 	{"exec.wait", acts, `{"sessionIds": ["$ENDED"]}`},
 	{"process", acts, `{"action": "poll", "sessionId": "$COMMAND"}`},
+	{"exec.fetch", acts, `{"sessionId": "$COMMAND"}`},
 	{"exec.input", acts, `{"sessionId": "$COMMAND", "data": "aGk="}`},
 	{"process", acts, `{"action": "write", "sessionId": "$COMMAND", "data": "hi", "timeout": 0}`},
 	{"process", acts, `{"action": "extend", "sessionId": "$COMMAND", "timeoutSeconds": 900}`},

@@ -66,7 +66,7 @@ func TestExecBehavesLikeTheCommand(t *testing.T) {
 		stdin io.Reader
 		want  ran
 	}{
-		{[]string{`printf 'a\033[1m\r\0\377'; echo e >&2; exit 4`}, nil, ran{stdout: "a\x1b[1m\r\x00\xffe\n", code: 4}},
+		{[]string{`printf 'a\033[1m\r\0\377'; echo e >&2; exit 4`}, nil, ran{stdout: "a\x1b[1m\r\x00\xff", stderr: "e\n", code: 4}},
 		{[]string{"sleep 1.1; echo never yields"}, nil, ran{stdout: "never yields\n"}},
 		{[]string{"printf", "<%s>", "a b", "$HOME", "it's", "", "-d", "*"}, nil, ran{stdout: "<a b><$HOME><it's><><-d><*>"}},
 		{[]string{"-w", "/", "-e", "A=b=c", "echo $A $PWD"}, nil, ran{stdout: "b=c /\n"}},

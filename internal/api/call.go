@@ -45,6 +45,7 @@ type Request struct {
 	ID      string
 	Elapsed time.Duration
 	Body    []byte
+	Streams Streams
 }
 
 // Call is a request whose caller has been worked out.
@@ -66,6 +67,7 @@ type Call struct {
 	Dir, ClientDir string
 	Env            shell.Env
 	Umask          int
+	Streams        Streams
 	// Granted is the rights that it brings, before the configuration narrows them. See Rights.
 	Granted sandbox.Rights
 
@@ -113,6 +115,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 	call := &Call{
 		ID: request.ID, Began: time.Now().Add(-request.Elapsed), Process: request.Peer.Process,
 		Client: caller.Client, Notices: caller.Notices, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
+		Streams: request.Streams,
 	}
 	call.Enclosed = request.Peer.Enclosing != ""
 	call.Asks = caller.Asks != "" && !call.Enclosed

@@ -2,11 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,7 +26,8 @@ func (a *app) exec() *cobra.Command {
 		Long: `Run a command, stream its output and exit with its code. One argument is a
 line for the shell; several are a program and its arguments, taken literally.
 
-Piped input and signals are passed on; what you type is passed on only with -t.
+The command gets this one's input, output, errors and other open descriptors, and
+its signals. It has no terminal unless you give -t.
 The exit code is 128+N after signal N, 124 after the deadline, and 125 if drover
 could not run it or lost track of it.`,
 		Example: `  drover exec 'make && make test'
@@ -66,6 +64,9 @@ could not run it or lost track of it.`,
 		}
 		if !*detach {
 			return runAttached(command, client, toRun)
+		}
+		if err := refuseDetachedInput(toRun.Line); err != nil {
+			return exitError{exitNotRun, err}
 		}
 		result, err := client.Exec(command.Context(), toRun, drover.ExecOptions{Background: true})
 		if err != nil {
@@ -117,88 +118,6 @@ func variables(entries []string) (map[string]string, error) {
 		env[name] = value
 	}
 	return env, nil
-}
-
-func runAttached(command *cobra.Command, client *drover.Client, toRun drover.Command) error {
-	ctx, giveUp := context.WithCancelCause(command.Context())
-	defer giveUp(nil)
-	streams := drover.Streams{Stdout: command.OutOrStdout(), Signals: relaySignals(giveUp)}
-	streams.Asked = func(id string) { warn(command, "waiting for approval %s; see `drover approvals`", id) }
-	// A person's typing is left to their shell, unless they asked for a terminal.
-	if toRun.Terminal || !term.IsTerminal(syscall.Stdin) && !isNull(os.Stdin) {
-		streams.Stdin = os.Stdin
-	}
-	restore := func() {}
-	if toRun.Terminal && term.IsTerminal(syscall.Stdin) {
-		mode, err := term.MakeRaw(syscall.Stdin)
-		if err != nil {
-			return exitError{exitNotRun, err}
-		}
-		restore = func() { _ = term.Restore(syscall.Stdin, mode) } // it fails if the terminal is gone
-		toRun.Cols, toRun.Rows, _ = term.GetSize(syscall.Stdin)    // otherwise the default size
-		streams.Sizes = terminalSizes()
-	}
-	result, err := client.Run(ctx, toRun, streams)
-	restore()
-	if interrupted, ok := errors.AsType[exitError](err); ok {
-		return interrupted
-	} else if err != nil {
-		return exitError{exitNotRun, err}
-	}
-	printWarnings(command, result)
-	if result.ID != "" && len(result.Lingering) > 0 {
-		warn(command, "it left processes running; `drover kill %s` ends them", result.ID)
-	}
-	if result.TimedOut {
-		warn(command, "the command timed out")
-	}
-	code := exitCode(result.Job)
-	if result.Truncated {
-		return exitError{cmp.Or(code, exitNotRun), errors.New("some output was dropped before it could be passed on; see tools.exec.maxLogBytes")}
-	}
-	return exitWith(code)
-}
-
-// relaySignals yields the signals to pass on. One that is not taken, since there
-// is no command yet or the daemon does not answer, ends the call instead. Any
-// other fatal signal ends this process, and with its call the command.
-func relaySignals(giveUp context.CancelCauseFunc) <-chan os.Signal {
-	const patience = 2 * time.Second
-	caught, relayed := make(chan os.Signal, 8), make(chan os.Signal)
-	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
-		if !signal.Ignored(sig) { // as for a script's background job
-			signal.Notify(caught, sig)
-		}
-	}
-	go func() {
-		for sig := range caught {
-			select {
-			case relayed <- sig:
-			case <-time.After(patience):
-				giveUp(exitWith(exitSignalled + int(sig.(syscall.Signal))))
-			}
-		}
-	}()
-	return relayed
-}
-
-func isNull(file *os.File) bool {
-	info, err := file.Stat()
-	null, nullErr := os.Stat(os.DevNull)
-	return err != nil || nullErr == nil && os.SameFile(info, null)
-}
-
-func terminalSizes() <-chan drover.Size {
-	changes, sizes := make(chan os.Signal, 1), make(chan drover.Size)
-	signal.Notify(changes, syscall.SIGWINCH)
-	go func() {
-		for range changes {
-			if cols, rows, err := term.GetSize(syscall.Stdin); err == nil {
-				sizes <- drover.Size{Cols: cols, Rows: rows}
-			}
-		}
-	}()
-	return sizes
 }
 
 // exitCode is what a shell would give for a command that has ended.

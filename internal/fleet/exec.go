@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/wire"
@@ -26,18 +27,25 @@ func (f *Fleet) route() {
 	api.Route(f.table, wire.ReadOutput, f.output)
 	api.Route(f.table, wire.AttachStream, f.attach)
 	api.Route(f.table, wire.SendInput, f.input)
+	api.Route(f.table, wire.FetchOutput, f.fetch)
 	api.Route(f.table, wire.AwaitExec, f.await)
 	api.Route(f.table, wire.ListCommands, f.overview)
 	api.Route(f.table, wire.SpawnTool, f.spawn)
 }
 
+// attachment is how exec.run joins a command to its caller. The exec tool has none.
+type attachment struct {
+	openStdin bool
+	streams   jobdir.Streams
+}
+
 // commission returns the errand of a call that starts a command. Until the call
 // is answered, cancelling it stops a command that is not listed.
-func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, openStdin bool) (*errand, error) {
+func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (*errand, error) {
 	e, isNew := f.errands.repeated(string(call.Session), call.ID, in.Key), false
 	err := call.Permit(wire.ExecTool)
 	if e == nil && err == nil {
-		e, isNew, err = f.newCommand(ctx, call, in, openStdin)
+		e, isNew, err = f.newCommand(ctx, call, in, joined)
 	}
 	if err != nil {
 		return nil, err
@@ -84,7 +92,7 @@ func (f *Fleet) keepCancelled(call *api.Call, e *errand) {
 }
 
 // newCommand applies this machine's rules, as if the command were to run here.
-func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, openStdin bool) (e *errand, isNew bool, err error) {
+func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (e *errand, isNew bool, err error) {
 	wanted, err := parseSelector(in.Node)
 	if err != nil {
 		return nil, false, err
@@ -103,8 +111,9 @@ func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, op
 	r := record{
 		Session: string(call.Session), Call: call.ID, Key: in.Key, Client: call.Process, Command: start.Record.Command, Terminal: in.Pty,
 		Rights: start.Record.Rights, CleanupMs: start.Record.CleanupMs, Selector: wanted,
-		Order: &order{Caller: callerOf(call), Exec: &there, OpenStdin: start.OpenStdin || openStdin, Notify: start.Record.Notify},
+		Order: &order{Caller: callerOf(call), Exec: &there, OpenStdin: start.OpenStdin || joined.openStdin, Notify: start.Record.Notify},
 	}
+	r.Order.Streams = joined.streams
 	r.Order.Caller.Sandbox = confinementOf(r.Rights, call.Env.Get("HOME"))
 	in.Node = string(wanted)
 	if r.Referral, err = f.Guard.Refer(call, in, start); err != nil {
@@ -145,7 +154,7 @@ func (f *Fleet) exec(here api.Handler[wire.Exec]) api.Handler[wire.Exec] {
 				f.keepCancelled(call, e)
 			}
 		})
-		e, err := f.commission(ctx, call, in, false)
+		e, err := f.commission(ctx, call, in, attachment{})
 		if err != nil {
 			return nil, err
 		}

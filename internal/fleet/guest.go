@@ -88,6 +88,9 @@ func (f *Fleet) startCommand(ctx context.Context, v *visit, o *order, asked *boo
 			record := &start.Record
 			record.ID, record.Requester, record.Key, record.Background, record.Notify = v.ID, v.Requester, "", true, o.Notify
 			start.OpenStdin = o.OpenStdin
+			if o.Streams.Output == jobdir.Fetched { // another node has no descriptors here
+				record.Streams = jobdir.Streams{Output: jobdir.Fetched, Apart: o.Streams.Apart && !args.Pty}
+			}
 			return start, err
 		},
 		Asked: func(id string) error {
@@ -101,7 +104,8 @@ func (f *Fleet) startCommand(ctx context.Context, v *visit, o *order, asked *boo
 // isOpenToGuests reports whether another node may call an operation. None of these starts anything for one.
 func isOpenToGuests(operation string) bool {
 	return slices.Contains([]string{
-		wire.ExecTool, wire.RunStream, wire.ProcessTool, wire.ReadOutput, wire.AttachStream, wire.SendInput, wire.AwaitExec, wire.ListCommands,
+		wire.ExecTool, wire.RunStream, wire.ProcessTool, wire.ReadOutput, wire.AttachStream,
+		wire.SendInput, wire.FetchOutput, wire.AwaitExec, wire.ListCommands,
 	}, operation)
 }
 

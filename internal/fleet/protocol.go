@@ -59,12 +59,13 @@ type inquiry struct {
 
 // order is the work itself: one of Exec, Spawn and Send.
 type order struct {
-	Caller    caller        `json:"caller"`
-	Exec      *wire.Exec    `json:"exec,omitempty"`
-	OpenStdin bool          `json:"openStdin,omitempty"`
-	Notify    jobdir.Notify `json:"notify,omitempty"`
-	Spawn     *wire.Spawn   `json:"spawn,omitempty"`
-	Send      *wire.Send    `json:"send,omitempty"`
+	Caller    caller         `json:"caller"`
+	Exec      *wire.Exec     `json:"exec,omitempty"`
+	OpenStdin bool           `json:"openStdin,omitempty"`
+	Streams   jobdir.Streams `json:"streams,omitzero"`
+	Notify    jobdir.Notify  `json:"notify,omitempty"`
+	Spawn     *wire.Spawn    `json:"spawn,omitempty"`
+	Send      *wire.Send     `json:"send,omitempty"`
 }
 
 // size is about the memory that it holds.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/wire"
 )
@@ -64,8 +66,13 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 		if in.Node == "" || call.Guest != nil {
 			return here(ctx, call, in, send)
 		}
+		if err := launch.RequireHanded(call.Streams, in.Line, nil, "a command on another node"); err != nil {
+			return nil, err
+		}
+		call.Streams.Descriptors.Close()
 		in.Timeout = cmp.Or(in.Timeout, new(0.0))
-		e, err := f.commission(ctx, call, wire.Exec{Command: in.Command}, in.OpenStdin)
+		joined := attachment{openStdin: in.OpenStdin, streams: launch.FetchedStreams(call.Streams, in.Pty)}
+		e, err := f.commission(ctx, call, wire.Exec{Command: in.Command}, joined)
 		if err != nil {
 			return nil, err
 		}
@@ -193,5 +200,25 @@ func (f *Fleet) input(here api.Handler[wire.Input]) api.Handler[wire.Input] {
 				return wire.None{}, err
 			}
 		}
+	}
+}
+
+// fetch outlasts any outage, like exec.run, whose output it is.
+func (f *Fleet) fetch(here api.Handler[wire.Fetch]) api.Handler[wire.Fetch] {
+	return func(ctx context.Context, call *api.Call, in wire.Fetch, send func(any) error) (any, error) {
+		e := f.find(call, in.SessionID)
+		if e == nil {
+			return here(ctx, call, in, send)
+		}
+		if e.load().Session != string(call.Session) {
+			return nil, wire.NotItsCaller(in.SessionID)
+		}
+		for e.load().hasJob() && !e.load().hasEnded() {
+			last, err := relay{Fleet: f, call: call, errand: e, operation: wire.FetchOutput, arguments: in}.forward(ctx)
+			if !errors.Is(err, wire.Unreachable) || !pause(ctx, minRetry) {
+				return last.Result, err
+			}
+		}
+		return protocol.Fetched{Ended: true}, nil
 	}
 }

@@ -32,7 +32,9 @@ func New(table *api.Table, identify Identify, log *slog.Logger) *Server {
 		MaxHeaderBytes:    wire.MaxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			peer, err := identify(conn)
+			receiving := conn.(*receivingConn)
+			ctx = context.WithValue(ctx, receivingConnKey{}, receiving)
+			peer, err := identify(receiving.UnixConn)
 			return context.WithValue(ctx, peerKey{}, identity{peer, err})
 		},
 	}}
@@ -41,7 +43,7 @@ func New(table *api.Table, identify Identify, log *slog.Logger) *Server {
 }
 
 // Serve returns when the listener fails, or at Shutdown.
-func (s *Server) Serve(listener net.Listener) error { return s.http.Serve(listener) }
+func (s *Server) Serve(listener net.Listener) error { return s.http.Serve(receivingListener{listener}) }
 
 // Shutdown sends new calls to the next daemon, and waits for the others until ctx ends. It cancels none.
 func (s *Server) Shutdown(ctx context.Context) {

@@ -181,9 +181,14 @@ func (m *Manager) idle(k *keeper, l *link) {
 	m.mu.Lock()
 	j := k.job
 	k.job = nil
+	isInherited := k.greeted
 	m.mu.Unlock()
 	if j != nil {
 		j.keeperGone(false) // nothing to do, unless it finished while it could not be reached
+	}
+	if isInherited { // it may be of an older version, and would ignore parts of a start; it leaves when its connection ends
+		l.conn.Close()
+		return
 	}
 	m.pool.put(l)
 }

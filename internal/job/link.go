@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/drover/drover/internal/keeper/protocol"
@@ -55,13 +57,36 @@ func (l *link) send(request protocol.Request) error {
 	defer l.sendMu.Unlock()
 	err := l.conn.SetWriteDeadline(time.Now().Add(sendTimeout))
 	if err == nil {
-		err = json.NewEncoder(l.conn).Encode(request)
+		err = l.write(request)
 	}
 	if err != nil {
 		l.conn.Close()
 		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	return nil
+}
+
+// write sends a start's descriptors with the first byte of its frame.
+func (l *link) write(request protocol.Request) error {
+	start := request.Start
+	if start == nil || len(start.Handed) == 0 {
+		return json.NewEncoder(l.conn).Encode(request)
+	}
+	start.HandedAs = slices.Sorted(maps.Keys(start.Handed))
+	var fds []int
+	for _, number := range start.HandedAs {
+		fds = append(fds, start.Handed[number])
+	}
+	frame, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	frame = append(frame, '\n')
+	sent, _, err := l.conn.(*net.UnixConn).WriteMsgUnix(frame, syscall.UnixRights(fds...), nil)
+	if err == nil && sent < len(frame) {
+		_, err = l.conn.Write(frame[sent:])
+	}
+	return err
 }
 
 // call sends a request and waits for its reply.

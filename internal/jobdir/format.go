@@ -42,6 +42,8 @@ type Record struct {
 	CleanupMs  int64       `json:"cleanupMs"`
 	Keeper     proctree.ID `json:"keeper"`
 	Boot       string      `json:"boot"`
+	// Streams join it to the caller that waits for it.
+	Streams Streams `json:"streams,omitzero"`
 	// Rights also bind whoever calls the daemon from under the command.
 	Rights Rights `json:"rights,omitzero"`
 }
@@ -75,12 +77,14 @@ type State struct {
 	Answered int64 `json:"answered,omitempty"`
 	// Service says that the command was seen to listen on a port that a caller waited for.
 	Service bool `json:"service,omitempty"`
+	// Undelivered says why some output did not reach the caller of Record.Streams.
+	Undelivered string `json:"undelivered,omitempty"`
 	// Exit is set once, when the shell has ended.
 	Exit *Exit `json:"exit,omitempty"`
 	// Lingering are some of the processes that outlive the shell.
 	Lingering []Process `json:"lingering,omitempty"`
-	// DoneAt is when the last process ended. Nothing changes after that.
-	DoneAt int64 `json:"doneAt,omitempty"`
+	// DoneAt is when the last process ended, and 0 until then. Nothing changes after that.
+	DoneAt int64 `json:"doneAt"`
 	// Replies answer the last requests, for a retry that comes after DoneAt.
 	Replies []Reply `json:"replies,omitempty"`
 }

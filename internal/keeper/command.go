@@ -12,15 +12,8 @@ import (
 	"github.com/drover/drover/internal/spool"
 )
 
-const (
-	// readSize is the most that one read takes. Its pages cost memory only once used.
-	readSize = 256 << 10
-	// largePipe is the size to which the pipe grows once output passes readSize.
-	largePipe = 1 << 20
-	// settleTime lets helpers such as >(tee log) end just after the shell
-	// without being called lingering.
-	settleTime = 100 * time.Millisecond
-)
+// settleTime lets helpers such as >(tee log) end just after the shell without being called lingering.
+const settleTime = 100 * time.Millisecond
 
 // command is the one command that a keeper holds, from its start to its release.
 type command struct {
@@ -30,7 +23,9 @@ type command struct {
 
 	folder *folder
 	log    *spool.Writer
-	masker masker
+	// Each stream has its own masker, since a secret may be split between two of its reads.
+	maskers [streamCount]masker
+	relay   relay
 	// callerEnv is only handed back: see protocol.Start.
 	callerEnv []byte
 	stream    *stream // nil unless it is an agent
@@ -61,13 +56,14 @@ func (c *command) advance(now time.Time, next *events) {
 	if status, ended := c.tree.reap(); ended {
 		c.shellEnded(now, status)
 	}
-	if c.exit == nil && next.due(now, c.deadline) {
+	if c.state.Exit == nil && (c.exit == nil || c.relay.drainedFor != 0) && next.due(now, c.deadline) {
 		c.stop(now, jobdir.TimedOut, "")
 	}
 	if c.exit != nil && c.tree.empty(now, next) {
-		c.drain()
-		c.state.Exit, c.state.Lingering = c.exit, nil
-		c.finish(now)
+		if c.delivered(now, next, lastExit) {
+			c.state.Exit, c.state.Lingering = c.exit, nil
+			c.finish(now)
+		}
 		return
 	}
 	c.tree.pursue(now, next)
@@ -76,9 +72,11 @@ func (c *command) advance(now time.Time, next *events) {
 	} else if c.state.Exit == nil || c.tree.shrank {
 		c.linger(now, next)
 	}
-	next.read(c.stdio.out)
-	if next.due(now, c.masker.releaseAt) {
-		c.releaseHeld()
+	c.relayOutput(now, next)
+	for stream := range c.maskers {
+		if next.due(now, c.maskers[stream].releaseAt) {
+			c.releaseHeldOf(stream)
+		}
 	}
 	if c.tree.sandbox != nil {
 		next.read(c.tree.sandbox.news)
@@ -116,16 +114,24 @@ func (c *command) linger(now time.Time, next *events) {
 		if !next.due(now, at) || c.tree.sandbox != nil && len(c.tree.members()) == 0 { // an empty sandbox is about to end
 			return
 		}
-		c.drain()
+		if !c.delivered(now, next, shellExit) {
+			return
+		}
+		// A descriptor stays with what lingers, as in a shell. But nobody fetches
+		// after the result, and a terminal's output has no end to wait for.
+		if c.record.Streams.Output == jobdir.Fetched || c.stdio.isTerminal() {
+			c.endRelay()
+		}
 		c.releaseHeld()
 		c.state.Exit, c.state.DeadlineAt = c.exit, 0
 	}
-	c.state.Lingering = c.tree.describe(c.masker.set)
+	c.state.Lingering = c.tree.describe(c.maskers[stdout].set)
 	c.store()
 }
 
 func (c *command) finish(now time.Time) {
 	c.stdio.close()
+	c.endRelay()
 	if c.stream != nil {
 		c.stream.finish(c.buffer)
 	}
@@ -133,36 +139,6 @@ func (c *command) finish(now time.Time) {
 	c.log.Flush()
 	c.state.DoneAt, c.state.Replies = now.UnixMilli(), c.calls.latest()
 	c.store()
-}
-
-// capture moves one read of output to the log, and returns its size.
-func (c *command) capture() int {
-	n, err := syscall.Read(c.stdio.out, c.buffer)
-	if n <= 0 {
-		if !wouldBlock(err) { // the end of a pipe, or EIO from a pty
-			closeFD(&c.stdio.out)
-		}
-		return 0
-	}
-	before := c.log.Extent().Size
-	c.log.Append(c.masker.pass(c.buffer[:n]))
-	if before < readSize && before+int64(n) >= readSize && !c.stdio.isTerminal() {
-		growPipe(c.stdio.out, largePipe)
-	}
-	c.state.LastOutputAt, c.grew = time.Now().UnixMilli(), true
-	return n
-}
-
-// drain captures all that has been written so far. It stops after one pipeful,
-// since a child that was left behind may write for ever.
-func (c *command) drain() {
-	for total := 0; c.stdio.out >= 0 && total <= largePipe; {
-		n := c.capture()
-		if n == 0 {
-			return
-		}
-		total += n
-	}
 }
 
 func (c *command) setDeadline(now time.Time, timeoutMs int64) {

@@ -21,6 +21,8 @@ const (
 	holdPatience = 2 * time.Second
 	// The kernel has no event for that, so the keeper looks, at a fraction of the time waited so far.
 	minHoldPause, maxHoldPause = time.Millisecond, 50 * time.Millisecond
+	// The same for a step that waits until it has been read, which may be never.
+	minReadPause, maxReadPause = 100 * time.Microsecond, 250 * time.Millisecond
 	// crowdedBytes is half of what a terminal takes before it stops acting on keys.
 	crowdedBytes = maxLine / 2
 )
@@ -116,7 +118,7 @@ func (in *input) feed(now time.Time, next *events) {
 			continue
 		}
 		in.count++
-		in.calls.end(d.call, d.written, err)
+		in.calls.end(d.call, in.arrived(d), err)
 	}
 	in.queue = waiting
 }
@@ -135,6 +137,10 @@ func (in *input) deliver(d *delivery, now time.Time, next *events) error {
 			in.line = 0
 		}
 		err := in.perform(step, d, now)
+		if err == nil && step.AwaitRead && in.unread() > 0 {
+			next.wake(now.Add(min(max(now.Sub(d.movedAt)/8, minReadPause), maxReadPause)))
+			return errHeld
+		}
 		if err == nil && step.EOF {
 			// A caller is not kept waiting, but the command's first input has none.
 			if d.call == "" && in.mayMissEnd() && d.hold(now, next) {
@@ -150,6 +156,14 @@ func (in *input) deliver(d *delivery, now time.Time, next *events) error {
 		}
 	}
 	return nil
+}
+
+// arrived returns how many bytes of an input count as having reached the program.
+func (in *input) arrived(d *delivery) int {
+	if len(d.steps) == 0 || !d.steps[0].AwaitRead {
+		return d.written
+	}
+	return max(d.written-proctree.Unread(in.stdio.inputQueue(), in.stdio.isTerminal()), 0)
 }
 
 // hold reports whether the next step may still wait, and if so arranges another look.
@@ -308,10 +322,10 @@ func (in *input) typeEOF(mode *unix.Termios) error {
 
 // close fails all that is queued and all that comes later.
 func (in *input) close(why error) {
+	for _, d := range in.queue {
+		in.calls.end(d.call, in.arrived(d), why)
+	}
 	closeFD(&in.stdio.in)
 	in.closed = why
-	for _, d := range in.queue {
-		in.calls.end(d.call, d.written, why)
-	}
 	in.queue = nil
 }

@@ -150,8 +150,10 @@ func (k *keeper) handle(ready *events) {
 	if ready.readable(k.signals.fd) {
 		k.signals.drain()
 	}
-	if c := k.command; c != nil && ready.readable(c.stdio.out) {
-		c.capture()
+	for stream := range streamCount {
+		if c := k.command; c != nil && ready.readable(*c.stdio.output(stream)) {
+			c.capture(stream)
+		}
 	}
 	if c := k.command; c != nil && c.stream != nil && ready.readable(c.stream.fd) && c.stream.capture(k.buffer) > 0 {
 		c.grew, c.spoke = true, true
@@ -206,7 +208,7 @@ func (k *keeper) serve(request protocol.Request) {
 	c := k.command
 	switch {
 	case c == nil && request.Start != nil:
-		k.command = k.start(request.Start)
+		k.command = k.start(request.Start, k.daemon.takeDescriptors())
 	case c == nil || c.record.ID != request.Job:
 		if request.Call != "" {
 			k.daemon.send(protocol.Report{Reply: &protocol.Reply{Reply: k.lateReply(request)}})

@@ -21,9 +21,12 @@ type masker struct {
 	releaseAt time.Time // zero while nothing is held back
 }
 
-func newMasker(secrets []mask.Secret) masker {
+func newMaskers(secrets []mask.Secret) (maskers [streamCount]masker) {
 	set := mask.NewSet(secrets)
-	return masker{secrets: secrets, set: set, stream: set.NewStream(leastHeld)}
+	for i := range maskers {
+		maskers[i] = masker{secrets: secrets, set: set, stream: set.NewStream(leastHeld)}
+	}
+	return maskers
 }
 
 // pass returns what may be logged now.
@@ -40,11 +43,18 @@ func (m *masker) pass(data []byte) []byte {
 
 // releaseHeld logs what looked like the beginning of a secret.
 func (c *command) releaseHeld() {
-	if c.masker.stream.Held() > 0 {
-		c.log.Append(c.masker.stream.Flush())
+	for stream := range c.maskers {
+		c.releaseHeldOf(stream)
+	}
+}
+
+func (c *command) releaseHeldOf(stream int) {
+	m := &c.maskers[stream]
+	if m.stream.Held() > 0 {
+		c.log.Append(m.stream.Flush())
 		c.grew = true
 	}
-	c.masker.releaseAt = time.Time{}
+	m.releaseAt = time.Time{}
 }
 
 // streamSecrets are those that a daemon needs, since it masks an agent's stream itself.
@@ -52,5 +62,5 @@ func (c *command) streamSecrets() []mask.Secret {
 	if c.stream == nil {
 		return nil
 	}
-	return c.masker.secrets
+	return c.maskers[stdout].secrets
 }

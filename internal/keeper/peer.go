@@ -17,6 +17,8 @@ type peer struct {
 	partial []byte // the start of a frame
 	unsent  []byte
 	pace    pace
+	// received are the descriptors that came with a start whose frame is not yet whole.
+	received []int
 }
 
 func listen(path string) (int, error) {
@@ -44,7 +46,8 @@ func newPeer(fd int) *peer {
 // receive reads once and serves the frames that are now whole. An error ends
 // the connection; a frame that it cut short is never acted on.
 func (p *peer) receive(buffer []byte, serve func(protocol.Request)) error {
-	n, err := syscall.Read(p.fd, buffer)
+	var control [protocol.RightsBytes]byte
+	n, controlBytes, _, _, err := syscall.Recvmsg(p.fd, buffer, control[:], 0)
 	switch {
 	case wouldBlock(err):
 		return nil
@@ -52,6 +55,10 @@ func (p *peer) receive(buffer []byte, serve func(protocol.Request)) error {
 		return err
 	case n == 0:
 		return io.EOF
+	}
+	for _, fd := range protocol.ParseRights(control[:controlBytes]) {
+		syscall.CloseOnExec(fd)
+		p.received = append(p.received, fd)
 	}
 	requests, err := p.decode(buffer[:n])
 	clear(buffer[:n]) // it may hold a credential
@@ -100,7 +107,18 @@ func (p *peer) flush() {
 
 func (p *peer) backedUp() bool { return len(p.unsent) > 0 }
 
-func (p *peer) close() { closeFD(&p.fd) }
+func (p *peer) takeDescriptors() []int {
+	received := p.received
+	p.received = nil
+	return received
+}
+
+func (p *peer) close() {
+	closeFD(&p.fd)
+	for _, fd := range p.takeDescriptors() {
+		closeFD(&fd)
+	}
+}
 
 // pace lets the reports of an interactive exchange through at once, and slows
 // those of a flood to one in each interval.

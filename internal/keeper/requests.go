@@ -30,6 +30,8 @@ func (c *command) serve(now time.Time, request protocol.Request) {
 		c.answer(request.Answer)
 	case request.Commit != 0 && c.stream != nil:
 		c.stream.commit(request.Commit)
+	case request.Fetch != nil:
+		c.fetch(now, request.Call, *request.Fetch)
 	case request.Probe != nil:
 		c.calls.send(protocol.Reply{Reply: jobdir.Reply{Call: request.Call}, Sample: c.probe(now, *request.Probe)})
 	case request.Input != nil:
@@ -47,6 +49,7 @@ func (c *command) control(now time.Time, request protocol.Request) error {
 	case c.state.Done():
 		return errNotHeld
 	case request.Signal != 0:
+		c.relay.noteSignal(now, syscall.Signal(request.Signal))
 		return c.tree.signal(syscall.Signal(request.Signal), &c.stdio)
 	case request.Resize != nil:
 		return c.resize(*request.Resize)

@@ -47,13 +47,13 @@ func (c *command) spawnSandbox(bubblewrap protocol.Program, files []uintptr) (sh
 	if err != nil {
 		return 0, explain("cannot open a pipe to the sandbox", err)
 	}
-	if len(files) == inside.ScriptFD {
-		files = append(files, ^uintptr(0)) // closed
+	for i, fd := range []uintptr{binary.Fd(), program.Fd(), uintptr(theirs)} {
+		files = place(files, inside.ScriptFD+1+i, fd)
 	}
 	pid, err := syscall.ForkExec(bubblewrap.Path, bubblewrap.Args, &syscall.ProcAttr{
 		Dir:   string(bubblewrap.Dir),
 		Env:   inside.Env, // never the command's: LD_PRELOAD would act outside the sandbox
-		Files: append(files, binary.Fd(), program.Fd(), uintptr(theirs)),
+		Files: files,
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
 	closeFD(&theirs)
@@ -104,7 +104,11 @@ func (c *command) awaitSandbox(bubblewrap, news int) error {
 		return syscall.SetNonblock(news, true)
 	}
 	_, _ = syscall.Wait4(bubblewrap, nil, 0, nil) // what it wrote says more than its status
-	n, _ := syscall.Read(c.stdio.out, c.buffer[:1000])
+	complaints := c.stdio.out
+	if c.stdio.err >= 0 {
+		complaints = c.stdio.err
+	}
+	n, _ := syscall.Read(complaints, c.buffer[:1000])
 	return setupError(strings.TrimSpace(string(c.buffer[:max(n, 0)])))
 }
 

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/inside"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/spool"
@@ -16,14 +18,15 @@ import (
 
 // start records the command and then runs it, so that no process is ever
 // without a folder. A failure to start is the command's ending.
-func (k *keeper) start(start *protocol.Start) *command {
+func (k *keeper) start(start *protocol.Start, descriptors []int) *command {
 	c := &command{
 		record:        start.Record,
 		state:         jobdir.State{ID: start.Record.ID},
 		folder:        &k.folder,
 		buffer:        k.buffer,
 		stopLeftovers: start.StopLeftovers,
-		masker:        newMasker(start.Mask),
+		maskers:       newMaskers(start.Mask),
+		stdio:         noStdio(),
 		callerEnv:     start.CallerEnv,
 
 		defaultDeadline: start.DefaultTimeout,
@@ -32,7 +35,7 @@ func (k *keeper) start(start *protocol.Start) *command {
 	crashpoint.Reach(crashpoint.FolderMade)
 	c.log = spool.NewWriter(c.folder.path, start.MaxLogBytes)
 
-	shell, err := k.spawn(start, c)
+	shell, err := k.spawn(start, c, descriptors)
 	now := time.Now()
 	c.input = newInput(&c.stdio, &c.tree, &c.calls)
 	if err != nil {
@@ -58,16 +61,21 @@ func (k *keeper) start(start *protocol.Start) *command {
 }
 
 // spawn starts the program in a session of its own.
-func (k *keeper) spawn(start *protocol.Start, c *command) (pid int, err error) {
+func (k *keeper) spawn(start *protocol.Start, c *command, descriptors []int) (pid int, err error) {
+	handed, err := newCallerFiles(start.HandedAs, descriptors)
+	if err != nil {
+		return 0, err
+	}
+	defer handed.close()
+	c.relay = newRelay(start.Record.Streams, handed)
 	streams := &c.stdio
-	stdin, stdout, err := streams.open(start)
-	defer closeFD(&stdin)
-	defer closeFD(&stdout)
+	ends, err := streams.open(start, handed)
+	defer ends.close()
 	if err != nil {
 		return 0, explain("cannot open the command's input and output", err)
 	}
 	program := start.Program
-	files := []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stdout)}
+	files := handed.placeExtras(ends.list())
 	if start.Record.Agent {
 		var protocolEnd int
 		c.stream, protocolEnd, err = openStream(c.folder.path)
@@ -83,7 +91,7 @@ func (k *keeper) spawn(start *protocol.Start, c *command) (pid int, err error) {
 			return 0, explain("cannot pass the credential", err)
 		}
 		defer closeFD(&secret)
-		files = append(files, uintptr(secret))
+		files = place(files, inside.ScriptFD, uintptr(secret))
 	}
 	if program.Script != nil {
 		script, err := scriptFile(program.Script)
@@ -91,7 +99,7 @@ func (k *keeper) spawn(start *protocol.Start, c *command) (pid int, err error) {
 			return 0, explain("cannot pass the command to its shell", err)
 		}
 		defer script.Close()
-		files = append(files, script.Fd())
+		files = place(files, cmp.Or(program.ScriptFD, inside.ScriptFD), script.Fd())
 	}
 
 	defer syscall.Umask(syscall.Umask(program.Umask))

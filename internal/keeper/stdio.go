@@ -16,41 +16,73 @@ import (
 // is closed or unused is -1.
 type stdio struct {
 	out, in int
+	// err is standard error, if that is kept apart from out.
+	err int
 	// terminal is the pty's slave side. Holding it lets the keeper see its mode
 	// and its input queue, and keeps the pty alive while a program reopens it.
 	terminal int
 }
 
-// open makes the streams, and returns the command's input and output ends, which
-// the caller closes.
-func (s *stdio) open(start *protocol.Start) (stdin, stdout int, err error) {
-	*s = stdio{out: -1, in: -1, terminal: -1}
-	if start.Terminal != nil {
-		stdin, stdout, err = s.openTerminal(*start.Terminal)
-	} else {
-		stdin, stdout, err = s.openPipes(start.OpenStdin || start.Stdin != nil)
+// commandEnds are the command's side of its standard streams. Without one for errors, they share the output.
+type commandEnds struct{ in, out, err int }
+
+func (e *commandEnds) list() []uintptr {
+	if e.err < 0 {
+		return []uintptr{uintptr(e.in), uintptr(e.out), uintptr(e.out)}
 	}
-	for _, fd := range []int{s.out, s.in} {
+	return []uintptr{uintptr(e.in), uintptr(e.out), uintptr(e.err)}
+}
+
+func (e *commandEnds) close() {
+	closeFD(&e.in)
+	closeFD(&e.out)
+	closeFD(&e.err)
+}
+
+func noStdio() stdio { return stdio{out: -1, in: -1, err: -1, terminal: -1} }
+
+// open makes the streams, and takes the caller's input out of files if it has
+// handed that over. Whoever calls open closes the result, also after an error.
+func (s *stdio) open(start *protocol.Start, files callerFiles) (ends commandEnds, err error) {
+	ends = commandEnds{in: -1, out: -1, err: -1}
+	if start.Terminal != nil {
+		ends.in, ends.out, err = s.openTerminal(*start.Terminal)
+	} else {
+		ends.in = files.take(syscall.Stdin)
+		err = s.openPipes(start, &ends)
+	}
+	for _, fd := range []int{s.out, s.err, s.in} {
 		if err == nil && fd >= 0 {
 			err = syscall.SetNonblock(fd, true)
 		}
 	}
-	return stdin, stdout, err
+	return ends, err
 }
 
-func (s *stdio) openPipes(input bool) (stdin, stdout int, err error) {
-	if s.out, stdout, err = pipe(); err != nil {
-		return -1, -1, err
+func (s *stdio) openPipes(start *protocol.Start, ends *commandEnds) (err error) {
+	s.out, ends.out, err = pipe()
+	if err == nil && start.Record.Streams.Apart {
+		s.err, ends.err, err = pipe()
 	}
-	if input {
-		stdin, s.in, err = pipe()
-	} else {
-		stdin, err = syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	switch {
+	case err != nil || ends.in >= 0:
+	case start.OpenStdin || start.Stdin != nil:
+		ends.in, s.in, err = pipe()
+	default:
+		ends.in, err = syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	}
-	return stdin, stdout, err
+	return err
 }
 
-func (s *stdio) openTerminal(size jobdir.Size) (stdin, stdout int, err error) {
+// output returns the descriptor from which one of the two streams is read.
+func (s *stdio) output(stream int) *int {
+	if stream == stderr {
+		return &s.err
+	}
+	return &s.out
+}
+
+func (s *stdio) openTerminal(size jobdir.Size) (input, output int, err error) {
 	master, slave, err := pty.Open()
 	if err != nil {
 		return -1, -1, err
@@ -62,16 +94,18 @@ func (s *stdio) openTerminal(size jobdir.Size) (stdin, stdout int, err error) {
 		err = errors.Join(err, dupErr)
 		return fd
 	}
-	s.out, s.in, s.terminal, stdin, stdout = dup(master), dup(master), dup(slave), dup(slave), dup(slave)
+	s.out, s.in = dup(master), dup(master)
+	s.terminal = dup(slave)
+	input, output = dup(slave), dup(slave)
 	if err != nil {
-		return stdin, stdout, err
+		return input, output, err
 	}
 	mode, err := s.mode()
 	if err != nil {
-		return stdin, stdout, err
+		return input, output, err
 	}
 	mode.Iflag |= unix.IUTF8 // so that Backspace erases a whole character
-	return stdin, stdout, errors.Join(unix.IoctlSetTermios(s.terminal, setTermios, mode), s.resize(size))
+	return input, output, errors.Join(unix.IoctlSetTermios(s.terminal, setTermios, mode), s.resize(size))
 }
 
 func (s *stdio) isTerminal() bool { return s.terminal >= 0 }
@@ -94,6 +128,7 @@ func (s *stdio) inputQueue() int {
 
 func (s *stdio) close() {
 	closeFD(&s.out)
+	closeFD(&s.err)
 	closeFD(&s.in)
 	closeFD(&s.terminal)
 }

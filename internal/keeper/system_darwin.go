@@ -13,6 +13,8 @@ const (
 	setTermios = unix.TIOCSETA
 	// maxLine is below the 1024 bytes of one line that a terminal keeps.
 	maxLine = 1000
+	// pipeBuf is how much a descriptor that select calls writable takes without blocking.
+	pipeBuf = 512
 )
 
 // resetSignals does nothing: without cgo, macOS offers no way to.
@@ -20,6 +22,9 @@ func resetSignals() error { return nil }
 
 // growPipe does nothing: macOS sizes pipes by itself.
 func growPipe(int, int) {}
+
+// reopenNonblocking fails: on macOS, opening /dev/fd/N only duplicates the descriptor.
+func reopenNonblocking(int) (int, error) { return -1, errors.ErrUnsupported }
 
 // scriptFile holds a script in a file that has no name.
 func scriptFile(script []byte) (*os.File, error) {

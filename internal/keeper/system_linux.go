@@ -16,6 +16,8 @@ const (
 	setTermios = unix.TCSETS
 	// maxLine is below the 4095 bytes of one line that a terminal keeps.
 	maxLine = 4000
+	// pipeBuf is how much a descriptor that select calls writable takes without blocking.
+	pipeBuf = 4096
 )
 
 // resetSignals clears this thread's signal mask, which commands inherit. It also
@@ -36,6 +38,15 @@ func resetSignals() error {
 // growPipe is refused once the user has many large pipes, which only costs speed.
 func growPipe(fd, size int) {
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, size)
+}
+
+// reopenNonblocking opens the write end of a pipe again, with a mode of its own.
+func reopenNonblocking(fd int) (int, error) {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err != nil || flags&unix.O_ACCMODE == unix.O_RDONLY { // opening it again must not add to the caller's rights
+		return -1, syscall.EBADF
+	}
+	return syscall.Open("/proc/self/fd/"+strconv.Itoa(fd), syscall.O_WRONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 }
 
 // scriptFile holds a script in memory, so that it runs on a full disk too.

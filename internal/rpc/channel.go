@@ -37,7 +37,8 @@ func (c *Conn) openChannel(ctx context.Context) (*channel, error) {
 	if ch := c.channel.Load(); ch != nil && !ch.isBroken() {
 		return ch, nil
 	}
-	response, err := c.post(ctx, wire.ChannelPath, http.Header{"Connection": {"Upgrade"}, "Upgrade": {wire.ChannelProtocol}}, nil)
+	upgrade := http.Header{"Connection": {"Upgrade"}, "Upgrade": {wire.ChannelProtocol}}
+	response, err := post(ctx, c.transport, wire.ChannelPath, upgrade, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -84,6 +84,10 @@ type Request struct {
 	ID string
 	// NoStart fails with ErrNotRunning rather than start a daemon.
 	NoStart bool
+	// Output is the value of wire.OutputHeader.
+	Output string
+	// Descriptors go with each attempt, by the number that the command is to have for each.
+	Descriptors map[int]int
 	// WillConfirm promises to call Reply.Confirm.
 	WillConfirm bool
 }
@@ -143,7 +147,11 @@ func (c *Conn) exchange(ctx context.Context, request Request, id string, elapsed
 	if elapsed > 0 {
 		header.Set(wire.ElapsedHeader, strconv.FormatInt(elapsed.Milliseconds(), 10))
 	}
-	response, err := c.post(ctx, wire.Prefix+url.PathEscape(request.Operation), header, request.Body)
+	if request.Output != "" {
+		header.Set(wire.OutputHeader, request.Output)
+	}
+	transport := c.transportFor(request, header)
+	response, err := post(ctx, transport, wire.Prefix+url.PathEscape(request.Operation), header, request.Body)
 	if err != nil {
 		return err
 	}
@@ -181,13 +189,13 @@ func (c *Conn) persist(ctx context.Context, request Request, attempt func(id str
 }
 
 // post sends one request. A status that is no success is a refusal.
-func (c *Conn) post(ctx context.Context, path string, header http.Header, body []byte) (*http.Response, error) {
+func post(ctx context.Context, transport *http.Transport, path string, header http.Header, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://drover"+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header = header
-	response, err := c.transport.RoundTrip(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil || response.StatusCode <= http.StatusOK {
 		return response, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/wire"
@@ -24,23 +25,36 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 	if in.Timeout == nil {
 		in.Timeout = new(0.0)
 	}
+	caller := call.Streams // a command that has waited for a person is planned under another Call
 	j, err := t.launch(ctx, call, approvals.Request{
 		Args: wire.Exec{Command: in.Command},
 		Plan: func(call *api.Call, args wire.Exec) (protocol.Start, error) {
 			start, err := launch.Plan(call, args.Command)
+			if err != nil {
+				return start, err
+			}
 			start.OpenStdin = in.OpenStdin
+			err = launch.Join(caller, args.Line, &start)
 			return start, err
 		},
 		Asked: func(id string) error { return send(api.Frame{ApprovalID: id, Offset: in.Offset}) },
 	})
+	caller.Descriptors.Close() // the keeper has its own
 	if err != nil {
 		return err
 	}
-	s, offset, err := stream(ctx, j, in.Offset, job.Snapshot.Ended, send)
+	s, offset, err := follow(ctx, j, in.Offset, send)
 	if err != nil {
 		return err
 	}
 	result := finalResult(call, j, s)
+	if j.Streams.Output != "" { // what the log lacks is then nothing to this caller
+		result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool { return warning == lossText(s) })
+	}
+	if s.Undelivered != "" {
+		result.Truncated = true
+		result.Warnings = append(result.Warnings, "some output could not be passed on: "+s.Undelivered)
+	}
 	if s.Done() && !isKnown(call, s) {
 		result.ID = ""
 	} else {
@@ -49,6 +63,32 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 	}
 	result.Warnings = slices.Concat(result.Warnings, call.Warnings, t.greetings.warnings(call))
 	return send(api.Frame{Offset: offset, Result: result})
+}
+
+// follow waits for the ending of a command of exec.run. It sends the log, unless the caller gets the true output.
+func follow(ctx context.Context, j *job.Job, offset int64, send api.Send) (job.Snapshot, int64, error) {
+	if j.Streams.Output == "" {
+		return stream(ctx, j, offset, job.Snapshot.Ended, send)
+	}
+	if err := send(api.Frame{SessionID: j.ID, Streams: j.Streams}); err != nil {
+		return job.Snapshot{}, 0, err
+	}
+	s, err := j.Await(ctx, job.Snapshot.Ended)
+	return s, 0, err
+}
+
+// fetch gives output that is not masked, so it serves only the session that runs the command.
+func (t *Tools) fetch(ctx context.Context, call *api.Call, in wire.Fetch) (protocol.Fetched, error) {
+	j, err := t.find(call, in.SessionID)
+	switch {
+	case err != nil:
+		return protocol.Fetched{}, err
+	case j.Streams.Output != jobdir.Fetched:
+		return protocol.Fetched{Ended: true}, nil
+	case j.Session != string(call.Session):
+		return protocol.Fetched{}, wire.NotItsCaller(j.ID)
+	}
+	return j.Fetch(ctx, call.ID, protocol.Fetch{Stdout: in.Stdout, Stderr: in.Stderr})
 }
 
 func (t *Tools) output(ctx context.Context, call *api.Call, in wire.Output, send api.Send) error {
@@ -83,7 +123,7 @@ func stream(ctx context.Context, j *job.Job, offset int64, isLast func(job.Snaps
 	if offset < 0 {
 		return job.Snapshot{}, 0, invalid("offset must not be negative")
 	}
-	err := send(api.Frame{SessionID: j.ID, Offset: offset})
+	err := send(api.Frame{SessionID: j.ID, Streams: j.Streams, Offset: offset})
 	for s := j.Snapshot(); err == nil; {
 		if offset, err = sendLog(s, offset, send); err != nil || isLast(s) {
 			return s, offset, err
@@ -130,7 +170,8 @@ func (t *Tools) rawInput(ctx context.Context, call *api.Call, in wire.Input) (no
 	case len(in.Data) > wire.MaxInputBytes:
 		err = invalid("data has %d bytes; the limit is %d MiB a call", len(in.Data), wire.MaxInputBytes>>20)
 	default:
-		reply, err := j.Input(ctx, call.ID, protocol.Input{Steps: []protocol.Step{{Data: in.Data, EOF: in.EOF}}})
+		step := protocol.Step{Data: in.Data, AwaitRead: in.AwaitRead, EOF: in.EOF}
+		reply, err := j.Input(ctx, call.ID, protocol.Input{Steps: []protocol.Step{step}})
 		if err != nil {
 			return none, inputRefusal(j, reply.Written, len(in.Data), err)
 		}

@@ -38,6 +38,7 @@ func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, track
 		api.Stream(wire.AttachStream, "Stream what draws a command's terminal on another: its screen, then its output.", t.attach),
 		api.Unary(wire.ListCommands, "List commands cheaply, with the ports and tails of only some.", t.overview),
 		api.Unary(wire.AwaitExec, "Wait for commands, without using up their output or their notices.", t.await),
+		api.Unary(wire.FetchOutput, "Take the true output of a command of one's own exec.run.", t.fetch),
 		api.Unary(wire.SendInput, "Pass raw input, a signal or a terminal size to a command.", t.rawInput),
 	)
 	table.AddRider(t.greet)

@@ -83,6 +83,7 @@ type Output struct {
 type Input struct {
 	SessionID string `json:"sessionId" required:"true" doc:"The command."`
 	Data      []byte `json:"data,omitempty" doc:"Bytes, in base64."`
+	AwaitRead bool   `json:"awaitRead,omitempty" doc:"Return only when the command has read data. A refusal then says how much it read."`
 	Signal    int    `json:"signal,omitempty" doc:"A signal's number. It does not wait behind unread input."`
 	EOF       bool   `json:"eof,omitempty" doc:"End the input after data."`
 	Cols      *int   `json:"cols,omitempty" doc:"The terminal's new width."`

@@ -3,6 +3,8 @@ package wire
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/drover/drover/internal/jobdir"
 )
 
 // The names of the operations.
@@ -33,6 +35,8 @@ func IsTool(name string) bool {
 type Frame[Result any] struct {
 	// SessionID comes first, once the command has started.
 	SessionID string `json:"sessionId,omitempty"`
+	// Streams come with it in exec.run, and say how the command is joined to its caller.
+	Streams jobdir.Streams `json:"streams,omitzero"`
 	// ApprovalID comes before that, if the command waits for a person.
 	ApprovalID string `json:"approvalId,omitempty"`
 	// Offset is where Data, or the gap of Missing bytes, starts.

@@ -38,6 +38,7 @@ type Request struct {
 	Probe   *Probe   `json:"probe,omitempty"`
 	Answer  *Answer  `json:"answer,omitempty"`
 	Extend  *Extend  `json:"extend,omitempty"`
+	Fetch   *Fetch   `json:"fetch,omitempty"`
 	// Commit frees an agent's standard output before this offset.
 	Commit int64 `json:"commit,omitempty"`
 	// Resize ignores the Offset, which only the keeper knows.
@@ -50,6 +51,10 @@ type Start struct {
 	Program Program       `json:"program"`
 	// Terminal is the size of the pty, or nil for pipes.
 	Terminal *jobdir.Size `json:"terminal,omitempty"`
+	// Handed are the caller's descriptors, by the number that the command is to have for each.
+	// They travel beside the frame, in the order of the numbers in HandedAs.
+	Handed   map[int]int `json:"-"`
+	HandedAs []int       `json:"handedAs,omitempty"`
 	// Stdin is fed to the command first. With neither it nor OpenStdin nor a
 	// terminal, the command reads /dev/null.
 	Stdin         *Input `json:"stdin,omitempty"`
@@ -76,6 +81,8 @@ type Program struct {
 	// At most one of Script and Secret is set, and is given on descriptor 3: as a file, or through a pipe.
 	Script []byte `json:"script,omitempty"`
 	Secret []byte `json:"secret,omitempty"`
+	// ScriptFD, if set, replaces descriptor 3 for Script, which is then the caller's.
+	ScriptFD int `json:"scriptFd,omitempty"`
 	// Confined says that this program is bubblewrap, running SandboxInit, and is what that starts.
 	// A keeper that does not know the field provides no SandboxInit, so nothing runs unconfined.
 	Confined *Program `json:"confined,omitempty"`
@@ -106,10 +113,12 @@ type Input struct {
 // Step is one part of an input: data, then a signal, then end of input.
 type Step struct {
 	// Apart holds the step back, briefly, until the program has read all before it.
-	Apart  bool   `json:"apart,omitempty"`
-	Data   []byte `json:"data,omitempty"`
-	Signal int    `json:"signal,omitempty"`
-	EOF    bool   `json:"eof,omitempty"`
+	Apart bool   `json:"apart,omitempty"`
+	Data  []byte `json:"data,omitempty"`
+	// AwaitRead ends the step only when the program has read Data, and counts what it left unread as not written.
+	AwaitRead bool `json:"awaitRead,omitempty"`
+	Signal    int  `json:"signal,omitempty"`
+	EOF       bool `json:"eof,omitempty"`
 }
 
 // Answer is the terminal's reply to the queries in the log up to Through. A
@@ -175,7 +184,8 @@ type Report struct {
 // Reply answers a request that has a Call.
 type Reply struct {
 	jobdir.Reply
-	Sample *Sample `json:"sample,omitempty"`
+	Sample  *Sample  `json:"sample,omitempty"`
+	Fetched *Fetched `json:"fetched,omitempty"`
 }
 
 // Hello opens each connection. A keeper sends it only after it has read the

@@ -1,0 +1,165 @@
+package keeper
+
+import (
+	"errors"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+)
+
+// stalledReaderTimeout is how long the ending of a command that was stopped or
+// interrupted waits for a reader that takes nothing.
+const stalledReaderTimeout = 2 * time.Second
+
+// The two output streams, as indexes. Unless they are kept apart, the first carries both.
+const (
+	stdout = iota
+	stderr
+	streamCount
+)
+
+// relay passes a command's true output to the caller that waits for it, and
+// holds the command up while that caller is behind, as a pipe would.
+type relay struct {
+	outlets [streamCount]outlet
+	// fetchCall is the call that waits for output, if any.
+	fetchCall string
+	// drainedFor is the last milestone whose output has been read from the command.
+	drainedFor    milestone
+	interruptedAt time.Time
+}
+
+// milestone is a point in a command's life at which its caller must have all output so far.
+type milestone int
+
+const (
+	shellExit milestone = iota + 1
+	lastExit
+)
+
+// newRelay takes the caller's output descriptors out of files.
+func newRelay(streams jobdir.Streams, files callerFiles) relay {
+	var r relay
+	count := 1
+	if streams.Apart {
+		count = streamCount
+	}
+	for i := range count {
+		switch streams.Output {
+		case jobdir.Written:
+			r.outlets[i] = writtenOutlet(files.take(syscall.Stdout + i))
+		case jobdir.Fetched:
+			r.outlets[i] = fetchedOutlet()
+		}
+	}
+	return r
+}
+
+// relayOutput passes on what it can, and asks for more from each stream that has room.
+func (c *command) relayOutput(now time.Time, next *events) {
+	for i := range streamCount {
+		outlet := &c.relay.outlets[i]
+		if outlet.isOpen {
+			if err := outlet.write(now, next); err != nil {
+				c.outletFailed(now, i, err)
+			}
+		}
+		source := *c.stdio.output(i)
+		if source < 0 && len(outlet.pending) == 0 {
+			outlet.close() // so that the caller's reader sees the end, even if processes linger
+		}
+		if outlet.hasRoom() {
+			next.read(source)
+		}
+	}
+	c.answerFetch()
+}
+
+// outletFailed makes the command's next write fail, as it would on the caller's own descriptor.
+func (c *command) outletFailed(now time.Time, stream int, cause error) {
+	c.relay.outlets[stream].close()
+	if c.state.Exit != nil { // what lingers has outlived its caller, and goes on into the log
+		return
+	}
+	if !errors.Is(cause, syscall.EPIPE) {
+		c.state.Undelivered = cause.Error()
+	}
+	if c.stdio.isTerminal() {
+		c.stop(now, jobdir.Aborted, "its output was closed")
+	} else {
+		closeFD(c.stdio.output(stream))
+	}
+}
+
+// delivered reports whether the caller has all that was written before a milestone.
+func (c *command) delivered(now time.Time, next *events, reached milestone) bool {
+	r := &c.relay
+	if r.drainedFor < reached {
+		r.drainedFor = reached
+		c.drainAll()
+		for i := range r.outlets {
+			r.outlets[i].owe(now)
+		}
+	}
+	c.relayOutput(now, next)
+	done := true
+	for i := range r.outlets {
+		outlet := &r.outlets[i]
+		switch {
+		case !outlet.isBehind():
+		case c.isCutShort() && next.due(now, outlet.movedAt.Add(stalledReaderTimeout)):
+			outlet.close()
+			c.state.Undelivered = "the command was stopped while nothing read its output"
+		default:
+			done = false
+		}
+	}
+	return done
+}
+
+// isCutShort reports whether somebody has asked the command to end.
+func (c *command) isCutShort() bool {
+	endedAt := time.UnixMilli(c.exit.At)
+	return c.stopped != nil || c.relay.interruptedAt.After(endedAt.Add(-protocol.StopGrace))
+}
+
+func (r *relay) noteSignal(now time.Time, sig syscall.Signal) {
+	if slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGKILL}, sig) {
+		r.interruptedAt = now
+	}
+}
+
+// endRelay lets go of the caller.
+func (c *command) endRelay() {
+	for i := range c.relay.outlets {
+		c.relay.outlets[i].close()
+	}
+	c.answerFetch()
+}
+
+// fetch takes a caller's receipt, and has its call answered when there is more.
+func (c *command) fetch(now time.Time, call string, received protocol.Fetch) {
+	r := &c.relay
+	if r.fetchCall != "" && r.fetchCall != call { // its caller has given up on it
+		c.calls.send(protocol.Reply{Reply: jobdir.Reply{Call: r.fetchCall}})
+	}
+	r.fetchCall = call
+	r.outlets[stdout].acknowledge(now, received.Stdout)
+	r.outlets[stderr].acknowledge(now, received.Stderr)
+	c.answerFetch()
+}
+
+func (c *command) answerFetch() {
+	r := &c.relay
+	out, err := &r.outlets[stdout], &r.outlets[stderr]
+	ended := !out.isOpen && !err.isOpen
+	if r.fetchCall == "" || !ended && len(out.pending)+len(err.pending) == 0 {
+		return
+	}
+	fetched := &protocol.Fetched{Stdout: slices.Clone(out.pending), Stderr: slices.Clone(err.pending), Ended: ended}
+	c.calls.send(protocol.Reply{Reply: jobdir.Reply{Call: r.fetchCall}, Fetched: fetched})
+	r.fetchCall = ""
+}
