@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/self"
@@ -120,7 +121,7 @@ func (m *Manager) tend(k *keeper, seenAlive bool, known func()) {
 		}
 	}
 	_ = os.Remove(m.home.KeeperSocket(k.id)) // usually it has removed both itself
-	_ = os.RemoveAll(m.home.KeeperSpare(k.id))
+	_ = jobdir.Discard(m.home.KeeperSpare(k.id))
 
 	m.mu.Lock()
 	j := k.job
