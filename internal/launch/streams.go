@@ -6,6 +6,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -34,6 +35,9 @@ func Join(caller api.Streams, line string, start *protocol.Start) error {
 		if streams.Apart {
 			handed[syscall.Stderr] = stderr
 		}
+	}
+	if err := shell.MoveScript(&start.Program, handed); err != nil {
+		return invalid("%v", err)
 	}
 	start.Record.Streams = streams
 	start.Handed = handed

@@ -14,7 +14,7 @@ const (
 	// OutputHeader asks for the true bytes in place of the log: OutputMerged or OutputApart.
 	OutputHeader = "Drover-Output"
 	// DescriptorsHeader lists, with commas, the numbers that the command is to have for the
-	// descriptors that come with the request's first byte, as SCM_RIGHTS on the Unix socket.
+	// descriptors that come with the request's bytes, as SCM_RIGHTS on the Unix socket.
 	DescriptorsHeader = "Drover-Descriptors"
 )
 
