@@ -76,7 +76,7 @@ type ExecOptions struct {
 // Exec runs a command. If it outlasts the wait, the result is Running and has
 // an ID. Cancelling ctx stops a command that is not in the background.
 //
-// The input stays open for Write with Background, a Terminal or an Until.Timeout.
+// The input stays open for Write only with Background or a Terminal.
 func (c *Client) Exec(ctx context.Context, command Command, options ExecOptions) (*Result, error) {
 	arguments, err := command.arguments()
 	if err := cmp.Or(err, requireText(options.Stdin)); err != nil {
@@ -114,9 +114,10 @@ func (c *Client) WaitAll(ctx context.Context, until Until, ids ...string) (*Resu
 	return c.process(ctx, wire.Process{Action: "wait", SessionIDs: ids, All: true}, until)
 }
 
-// Observe is WaitAll for an onlooker. It returns no output and uses none up, a
-// pattern matches anywhere in the log, prompts do not end it, and without a
-// Timeout it waits for ever.
+// Observe is WaitAll for an onlooker. It returns no output and uses none up,
+// prompts do not end it, and without a Timeout it waits for ever. A pattern
+// matches anywhere in the log at first, and after that only in output that is
+// newer than this session's last match of the same pattern.
 func (c *Client) Observe(ctx context.Context, until Until, ids ...string) (*Result, error) {
 	return call[Result](ctx, c, wire.AwaitExec, wire.Await{SessionIDs: ids, Until: until.arguments(), TimeoutMs: milliseconds(until.Timeout)})
 }

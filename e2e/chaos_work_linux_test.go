@@ -196,9 +196,10 @@ func (a *chaosAgent) terminal(w *chaosWork) {
 	w.output += fmt.Sprintf("got-%d\n", w.serial)
 }
 
-// input goes to the background by yielding.
+// input is written after a wait that runs out.
 func (a *chaosAgent) input(w *chaosWork) {
-	w.isTask(a.call("exec", obj{"command": w.command("cat"), "yieldMs": 10}).ID, oneNotice)
+	arguments := obj{"command": w.command("cat"), "background": true, "until": "never", "yieldMs": 10}
+	w.isTask(a.call("exec", arguments).ID, oneNotice)
 	for left := w.random.IntN(4); left >= 0; left-- {
 		sent := len(w.output)
 		w.prints(10_000)

@@ -21,7 +21,8 @@ func TestJobWaitOutANoisyBuild(t *testing.T) {
 	end := endedBy(t, drover.WaitedExit, m.process("wait", started.ID, patiently))
 
 	equal(t, "the exit code", end.code(), 0)
-	contains(t, end.Text, "CC unit1_1.o\n", "linked\n", "all 40001 lines")
+	contains(t, end.Text, "linked\n", "all 40001 lines")
+	equal(t, "the showings of the first line", strings.Count(started.Text+end.Text, "CC unit1_1.o\n"), 1)
 	if size := len(started.Text) + len(end.Text); size > 33_000 {
 		t.Errorf("the answers have %d bytes", size)
 	}
@@ -69,7 +70,7 @@ func TestJobOneExpressionInAREPL(t *testing.T) {
 			testenv.Need(t, program)
 			m := newBox(t).mcp()
 			repl := endedBy(t, drover.WaitedInput, m.exec(program, onPty, unhurried))
-			m.expect(repl.ID, "> $")
+			eventually(t, "the prompt", func() bool { return strings.HasSuffix(m.process("log", repl.ID).Output, "> ") })
 			before := m.toolCalls
 
 			r := endedBy(t, drover.WaitedInput, m.process("submit", repl.ID, obj{"data": expression}, patiently))

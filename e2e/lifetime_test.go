@@ -20,11 +20,12 @@ func TestASlowCommandYieldsAndIsPolled(t *testing.T) {
 	equal(t, "the status", r.Status, drover.Running)
 	equal(t, "what ended the wait", r.Waited, drover.WaitedTimeout)
 	equal(t, "the pid", r.PID, b.pidIn("pid").PID)
-	equal(t, "the input is open", r.StdinWritable, true)
+	equal(t, "the input is open", r.StdinWritable, false)
 	equal(t, "the default deadline", r.DeadlineAt.Time().Sub(r.StartedAt.Time()).Truncate(time.Minute), 30*time.Minute)
 	contains(t, r.Text, r.ID, "deadline", "extend")
 
-	equal(t, "the first poll", m.process("poll", r.ID, obj{"timeout": 30_000}).Output, "first\n")
+	eventually(t, "the first line", func() bool { return m.process("log", r.ID).Output != "" })
+	equal(t, "the first poll", m.process("poll", r.ID).Output, "first\n")
 	quiet := m.process("poll", r.ID, obj{"timeout": 20})
 	equal(t, "a poll with nothing new", quiet.Output, "")
 	equal(t, "its status", quiet.Status, drover.Running)
@@ -42,7 +43,7 @@ func TestTheTailOfARunningCommandIsBoundedAndDrainsNothing(t *testing.T) {
 		t.Errorf("the tail has %d characters: %q", len(r.Tail), r.Tail)
 	}
 	contains(t, r.Text, r.Tail)
-	equal(t, "the lines drained later", strings.Count(m.expect(r.ID, "up").Output, "\n"), 2001)
+	equal(t, "the lines drained later", strings.Count(m.process("poll", r.ID).Output, "\n"), 2001)
 }
 
 func TestBackgroundIsRunningHoweverQuickTheCommand(t *testing.T) {

@@ -128,14 +128,21 @@ func TestCancellingStopsAForegroundCommandButNotOneThatIsWaitedFor(t *testing.T)
 	m := b.mcp()
 	id := m.start("read a; echo got-$a")
 	wait := m.begin("process", obj{"action": "wait", "sessionId": id, "until": "got", "timeout": 600_000})
-	call := m.begin("exec", obj{"command": "sleep 600 & echo $! >pid; wait", "yieldMs": 120_000})
+	call := m.begin("exec", obj{"command": "echo so-far; sleep 600 & echo $! >pid; wait", "yieldMs": 120_000})
 	child := b.pidIn("pid")
 
 	m.cancel(wait)
 	m.cancel(call)
 	m.cancel(12345)
 	awaitGone(t, child)
-	equal(t, "the sessions", len(m.listed()), 1)
+	sessions := m.listed()
+	equal(t, "the sessions", len(sessions), 2)
+	delete(sessions, id)
+	for cancelled := range sessions {
+		r := m.finish(cancelled)
+		equal(t, "the cancelled call's output", r.Output, "so-far\n")
+		equal(t, "its ending", r.FailureKind, "aborted")
+	}
 	m.process("submit", id, obj{"data": "on"})
 	equal(t, "the output after a cancelled wait", m.finish(id).Aggregated, "got-on\n")
 }
@@ -177,7 +184,7 @@ func TestAClientsExitStopsItsForegroundCallsOnly(t *testing.T) {
 			must(t, leave(m))
 			awaitGone(t, foreground)
 			rows := b.mcp().listed()
-			equal(t, "the sessions", len(rows), 1)
+			equal(t, "the sessions", len(rows), 2) // the stopped one stays, for its output
 			equal(t, "the status", rows[id].Status, drover.Running)
 		})
 	}

@@ -8,6 +8,12 @@ import (
 	"github.com/drover/drover/internal/testenv"
 )
 
+// execOpen runs a command with its input open, even on a pipe, and waits for it as long as it takes.
+func (m *mcpClient) execOpen(command string, more ...obj) result {
+	m.t.Helper()
+	return m.exec(command, append(more, unhurried, obj{"background": true, "untilQuietMs": patience.Milliseconds()})...)
+}
+
 func TestExecYieldsAtAPrompt(t *testing.T) {
 	for _, c := range []struct {
 		name, needs, command string
@@ -28,7 +34,7 @@ func TestExecYieldsAtAPrompt(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			testenv.Need(t, c.needs)
 			m := newBox(t).mcp()
-			r := endedBy(t, drover.WaitedInput, m.exec(c.command, obj{"pty": c.pty}, unhurried))
+			r := endedBy(t, drover.WaitedInput, m.execOpen(c.command, obj{"pty": c.pty}))
 			equal(t, "its input", inputState(r.Job), c.want)
 			// A runtime's housekeeping may hide the prompt from one sample.
 			for _, action := range []string{"poll", "log"} {
@@ -67,7 +73,7 @@ func TestWorkAndSilenceAreNoPrompt(t *testing.T) {
 func TestAPromptEndsOneWaitOfEachSession(t *testing.T) {
 	b := newBox(t)
 	m, other := b.mcp(), b.mcp("--session", "agent:main:other")
-	id := endedBy(t, drover.WaitedInput, m.exec("cat >/dev/null", unhurried)).ID
+	id := endedBy(t, drover.WaitedInput, m.execOpen("cat >/dev/null")).ID
 
 	again := endedBy(t, drover.WaitedTimeout, m.process("wait", id, briefly))
 	equal(t, "its input", inputState(again.Job), "blocked")
@@ -83,7 +89,7 @@ func TestNewOutputMakesANewPrompt(t *testing.T) {
 	b := newBox(t)
 	m := b.mcp()
 	barrier, lift := b.barrier("news")
-	id := endedBy(t, drover.WaitedInput, m.exec("("+barrier+"; echo news) & read line", unhurried)).ID
+	id := endedBy(t, drover.WaitedInput, m.execOpen("("+barrier+"; echo news) & read line")).ID
 	lift()
 	m.expect(id, "news")
 	endedBy(t, drover.WaitedInput, m.process("wait", id, patiently))

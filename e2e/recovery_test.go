@@ -88,7 +88,7 @@ func TestFoldersAndLedgerAreReconciledBothWays(t *testing.T) {
 	m := b.mcp()
 	hold, release := b.hold()
 	noRow, noFolder, longAgo := m.start("read a"), m.start("read a"), m.start(hold+"; exit 1")
-	noMarks := m.exec("read a", obj{"yieldMs": 10}).ID
+	noMarks := m.exec("read a", obj{"pty": true, "yieldMs": 10}).ID
 	b.task(noMarks)
 	b.stopDaemon()
 

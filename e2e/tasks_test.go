@@ -87,7 +87,7 @@ func TestOnlyBackgroundCommandsAreTasksAndTheirTextIsNotInThem(t *testing.T) {
 	m.exec("seq 100000")
 	m.exec("sleep 600 &")
 	b.cli("exec", "true")
-	id := m.exec("read a; echo private-words", obj{"yieldMs": 10}).ID
+	id := m.exec("read a; echo private-words", obj{"pty": true, "yieldMs": 10}).ID
 	m.process("submit", id)
 	b.ended(id)
 	equal(t, "the tasks", b.tasksOf(b.op, drover.TaskFilter{}), id)

@@ -31,7 +31,7 @@ func TestUntilMatchesCleanTextAcrossReads(t *testing.T) {
 
 func TestUntilOnAnInputIgnoresEarlierOutput(t *testing.T) {
 	m := newBox(t).mcp()
-	id := m.exec("echo ready; read; read; echo ready again; read", obj{"until": "ready"}, unhurried).ID
+	id := m.exec("echo ready; read; read; echo ready again; read", obj{"until": "ready", "background": true}, unhurried).ID
 	r := endedBy(t, drover.WaitedTimeout, m.process("submit", id, obj{"until": "ready"}, briefly))
 	equal(t, "the undrained output", r.Output, "ready\n")
 	r = endedBy(t, drover.WaitedMatch, m.process("submit", id, obj{"until": "ready"}))
@@ -75,7 +75,7 @@ func TestUntilMatchesAnAnswerThatRepeatsTheInput(t *testing.T) {
 		pty     bool
 		want    string
 	}{{"cat", false, "ping\n"}, {"cat", true, "ping\nping\n"}, {"stty -echo; cat", true, "ping\n"}} {
-		id := endedBy(t, drover.WaitedInput, m.exec(c.command, obj{"pty": c.pty}, unhurried)).ID
+		id := endedBy(t, drover.WaitedInput, m.execOpen(c.command, obj{"pty": c.pty})).ID
 		r := endedBy(t, drover.WaitedMatch, m.process("submit", id, obj{"data": "ping", "until": `ping\n`}, patiently))
 		equal(t, "the output of "+c.command, r.Output, c.want)
 	}
@@ -115,7 +115,7 @@ func TestUntilQuietCountsFromTheLaterOfTheCallAndTheOutput(t *testing.T) {
 	m := newBox(t).mcp()
 	const quietMs = 300
 	first := endedBy(t, drover.WaitedQuiet, m.exec("sleep .1; echo last; sleep 600", obj{"untilQuietMs": quietMs}, unhurried))
-	m.expect(first.ID, "last")
+	eventually(t, "the output", func() bool { return m.process("log", first.ID).Output != "" })
 	before := m.process("poll", first.ID)
 	second := endedBy(t, drover.WaitedQuiet, m.process("wait", first.ID, obj{"untilQuietMs": quietMs}))
 	// Instants are whole milliseconds. Output may follow the end of the wait, if it was very late.
@@ -191,7 +191,7 @@ func TestWaitForAllSharesOneBudget(t *testing.T) {
 
 func TestCancellingAWaitLeavesTheCommandAndItsOutput(t *testing.T) {
 	m := newBox(t).mcp()
-	id := m.exec("echo kept; sleep 600", obj{"until": "kept"}, unhurried).ID
+	id := m.start("echo kept; sleep 600")
 	call := m.begin("process", obj{"action": "wait", "sessionId": id})
 	m.process("log", id)
 	m.cancel(call)
@@ -202,7 +202,7 @@ func TestCancellingAWaitLeavesTheCommandAndItsOutput(t *testing.T) {
 func TestAnIdleWaitDoesNotSpin(t *testing.T) {
 	b := newBox(t)
 	m := b.mcp()
-	r := m.exec("echo began; sleep 600", obj{"until": "began"}, unhurried)
+	r := m.exec("echo began; sleep 600", obj{"until": "began", "background": true}, unhurried)
 	keeper := procCount(t, fmt.Sprintf("/proc/%d/status", r.PID), "PPid:")
 	// A keeper writes once for each sample.
 	samples := func() int { return procCount(t, fmt.Sprintf("/proc/%d/task/%[1]d/io", keeper), "syscw:") }

@@ -113,7 +113,8 @@ func (a *app) wait() *cobra.Command {
 		Short: "Wait for commands to end, or for a pattern, a port or silence",
 		Long: `Wait for each of the commands to end, and exit with the first code that is not 0.
 With an --until flag, wait for that instead: the exit code is 0 if it came, and
-not 0 if a command ended first. It is 124 after --timeout. No output is used up.`,
+not 0 if a command ended first. It is 124 after --timeout. No output is used up.
+The same --until again waits for a newer match.`,
 		Example:           `  drover wait "$(drover exec -d npm run dev)" --until-port 3000`,
 		Args:              takes(1, unlimited),
 		ValidArgsFunction: anyOf(a.commandIDs(anyJob)),

@@ -57,7 +57,17 @@ func (j *Job) Answer(data []byte, through int64) error {
 // error, the reply says how many bytes arrived.
 func (j *Job) Input(ctx context.Context, call string, input protocol.Input) (jobdir.Reply, error) {
 	reply, err := j.ask(ctx, protocol.Request{Call: call, Input: &input})
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.inputAt = max(j.inputAt, reply.LogSize)
 	return reply.Reply, err
+}
+
+// InputAt returns the offset from which the output came after the last input, or 0 if none is known.
+func (j *Job) InputAt() int64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.inputAt
 }
 
 // Signal signals the command's foreground process group, once for each call.

@@ -28,14 +28,15 @@ type Job struct {
 	drainMu sync.Mutex // makes concurrent polls take turns; taken before mu
 	storeMu sync.Mutex // orders writes to the folder; taken before mu
 
-	mu      sync.Mutex
-	state   jobdir.State
-	changed chan struct{} // closed and replaced at each change of state
-	link    *link         // nil once the keeper is released, or while it cannot be reached
-	marks   jobdir.Marks
-	unsaved bool             // the disk refused the marks
-	drained map[string]int64 // as marks.Polled, with the replies that are in flight
-	holders int              // the calls that need it and are not yet answered
+	mu        sync.Mutex
+	state     jobdir.State
+	changed   chan struct{} // closed and replaced at each change of state
+	link      *link         // nil once the keeper is released, or while it cannot be reached
+	marks     jobdir.Marks
+	unsaved   bool                // the disk refused the marks
+	positions map[string]Position // as the marks have them, with the replies that are in flight
+	inputAt   int64               // the size of the log at the last input that this daemon passed on
+	holders   int                 // the calls that need it and are not yet answered
 	// retryUntil, if set, keeps an unlisted job for a retry of its call: until then, and for retryWindow after its end.
 	retryUntil time.Time
 	stop       *protocol.Stop // the first that was asked for

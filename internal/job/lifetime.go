@@ -152,7 +152,8 @@ func (j *Job) settle() {
 	l, spent := j.link, !j.forgotten && j.spent(time.Now())
 	forget := spent && (j.recorded || !j.marks.Background || j.manager.observer == nil)
 	// The keeper reuses a folder only if it holds nothing but the keeper's own files.
-	recycle := forget && l != nil && !j.marks.Listed && !j.marks.Removed && j.marks.Polled == nil && !j.marks.EndingRead
+	recycle := forget && l != nil && !j.marks.Listed && !j.marks.Removed && !j.marks.EndingRead &&
+		j.marks.Polled == nil && j.marks.Shown == nil
 	j.link = nil
 	if forget {
 		// This comes first, so that a retry always finds either the job or its retired call.

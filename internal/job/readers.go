@@ -13,47 +13,74 @@ import (
 // owner's starts again from the beginning.
 const maxReaders = 256
 
-// Polled returns the offset of the first byte that a session has not drained.
-func (j *Job) Polled(session string) int64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if offset, ok := j.drained[session]; ok {
-		return offset
-	}
-	return j.marks.Polled[session]
+// Position is how far one reader has got in a log. The two offsets differ after
+// exec has waited: its text shows output that a program gets from its next poll.
+type Position struct {
+	// Drained is the first byte that no answer has had in its output field.
+	Drained int64
+	// Shown is the first byte that no answer has shown or waited past. It is never before Drained.
+	Shown int64
 }
 
-// Drain gives read the output that a session has not drained; read returns the
-// offset that it got to. That output goes to no other poll of the session while
-// the reply is in flight. answered, which is nil if nothing was read, must be
-// told whether the reply arrived: if not, the output is offered again.
-func (j *Job) Drain(session string, read func(s Snapshot, from int64) (int64, error)) (answered func(delivered bool), err error) {
+func (p Position) atMost(limit Position) Position {
+	return Position{Drained: min(p.Drained, limit.Drained), Shown: min(p.Shown, limit.Shown)}
+}
+
+// Position returns how far a reader, which is usually a session, has got.
+func (j *Job) Position(reader string) Position {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if position, ok := j.positions[reader]; ok {
+		return position
+	}
+	drained := j.marks.Polled[reader]
+	return Position{Drained: drained, Shown: max(drained, j.marks.Shown[reader])}
+}
+
+// Advance gives read a reader's position, and moves it to the one that read returns.
+// The output between the two goes to no other call of the reader while the reply is in flight.
+// answered, which is nil if the position stays, must be told whether the reply
+// arrived: if not, the output is offered again.
+func (j *Job) Advance(
+	reader string, read func(s Snapshot, from Position) (Position, error),
+) (answered func(delivered bool), err error) {
 	j.drainMu.Lock()
 	defer j.drainMu.Unlock()
 	s := j.Snapshot()
-	from := min(j.Polled(session), s.Log.Size) // a power cut can shorten a log
+	from := j.Position(reader).atMost(Position{s.Log.Size, s.Log.Size}) // a power cut can shorten a log
 	next, err := read(s, from)
+	next.Drained = max(next.Drained, from.Drained)
+	next.Shown = max(next.Shown, from.Shown, next.Drained)
 	if err != nil || next == from {
 		return nil, err
 	}
-	j.setDrained(session, next)
+	j.setPosition(reader, next)
 	return func(delivered bool) {
 		if delivered {
-			j.mark(func(marks *jobdir.Marks) {
-				marks.Polled = with(marks.Polled, j.Session, session, max(next, marks.Polled[session]))
-			})
+			j.storePosition(reader, next)
 			return
 		}
 		j.drainMu.Lock()
 		defer j.drainMu.Unlock()
-		j.setDrained(session, min(from, j.Polled(session)))
+		j.setPosition(reader, from.atMost(j.Position(reader)))
 	}, nil
 }
 
-func (j *Job) setDrained(session string, offset int64) {
+func (j *Job) setPosition(reader string, position Position) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.drained = with(j.drained, j.Session, session, offset)
+	j.positions = with(j.positions, j.Session, reader, position)
+}
+
+func (j *Job) storePosition(reader string, position Position) {
+	j.mark(func(marks *jobdir.Marks) {
+		if position.Drained > marks.Polled[reader] {
+			marks.Polled = with(marks.Polled, j.Session, reader, position.Drained)
+		}
+		if position.Shown > max(marks.Polled[reader], marks.Shown[reader]) {
+			marks.Shown = with(marks.Shown, j.Session, reader, position.Shown)
+		}
+	})
 }
 
 // with returns a copy of what is known of each reader, with a new value for one.

@@ -151,4 +151,6 @@ type Marks struct {
 	EndingRead bool `json:"endingRead,omitempty"`
 	// Polled is how far each session has drained the log.
 	Polled map[string]int64 `json:"polled,omitempty"`
+	// Shown is how far each session has been shown the log, where that is further than it has drained it.
+	Shown map[string]int64 `json:"shown,omitempty"`
 }

@@ -116,8 +116,10 @@ func (c *command) probe(now time.Time, probe protocol.Probe) *protocol.Sample {
 		wait := c.input.awaited()
 		sample.Known, sample.Blocked = wait.Known, wait.Blocked && len(c.input.queue) == 0
 		sample.Secret = sample.Blocked && wait.Secret
+		sample.Connected = wait.Connected && len(c.input.queue) == 0
+		sample.Keys = wait.Keys
 	}
-	if sample.Blocked {
+	if sample.Blocked || sample.Connected {
 		c.drain() // the prompt was written before the program blocked
 	}
 	sample.Prompt = protocol.Prompt{Inputs: c.input.count, LogSize: c.log.Extent().Size}

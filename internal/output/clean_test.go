@@ -59,6 +59,7 @@ func TestClean(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			got := since(t, onDisk(t, usualCap, c.raw), 0, roomy, false)
 			want := Excerpt{Text: c.want, Next: int64(len(c.raw)), Truncated: strings.Contains(c.want, "binary data")}
+			want.Hides = got.Hides // TestCleaningSaysWhatItHides checks that
 			if got != want {
 				t.Errorf("got %+.200v, want %+.200v", got, want)
 			}

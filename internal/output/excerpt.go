@@ -14,6 +14,8 @@ type Excerpt struct {
 	Next int64
 	// Truncated says that Text leaves something out: the middle, binary data or a gap.
 	Truncated bool
+	// Hides says that cleaning has left out text that ReadRaw shows.
+	Hides bool
 }
 
 // Since returns everything from a byte to the end of the log. If the clean text
@@ -30,14 +32,15 @@ func Since(log *spool.Log, from int64, budget int, live bool) (Excerpt, error) {
 	if s.err != nil {
 		return Excerpt{}, s.err
 	} else if fits {
-		return Excerpt{Text: start.String(), Next: s.resumeAt(), Truncated: slices.ContainsFunc(start, piece.isMarker)}, nil
+		truncated := slices.ContainsFunc(start, piece.isMarker)
+		return Excerpt{Text: start.String(), Next: s.resumeAt(), Truncated: truncated, Hides: s.hid()}, nil
 	}
 	end, err := settledEnd(log, from, live)
 	if err != nil {
 		return Excerpt{}, err
 	}
 	text, err := digest(log, start.singleLines(budget), end, budget)
-	return Excerpt{Text: text, Next: end, Truncated: true}, err
+	return Excerpt{Text: text, Next: end, Truncated: true, Hides: s.hid()}, err
 }
 
 // settledEnd returns the end of the log, less what must be held back.
@@ -61,11 +64,16 @@ const tailLookBack = 256 << 10
 
 // Tail returns the last chars characters of the log, or fewer if they are spread over very many bytes.
 func Tail(log *spool.Log, chars int, live bool) (string, error) {
-	if chars <= 0 {
+	return TailSince(log, 0, chars, live)
+}
+
+// TailSince is Tail of the output from a byte on.
+func TailSince(log *spool.Log, from int64, chars int, live bool) (string, error) {
+	if chars <= 0 || from >= log.Size() {
 		return "", nil
 	}
-	floor := max(log.Size()-tailLookBack-utf8.UTFMax*min(int64(chars), log.Size()), 0)
-	floor, err := lineStart(log, floor, max(floor-tailLookBack, 0))
+	floor := max(log.Size()-tailLookBack-utf8.UTFMax*min(int64(chars), log.Size()), from)
+	floor, err := lineStart(log, floor, max(floor-tailLookBack, from))
 	if err != nil {
 		return "", err
 	}

@@ -32,6 +32,10 @@ type line struct {
 	edited      bool // that, or the cursor was moved as line editors move it
 	movedUp     bool
 	fullScreen  bool // the cursor was sent to a row by its number, which line editors do not do
+
+	redrawn     bool // the program means to draw the line again and again
+	buried      bool // a letter or digit was written over
+	unprintable bool // a control character was dropped, or a byte was not UTF-8
 }
 
 func (l *line) reset() { *l = line{cells: l.cells[:0]} }
@@ -69,6 +73,7 @@ func (l *line) claim(n int) []rune {
 
 // putASCII writes as much of text as fits, and returns how much that was.
 func (l *line) putASCII(text []byte) int {
+	l.noteOverwrite(rune(text[0]), len(text))
 	cells := l.claim(len(text))
 	for i, c := range text[:len(cells)] {
 		cells[i] = rune(c)
@@ -77,6 +82,7 @@ func (l *line) putASCII(text []byte) int {
 }
 
 func (l *line) put(r rune) {
+	l.noteOverwrite(r, 1)
 	l.claim(1)[0] = r
 	if isWide(r) {
 		l.claim(1)[0] = wideTail
@@ -135,6 +141,7 @@ func (l *line) control(final byte, first, second int) {
 func screenRow(n int) int { return 1<<20 + n }
 
 func (l *line) erase(final byte, arg int) {
+	l.redrawn = l.redrawn || final == 'K' || final == 'J'
 	at := min(l.at(), len(l.cells))
 	span := l.cells[at:min(at+max(arg, 1), len(l.cells))]
 	switch {

@@ -2,6 +2,7 @@ package output
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/drover/drover/internal/spool"
 )
@@ -24,6 +25,8 @@ type Page struct {
 	First, Next, TotalLines int64
 	// Cut says that the budget kept the page from showing all that was asked for.
 	Cut bool
+	// Hides is as in Excerpt.
+	Hides bool
 }
 
 // TotalLines counts the lines ever written. An unfinished last line is one.
@@ -109,6 +112,7 @@ func (p *pager) live() bool { return p.Live && p.end == p.log.Size() }
 func (p *pager) fillFromStart() error {
 	s := newScanner(p.log, p.start.Byte, p.end, p.live())
 	ps, fits := readFirst(s, p.Budget)
+	p.page.Hides = s.hid()
 	if fits || s.err != nil {
 		p.page.Text = ps.String()
 		return s.err
@@ -128,6 +132,7 @@ func (p *pager) fillFromStart() error {
 
 func (p *pager) fillFromEnd() (err error) {
 	ps, fits, err := readLast(p.log, p.start.Byte, p.end, p.Budget, p.live())
+	p.page.Hides = slices.ContainsFunc(ps, func(each piece) bool { return each.hides })
 	if fits || err != nil {
 		p.page.Text = ps.String()
 		return err

@@ -31,7 +31,7 @@ func TestReadPage(t *testing.T) {
 		"keeps the newest": {PageRequest{Budget: 85}, 990, 1000, true},
 		"just fits":        {PageRequest{Limit: 10, Budget: 80}, 990, 1000, false},
 	} {
-		want := Page{numbered("row%04d", c.first+1, c.next), int64(c.first), int64(c.next), 1000, c.cut}
+		want := Page{numbered("row%04d", c.first+1, c.next), int64(c.first), int64(c.next), 1000, c.cut, false}
 		if got := readPage(t, log, c.r); got != want {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
 		}

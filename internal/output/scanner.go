@@ -38,6 +38,7 @@ type piece struct {
 	lines    int64
 
 	edited, movedUp, fullScreen bool // as in line
+	hides                       bool // text leaves out something other than the frames of a redraw
 }
 
 func (p piece) isMarker() bool { return p.kind == binaryMarker || p.kind == gapMarker }
@@ -58,6 +59,7 @@ type scanner struct {
 	inString bool  // within an escape sequence of any length, such as a title
 	escapeAt int64 // where that began
 	text     []byte
+	hidSome  bool // a finished piece hides something
 }
 
 func newScanner(log *spool.Log, from, end int64, live bool) *scanner {
@@ -86,6 +88,9 @@ func (s *scanner) all(yield func(piece) bool) {
 	}
 }
 
+// hid reports whether cleaning has left something out so far.
+func (s *scanner) hid() bool { return s.hidSome || s.line.hides() }
+
 // resumeAt is where a later scanner must start to miss nothing.
 func (s *scanner) resumeAt() int64 {
 	if s.inString && s.live {
@@ -100,6 +105,7 @@ func (s *scanner) unfinished() piece {
 	return piece{
 		text: s.text, from: s.start, to: s.resumeAt(),
 		edited: s.line.edited || s.line.overwritten, movedUp: s.line.movedUp, fullScreen: s.line.fullScreen,
+		hides: s.line.hides(),
 	}
 }
 
@@ -121,7 +127,7 @@ func (s *scanner) next() (piece, bool) {
 			s.skip(1)
 			return s.finish(endOfLine), true
 		case c == '\r':
-			s.line.cursor.col = 0
+			s.line.carriageReturn()
 			s.skip(1)
 		case c == '\b':
 			s.line.moveTo(s.line.cursor.col - 1)
@@ -203,6 +209,7 @@ func (s *scanner) character() bool {
 	r, size := utf8.DecodeRune(data)
 	switch {
 	case r >= 0xa0:
+		s.line.unprintable = s.line.unprintable || r == utf8.RuneError && size == 1
 		s.line.put(r)
 		s.report(data[:size])
 	case r == 0 || 0x1c <= r && r <= 0x1f:
@@ -210,6 +217,8 @@ func (s *scanner) character() bool {
 		if s.line.at() == len(s.line.cells) {
 			s.line.put('␀' + r)
 		}
+	case isDataControl(r):
+		s.line.unprintable = true
 	}
 	s.skip(size)
 	return true
@@ -237,6 +246,7 @@ func (s *scanner) finish(kind pieceKind) piece {
 func (s *scanner) emit(p piece) piece {
 	p.from, p.to = s.start, s.off
 	s.start, s.midLine = s.off, p.kind == partOfLine
+	s.hidSome = s.hidSome || p.hides
 	return p
 }
 
@@ -248,7 +258,7 @@ func (s *scanner) marker(kind pieceKind, lines int64, note string) piece {
 	}
 	s.text = fmt.Appendf(s.text, "[%s]\n", note)
 	s.line.reset()
-	return s.emit(piece{text: s.text, kind: kind, lines: lines})
+	return s.emit(piece{text: s.text, kind: kind, lines: lines, hides: kind == binaryMarker})
 }
 
 func (s *scanner) gap() (piece, bool) {

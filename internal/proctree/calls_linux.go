@@ -105,7 +105,7 @@ func (t thread) decode(c call) (w wait, err error) {
 	a := c.args
 	fd := func(i int) []int { return []int{int(int32(a[i]))} }
 	switch c.number {
-	case unix.SYS_READ, unix.SYS_READV, unix.SYS_PREADV2:
+	case unix.SYS_READ, unix.SYS_READV, unix.SYS_PREADV2, unix.SYS_RECVFROM, unix.SYS_RECVMSG:
 		return wait{reads: fd(0)}, nil
 	case unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_PWRITEV2, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_CONNECT:
 		return wait{writes: fd(0)}, nil

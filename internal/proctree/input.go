@@ -11,6 +11,11 @@ type InputWait struct {
 	Blocked bool
 	// Secret is true if the command is Blocked on a line with echo off.
 	Secret bool
+	// Connected is true instead of Blocked if the tree also waits on a connection. A program such as
+	// ssh does that whether its far end is busy or at a prompt, so the answer is not Known.
+	Connected bool
+	// Keys is true if the command is Connected, and its terminal passes on each key as it is typed.
+	Keys bool
 	// Unread counts the typed bytes that the program could read and has not.
 	Unread int
 }
@@ -24,6 +29,8 @@ const (
 	// occupied: the tree is at work, or waits for something else.
 	occupied
 	blocked
+	// connected: the tree waits for its input or for a connection, whichever speaks first.
+	connected
 )
 
 // WaitsForInput takes one sample of what tree, a whole result of Descendants,
@@ -41,11 +48,15 @@ func WaitsForInput(tree []Process, fd int, terminal bool) InputWait {
 	if n := Unread(fd, terminal); n > 0 {
 		return InputWait{Known: true, Unread: n}
 	}
-	v := inspect(tree, fd)
+	keys := terminal && passesKeys(fd)
+	v := inspect(tree, fd, keys)
 	if v == occupied {
 		return InputWait{Known: true}
 	}
 	secret := terminal && hidesLine(fd)
+	if v == connected && !secret {
+		return InputWait{Connected: true, Keys: keys}
+	}
 	waiting := v == blocked || secret
 	return InputWait{Known: waiting, Blocked: waiting, Secret: secret}
 }
@@ -58,6 +69,11 @@ func Unread(fd int, terminal bool) int {
 		return unreadInTerminal(fd)
 	}
 	return unreadInPipe(fd)
+}
+
+func passesKeys(fd int) bool {
+	mode, err := unix.IoctlGetTermios(fd, getTermios)
+	return err == nil && mode.Lflag&unix.ICANON == 0
 }
 
 func hidesLine(fd int) bool {

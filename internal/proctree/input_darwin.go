@@ -15,7 +15,7 @@ const (
 // sockets only through libproc.
 func ListeningPorts([]Process) ([]int, error) { return nil, errors.ErrUnsupported }
 
-func inspect(tree []Process, _ int) verdict {
+func inspect(tree []Process, _ int, _ bool) verdict {
 	if len(tree) == 0 {
 		return occupied
 	}

@@ -19,7 +19,7 @@ const (
 // inspect reads the threads one at a time, so it could see each asleep though
 // they take turns to work. The members' CPU clocks rule that out: they count
 // nanoseconds, so if none has moved, all were asleep at once.
-func inspect(tree []Process, fd int) verdict {
+func inspect(tree []Process, fd int, keys bool) verdict {
 	input, err := fileAt(fd, "")
 	if err != nil || !kernelShowsCalls() || len(tree) > maxInspected {
 		return hidden
@@ -32,7 +32,7 @@ func inspect(tree []Process, fd int) verdict {
 		if grew {
 			return occupied
 		}
-		s := sample{input: input, budget: maxInspected, unreadable: hasHidden}
+		s := sample{input: input, keys: keys, budget: maxInspected, unreadable: hasHidden}
 		v := s.judge(tree)
 		if v == occupied || cpuTime(tree) == before {
 			return v
@@ -72,6 +72,8 @@ func unlisted(tree []Process) (grew, hasHidden bool) {
 type sample struct {
 	input  file
 	budget int
+	// keys is true if the input is a terminal that passes on each key.
+	keys bool
 
 	// running is true if a thread is on a CPU, in disk wait, or has just ended.
 	running bool
@@ -83,6 +85,8 @@ type sample struct {
 	readers, timed []Process
 	// outputs are the files that threads are waiting to write to.
 	outputs []file
+	// sockets are those that threads are waiting to read.
+	sockets []socket
 }
 
 func (s *sample) judge(tree []Process) verdict {
@@ -95,7 +99,9 @@ func (s *sample) judge(tree []Process) verdict {
 	if s.unreadable {
 		return hidden
 	}
-	if len(s.readers) == 0 || s.sleeping || s.bystanderHasTimer(tree) || s.hasOutputPending(tree) {
+	// An ssh that shares a connection hands its terminal to the master, which is outside the tree.
+	handedOn := s.keys && len(s.sockets) > 0
+	if len(s.readers) == 0 && !handedOn || s.sleeping || s.bystanderHasTimer(tree) || s.hasOutputPending(tree) {
 		return occupied
 	}
 	ports, err := listeningPorts(tree, s.budget)
@@ -104,6 +110,10 @@ func (s *sample) judge(tree []Process) verdict {
 		return occupied
 	case err != nil:
 		return hidden
+	case s.awaitsConnection():
+		return connected
+	case len(s.readers) == 0:
+		return occupied
 	}
 	return blocked
 }
@@ -213,9 +223,9 @@ func (s *sample) addThread(p Process, t thread, only bool) error {
 	return nil
 }
 
-// watchesInput reports whether one of fds is the input, under any name, or an
-// epoll set that holds it. terminal is the thread's controlling terminal.
-func (s *sample) watchesInput(t thread, fds []int, terminal uint64, depth int) bool {
+// watchesInput reports whether one of fds is the input, under any name, or an epoll set that
+// holds it. It notes the sockets among them. terminal is the thread's controlling terminal.
+func (s *sample) watchesInput(t thread, fds []int, terminal uint64, depth int) (watches bool) {
 	for _, fd := range fds {
 		if !s.spend() {
 			break
@@ -226,18 +236,20 @@ func (s *sample) watchesInput(t thread, fds []int, terminal uint64, depth int) b
 			// A set can outlive a descriptor's number, so a missing one means nothing.
 			s.unreadable = s.unreadable || denied(err)
 		case f == s.input:
-			return true
+			watches = true
+		case f.kind == unix.S_IFSOCK:
+			s.sockets = append(s.sockets, socket{t, fd})
 		case f.kind == unix.S_IFCHR && f.device == unix.Mkdev(5, 0): // /dev/tty
 			if s.input.kind == unix.S_IFCHR && terminal == s.input.device {
-				return true
+				watches = true
 			}
 		case f.mayBeEpoll() && depth > 0:
 			inner, err := t.epollSet(fd)
 			s.note(err)
 			if s.watchesInput(t, inner.reads, terminal, depth-1) {
-				return true
+				watches = true
 			}
 		}
 	}
-	return false
+	return watches
 }

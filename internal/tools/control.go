@@ -26,8 +26,8 @@ const maxSignal = 64
 func (t *Tools) state(call *api.Call, j *job.Job, lead string) *api.Answer {
 	v := t.view(call, j, j.Snapshot(), protocol.Sample{})
 	defer v.close()
-	_ = v.showTail(min(tailChars, v.budget)) // a damaged log must not hide what the call did
-	v.body, v.lead = "", lead
+	_ = v.loadTail(min(tailChars, v.budget)) // a damaged log must not hide what the call did
+	v.lead = lead
 	if v.result.Status == drover.Killed {
 		v.usesUp(nil)
 	}

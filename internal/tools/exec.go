@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ import (
 const (
 	minYield, maxYield = 10 * time.Millisecond, 2 * time.Minute
 	maxKey             = 256
+	// interimChars bounds the digest of work that is still going on, since its ending brings another.
+	interimChars = 2500
 )
 
 func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.Answer, error) {
@@ -38,6 +41,12 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 	} else if err != nil {
 		return nil, err
 	}
+	call.AfterReply(func(delivered bool) {
+		// Its caller has seen none of the output, so a cancelled command stays as a session.
+		if !delivered && j.Call == call.ID && !isSynchronous(call.Settings) {
+			j.List()
+		}
+	})
 	answer, err := t.attend(ctx, call, j, args, condition)
 	if err != nil {
 		return nil, err
@@ -121,7 +130,7 @@ func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
 	} else if !call.Settings.NotifyOnExit {
 		start.Record.Notify = jobdir.NotifyNever
 	}
-	start.OpenStdin = args.Background || args.YieldMs != nil
+	start.OpenStdin = args.Background // a terminal's input is always open
 	// Nobody could ever type at the terminal of a synchronous call.
 	if args.Stdin != "" || args.Pty && isSynchronous(call.Settings) {
 		start.Stdin = &protocol.Input{Steps: []protocol.Step{{Data: []byte(args.Stdin), EOF: true}}}
@@ -129,7 +138,8 @@ func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
 	return start, nil
 }
 
-// execRunning leaves a command in the background. Its output is shown, but not drained.
+// execRunning leaves a command in the background. If the call waited, its text shows the output so far.
+// That is not drained, so the output fields of later answers still add up to all of it.
 func (t *Tools) execRunning(ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome) (*api.Answer, error) {
 	if ctx.Err() != nil { // a cancelled call stops a command that is not listed
 		return nil, context.Cause(ctx)
@@ -142,19 +152,29 @@ func (t *Tools) execRunning(ctx context.Context, call *api.Call, j *job.Job, out
 		sample = t.sample(ctx, j)
 	}
 	// The ending is left for a later call or a notice, however soon it has come.
-	s := j.Snapshot()
-	s.Exit, s.Lingering = nil, nil
-	view := t.view(call, j, s, sample)
-	defer view.close()
-	view.waited(outcome)
-	if err := view.showTail(min(tailChars, view.budget)); err != nil {
+	var v *view
+	answered, err := j.Advance(string(call.Session), func(s job.Snapshot, from job.Position) (job.Position, error) {
+		s.Exit, s.Lingering = nil, nil
+		v = t.view(call, j, s, sample)
+		err := v.loadTail(min(tailChars, v.budget))
+		if err != nil || outcome.Waited == "" {
+			return from, err
+		}
+		shown, err := v.showSince(0)
+		if err == nil && shown.Truncated && outcome.Waited == drover.WaitedTimeout {
+			v.budget = min(v.budget, interimChars)
+			shown, err = v.showSince(0)
+		}
+		return job.Position{Shown: shown.Next}, err
+	})
+	defer v.close()
+	if err != nil {
 		return nil, err
 	}
-	if err := view.preferScreen(); err != nil {
-		return nil, err
-	}
-	view.hint = runningHint(view.result)
-	return view.answer(), nil
+	v.waited(outcome)
+	v.usesUp(answered)
+	v.hint = runningHint(v.result)
+	return v.answer(), nil
 }
 
 // execEnded reports a command that ended within its call. It stays as a
@@ -167,14 +187,17 @@ func (t *Tools) execEnded(call *api.Call, j *job.Job, waited drover.Waited) (*ap
 	if err != nil {
 		return nil, err
 	}
-	view.show(excerpt, "(no output)")
+	view.show(excerpt)
+	view.body = cmp.Or(view.body, "(no output)")
 	view.result.Aggregated, view.result.Waited = excerpt.Text, waited
 
 	reachable := !isSynchronous(call.Settings)
-	stays := isKnown(call, s) || !s.Done() || j.Key != "" || excerpt.Truncated && reachable
+	stays := isKnown(call, s) || !s.Done() || j.Key != "" || view.result.Truncated && reachable
 	if stays {
 		j.List()
-		answered, _ := j.Drain(string(call.Session), func(job.Snapshot, int64) (int64, error) { return excerpt.Next, nil })
+		answered, _ := j.Advance(string(call.Session), func(job.Snapshot, job.Position) (job.Position, error) {
+			return job.Position{Drained: excerpt.Next}, nil
+		})
 		view.usesUp(answered)
 	}
 	if !stays || !reachable {

@@ -100,6 +100,9 @@ func inputRefusal(j *job.Job, written, size int, cause error) error {
 	if written == 0 {
 		refusal.Message = fmt.Sprintf("cannot send input to session %s: %v; 0 bytes arrived", j.ID, cause)
 	}
+	if s := j.Snapshot(); !s.Ended() && !s.StdinOpen && !j.Terminal {
+		refusal.Message += ". Input stays open only for an exec with background:true or pty:true, and no stdin"
+	}
 	if errors.Is(cause, job.ErrUnreachable) {
 		refusal.Message = fmt.Sprintf("cannot tell how much input reached session %s: %v", j.ID, cause)
 		return refusal

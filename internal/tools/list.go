@@ -75,7 +75,7 @@ func mostRelevant(jobs []*job.Job, limit int) []*job.Job {
 func (t *Tools) row(ctx context.Context, call *api.Call, j *job.Job, chars int) drover.Job {
 	view := t.current(ctx, call, j)
 	defer view.close()
-	_ = view.showTail(chars) // one damaged log must not hide the list; reading it says what is wrong
+	_ = view.loadTail(chars) // one damaged log must not hide the list; reading it says what is wrong
 	row := view.result.Job
 	row.Command, row.Owner = cut(j.Command, chars), j.Session
 	if view.snapshot.Ended() && view.live() {

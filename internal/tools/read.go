@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -26,8 +27,8 @@ func (t *Tools) poll(ctx context.Context, call *api.Call, j *job.Job, in wire.Pr
 	timeout := waitTime(in, 0, maxPoll)
 	waiting, cancel := context.WithDeadline(ctx, call.Began.Add(timeout))
 	defer cancel()
-	polled := j.Polled(string(call.Session))
-	_, _ = j.Await(waiting, func(s job.Snapshot) bool { return s.Ended() || s.Log.Size > polled })
+	shown := j.Position(string(call.Session)).Shown
+	_, _ = j.Await(waiting, func(s job.Snapshot) bool { return s.Ended() || s.Log.Size > shown })
 	return t.drain(ctx, call, j, watch.Outcome{}, limitsOf(call).resultChars)
 }
 
@@ -41,10 +42,10 @@ func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome w
 		sample = t.sample(ctx, j)
 	}
 	var v *view
-	answered, err := j.Drain(string(call.Session), func(s job.Snapshot, from int64) (int64, error) {
+	answered, err := j.Advance(string(call.Session), func(s job.Snapshot, from job.Position) (job.Position, error) {
 		v = t.view(call, j, s, sample)
 		v.budget = budget
-		return v.showSince(from)
+		return v.drain(from)
 	})
 	defer v.close()
 	if err != nil {
@@ -55,33 +56,56 @@ func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome w
 	return v.answer(), nil
 }
 
-// showSince shows the output from a byte on, and returns the byte after it.
-func (v *view) showSince(from int64) (int64, error) {
-	if err := v.preferScreen(); err != nil || v.result.Screen != nil {
-		if shown := cut(v.body, v.budget); shown != v.body {
-			v.body, v.result.Truncated = shown, true
-			v.lead += " It is cut short; process screen has more."
-		}
-		v.result.Output = v.body
-		return v.log.Size(), err
-	}
-	excerpt, err := output.Since(v.log, from, v.budget, v.live())
+// drain shows the output that the session has not been shown, and puts what it has not drained in the details.
+func (v *view) drain(from job.Position) (job.Position, error) {
+	shown, err := v.showSince(from.Shown)
 	if err != nil {
 		return from, err
 	}
-	v.show(excerpt, "(no new output)")
-	v.result.Output = excerpt.Text
+	if v.result.Screen == nil {
+		v.body = cmp.Or(v.body, "(no new output)")
+	}
+	drained := shown
+	if from.Drained < from.Shown && v.result.Screen == nil {
+		drained, err = output.Since(v.log, from.Drained, v.budget, v.live())
+		if err != nil {
+			return from, err
+		}
+		v.result.Truncated = v.result.Truncated || drained.Truncated || drained.Hides
+	}
+	v.result.Output = drained.Text
 	if v.snapshot.Ended() {
-		whole := excerpt
-		if from > 0 {
+		whole := drained
+		if from.Drained > 0 {
 			whole, err = output.Since(v.log, 0, v.budget, v.live())
 		}
 		v.result.Aggregated = whole.Text
 	}
-	return excerpt.Next, err
+	return job.Position{Drained: drained.Next}, err
+}
+
+// showSince shows the output from a byte on, or the screen of a full-screen program, and returns what it shows.
+func (v *view) showSince(from int64) (output.Excerpt, error) {
+	if err := v.preferScreen(); err != nil {
+		return output.Excerpt{}, err
+	}
+	if v.result.Screen == nil {
+		excerpt, err := output.Since(v.log, from, v.budget, v.live())
+		v.show(excerpt)
+		return excerpt, err
+	}
+	if shown := cut(v.body, v.budget); shown != v.body {
+		v.body = shown
+		v.result.Truncated = true
+		v.lead += " It is cut short; process screen has more."
+	}
+	return output.Excerpt{Text: v.body, Next: v.log.Size()}, nil
 }
 
 func (t *Tools) readLog(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
+	if in.Raw {
+		return t.readRawLog(ctx, call, j, in)
+	}
 	pattern, err := compile("grep", in.Grep)
 	if err != nil {
 		return nil, err
@@ -103,7 +127,31 @@ func (t *Tools) readLog(ctx context.Context, call *api.Call, j *job.Job, in wire
 		return nil, err
 	}
 	v.body, v.result.Output, v.result.Truncated = page.Text, page.Text, page.Cut
+	v.hides = page.Hides
 	if page.Cut {
+		v.result.NextOffset = &page.Next
+		v.lead += fmt.Sprintf(" The page is full: nextOffset is %d.", page.Next)
+	}
+	return v.answer(), nil
+}
+
+// readRawLog pages through a log's bytes, which shows whatever cleaning hides.
+func (t *Tools) readRawLog(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
+	if in.Grep != "" {
+		return nil, invalid("grep searches clean lines, so it cannot be used with raw")
+	}
+	v := t.current(ctx, call, j)
+	defer v.close()
+	page, err := output.ReadRaw(v.log, output.PageRequest{Offset: in.Offset, Limit: in.Limit, Budget: v.budget})
+	if err != nil {
+		return nil, err
+	}
+	v.body = page.Text
+	v.result.Output = page.Text
+	v.lead = fmt.Sprintf("%d of %d bytes, from offset %d, with backslash escapes.",
+		page.Next-page.First, v.log.Size(), page.First)
+	if page.Cut {
+		v.result.Truncated = true
 		v.result.NextOffset = &page.Next
 		v.lead += fmt.Sprintf(" The page is full: nextOffset is %d.", page.Next)
 	}

@@ -91,6 +91,15 @@ func runningHint(r drover.Result) string {
 	return "When you need the result, call process wait; do not poll."
 }
 
+// hiddenText says how to get the text that cleaning has left out. id is empty if the log is not kept.
+func hiddenText(id string) string {
+	const what = "Some text was overwritten (by CR or backspace), or is not printable, and is not shown;"
+	if id == "" {
+		return what + " piping the command through cat -v shows it."
+	}
+	return what + " process log with raw:true has every byte."
+}
+
 // lossText reports output that the disk did not keep.
 func lossText(s job.Snapshot) string {
 	switch {

@@ -30,6 +30,8 @@ type view struct {
 	result drover.Result
 	// The text is body, and then in brackets: lead, the command's state, and hint.
 	body, lead, hint string
+	// hides says that cleaning has left text out of body.
+	hides bool
 }
 
 // sample asks what a command that could be typed into is doing. Take it before the snapshot.
@@ -64,8 +66,12 @@ func (v *view) waited(outcome watch.Outcome) {
 	if outcome.Waited == drover.WaitedMatch && v.call.Session.IsDelegate() && !v.snapshot.Ended() {
 		v.job.MarkService()
 	}
-	if v.result.Waited = outcome.Waited; outcome.Waited == drover.WaitedInput {
+	v.result.Waited = outcome.Waited
+	if outcome.Waited == drover.WaitedInput {
 		v.job.NotePrompt(string(v.call.Session), outcome.Prompt)
+	}
+	if outcome.MatchesEarlier {
+		v.hint = "until looks only at new output; it does match some that an earlier answer covered."
 	}
 }
 
@@ -77,15 +83,15 @@ func endedOutcome(outcome watch.Outcome) drover.Waited {
 	return drover.WaitedExit
 }
 
-func (v *view) show(excerpt output.Excerpt, ifEmpty string) {
-	if v.body, v.result.Truncated = excerpt.Text, excerpt.Truncated; v.body == "" {
-		v.body = ifEmpty
-	}
+func (v *view) show(excerpt output.Excerpt) {
+	v.body = excerpt.Text
+	v.hides = excerpt.Hides
+	v.result.Truncated = excerpt.Truncated || excerpt.Hides
 }
 
-func (v *view) showTail(chars int) (err error) {
+// loadTail puts the end of the output in the details.
+func (v *view) loadTail(chars int) (err error) {
 	v.result.Tail, err = output.Tail(v.log, chars, v.live())
-	v.body = v.result.Tail
 	return err
 }
 
@@ -145,9 +151,28 @@ func (v *view) usesUp(answered func(delivered bool)) {
 	}
 }
 
+// terminalHint advises a pty for a command that has failed, or is stuck, for the lack of one.
+func (v *view) terminalHint() string {
+	if v.job.Terminal || isSynchronous(v.call.Settings) {
+		return ""
+	}
+	// Vim does not fail: it waits for keys that cannot come.
+	if !v.snapshot.Ended() && strings.Contains(v.body, "Vim: Warning: Input is not from a terminal") {
+		return "Vim needs a terminal: kill this session, and run the command again with pty:true."
+	}
+	if v.result.ExitCode == nil || *v.result.ExitCode == 0 || v.result.Status == drover.Killed {
+		return ""
+	}
+	tail, _ := output.Tail(v.log, tailChars, v.live()) // a log that cannot be read gives no advice
+	return output.TerminalAdvice(tail)
+}
+
 func (v *view) answer() *api.Answer {
 	v.result.TotalLines, _ = output.TotalLines(v.log) // a log that cannot be read has failed the call by now
-	status := sentences(v.lead, waitText(v.result), stateText(v.result, v.snapshot), v.hint)
+	status := sentences(v.lead, waitText(v.result), stateText(v.result, v.snapshot), v.terminalHint(), v.hint)
+	if v.hides {
+		status += " " + hiddenText(v.result.ID)
+	}
 	if v.result.Truncated && v.result.ID != "" && v.result.NextOffset == nil && v.result.Screen == nil {
 		status += fmt.Sprintf(" process log (sessionId %s) can page or grep all %d lines.", v.result.ID, v.result.TotalLines)
 	}

@@ -3,6 +3,8 @@ package tools
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"math"
 	"regexp"
 	"runtime"
@@ -85,7 +87,8 @@ func (t *Tools) wait(ctx context.Context, call *api.Call, in wire.Process) (*api
 	}
 	outcomes, err := t.waitFor(ctx, jobs, in.All, func(j *job.Job) watch.Condition {
 		unread := condition
-		unread.From = j.Polled(string(call.Session))
+		unread.From = j.Position(string(call.Session)).Shown
+		unread.Resumes = true
 		return unread
 	})
 	if err != nil {
@@ -177,7 +180,12 @@ func (t *Tools) await(ctx context.Context, call *api.Call, in wire.Await) (none 
 	if err != nil {
 		return none, err
 	}
-	outcomes, err := t.waitFor(ctx, jobs, true, func(*job.Job) watch.Condition { return condition })
+	onlooker := onlookerOf(call, in.Pattern)
+	outcomes, err := t.waitFor(ctx, jobs, true, func(j *job.Job) watch.Condition {
+		unmatched := condition
+		unmatched.From = j.Position(onlooker).Shown
+		return unmatched
+	})
 	if err != nil {
 		return none, err
 	}
@@ -186,5 +194,30 @@ func (t *Tools) await(ctx context.Context, call *api.Call, in wire.Await) (none 
 		results[i] = *finalResult(call, j, j.Snapshot())
 		results[i].Waited = outcomes[i].Waited
 	}
-	return Summarise(results), nil
+	summary := Summarise(results)
+	if summary.Waited != drover.WaitedTimeout { // else the caller will want the same matches again
+		for i, j := range jobs {
+			passMatch(call, j, onlooker, outcomes[i])
+		}
+	}
+	return summary, nil
+}
+
+// onlookerOf names the reader that an await with a pattern is. An await shows no output, so its match
+// must not be used up for the session's other calls, nor for another pattern.
+func onlookerOf(call *api.Call, pattern string) string {
+	return fmt.Sprintf("until %.8x", sha256.Sum256([]byte(string(call.Session)+"\x00"+pattern)))
+}
+
+// passMatch makes an onlooker's next wait start after the output in which this one has matched.
+func passMatch(call *api.Call, j *job.Job, onlooker string, outcome watch.Outcome) {
+	if outcome.Waited != drover.WaitedMatch {
+		return
+	}
+	answered, _ := j.Advance(onlooker, func(job.Snapshot, job.Position) (job.Position, error) {
+		return job.Position{Shown: outcome.Searched}, nil
+	})
+	if answered != nil {
+		call.AfterReceipt(answered)
+	}
 }

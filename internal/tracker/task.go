@@ -88,6 +88,9 @@ func NoticeText(j *job.Job, s job.Snapshot) string {
 	if j.LostEnv {
 		text += " Note: " + jobdir.LostEnvWarning + "."
 	}
+	if failed := s.Exit.Code != nil && *s.Exit.Code != 0; failed && !j.Terminal {
+		text = strings.TrimSpace(text + " " + output.TerminalAdvice(tail))
+	}
 	if tail != "" {
 		text += " Its output ends:\n" + tail
 	}

@@ -29,6 +29,8 @@ type Condition struct {
 	Pattern *regexp.Regexp
 	From    int64
 	Echo    string
+	// Resumes says that From is where an earlier answer stopped, which may be in the middle of a line.
+	Resumes bool
 
 	Port  int
 	Quiet time.Duration
@@ -47,6 +49,10 @@ type Outcome struct {
 	Prompt protocol.Prompt
 	// Sample is the last that the wait took.
 	Sample protocol.Sample
+	// Searched is the size of the log when the wait ended.
+	Searched int64
+	// MatchesEarlier says that a resumed wait found no match, though there is one shortly before From.
+	MatchesEarlier bool
 }
 
 // Probe samples a command's tree. A program that waits for the answer to a
@@ -55,6 +61,9 @@ func (w *Watcher) Probe(ctx context.Context, j *job.Job, port int) protocol.Samp
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	sample, _ := j.Probe(ctx, port)
+	if sample.Connected {
+		sample = w.judgeByOutput(j, sample)
+	}
 	if t := w.terminal(j); t != nil && sample.Blocked {
 		if replied, _ := t.answer(j); replied > sample.Answered {
 			sample.Blocked, sample.Secret = false, false
@@ -65,10 +74,10 @@ func (w *Watcher) Probe(ctx context.Context, j *job.Job, port int) protocol.Samp
 
 type waiter struct {
 	Condition
-	watcher *Watcher
-	job     *job.Job
-	began   time.Time
-	matcher *output.Matcher
+	watcher  *Watcher
+	job      *job.Job
+	began    time.Time
+	matchers []*output.Matcher
 
 	sampleAt time.Time
 	last     protocol.Sample
@@ -82,7 +91,7 @@ func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Ou
 	wait := waiter{Condition: condition, watcher: w, job: j, began: time.Now()}
 	wait.sampleAt = time.UnixMilli(j.StartedAt).Add(minPause) // most commands have ended by then
 	if wait.Pattern != nil {
-		wait.matcher = output.NewMatcher(wait.Pattern, wait.From, wait.Echo)
+		wait.makeMatchers()
 	}
 	alarm := time.NewTimer(time.Until(wait.Deadline))
 	defer alarm.Stop()
@@ -96,7 +105,7 @@ func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Ou
 		}
 		s := j.Snapshot()
 		if waited, err := wait.check(ctx, s, now); waited != "" || err != nil {
-			return Outcome{Waited: waited, Prompt: wait.prompt, Sample: wait.last}, err
+			return wait.outcome(waited, s), err
 		}
 		alarm.Reset(time.Until(wait.nextAlarm(s)))
 		select {
@@ -106,6 +115,28 @@ func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Ou
 			return Outcome{}, context.Cause(ctx)
 		}
 	}
+}
+
+func (w *waiter) makeMatchers() {
+	w.matchers = []*output.Matcher{output.NewMatcher(w.Pattern, w.From, w.Echo)}
+	if !w.Resumes {
+		return
+	}
+	log := w.job.Snapshot().OpenLog()
+	defer log.Close()
+	if start, ok := output.UnmatchedLine(log, w.Pattern, w.From); ok {
+		w.matchers = append(w.matchers, output.NewMatcher(w.Pattern, start, ""))
+	}
+}
+
+func (w *waiter) outcome(waited drover.Waited, s job.Snapshot) Outcome {
+	outcome := Outcome{Waited: waited, Prompt: w.prompt, Sample: w.last, Searched: s.Log.Size}
+	if w.Resumes && w.Pattern != nil && waited != drover.WaitedMatch {
+		log := s.OpenLog()
+		defer log.Close()
+		outcome.MatchesEarlier = output.MatchesBefore(log, w.Pattern, w.From)
+	}
+	return outcome
 }
 
 func (w *waiter) samples(s job.Snapshot) bool {
@@ -171,16 +202,23 @@ func (w *waiter) check(ctx context.Context, s job.Snapshot, now time.Time) (drov
 }
 
 func (w *waiter) match(ctx context.Context, s job.Snapshot) (bool, error) {
-	if w.matcher == nil {
+	if len(w.matchers) == 0 {
 		return false, nil
 	}
 	log := s.OpenLog()
 	defer log.Close()
 	giveUp := later(w.Deadline, w.began).Add(matchGrace)
 	for {
-		matched, more, err := w.matcher.Advance(log)
-		if matched || !more || err != nil || ctx.Err() != nil || time.Now().After(giveUp) {
-			return matched, err
+		unfinished := false
+		for _, matcher := range w.matchers {
+			matched, more, err := matcher.Advance(log)
+			if matched || err != nil {
+				return matched, err
+			}
+			unfinished = unfinished || more
+		}
+		if !unfinished || ctx.Err() != nil || time.Now().After(giveUp) {
+			return false, nil
 		}
 	}
 }

@@ -32,7 +32,7 @@ type Exec struct {
 	Command
 	Stdin      string `json:"stdin,omitempty" doc:"Text to feed it, followed by end of input."`
 	YieldMs    *int64 `json:"yieldMs,omitempty" doc:"Wait this long, then leave it running in the background. Default 10000, at most 120000."`
-	Background bool   `json:"background,omitempty" alias:"run_in_background" doc:"Return at once, with its input left open."`
+	Background bool   `json:"background,omitempty" alias:"run_in_background" doc:"Return at once. Only this or pty leaves its input open."`
 	Key        string `json:"key,omitempty" doc:"Makes the call safe to repeat: the same key returns the first command, and starts nothing."`
 	Until
 }
@@ -51,6 +51,7 @@ type Process struct {
 	Limit   int64  `json:"limit,omitempty" doc:"log: number of lines; alone, the last ones. list: number of sessions."`
 	Grep    string `json:"grep,omitempty" doc:"log: only lines that match this regexp, with their numbers."`
 	Context int    `json:"context,omitempty" doc:"log: lines around each match."`
+	Raw     bool   `json:"raw,omitempty" doc:"log: every byte, escaped; offset and limit then count bytes."`
 
 	Data      string   `json:"data,omitempty" doc:"write, submit: the text."`
 	EOF       bool     `json:"eof,omitempty" doc:"write: then end the input."`

@@ -150,6 +150,10 @@ type Sample struct {
 	Blocked bool   `json:"blocked,omitempty"`
 	Secret  bool   `json:"secret,omitempty"`
 	Prompt  Prompt `json:"prompt"`
+	// Connected says that the tree waits on its input and on a connection, so only its output can show a prompt.
+	// Keys says that its terminal then passes on each key.
+	Connected bool `json:"connected,omitempty"`
+	Keys      bool `json:"keys,omitempty"`
 	// Answered is State.Answered at the time of the sample.
 	Answered int64 `json:"answered,omitempty"`
 }
