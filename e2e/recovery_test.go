@@ -99,7 +99,7 @@ func TestFoldersAndLedgerAreReconciledBothWays(t *testing.T) {
 	release()
 	awaitGone(t, b.keeperOf(longAgo))
 	b.backdate(longAgo, 2*oneWeek)
-	for name, record := range map[string]string{"blank": "", "garbled": "{garbage"} {
+	for name, record := range map[string]string{"blankblank": "", "garbled": "{garbage"} {
 		must(t, os.Mkdir(b.dir().Job(name), 0o700))
 		must(t, os.WriteFile(filepath.Join(b.dir().Job(name), jobdir.RecordFile), []byte(record), 0o600))
 	}
