@@ -164,7 +164,7 @@ func TestAPlaceholderIsNotWrittenOverItsSecret(t *testing.T) {
 
 func TestFleetMasksACommandsSecretAfterARestartAndThenDropsIt(t *testing.T) {
 	f := newFleet(t)
-	f.worker("big", "")
+	big := f.worker("big", "")
 	f.laptop.withSecret()
 	m := f.laptop.mcp()
 	m.exec("cat", on("big"), obj{"stdin": demoMarker}).isRefusal(t, "stdin has "+demoMarker)
@@ -177,4 +177,5 @@ func TestFleetMasksACommandsSecretAfterARestartAndThenDropsIt(t *testing.T) {
 	contains(t, notice, demoMarker)
 	omits(t, notice, demoSecret)
 	f.laptop.awaitNoFileWith(demoSecret)
+	equal(t, "the worker's files with the secret", fmt.Sprint(big.filesWith(demoSecret)), "[]")
 }

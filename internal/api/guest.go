@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/wire"
 )
@@ -15,6 +16,8 @@ type Guest struct {
 	// Synchronous says that it has no process tool.
 	Synchronous            bool
 	ResultChars, PageChars int
+	// Secrets are masked in its work, as well as this node's own.
+	Secrets []mask.Secret
 
 	// Command is the one that exec and exec.run wait for. They start none for a guest.
 	Command string
@@ -30,6 +33,7 @@ func (g *Guest) limit(call *Call) {
 		return
 	}
 	settings, home := &call.Settings, call.Env.Get("HOME")
+	settings.InheritedSecrets = g.Secrets
 	if g.Sandbox != nil {
 		call.Granted = sandbox.Configured(call.Granted, *g.Sandbox, home)
 	}

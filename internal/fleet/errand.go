@@ -241,6 +241,9 @@ func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *errand
 	}
 	r.ID, r.Seal, r.CreatedAt = newID(), rand.Text(), now()
 	r.Secrets = mask.Within(secrets, r.Order.texts()...)
+	if len(r.Secrets) > 0 {
+		r.Order.Caller.Secrets = r.Secrets
+	}
 	// A command that only goes into a queue is stored when it is claimed or listed. Until then its call can make it again.
 	if r.Worker.Node != "" || r.Referral != nil || r.IsSubagent {
 		if err := f.save(&r, false); err != nil {

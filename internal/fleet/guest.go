@@ -24,6 +24,7 @@ import (
 // guestRequest makes each node one agent here, which sees only its own work and may have its own settings.
 func (f *Fleet) guestRequest(requester string, c caller) api.Request {
 	guest := &api.Guest{Sandbox: c.Sandbox.settings(), Synchronous: c.Synchronous, ResultChars: c.ResultChars, PageChars: c.PageChars}
+	guest.Secrets = c.Secrets
 	return api.Request{Peer: api.Peer{Guest: guest}, Caller: wire.Caller{
 		Session: "agent:node-" + requester + ":for:" + c.Session, Client: c.Client, Dir: f.resolve(f.settings().Workspace),
 	}}

@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/wire"
 )
@@ -105,6 +106,8 @@ type caller struct {
 	ResultChars int          `json:"resultChars,omitempty"`
 	PageChars   int          `json:"pageChars,omitempty"`
 	Sandbox     *confinement `json:"sandbox,omitempty"`
+	// Secrets are those that an order spells out, and which so travel anyway. The worker masks them too.
+	Secrets []mask.Secret `json:"secrets,omitempty"`
 }
 
 func callerOf(call *api.Call) caller {

@@ -12,6 +12,7 @@ import (
 // texts returns the parts of an order that its caller wrote.
 func (o *order) texts() []string {
 	switch {
+	case o == nil:
 	case o.Exec != nil:
 		return slices.AppendSeq([]string{o.Exec.Line, o.Exec.Stdin}, maps.Values(o.Exec.Env))
 	case o.Spawn != nil:
