@@ -68,7 +68,7 @@ func TestExecIsSafeInPipelines(t *testing.T) {
 }
 
 func TestConfinedExecIsSafeInPipelines(t *testing.T) {
-	b := newConfinedBox(t, "")
+	b := newConfinedBox(t, confineAll)
 	checkPipelines(b, "")
 	equal(t, "a substitution", b.script(`$D exec cat <(echo hi)`), ran{stdout: "hi\n"})
 
@@ -100,12 +100,12 @@ func TestExecInheritsDescriptors(t *testing.T) {
 		`$D exec 'cat <&3; echo four >&4' 3< <(echo three) 4>&1`:   "three\nfour\n",
 		`$D exec "$(cat long)" 3< <(echo three) 4>&1`:              "three\nfour\n",
 		`echo text >f; $D exec 'stat -Lc %F /dev/stdin' <f`:        "regular file\n",
-		`$D exec 'ls /proc/$$/fd; :' 5</dev/null | paste -s`:       "0\t1\t2\t5\n",
-		`$D exec 'ls /proc/$$/fd; :' | paste -s`:                   "0\t1\t2\n",
 		`echo "[$($D exec 'sleep 600 >/dev/null &' 2>/dev/null)]"`: "[]\n",
 	} {
 		equal(t, script, b.script(script).stdout, want)
 	}
+	const list = `'ls /proc/$$/fd; :' 5</dev/null`
+	equal(t, "its descriptors", b.script("$D exec "+list), b.script("bash -c "+list))
 }
 
 func TestWhatLingersWritesToItsCallersPipe(t *testing.T) {

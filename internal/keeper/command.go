@@ -56,7 +56,8 @@ func (c *command) advance(now time.Time, next *events) {
 	if status, ended := c.tree.reap(); ended {
 		c.shellEnded(now, status)
 	}
-	if c.state.Exit == nil && (c.exit == nil || c.relay.drainedFor != 0) && next.due(now, c.deadline) {
+	awaitsReader := c.state.Exit == nil && c.relay.drainedFor != 0
+	if (c.exit == nil || awaitsReader) && next.due(now, c.deadline) {
 		c.stop(now, jobdir.TimedOut, "")
 	}
 	if c.exit != nil && c.tree.empty(now, next) {
@@ -64,15 +65,17 @@ func (c *command) advance(now time.Time, next *events) {
 			c.state.Exit, c.state.Lingering = c.exit, nil
 			c.finish(now)
 		}
+		c.watchOutput(next)
 		return
 	}
+	c.relayOutput(now)
 	c.tree.pursue(now, next)
 	if c.exit == nil {
 		c.input.feed(now, next)
 	} else if c.state.Exit == nil || c.tree.shrank {
 		c.linger(now, next)
 	}
-	c.relayOutput(now, next)
+	c.watchOutput(next)
 	for stream := range c.maskers {
 		if next.due(now, c.maskers[stream].releaseAt) {
 			c.releaseHeldOf(stream)

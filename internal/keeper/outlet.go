@@ -58,7 +58,7 @@ func (o *outlet) add(data []byte) {
 }
 
 // write passes on as much as the caller's descriptor takes without blocking.
-func (o *outlet) write(now time.Time, next *events) error {
+func (o *outlet) write(now time.Time) error {
 	if o.fd < 0 {
 		return nil
 	}
@@ -67,7 +67,6 @@ func (o *outlet) write(now time.Time, next *events) error {
 	for written < len(o.pending) {
 		n, err := o.writeSome(o.pending[written:])
 		if wouldBlock(err) {
-			next.write(o.fd)
 			return nil
 		}
 		if err != nil {

@@ -50,7 +50,7 @@ func newRelay(streams jobdir.Streams, files callerFiles) relay {
 	for i := range count {
 		switch streams.Output {
 		case jobdir.Written:
-			r.outlets[i] = writtenOutlet(files.take(syscall.Stdout + i))
+			r.outlets[i] = writtenOutlet(files.takeOutput(syscall.Stdout + i))
 		case jobdir.Fetched:
 			r.outlets[i] = fetchedOutlet()
 		}
@@ -58,24 +58,35 @@ func newRelay(streams jobdir.Streams, files callerFiles) relay {
 	return r
 }
 
-// relayOutput passes on what it can, and asks for more from each stream that has room.
-func (c *command) relayOutput(now time.Time, next *events) {
-	for i := range streamCount {
-		outlet := &c.relay.outlets[i]
-		if outlet.isOpen {
-			if err := outlet.write(now, next); err != nil {
-				c.outletFailed(now, i, err)
-			}
+// relayOutput passes on as much as the caller takes.
+func (c *command) relayOutput(now time.Time) {
+	for stream := range streamCount {
+		outlet := &c.relay.outlets[stream]
+		if !outlet.isOpen {
+			continue
 		}
-		source := *c.stdio.output(i)
-		if source < 0 && len(outlet.pending) == 0 {
+		if err := outlet.write(now); err != nil {
+			c.outletFailed(now, stream, err)
+		}
+		if *c.stdio.output(stream) < 0 && len(outlet.pending) == 0 {
 			outlet.close() // so that the caller's reader sees the end, even if processes linger
-		}
-		if outlet.hasRoom() {
-			next.read(source)
 		}
 	}
 	c.answerFetch()
+}
+
+// watchOutput waits for the caller to take more, and for more from each stream that has room.
+// It comes last in a turn of the loop, since select fails on a descriptor that has been closed.
+func (c *command) watchOutput(next *events) {
+	for stream := range streamCount {
+		outlet := &c.relay.outlets[stream]
+		if len(outlet.pending) > 0 {
+			next.write(outlet.fd)
+		}
+		if outlet.hasRoom() {
+			next.read(*c.stdio.output(stream))
+		}
+	}
 }
 
 // outletFailed makes the command's next write fail, as it would on the caller's own descriptor.
@@ -104,7 +115,7 @@ func (c *command) delivered(now time.Time, next *events, reached milestone) bool
 			r.outlets[i].owe(now)
 		}
 	}
-	c.relayOutput(now, next)
+	c.relayOutput(now)
 	done := true
 	for i := range r.outlets {
 		outlet := &r.outlets[i]
