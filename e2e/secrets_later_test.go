@@ -153,7 +153,8 @@ func TestAPlaceholderIsNotWrittenOverItsSecret(t *testing.T) {
 	m.exec("echo '"+demoMarker+"' >app.env").isRefusal(t, demoMarker, `"$DEMO_API_KEY"`)
 	m.exec("echo $A >app.env", obj{"env": obj{"A": demoMarker}}).isRefusal(t, "env has "+demoMarker)
 	m.exec("cat >app.env", obj{"stdin": demoMarker}).isRefusal(t, "stdin has "+demoMarker)
-	id := m.start("read line; echo $line >app.env")
+	id := m.start("read line; echo $line >app.env", obj{"env": obj{"OWN_TOKEN": "own-9f8e7d6c5b4a"}})
+	m.process("paste", id, obj{"text": "[masked:OWN_TOKEN]"}).isRefusal(t, "$OWN_TOKEN")
 	m.process("submit", id, obj{"data": demoMarker}).isRefusal(t, "the input has "+demoMarker)
 	m.process("send-keys", id, obj{"keys": []string{demoMarker, "Enter"}}).isRefusal(t, "the input has "+demoMarker)
 	if _, err := os.Stat(filepath.Join(b.work, "app.env")); err == nil {

@@ -53,7 +53,7 @@ func TestSecretsAreMaskedBeforeTheyAreStored(t *testing.T) {
 	}
 	lingering := m.exec(`bash -c 'sleep 1000; :' "$DEMO_API_KEY" &`)
 	omits(t, lingering.Text+string(lingering.Details), demoSecret)
-	equal(t, "the raw output", b.cli("exec", "echo $DEMO_API_KEY").stdout, demoMarker+"\n")
+	equal(t, "the caller's own stream", b.cli("exec", "echo $DEMO_API_KEY").stdout, demoSecret+"\n")
 	equal(t, "the files with the secret", fmt.Sprint(b.filesWith(demoSecret)), "[]")
 }
 

@@ -23,9 +23,6 @@ type Referral struct {
 // Refer judges a command for another node as if it were to run here, as start says.
 // It returns a referral if a person has been asked.
 func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Referral, error) {
-	if err := checkStdin(call, args, start); err != nil {
-		return nil, err
-	}
 	if !call.Settings.Policy.IsOn() {
 		return nil, nil
 	}

@@ -73,7 +73,6 @@ func (g *Guard) Start(ctx context.Context, call *api.Call, r Request) (*job.Job,
 	if err := g.startups.Prepare(ctx, call, r.Args.Command); err != nil {
 		return nil, err
 	}
-	r.Plan = checkingStdin(r.Plan)
 	id, d := g.deferralOf(call, r.Args)
 	if d == nil && !call.Settings.Policy.IsOn() {
 		return launch.Start(ctx, g.Jobs, call, func() (protocol.Start, error) { return r.Plan(call, r.Args) })

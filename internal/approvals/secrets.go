@@ -6,11 +6,8 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
 )
 
 // A person must see what they allow. If a request hid all that its agent calls a secret, the agent
@@ -40,21 +37,6 @@ func unreadable(secrets []mask.Secret, a drover.Approval) []mask.Secret {
 		value := string(secret.Value)
 		return !mask.IsOpaque(value) || strings.ContainsAny(value, "/.") || strings.Count(all, value) != 1
 	})
-}
-
-// checkingStdin has a planner refuse a placeholder in stdin, as launch.Plan does one in the command.
-func checkingStdin(plan Planner) Planner {
-	return func(call *api.Call, args wire.Exec) (protocol.Start, error) {
-		start, err := plan(call, args)
-		if err != nil {
-			return start, err
-		}
-		return start, checkStdin(call, args, start)
-	}
-}
-
-func checkStdin(call *api.Call, args wire.Exec, start protocol.Start) error {
-	return call.RefusePlaceholders("stdin", args.Stdin, mask.Names(start.Mask)...)
 }
 
 // masked returns a request as it is shown and stored.

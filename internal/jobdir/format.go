@@ -34,6 +34,8 @@ type Record struct {
 	// Command is for display: a long one is cut.
 	Command string `json:"command"`
 	Dir     string `json:"dir"`
+	// Masked names the secrets that its output is masked for, whose placeholders may not be typed into it.
+	Masked []string `json:"masked,omitempty"`
 	// Agent says that its standard output is a protocol, which goes to State.Stream and not to the log.
 	Agent      bool        `json:"agent,omitempty"`
 	Terminal   bool        `json:"terminal,omitempty"`

@@ -84,6 +84,7 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 		Program: program, TimeoutMs: timeout.Milliseconds(), DefaultTimeout: command.Timeout == nil,
 		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers, Mask: secrets,
 	}
+	start.Record.Masked = recordedNames(secrets)
 	if command.Pty {
 		start.Terminal = &size
 	}

@@ -25,3 +25,16 @@ func secretsOf(call *api.Call, command wire.Command, env shell.Env) ([]mask.Secr
 	}
 	return secrets, nil
 }
+
+// recordedNames returns as many names of secrets as leave a job's record small.
+func recordedNames(secrets []mask.Secret) []string {
+	const maxBytes = 1000
+	names, size := mask.Names(secrets), 0
+	for i, name := range names {
+		size += len(name) + len(`"",`)
+		if size > maxBytes {
+			return names[:i]
+		}
+	}
+	return names
+}

@@ -120,6 +120,9 @@ func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
 	if len(args.Stdin) > wire.MaxInputBytes {
 		return start, invalid("stdin has %d bytes; the limit is %d MiB", len(args.Stdin), wire.MaxInputBytes>>20)
 	}
+	if err := call.RefusePlaceholders("stdin", args.Stdin, start.Record.Masked...); err != nil {
+		return start, err
+	}
 	if len(args.Key) > maxKey {
 		return start, invalid("key is longer than %d bytes", maxKey)
 	}

@@ -37,7 +37,7 @@ func (t *Tools) process(ctx context.Context, call *api.Call, in wire.Process) (*
 	} else if len(jobs) > 1 {
 		return nil, invalid("%s takes one sessionId; only wait takes several", in.Action)
 	}
-	if err := RefuseTypedPlaceholders(call, in, nil); err != nil {
+	if err := RefuseTypedPlaceholders(call, in, jobs[0].Masked); err != nil {
 		return nil, err
 	}
 	return act(ctx, call, jobs[0], in)
