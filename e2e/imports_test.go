@@ -21,8 +21,8 @@ func TestImportsStayFew(t *testing.T) {
 	for _, c := range []struct{ pkg, allowed, forbiddenStandard string }{
 		{"../internal/keeper", keeper, bigStd},
 		{"../internal/keeper/inside", keeper, `os|fmt`},
-		{"../internal/entry", keeper + `|` + module + `/(bridge|internal/(entry|shell|watchdog))`, bigStd},
-		{"..", `golang\.org/x/sys/unix|` + module + `(/internal/(rpc|version|wire|` + small + `))?`, `database/.*`},
+		{"../internal/entry", keeper + `|` + module + `/(bridge|internal/(entry|watchdog))`, bigStd},
+		{"..", `golang\.org/x/sys/unix|` + module + `(/internal/(peek|rpc|version|wire|` + small + `))?`, `database/.*`},
 	} {
 		listing, err := exec.Command("go", "list", "-deps", "-f", "{{.Standard}} {{.ImportPath}}", c.pkg).Output()
 		must(t, err)

@@ -5,14 +5,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/self"
 )
 
 // Base returns the part of an environment that is no secret and that any command needs.
 func (e *Env) Base() Env {
-	return slices.DeleteFunc(slices.Clone(*e), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !strings.HasPrefix(name, "LC_") && !slices.Contains([]string{"PATH", "HOME", "SHELL", "USER", "LANG", "TMPDIR"}, name)
-	})
+	return slices.DeleteFunc(slices.Clone(*e), func(entry string) bool { return !self.IsBaseVariable(entry) })
 }
 
 // LookPath finds a program as a shell with this environment would, but never in a relative folder.

@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/shell"
 )
 
 // startTimeout is far above the time that adopting thousands of commands takes.
@@ -77,7 +76,9 @@ func startWatchdog(dir home.Dir, lock *os.File) (reports *os.File, err error) {
 // environment leaves the starter's credentials behind, and keeps what tunes the daemon itself.
 func environment() []string {
 	// The starter's temporary folder may not last as long as the daemon.
-	env := slices.DeleteFunc(shell.Base(), func(entry string) bool { return strings.HasPrefix(entry, "TMPDIR=") })
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return !self.IsBaseVariable(entry) || strings.HasPrefix(entry, "TMPDIR=")
+	})
 	for _, entry := range os.Environ() {
 		for _, prefix := range []string{"DROVER_", "TZ=", "GODEBUG=", "GORACE=", "GOTRACEBACK="} {
 			if strings.HasPrefix(entry, prefix) {
