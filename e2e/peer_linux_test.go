@@ -56,5 +56,5 @@ func TestACallerOutsideTheDaemonsPIDNamespaceIsRefused(t *testing.T) {
 		return err == nil
 	})
 	equal(t, "the code", answer.code, 1)
-	contains(t, answer.stderr, "outside the daemon's PID namespace")
+	contains(t, answer.stderr, "does not share the daemon's PID namespace")
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/output"
 )
@@ -54,13 +55,24 @@ type Process struct {
 	close     func()
 }
 
-// Launch starts a program for a session. It runs on the host; rights bind the calls that it makes to the daemon.
-func Launch(ctx context.Context, jobs *job.Manager, session string, umask int, rights jobdir.Rights, program Program) (*Process, error) {
+// Inherited is what an agent's process takes from its session's first caller.
+type Inherited struct {
+	Umask  int
+	Limits *limits.Limits
+	// Rights bind the calls that it makes to the daemon.
+	Rights jobdir.Rights
+}
+
+// Launch starts a program for a session. It runs on the host.
+func Launch(ctx context.Context, jobs *job.Manager, session string, from Inherited, program Program) (*Process, error) {
 	j, err := jobs.Start(ctx, protocol.Start{
-		Record: jobdir.Record{Session: session, Agent: true, Command: filepath.Base(program.Path), Dir: program.Dir, Rights: rights},
+		Record: jobdir.Record{
+			Session: session, Agent: true, Command: filepath.Base(program.Path), Dir: program.Dir, Rights: from.Rights,
+		},
+		Limits: from.Limits,
 		Program: protocol.Program{
 			Path: program.Path, Args: append([]string{program.Path}, program.Args...), Secret: program.Credential,
-			Env: []byte(strings.Join(program.Env, "\x00")), Dir: []byte(program.Dir), Umask: umask,
+			Env: []byte(strings.Join(program.Env, "\x00")), Dir: []byte(program.Dir), Umask: from.Umask,
 		},
 		OpenStdin: true, StopLeftovers: true, MaxLogBytes: maxStderr, Mask: program.Mask,
 		CallerEnv: []byte(strings.Join(program.CallerEnv, "\x00")),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
@@ -34,6 +35,10 @@ type Peer struct {
 	Rights sandbox.Rights
 	// Guest is set if it is on another node.
 	Guest *Guest
+	// Limits are those of its process. They are nil if it calls over the network, and its commands get the daemon's.
+	Limits *limits.Limits
+	// Apart names the surroundings that it does not share with the daemon, such as a network namespace.
+	Apart []string
 }
 
 // Request is a call as a transport received it.
@@ -68,6 +73,7 @@ type Call struct {
 	Env            shell.Env
 	Umask          int
 	Streams        Streams
+	Limits         *limits.Limits // see Peer
 	// Granted is the rights that it brings, before the configuration narrows them. See Rights.
 	Granted sandbox.Rights
 
@@ -117,6 +123,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 		Client: caller.Client, Notices: caller.Notices, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
 		Streams: request.Streams,
 	}
+	call.Limits = request.Peer.Limits
 	call.Enclosed = request.Peer.Enclosing != ""
 	call.Asks = caller.Asks != "" && !call.Enclosed
 	if call.ID == "" {

@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/launch"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
@@ -41,6 +42,7 @@ type deferred struct {
 	Workspace string         `json:"workspace"`
 	BaseEnv   shell.Env      `json:"baseEnv"`
 	Umask     int            `json:"umask"`
+	Limits    *limits.Limits `json:"limits,omitempty"`
 	Granted   sandbox.Rights `json:"granted,omitzero"`
 	// Args have the folder that was shown.
 	Args wire.Exec `json:"args"`
@@ -121,6 +123,7 @@ func (g *Guard) Resume(plan Planner) {
 func (g *Guard) ask(call *api.Call, r Request, request openRequest, secrets []mask.Secret) (*deferral, error) {
 	d := &deferral{id: request.ID, env: call.Env, turn: make(chan struct{}, 1), deferred: deferred{
 		Call: call.ID, Session: call.Session, Client: call.Process, Workspace: call.ClientDir, BaseEnv: call.Env.Base(), Umask: call.Umask,
+		Limits:  call.Limits,
 		Granted: call.Granted, Args: r.Args, Detaches: !r.YieldAt.IsZero(),
 	}}
 	d.Args.Workdir, d.RealDir = request.Dir, realDir(request.Dir)
@@ -223,6 +226,7 @@ func (g *Guard) launch(d *deferral, approval drover.Approval, plan Planner, deta
 	call := &api.Call{
 		ID: d.Call, Began: time.Now(), Process: d.Client, Session: d.Session,
 		Dir: d.Args.Workdir, ClientDir: d.Workspace, Env: d.env, Umask: d.Umask, Granted: d.Granted,
+		Limits: d.Limits,
 	}
 	if d.env == nil {
 		call.Env = d.BaseEnv

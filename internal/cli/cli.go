@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/version"
 )
@@ -65,6 +66,9 @@ func Main(args []string) int {
 func execute(args []string) error {
 	root, understood := newRoot(), false
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if name := command.Name(); name != "serve" && name != "console" { // only servers need Go's higher limit
+			limits.RestoreOpenFiles()
+		}
 		err := command.ValidateFlagGroups() // cobra would do so only after this
 		understood = err == nil
 		return err

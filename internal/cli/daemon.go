@@ -30,11 +30,16 @@ func (a *app) serve() *cobra.Command {
 	}
 	detach := command.Flags().BoolP("detach", "d", false, "start it in the background, as its service or under a watchdog, unless one runs")
 	replace := command.Flags().Bool("replace", false, "take over from a daemon that runs; commands run on")
+	supersedes := command.Flags().Bool("supersede", false, "for clients: replace a daemon that is more restricted")
+	command.Flags().Lookup("supersede").Hidden = true
 	command.MarkFlagsMutuallyExclusive("detach", "replace")
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 		dir, err := home.Find(a.home)
 		if err != nil {
 			return err
+		}
+		if *supersedes {
+			return supersede(command, client, dir)
 		}
 		if *detach {
 			return serveDetached(command, dir)
@@ -63,6 +68,10 @@ func serveDetached(command *cobra.Command, dir home.Dir) error {
 	if dir.RestartLock().Held() || dir.Locked() { // in the first case `drover restart` is about to start one
 		return nil
 	}
+	return startDetached(command, dir)
+}
+
+func startDetached(command *cobra.Command, dir home.Dir) error {
 	if s := service.Installed(dir); s != nil {
 		err := s.Start(command.Context())
 		if err == nil {

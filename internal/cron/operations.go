@@ -41,6 +41,7 @@ func noSchedule(id string) error {
 func (s *Scheduler) add(_ context.Context, call *api.Call, in wire.Schedule) (none drover.Schedule, err error) {
 	blank := record{
 		Schedule: drover.Schedule{ID: idOf(call), Enabled: true, SessionKey: string(call.Session), Dir: call.Dir, CreatedAt: s.now()},
+		Limits:   call.Limits,
 		Umask:    call.Umask, BaseEnv: call.Env.Base(), Granted: call.Bequest(), Recipient: string(call.Session),
 	}
 	if err := call.Permit(wire.CronTool); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
@@ -24,6 +25,7 @@ const (
 type record struct {
 	drover.Schedule
 	Umask   int            `json:"umask"`
+	Limits  *limits.Limits `json:"limits,omitempty"`
 	BaseEnv shell.Env      `json:"baseEnv"`
 	Granted sandbox.Rights `json:"granted,omitzero"`
 	// Secrets are those of its callers that the payload spells out, and Assigned those that its command makes itself.

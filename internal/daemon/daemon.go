@@ -16,6 +16,7 @@ import (
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/httpserver"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/logfile"
 	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/service"
@@ -40,6 +41,9 @@ type daemon struct {
 	options Options
 	warned  warned
 	remote  remote
+	// limits are its own. They are nil on macOS.
+	limits       *limits.Limits
+	toldOfLimits told
 	parts
 }
 
@@ -57,11 +61,20 @@ type Options struct {
 // cancelled, since that would stop their commands: as after a crash, their
 // clients ask the next daemon.
 func Run(dir home.Dir, options Options) error {
+	if err := checkKeepersAreNotOutside(dir); err != nil {
+		return err
+	}
+	limits.Loosen()
+	ownLimits, err := limits.Of(os.Getpid())
+	if err != nil {
+		return fmt.Errorf("cannot read the daemon's own limits: %w", err)
+	}
 	syscall.Umask(0o077)
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer release()
 	d := &daemon{home: dir, options: options, log: logfile.New(dir, os.Stderr), started: time.Now()}
+	d.limits = ownLimits
 	ctx, d.stop = context.WithCancelCause(ctx)
 	crashpoint.Watch(string(dir))
 	self.ReserveThreads(reservedThreads)

@@ -97,6 +97,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file
 	table.Add(d.remote.tokens.Operations()...)
+	table.SetScreen(d.screen)
 	table.SetLineage(d.host)
 	table.AddRider(d.warnOfLedger)
 	table.AddRider(d.inbox.Ride)

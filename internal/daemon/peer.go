@@ -10,22 +10,23 @@ import (
 	"syscall"
 
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sessionkey"
 )
 
 // identify admits only this user, and finds the command that a caller runs under. In doubt, it refuses.
 func (d *daemon) identify(conn net.Conn) (peer api.Peer, err error) {
-	raw, err := conn.(*net.UnixConn).SyscallConn()
+	pid, uid, err := peerOf(conn)
 	if err != nil {
-		return peer, err
-	}
-	var pid, uid int
-	if controlErr := raw.Control(func(fd uintptr) { pid, uid, err = credentials(int(fd)) }); controlErr != nil || err != nil {
-		return peer, fmt.Errorf("cannot tell who is calling: %w", errors.Join(controlErr, err))
+		return peer, fmt.Errorf("cannot tell who is calling: %w", err)
 	}
 	if uid != os.Geteuid() {
 		return peer, fmt.Errorf("this daemon serves user %d, not user %d", os.Geteuid(), uid)
+	}
+	if pid == 0 { // nothing more can be learnt of it, so the screen refuses all its calls
+		peer.Apart = []string{limits.PIDNamespace}
+		return peer, nil
 	}
 	var ancestors []proctree.ID
 	if peer.Process, ancestors, err = ancestry(pid); err != nil {
@@ -36,14 +37,41 @@ func (d *daemon) identify(conn net.Conn) (peer api.Peer, err error) {
 	} else if j != nil || slices.ContainsFunc(ancestors, d.mayBeKeeper) {
 		return peer, errors.New("the caller is one of drover's commands, but its keeper has not said whose; try again later")
 	}
+	if err := d.readLimits(&peer); err != nil {
+		return peer, fmt.Errorf("cannot read the caller's limits and namespaces: %w", err)
+	}
 	return peer, nil
+}
+
+// readLimits fills in a peer's Limits and Apart.
+func (d *daemon) readLimits(peer *api.Peer) (err error) {
+	peer.Limits, err = limits.Of(peer.Process.PID)
+	if err != nil || peer.Limits == nil {
+		return err
+	}
+	if peer.Rights.Confined { // its namespaces and privileges are drover's sandbox, which its commands get anew
+		peer.Limits = peer.Limits.WithPrivilegesOf(d.limits)
+		return nil
+	}
+	peer.Apart, err = limits.Apart(peer.Process.PID)
+	if peer.Limits.Filters > d.limits.Filters {
+		peer.Apart = append(peer.Apart, "seccomp filters")
+	}
+	return err
+}
+
+// peerOf returns the process at the other end of a Unix socket. Its pid is 0 if it is outside this PID namespace.
+func peerOf(conn net.Conn) (pid, uid int, err error) {
+	raw, err := conn.(*net.UnixConn).SyscallConn()
+	if err != nil {
+		return 0, 0, err
+	}
+	controlErr := raw.Control(func(fd uintptr) { pid, uid, err = credentials(int(fd)) })
+	return pid, uid, errors.Join(controlErr, err)
 }
 
 // ancestry returns a process and the whole line above it.
 func ancestry(pid int) (process proctree.ID, ancestors []proctree.ID, err error) {
-	if pid == 0 { // an earlier daemon may have left keepers there
-		return process, nil, errors.New("it is outside the daemon's PID namespace; call from inside, or over TCP with a token")
-	}
 	if process, err = proctree.Identify(pid); err != nil {
 		return process, nil, err
 	}

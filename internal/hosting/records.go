@@ -11,6 +11,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/output"
 	"github.com/drover/drover/internal/proctree"
@@ -27,8 +28,9 @@ type sessionRecord struct {
 	// Kind is that of its runtime, whose checkpoints it has.
 	Kind string `json:"kind,omitempty"`
 	// Delivers says that its last message asked for the webhook, as its wakes then do.
-	Delivers bool `json:"delivers,omitempty"`
-	Umask    int  `json:"umask"`
+	Delivers bool           `json:"delivers,omitempty"`
+	Umask    int            `json:"umask"`
+	Limits   *limits.Limits `json:"limits,omitempty"`
 	// BaseEnv is the part of its first caller's environment that is no secret.
 	BaseEnv      shell.Env `json:"baseEnv"`
 	SystemPrompt string    `json:"systemPrompt,omitempty"`

@@ -64,7 +64,8 @@ func (s *session) Launch(ctx context.Context, program agent.Program) (*agent.Pro
 	file, settings, _ := s.settings() // a broken file has failed the turn before this
 	program.Mask = file.Secrets(settings, stored.BaseEnv.Get("HOME"), program.Env)
 	program.CallerEnv = s.callerEnv()
-	return agent.Launch(ctx, s.host.Jobs, stored.Key, stored.Umask, stored.Granted, program)
+	inherited := agent.Inherited{Umask: stored.Umask, Limits: stored.Limits, Rights: stored.Granted}
+	return agent.Launch(ctx, s.host.Jobs, stored.Key, inherited, program)
 }
 
 // locate returns the runtime with a name, ready to be started for a caller's environment.

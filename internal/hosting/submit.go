@@ -9,6 +9,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
@@ -25,8 +26,9 @@ const (
 
 // Origin is what a new session takes from its first caller.
 type Origin struct {
-	Dir   string
-	Umask int
+	Dir    string
+	Umask  int
+	Limits *limits.Limits
 	// Env is held in memory. Only its base is stored.
 	Env shell.Env
 	// Secrets are masked in its run. Only those that the prompt spells out are stored.
@@ -135,6 +137,7 @@ func (h *Host) checkRequest(tx *store.Tx, file *config.Config, request Request) 
 func newSession(key sessionkey.Key, origin Origin) *sessionRecord {
 	return &sessionRecord{
 		Session: drover.Session{Key: string(key), Label: origin.Label, Model: origin.Model, Dir: origin.Dir, CreatedAt: now()},
+		Limits:  origin.Limits,
 		Umask:   origin.Umask, BaseEnv: origin.Env.Base(), SystemPrompt: origin.SystemPrompt, Granted: origin.Rights, Remote: origin.Remote,
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/self"
 )
@@ -36,6 +37,7 @@ type keeper struct {
 	subreaper bool
 	signals   *signals
 	oom       oomScore
+	starter   *limits.Starter
 	listener  int // -1 if the disk had no room for a socket
 	folder    folder
 	daemon    *peer    // nil while there is none
@@ -70,12 +72,17 @@ func newKeeper() (*keeper, error) {
 	if err != nil {
 		return nil, err
 	}
+	starter, err := limits.NewStarter()
+	if err != nil {
+		return nil, err
+	}
 	syscall.Umask(0o077)
 	proctree.ForksOnlyOnMainThread()
 	k := &keeper{
 		id:        id,
 		subreaper: proctree.BecomeSubreaper(),
 		signals:   signals,
+		starter:   starter,
 		oom:       openOOMScore(),
 		folder:    folder{spare: cwd.KeeperSpare(id)},
 		buffer:    scratch[:],

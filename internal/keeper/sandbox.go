@@ -13,6 +13,7 @@ import (
 
 	"github.com/drover/drover/internal/keeper/inside"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/proctree"
 )
 
@@ -32,7 +33,9 @@ type sandbox struct {
 }
 
 // spawnSandbox is ForkExec for bubblewrap. It returns the shell's pid, once that has started.
-func (c *command) spawnSandbox(bubblewrap protocol.Program, files []uintptr) (shell int, err error) {
+func (c *command) spawnSandbox(
+	forkExec limits.ForkExec, bubblewrap protocol.Program, files []uintptr,
+) (shell int, err error) {
 	binary, err := os.Open("/proc/self/exe")
 	if err != nil {
 		return 0, explain("cannot open drover's binary", err)
@@ -50,7 +53,7 @@ func (c *command) spawnSandbox(bubblewrap protocol.Program, files []uintptr) (sh
 	for i, fd := range []uintptr{binary.Fd(), program.Fd(), uintptr(theirs)} {
 		files = place(files, inside.ScriptFD+1+i, fd)
 	}
-	pid, err := syscall.ForkExec(bubblewrap.Path, bubblewrap.Args, &syscall.ProcAttr{
+	pid, err := forkExec(bubblewrap.Path, bubblewrap.Args, &syscall.ProcAttr{
 		Dir:   string(bubblewrap.Dir),
 		Env:   inside.Env, // never the command's: LD_PRELOAD would act outside the sandbox
 		Files: files,

@@ -103,12 +103,13 @@ func (k *keeper) spawn(start *protocol.Start, c *command, descriptors []int) (pi
 	}
 
 	defer syscall.Umask(syscall.Umask(program.Umask))
-	k.oom.raise()
+	forkExec := k.starter.For(start.Limits)
+	k.oom.raise(start.Limits)
 	defer k.oom.restore()
 	if program.Confined != nil {
-		return c.spawnSandbox(program, files)
+		return c.spawnSandbox(forkExec, program, files)
 	}
-	pid, err = syscall.ForkExec(program.Path, program.Args, &syscall.ProcAttr{
+	pid, err = forkExec(program.Path, program.Args, &syscall.ProcAttr{
 		Dir:   string(program.Dir),
 		Env:   strings.Split(string(program.Env), "\x00"),
 		Files: files,

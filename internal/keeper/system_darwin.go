@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/limits"
 )
 
 const (
@@ -43,9 +45,9 @@ func scriptFile(script []byte) (*os.File, error) {
 // oomScore does nothing: macOS has no such score.
 type oomScore struct{}
 
-func openOOMScore() oomScore { return oomScore{} }
-func (oomScore) raise()      {}
-func (oomScore) restore()    {}
+func openOOMScore() oomScore          { return oomScore{} }
+func (oomScore) raise(*limits.Limits) {}
+func (oomScore) restore()             {}
 
 // catches does not know, so the whole group is signalled.
 func catches(int, syscall.Signal) bool { return false }

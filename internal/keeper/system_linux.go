@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/limits"
 )
 
 const (
@@ -76,8 +78,9 @@ func catches(pid int, sig syscall.Signal) bool {
 // is raised around the fork, so that no descendant can start without it. Where
 // /proc does not allow that, commands keep the keeper's score.
 type oomScore struct {
-	fd           int
-	own, command []byte
+	fd      int
+	own     []byte
+	command int
 }
 
 func openOOMScore() oomScore {
@@ -87,8 +90,16 @@ func openOOMScore() oomScore {
 	n, _ := syscall.Read(fd, text)
 	own := bytes.TrimSpace(text[:max(n, 0)])
 	score, _ := strconv.Atoi(string(own))
-	return oomScore{fd: fd, own: own, command: []byte(strconv.Itoa(min(max(score, 0)+raise, highest)))}
+	return oomScore{fd: fd, own: own, command: min(max(score, 0)+raise, highest)}
 }
 
-func (o oomScore) raise()   { _, _ = syscall.Pwrite(o.fd, o.command, 0) }
+// raise keeps a caller's score if that is higher still.
+func (o oomScore) raise(caller *limits.Limits) {
+	score := o.command
+	if caller != nil {
+		score = max(score, caller.OOMScore)
+	}
+	_, _ = syscall.Pwrite(o.fd, []byte(strconv.Itoa(score)), 0)
+}
+
 func (o oomScore) restore() { _, _ = syscall.Pwrite(o.fd, o.own, 0) }

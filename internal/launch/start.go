@@ -34,6 +34,7 @@ func StartJudged(ctx context.Context, jobs *job.Manager, call *api.Call, start p
 	if err := confine(call, &start); err != nil {
 		return nil, err
 	}
+	start.Limits = call.Limits
 	jobs.SetMaxTotalLogBytes(call.Config.MaxTotalLogBytes())
 	limit := job.Limit{
 		InAll:     min(call.Settings.MaxRunningInAll, descriptorRoom()),

@@ -71,7 +71,7 @@ func (s *Starter) For(want *Limits) ForkExec {
 }
 
 func (s *Starter) start(path string, args []string, attributes *syscall.ProcAttr, want *Limits) (int, error) {
-	if !s.canLend(want) {
+	if !s.canLend(want, len(attributes.Files)) {
 		return s.startThroughHelper(path, args, attributes, want)
 	}
 	for resource, limit := range want.Resources {
@@ -88,8 +88,8 @@ func (s *Starter) start(path string, args []string, attributes *syscall.ProcAttr
 
 // canLend reports whether this process can have the wanted limits itself while it forks, and then go back unharmed.
 // That spares a process between callers that differ in the usual ways: Node, for one, raises its ulimit -n.
-func (s *Starter) canLend(want *Limits) bool {
-	const roomyOpenFiles = 1024
+func (s *Starter) canLend(want *Limits, files int) bool {
+	roomyOpenFiles := uint64(max(1024, 4*files)) // a fork may move each of the files above all the others
 	own := s.own
 	for resource, limit := range want.Resources {
 		switch {

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/self"
 	"github.com/drover/drover/internal/wire"
 )
@@ -43,6 +44,8 @@ type Conn struct {
 	starting  chan struct{} // full while a call starts the daemon
 	opening   chan struct{} // full while a call opens the channel
 	channel   atomic.Pointer[channel]
+	// daemonStays is set once this process has failed to replace the present daemon.
+	daemonStays atomic.Bool
 }
 
 // New returns a Conn that starts daemons with binary, by default drover on PATH. It does no I/O.
@@ -72,7 +75,9 @@ func ThisProcess() wire.Caller {
 	if err != nil {
 		dir = os.Getenv("PWD") // so that the refusal names the folder that is gone
 	}
-	return wire.Caller{Dir: dir, Env: append([]string{}, os.Environ()...), Umask: new(self.Umask())}
+	return wire.Caller{
+		Dir: dir, Env: append([]string{}, os.Environ()...), Umask: new(self.Umask()), OpenFiles: limits.OpenFiles(),
+	}
 }
 
 // Request is one call.
@@ -111,7 +116,9 @@ func (c *Conn) Call(ctx context.Context, request Request) (reply Reply, err erro
 		err = c.persist(ctx, request, func(id string, elapsed time.Duration) error {
 			ch, err := c.openChannel(ctx)
 			if err == nil {
-				reply, err = ch.call(ctx, wire.Message{Operation: request.Operation, ID: id, ElapsedMs: elapsed.Milliseconds(), Body: request.Body}, request.Caller)
+				reply, err = ch.call(ctx, wire.Message{
+					Operation: request.Operation, ID: id, ElapsedMs: elapsed.Milliseconds(), Body: request.Body,
+				}, c.callerOf(request))
 			}
 			return err
 		})
@@ -142,7 +149,7 @@ func (c *Conn) Stream(ctx context.Context, request Request, arguments any, read 
 
 // exchange makes one attempt at a call over HTTP.
 func (c *Conn) exchange(ctx context.Context, request Request, id string, elapsed time.Duration, read func(body io.Reader) error) error {
-	header := request.Caller.Header()
+	header := c.callerOf(request).Header()
 	header.Set(wire.CallHeader, id)
 	if elapsed > 0 {
 		header.Set(wire.ElapsedHeader, strconv.FormatInt(elapsed.Milliseconds(), 10))
@@ -165,10 +172,16 @@ func (c *Conn) persist(ctx context.Context, request Request, attempt func(id str
 	id := cmp.Or(request.ID, rand.Text())
 	first := time.Now().Round(0) // the wall clock, which also counts the time that the machine slept
 	var elapsed time.Duration
+	offers := 0
 	for breaks := 0; ; breaks++ {
 		began := time.Now()
 		err := attempt(id, elapsed)
-		_, refused := errors.AsType[*wire.Refusal](err)
+		refusal, refused := errors.AsType[*wire.Refusal](err)
+		if refused && refusal.GivesWay && offers < maxOffers {
+			offers++
+			c.takeOffer(ctx, request)
+			continue
+		}
 		switch {
 		case err == nil, refused && !errors.Is(err, wire.Stopping):
 			return err
@@ -180,6 +193,7 @@ func (c *Conn) persist(ctx context.Context, request Request, attempt func(id str
 			return fmt.Errorf("cannot get an answer from the daemon (see %s): %w", c.home.Log(), err)
 		}
 		c.transport.CloseIdleConnections()
+		c.daemonStays.Store(false)
 		time.Sleep(time.Duration(breaks) * time.Millisecond) // a daemon that is stopping may still listen
 		if err := c.awaitDaemon(ctx, !request.NoStart); err != nil {
 			return err

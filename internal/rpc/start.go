@@ -63,9 +63,37 @@ func (c *Conn) awaitDaemon(ctx context.Context, mayStart bool) error {
 	})
 }
 
-func (c *Conn) start(ctx context.Context) error {
-	launcher := exec.CommandContext(ctx, cmp.Or(c.binary, "drover"), "serve", "--detach", "--home", string(c.home))
+// launcher returns a `drover serve` with this flag. The daemon that it starts has this process's limits.
+func (c *Conn) launcher(ctx context.Context, flag string) *exec.Cmd {
+	launcher := exec.CommandContext(ctx, cmp.Or(c.binary, "drover"), "serve", flag, "--home", string(c.home))
 	launcher.Args[0], launcher.Dir = "drover", "/"
+	return launcher
+}
+
+// maxOffers is how often one call may be told that the daemon gives way. Other callers may be replacing it too.
+const maxOffers = 4
+
+// callerOf tells the daemon whether to offer to give way.
+func (c *Conn) callerOf(request Request) wire.Caller {
+	caller := request.Caller
+	caller.Replaces = !request.NoStart && !c.daemonStays.Load()
+	return caller
+}
+
+// takeOffer tries to replace a daemon that gives way. If that fails, the daemon serves the next
+// attempt as well as it can, or refuses it again, and either way says what is wrong.
+func (c *Conn) takeOffer(ctx context.Context, request Request) {
+	if request.NoStart || c.daemonStays.Load() {
+		return
+	}
+	// The launcher is not cancelled with the call: half way through, it would leave no daemon.
+	if c.underKeeper() || c.launcher(context.WithoutCancel(ctx), "--supersede").Run() != nil {
+		c.daemonStays.Store(true)
+	}
+}
+
+func (c *Conn) start(ctx context.Context) error {
+	launcher := c.launcher(ctx, "--detach")
 	output, err := launcher.CombinedOutput()
 	if err == nil || launcher.ProcessState.ExitCode() == wire.ExitTryAgain {
 		return nil

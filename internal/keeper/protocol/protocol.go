@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 )
@@ -49,6 +50,8 @@ type Request struct {
 type Start struct {
 	Record  jobdir.Record `json:"record"`
 	Program Program       `json:"program"`
+	// Limits are the caller's. Without them, the program has the keeper's.
+	Limits *limits.Limits `json:"limits,omitempty"`
 	// Terminal is the size of the pty, or nil for pipes.
 	Terminal *jobdir.Size `json:"terminal,omitempty"`
 	// Handed are the caller's descriptors, by the number that the command is to have for each.

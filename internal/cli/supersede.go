@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/daemon"
+	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/version"
+)
+
+// supersede is what a client runs when the daemon offers to give way to it. It fails if that daemon is to stay.
+func supersede(command *cobra.Command, client *drover.Client, dir home.Dir) error {
+	// Without this lock, a restricted client whose call is cut off would start the next daemon.
+	turnstile, err := dir.RestartLock().Take()
+	if errors.Is(err, home.ErrLocked) {
+		return awaitRestart(dir)
+	}
+	if err != nil {
+		return err
+	}
+	defer turnstile.Close()
+	status, err := client.Status(command.Context())
+	if errors.Is(err, drover.ErrNotRunning) {
+		return nil
+	}
+	if err := daemon.Supersede(dir, err == nil && status.Version == version.String()); err != nil {
+		return err
+	}
+	return startDetached(command, dir)
+}
+
+// awaitRestart waits for another process to replace the daemon. The client then finds out how that one suits it.
+func awaitRestart(dir home.Dir) error {
+	const timeout = time.Minute
+	for deadline := time.Now().Add(timeout); dir.RestartLock().Held(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return errors.New("another restart is under way")
+		}
+	}
+	return nil
+}
