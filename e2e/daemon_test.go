@@ -21,6 +21,11 @@ import (
 func (b *box) serve() *exec.Cmd {
 	b.t.Helper()
 	cmd := b.command("serve")
+	// A folder that has only a log in it is not taken for a home.
+	must(b.t, os.MkdirAll(home.Dir(b.home).Keepers(), 0o700))
+	lock, err := os.OpenFile(home.Dir(b.home).LockFile(), os.O_CREATE, 0o600)
+	must(b.t, err)
+	must(b.t, lock.Close())
 	log, err := home.Dir(b.home).OpenLog()
 	must(b.t, err)
 	defer log.Close()
