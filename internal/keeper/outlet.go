@@ -18,6 +18,9 @@ type outlet struct {
 	// mayBlock says that fd is in blocking mode. The mode is shared with the
 	// caller's other processes, so the keeper must not change it.
 	mayBlock bool
+	// isFile says that fd is a regular file, which the command could also be reading.
+	isFile   bool
+	feedback feedback
 
 	pending []byte
 	passed  int64 // the bytes that the caller has
@@ -33,7 +36,7 @@ func writtenOutlet(fd int) outlet {
 	_ = syscall.Fstat(fd, &info) // a descriptor of unknown kind is written with care
 	switch info.Mode & syscall.S_IFMT {
 	case syscall.S_IFREG:
-		return outlet{isOpen: true, fd: fd}
+		return outlet{isOpen: true, fd: fd, isFile: true}
 	case syscall.S_IFIFO:
 		if own, err := reopenNonblocking(fd); err == nil {
 			closeFD(&fd)

@@ -65,7 +65,11 @@ func (c *command) relayOutput(now time.Time) {
 		if !outlet.isOpen {
 			continue
 		}
-		if err := outlet.write(now); err != nil {
+		err := outlet.write(now)
+		if err == nil {
+			err = c.checkFeedback(stream)
+		}
+		if err != nil {
 			c.outletFailed(now, stream, err)
 		}
 		if *c.stdio.output(stream) < 0 && len(outlet.pending) == 0 {

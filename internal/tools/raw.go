@@ -51,11 +51,13 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 	if j.Streams.Output != "" { // what the log lacks is then nothing to this caller
 		result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool { return warning == lossText(s) })
 	}
-	if s.Undelivered != "" {
+	isWhole := s.Undelivered == ""
+	if !isWhole { // the log is kept, since it may be the only copy
 		result.Truncated = true
-		result.Warnings = append(result.Warnings, "some output could not be passed on: "+s.Undelivered)
+		result.Warnings = append(result.Warnings,
+			"some output could not be passed on: "+s.Undelivered+"; `drover logs "+j.ID+"` has the stored copy")
 	}
-	if s.Done() && !isKnown(call, s) {
+	if isWhole && s.Done() && !isKnown(call, s) {
 		result.ID = ""
 	} else {
 		j.List()

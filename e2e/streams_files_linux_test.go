@@ -1,0 +1,31 @@
+package e2e
+
+import (
+	"regexp"
+	"testing"
+)
+
+func TestOutputThatCannotBeWrittenStaysInTheLog(t *testing.T) {
+	b := newBox(t)
+	got := b.script(`echo only copy >f; $D exec 'cat f && rm f' >/dev/full`)
+	equal(t, "the code", got.code, 125)
+	named := regexp.MustCompile("`drover logs (\\w+)`").FindStringSubmatch(got.stderr)
+	if named == nil {
+		t.Fatalf("no log is named in %q", got.stderr)
+	}
+	equal(t, "the log", b.cli("logs", named[1]).stdout, "only copy\n")
+}
+
+func TestACommandThatCopiesItsOwnOutputDoesNotFillTheDisk(t *testing.T) {
+	b := newBox(t)
+	// The count bounds the loop, should it go unnoticed.
+	got := b.script(`seq 1000000 >a; $D exec 'grep -h -m 30000000 . a out' >out`)
+	equal(t, "it failed", got.code != 0, true)
+	contains(t, got.stderr, "reading the file that its output goes to")
+}
+
+func TestACommandMayAppendAFileToItselfOnce(t *testing.T) {
+	b := newBox(t)
+	got := b.script(`head -c 30000000 /dev/zero >f; $D exec head -c 30000000 f >>f && wc -c <f`)
+	equal(t, "the result", got, ran{stdout: "60000000\n"})
+}
