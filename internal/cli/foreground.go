@@ -22,7 +22,7 @@ import (
 func runAttached(command *cobra.Command, client *drover.Client, toRun drover.Command) error {
 	ctx, giveUp := context.WithCancelCause(command.Context())
 	defer giveUp(nil)
-	signals := relaySignals(giveUp)
+	signals := relaySignals(giveUp, toRun.Terminal)
 	streams := drover.Streams{
 		Stdin: inputFor(toRun), Stdout: os.Stdout, Stderr: os.Stderr, Files: inheritedFiles(), Signals: signals.relayed,
 		Asked: func(id string) { warn(command, "waiting for approval %s; see `drover approvals`", id) },

@@ -24,12 +24,19 @@ type signalRelay struct {
 
 // relaySignals starts a relay. A signal to end that is not taken in time ends the call
 // instead. Any other fatal signal ends this process, and with its call the command.
-func relaySignals(giveUp context.CancelCauseFunc) *signalRelay {
+//
+// SIGHUP, which many servers take as an order to reload, is passed on unless the command has a terminal.
+// There it would reach only the foreground job, and leave its shell running.
+func relaySignals(giveUp context.CancelCauseFunc, hasTerminal bool) *signalRelay {
 	r := &signalRelay{relayed: make(chan os.Signal)}
 	caught := make(chan os.Signal, 8)
-	for _, sig := range []os.Signal{
+	wanted := []os.Signal{
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP,
-	} {
+	}
+	if !hasTerminal {
+		wanted = append(wanted, syscall.SIGHUP)
+	}
+	for _, sig := range wanted {
 		if !signal.Ignored(sig) { // as for a script's background job
 			signal.Notify(caught, sig)
 		}

@@ -142,7 +142,8 @@ func (c *command) isCutShort() bool {
 }
 
 func (r *relay) noteSignal(now time.Time, sig syscall.Signal) {
-	if slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGKILL}, sig) {
+	ending := []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGKILL}
+	if slices.Contains(ending, sig) {
 		r.interruptedAt = now
 	}
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"regexp"
+	"syscall"
 	"testing"
 )
 
@@ -28,4 +29,14 @@ func TestACommandMayAppendAFileToItselfOnce(t *testing.T) {
 	b := newBox(t)
 	got := b.script(`head -c 30000000 /dev/zero >f; $D exec head -c 30000000 f >>f && wc -c <f`)
 	equal(t, "the result", got, ran{stdout: "60000000\n"})
+}
+
+func TestExecPassesAHangUpOn(t *testing.T) {
+	b := newBox(t)
+	cmd, stdout := b.launch("exec", "trap 'echo reloaded; exit 7' HUP; echo ready; while :; do sleep 0.05; done 2>/dev/null")
+	readThrough(t, stdout, "ready\n")
+	must(t, cmd.Process.Signal(syscall.SIGHUP))
+	got := restOf(cmd, stdout)
+	equal(t, "the code", got.code, 7)
+	equal(t, "the output", got.stdout, "reloaded\n")
 }
