@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"regexp"
 	"syscall"
 	"testing"
@@ -39,4 +40,21 @@ func TestExecPassesAHangUpOn(t *testing.T) {
 	got := restOf(cmd, stdout)
 	equal(t, "the code", got.code, 7)
 	equal(t, "the output", got.stdout, "reloaded\n")
+}
+
+func TestDetachedExecRefusesInputOnASocket(t *testing.T) {
+	b := newBox(t)
+	for input, wantCode := range map[string]int{"data": 125, "": 0} {
+		ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+		must(t, err)
+		ours := os.NewFile(uintptr(ends[0]), "ours")
+		theirs := os.NewFile(uintptr(ends[1]), "theirs")
+		_, err = ours.WriteString(input)
+		must(t, err)
+		must(t, ours.Close())
+		cmd := b.command("exec", "-d", "cat")
+		cmd.Stdin = theirs
+		equal(t, "the code with the input "+input, b.run(cmd).code, wantCode)
+		must(t, theirs.Close())
+	}
 }

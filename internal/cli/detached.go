@@ -49,6 +49,11 @@ func isInputMeantForUs() bool {
 		offset, err := os.Stdin.Seek(0, io.SeekCurrent)
 		return err == nil && offset == 0 && input.Size() > 0
 	}
+	if input.Mode()&fs.ModeSocket != 0 { // what Node gives a child in place of a pipe
+		awaitInput()
+		waiting, _, _ := unix.Recvfrom(syscall.Stdin, make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
+		return waiting > 0
+	}
 	if input.Mode()&fs.ModeNamedPipe == 0 {
 		return false
 	}
