@@ -44,6 +44,9 @@ func assigned(text string) []Secret {
 			return nil
 		}
 		value := literal(after)
+		if isSourceCode(name, value) {
+			return nil
+		}
 		// A name in small letters may as well be in a program's source, where words are another variable's name.
 		if name != strings.ToUpper(name) && !strings.HasSuffix(before, "--"+name) {
 			likely = maybe
@@ -53,6 +56,15 @@ func assigned(text string) []Secret {
 		}
 		return named(name, value, likely)
 	})
+}
+
+// isSourceCode recognises what a program or a template has in a secret's place,
+// such as settings.SECRET_KEY, process.env.TOKEN or your-api-key-here.
+func isSourceCode(name, value string) bool {
+	lower := strings.ToLower(value)
+	isReference := strings.HasSuffix(lower, "."+strings.ToLower(name)) || strings.Contains(value, ".env.")
+	isExample := strings.HasPrefix(lower, "your-") || strings.HasPrefix(lower, "your_")
+	return (isReference || isExample) && isWords(value)
 }
 
 // nameAtEnd returns the name with which a text ends, and the quote that stands right before that, if one does.

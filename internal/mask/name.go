@@ -37,8 +37,12 @@ var (
 		"FILE", "PATH", "DIR", "HOME", "SOCK", "URL", "URI", "ENDPOINT", "HOST", "DOMAIN", "REGION", "ARN", "ID", "NAME",
 		"USER", "USERNAME", "EMAIL", "TYPE", "METHOD", "MODE", "ALGORITHM", "PROVIDER", "BACKEND", "HELPER", "COMMAND",
 		"CMD", "OPTS", "PROMPT", "PREFIX", "FIELD", "ISSUER", "AUDIENCE", "SCOPE", "SCOPES", "EXPIRY", "EXPIRATION",
-		"TTL", "LENGTH", "POLICY", "FINGERPRINT", "VAR",
+		"TTL", "LENGTH", "POLICY", "FINGERPRINT", "VAR", "COUNT", "LIMIT", "SIZE", "PATTERN", "REGEX",
 	}
+	// places end a name that usually says where a secret is, such as SECRET_NAMESPACE. The value decides.
+	places = []string{"HEADER", "NAMESPACE", "PROJECT", "BUCKET", "TABLE", "COLUMN", "MOUNT", "LOCATION", "SOURCE"}
+	// identifiers are keys that look random, and that only tell one thing from another.
+	identifiers = []string{"CACHE KEY", "IDEMPOTENCY KEY", "OBJECT KEY"}
 )
 
 // likelihoodOf judges a name by its words.
@@ -54,7 +58,7 @@ func likelihoodOf(name string) likelihood {
 	if last == "ID" && slices.Contains(words, "SECRET") { // Vault's is a credential, and AWS's a name
 		return maybe
 	}
-	if slices.Contains(attributes, last) {
+	if slices.Contains(attributes, last) || slices.Contains(identifiers, strings.Join(words, " ")) {
 		return never
 	}
 	if len(words) > 1 && slices.Contains(passwordAbbreviations, last) {
@@ -72,6 +76,9 @@ func likelihoodOf(name string) likelihood {
 		case slices.Contains(doubtfulWords, word):
 			likely = max(likely, maybe)
 		}
+	}
+	if slices.Contains(places, last) {
+		return min(likely, maybe)
 	}
 	return likely
 }

@@ -17,6 +17,9 @@ const minPasswordLength = 4
 
 var keyFileExtensions = []string{".pem", ".key", ".pub", ".crt", ".p8", ".p12", ".json", ".txt", ".gpg", ".asc", ".env"}
 
+// switches are the values of settings such as ALLOW_EMPTY_PASSWORD.
+var switches = []string{"true", "false", "none", "null"}
+
 // FromEnv returns the secrets among NAME=value entries. A secret is a whole value
 // under a name that says so, or a part of any value, such as the password in a URL.
 func FromEnv(env []string) []Secret {
@@ -45,13 +48,13 @@ func named(name, value string, likely likelihood) []Secret {
 	if likely == never || isPath(value) || isStandIn(value) || isFingerprint(name, value) {
 		return nil
 	}
-	if likely == maybe && (len(value) < minLength || isWords(value) || strings.Contains(value, "://")) {
+	if likely == maybe && (len(value) < minLength || isWords(value) || isLocation(value)) {
 		return nil
 	}
 	if isDistinctive(value) {
 		return []Secret{{Name: name, Value: []byte(value)}}
 	}
-	if likely != password || len(value) < minPasswordLength {
+	if likely != password || len(value) < minPasswordLength || slices.Contains(switches, strings.ToLower(value)) {
 		return nil
 	}
 	var secrets []Secret
@@ -95,6 +98,14 @@ func isPath(value string) bool {
 		return len(top) >= len("tmp") && isWord(top) || isWords(value)
 	}
 	return isWords(value)
+}
+
+// isLocation recognises a URL, and a relative path that is not all words, such as .ssh/id_ed25519.
+// Base64 is not taken for one, since it has capitals.
+func isLocation(value string) bool {
+	first, _, hasSlash := strings.Cut(value, "/")
+	isRelativePath := hasSlash && isWords(first) && value == strings.ToLower(value)
+	return isRelativePath || strings.Contains(value, "://")
 }
 
 // isWords reports whether a value is made of words and small numbers, such as user_id or eu-west-1/orders.
