@@ -27,7 +27,7 @@ const (
 	// catchUpTime lets a daemon read the end of a turn that finished while there was none, though its time is up.
 	catchUpTime    = 2 * time.Second
 	lostEnvWarning = "the daemon was restarted since this session's caller was last here, so the agent has " +
-		"only PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR of that caller's environment"
+		"only PATH, HOME, SHELL, USER, LANG, LC_*, TMPDIR and TZ of that caller's environment"
 )
 
 // The points at which tests kill the daemon, in the order in which a turn passes them.

@@ -29,7 +29,7 @@ type Origin struct {
 	Dir    string
 	Umask  int
 	Limits *limits.Limits
-	// Env is held in memory. Only its base is stored.
+	// Env is held in memory. Only its base and its zone are stored.
 	Env shell.Env
 	// Secrets are masked in its run. Only those that the prompt spells out are stored.
 	Secrets []mask.Secret
@@ -138,7 +138,7 @@ func newSession(key sessionkey.Key, origin Origin) *sessionRecord {
 	return &sessionRecord{
 		Session: drover.Session{Key: string(key), Label: origin.Label, Model: origin.Model, Dir: origin.Dir, CreatedAt: now()},
 		Limits:  origin.Limits,
-		Umask:   origin.Umask, BaseEnv: origin.Env.Base(), SystemPrompt: origin.SystemPrompt, Granted: origin.Rights, Remote: origin.Remote,
+		Umask:   origin.Umask, BaseEnv: origin.Env.BaseWithZone(), SystemPrompt: origin.SystemPrompt, Granted: origin.Rights, Remote: origin.Remote,
 	}
 }
 
