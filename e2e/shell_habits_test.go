@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +28,7 @@ func TestBashHabitsMeanTheSameUnderZsh(t *testing.T) {
 		`[[ ab12 =~ ([a-z]+)([0-9]+) ]] && echo ${BASH_REMATCH[2]}`,
 		"x=Ab; y=x; echo ${x,,} ${x^^} ${!y}", "false | true; echo ${PIPESTATUS[0]}",
 		"read -ra w <<<'a b'; echo ${w[1]}", "mapfile -t l <a.txt; echo ${l[0]}", "shopt -s nullglob; echo *.none",
+		`declare -A m; m["b c"]=2; echo ${m[b c]}`, "s=hello; i=1; echo ${s:i:2}", "s=hello; from=3; echo ${s:from}",
 	} {
 		want := bash.exec(command)
 		got := zsh.exec(command)
@@ -64,6 +66,10 @@ func TestTextIsUTF8UnlessALocaleIsChosen(t *testing.T) {
 	const count = "printf é | wc -m | tr -d ' '"
 	equal(t, "with none", m.exec(count).Aggregated, "1\n")
 	equal(t, "with LANG=C", m.exec(count, obj{"env": obj{"LANG": "C"}}).Aggregated, "2\n")
+	if runtime.GOOS == "linux" {
+		b.env = append(b.env, "LANG=xx_YY.UTF-8", "LC_TIME=yy_ZZ.utf8")
+		equal(t, "with locales that are not installed", b.mcp().exec(count).Aggregated, "1\n")
+	}
 }
 
 func TestADetachedJobSurvivesTheEndOfATerminalsShell(t *testing.T) {

@@ -59,6 +59,7 @@ func TestDefinitionsHaveWhatTheyDependOn(t *testing.T) {
 		m := b.mcp()
 		for command, want := range map[string]string{
 			"show; echo $?": "a  b value\n3\n", "first": "one\n", "hooked": "hook\n", "loaded; loaded": "loaded\nloaded\n",
+			"table=x; echo $table": "x\n", "for table in a; do echo $table; first; done": "a\none\n",
 			"via x": "a  b x\n", `echo "$plain"; printenv plain`: "a  b\n",
 			"show | cat >/dev/null; echo ${PIPESTATUS[0]} '$PIPESTATUS'": "3 $PIPESTATUS\n",
 			"none; nothing; echo *.none; echo >f; echo >f":               "\n\n*.none\n",

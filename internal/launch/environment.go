@@ -17,6 +17,7 @@ const maxVariableBytes = 128<<10 - 1
 func environment(call *api.Call, command wire.Command, dir string) (shell.Env, error) {
 	env := call.Startup.Export(call.Env)
 	env.Unattended(command.Line, command.Pty)
+	env.ReplaceMissingLocales()
 	env.Set("PWD", dir)
 	for _, name := range slices.Sorted(maps.Keys(command.Env)) {
 		switch value := command.Env[name]; {

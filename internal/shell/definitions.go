@@ -17,6 +17,8 @@ var (
 	// functionHeader finds the names of the functions that a command defines.
 	functionHeader = regexp.MustCompile(`([\w.:-]+)\s*\(\s*\)`)
 	variableUse    = regexp.MustCompile(`\$\{?[#!]?(\w+)`)
+	// declaresMap matches the definition of an associative array.
+	declaresMap = regexp.MustCompile(`^(declare|typeset)( -\w+)* -\w*A`)
 )
 
 // usage is the part of a Startup's definitions that one command needs.
@@ -94,7 +96,7 @@ func (u usage) definitions(env *Env) string {
 	}
 	code.WriteString(u.settings)
 	for _, v := range u.variables {
-		if env.index(v.name) < 0 {
+		if env.index(v.name) < 0 && !u.reuses(v.name, v.definition) {
 			code.WriteString(v.definition)
 		}
 	}
@@ -111,13 +113,28 @@ func (u usage) definitions(env *Env) string {
 	return code.String()
 }
 
+// reuses reports whether the command takes the name of an associative array for a variable of its own.
+// zsh refuses such an assignment, and Debian's zshrc leaves one behind that is called key.
+func (u usage) reuses(name, definition string) bool {
+	if !declaresMap.MatchString(definition) {
+		return false
+	}
+	command := u.texts[0]
+	for _, match := range assignment.FindAllStringSubmatch(command, -1) {
+		if match[1] == name+"=" {
+			return true
+		}
+	}
+	return slices.Contains(declaredBy(command), name)
+}
+
 func (u usage) writeNamedVariables(code *strings.Builder, env *Env) {
 	named := map[string]bool{}
 	for _, match := range variableUse.FindAllStringSubmatch(u.texts[0], -1) {
 		named[match[1]] = true
 	}
 	for _, v := range u.variables {
-		if named[v.name] && env.index(v.name) < 0 {
+		if named[v.name] && env.index(v.name) < 0 && !u.reuses(v.name, v.definition) {
 			code.WriteString(v.definition)
 		}
 	}

@@ -18,7 +18,9 @@ const (
 var editorSource string
 
 var (
-	editorScript = withoutComments(editorSource)
+	editorScript = onOneLine(editorSource)
+	// leavesCommandOpen matches a line of editor.sh after which a semicolon would be an error.
+	leavesCommandOpen = regexp.MustCompile(`( do| in|&&|;;|\))$`)
 	// setsGitEditor finds a `git config` that stores an editor. The first group is the setting's section.
 	setsGitEditor = regexp.MustCompile(`(?i)\bconfig\b[^;&|\n]*\s(core|sequence)\.editor[ \t]+[^\s;&|<>)]`)
 )
@@ -49,13 +51,20 @@ func (e *Env) restoreEditors() {
 	}
 }
 
-// withoutComments returns a script without its comments, blank lines and indentation.
-func withoutComments(script string) string {
+// onOneLine returns a script without its comments and line ends. Programs that read the output of env
+// take each line for a variable.
+func onOneLine(script string) string {
 	var code strings.Builder
 	for line := range strings.Lines(script) {
-		line = strings.TrimLeft(line, "\t")
-		if line != "\n" && !strings.HasPrefix(line, "#") {
-			code.WriteString(line)
+		line = strings.TrimSpace(line)
+		switch {
+		case line == "" || strings.HasPrefix(line, "#"):
+		case line == ";;":
+			code.WriteString(";; ")
+		case leavesCommandOpen.MatchString(line):
+			code.WriteString(line + " ")
+		default:
+			code.WriteString(line + "; ")
 		}
 	}
 	return code.String()

@@ -28,7 +28,9 @@ var (
 	// bashOnly finds what no option of zsh's provides.
 	bashOnly = regexp.MustCompile(`\$\{!\w|\$\{\w+(\[[^]]*\])?([,^]|@[A-Za-z]\})|` +
 		`\b(mapfile|readarray|shopt|compgen|PIPESTATUS|BASH_SOURCE|BASHPID|FUNCNAME)\b|` +
-		`\b(read(\s+-\w+)*\s+-[rse]*[panN]|type\s+-[tP]|export\s+-[fn]|(declare|local|wait)\s+-n)\b`)
+		`\b(read(\s+-\w+)*\s+-[rse]*[panN]|type\s+-[tP]|export\s+-[fn]|(declare|local|wait)\s+-n)\b|` +
+		// zsh keeps the quotes in a map's keys, and reads the offset in ${text:i:2} as a modifier.
+		`\b(declare|local)\s+-A\b|\$\{\w+:([ijkn]|[a-z_]{3,})[:}+-]`)
 
 	// assignment and declaration find the names that a command uses for variables of its own.
 	assignment  = regexp.MustCompile(`(?:^|[\s;&|(])(\w+\+?=\(?)`)
@@ -88,11 +90,17 @@ func specialsTakenBy(command string) []string {
 		}
 		names = append(names, name)
 	}
+	names = append(names, declaredBy(command)...)
+	return slices.DeleteFunc(slices.Clone(specialNames), func(name string) bool {
+		return !slices.Contains(names, name) || slices.Contains(keep, name)
+	})
+}
+
+// declaredBy returns the words after for, read, local and their like, among which are the names that those set.
+func declaredBy(command string) (names []string) {
 	for _, match := range declaration.FindAllStringSubmatch(command, -1) {
 		declared, _, _ := strings.Cut(match[1], " in ")
 		names = append(names, strings.Fields(declared)...)
 	}
-	return slices.DeleteFunc(slices.Clone(specialNames), func(name string) bool {
-		return !slices.Contains(names, name) || slices.Contains(keep, name)
-	})
+	return names
 }

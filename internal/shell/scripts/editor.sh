@@ -1,5 +1,5 @@
 # git's editor for a command that has no terminal. $1 is the file to edit.
-# It travels in a variable of every such command, less these comments.
+# It travels in a variable of every such command, on one line and less these comments.
 
 # An editor that the command chose is run, in git's order of precedence. Of git's
 # settings, only those given with -c count: the others name the person's editor.
