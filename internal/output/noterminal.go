@@ -39,6 +39,24 @@ func TerminalAdvice(tail string) string {
 		return "It seems to need a terminal: run it again with pty:true, and answer it with process submit."
 	case strings.Contains(tail, "permission denied (publickey"): // ssh skips a locked key without a word
 		return "If the key has a passphrase, run it again with pty:true, so that ssh can ask."
+	case strings.Contains(tail, "gpg failed to sign the data") && !strings.Contains(tail, "no secret key"):
+		// Older versions of git do not pass on gpg's reason.
+		return "If the key has a passphrase, run it again with pty:true, so that gpg can ask."
 	}
 	return ""
+}
+
+// openQuestion finds a yes-or-no prompt, such as "[y/N] " or "[y,n,q]? ", with nothing after it.
+var openQuestion = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)[\[(]y(es)?[,/]n\S*[\])][?:]? \n*$`)
+})
+
+// QuestionAdvice returns what to say of a command that succeeded without a terminal, given its output.
+// A program such as git add -p takes the end of its input for "quit", and exits 0 having done nothing.
+func QuestionAdvice(text string) string {
+	const promptBytes = 100
+	if !openQuestion().MatchString(text[max(len(text)-promptBytes, 0):]) {
+		return ""
+	}
+	return "It ended at a question. Unless it was given an answer, run it again with pty:true to give one."
 }

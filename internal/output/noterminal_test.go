@@ -12,6 +12,8 @@ func TestWhichFailuresGetAdviceToUseATerminal(t *testing.T) {
 		"gpg: cannot open '/dev/tty': No such device or address":             true,
 		"gpg: signing failed: Operation cancelled":                           true,
 		"gpg: signing failed: No secret key":                                 false,
+		"error: gpg failed to sign the data":                                 true,
+		"gpg failed to sign the data:\ngpg: signing failed: No secret key":   false,
 		"Host key verification failed.":                                      true,
 		"me@host: Permission denied (publickey,password).":                   true,
 		"git@host: Permission denied (publickey).":                           true,

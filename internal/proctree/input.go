@@ -14,7 +14,8 @@ type InputWait struct {
 	// Connected is true instead of Blocked if the tree also waits on a connection. A program such as
 	// ssh does that whether its far end is busy or at a prompt, so the answer is not Known.
 	Connected bool
-	// Keys is true if the command is Connected, and its terminal passes on each key as it is typed.
+	// Keys is true if the command is Connected, and its terminal passes on each key as it is typed,
+	// or hides a line that a program outside the tree may be reading.
 	Keys bool
 	// Unread counts the typed bytes that the program could read and has not.
 	Unread int
@@ -31,6 +32,8 @@ const (
 	blocked
 	// connected: the tree waits for its input or for a connection, whichever speaks first.
 	connected
+	// lent: the tree waits for a local server, which may be reading its terminal for it.
+	lent
 )
 
 // WaitsForInput takes one sample of what tree, a whole result of Descendants,
@@ -49,13 +52,13 @@ func WaitsForInput(tree []Process, fd int, terminal bool) InputWait {
 		return InputWait{Known: true, Unread: n}
 	}
 	keys := terminal && passesKeys(fd)
-	v := inspect(tree, fd, keys)
+	secret := terminal && hidesLine(fd)
+	v := inspect(tree, fd, keys || secret)
 	if v == occupied {
 		return InputWait{Known: true}
 	}
-	secret := terminal && hidesLine(fd)
-	if v == connected && !secret {
-		return InputWait{Connected: true, Keys: keys}
+	if v == lent || v == connected && !secret {
+		return InputWait{Connected: true, Keys: keys || secret}
 	}
 	waiting := v == blocked || secret
 	return InputWait{Known: waiting, Blocked: waiting, Secret: secret}

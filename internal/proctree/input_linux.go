@@ -19,7 +19,7 @@ const (
 // inspect reads the threads one at a time, so it could see each asleep though
 // they take turns to work. The members' CPU clocks rule that out: they count
 // nanoseconds, so if none has moved, all were asleep at once.
-func inspect(tree []Process, fd int, keys bool) verdict {
+func inspect(tree []Process, fd int, claimed bool) verdict {
 	input, err := fileAt(fd, "")
 	if err != nil || !kernelShowsCalls() || len(tree) > maxInspected {
 		return hidden
@@ -32,7 +32,7 @@ func inspect(tree []Process, fd int, keys bool) verdict {
 		if grew {
 			return occupied
 		}
-		s := sample{input: input, keys: keys, budget: maxInspected, unreadable: hasHidden}
+		s := sample{input: input, claimed: claimed, budget: maxInspected, unreadable: hasHidden}
 		v := s.judge(tree)
 		if v == occupied || cpuTime(tree) == before {
 			return v
@@ -72,8 +72,8 @@ func unlisted(tree []Process) (grew, hasHidden bool) {
 type sample struct {
 	input  file
 	budget int
-	// keys is true if the input is a terminal that passes on each key.
-	keys bool
+	// claimed is true if the input is a terminal that a program has set to pass on each key or to hide a line.
+	claimed bool
 
 	// running is true if a thread is on a CPU, in disk wait, or has just ended.
 	running bool
@@ -100,7 +100,8 @@ func (s *sample) judge(tree []Process) verdict {
 		return hidden
 	}
 	// An ssh that shares a connection hands its terminal to the master, which is outside the tree.
-	handedOn := s.keys && len(s.sockets) > 0
+	// So does gpg, to the pinentry of an agent that an earlier command started.
+	handedOn := s.claimed && len(s.sockets) > 0
 	if len(s.readers) == 0 && !handedOn || s.sleeping || s.bystanderHasTimer(tree) || s.hasOutputPending(tree) {
 		return occupied
 	}
@@ -110,10 +111,12 @@ func (s *sample) judge(tree []Process) verdict {
 		return occupied
 	case err != nil:
 		return hidden
-	case s.awaitsConnection():
-		return connected
+	case len(s.readers) == 0 && s.awaitsConnection():
+		return lent
 	case len(s.readers) == 0:
 		return occupied
+	case s.awaitsConnection():
+		return connected
 	}
 	return blocked
 }

@@ -27,9 +27,28 @@ func (t *Tools) poll(ctx context.Context, call *api.Call, j *job.Job, in wire.Pr
 	timeout := waitTime(in, 0, maxPoll)
 	waiting, cancel := context.WithDeadline(ctx, call.Began.Add(timeout))
 	defer cancel()
-	shown := j.Position(string(call.Session)).Shown
-	_, _ = j.Await(waiting, func(s job.Snapshot) bool { return s.Ended() || s.Log.Size > shown })
+	awaitOutput(waiting, j, j.Position(string(call.Session)).Shown)
 	return t.drain(ctx, call, j, watch.Outcome{}, limitsOf(call).resultChars)
+}
+
+// awaitOutput waits until a command ends or has something to show past the byte from. On a terminal,
+// control sequences alone do not count: a watcher clears the screen some time before it prints.
+func awaitOutput(ctx context.Context, j *job.Job, from int64) {
+	for seen := from; ctx.Err() == nil; {
+		s, err := j.Await(ctx, func(s job.Snapshot) bool { return s.Ended() || s.Log.Size > seen })
+		if err != nil || s.Ended() || !j.Terminal || hasTextSince(s, from) {
+			return
+		}
+		seen = s.Log.Size
+	}
+}
+
+// hasTextSince is also true of a log that cannot be read, so that the caller goes on to report the fault.
+func hasTextSince(s job.Snapshot, from int64) bool {
+	log := s.OpenLog()
+	defer log.Close()
+	text, err := output.TailSince(log, from, tailChars, true)
+	return err != nil || text != ""
 }
 
 // drain answers with the output that is new to the session.

@@ -160,8 +160,11 @@ func (v *view) terminalHint() string {
 	if !v.snapshot.Ended() && strings.Contains(v.body, "Vim: Warning: Input is not from a terminal") {
 		return "Vim needs a terminal: kill this session, and run the command again with pty:true."
 	}
-	if v.result.ExitCode == nil || *v.result.ExitCode == 0 || v.result.Status == drover.Killed {
+	if v.result.ExitCode == nil || v.result.Status == drover.Killed {
 		return ""
+	}
+	if *v.result.ExitCode == 0 {
+		return output.QuestionAdvice(v.body)
 	}
 	tail, _ := output.Tail(v.log, tailChars, v.live()) // a log that cannot be read gives no advice
 	return output.TerminalAdvice(tail)
