@@ -80,8 +80,8 @@ func TestConsoleIsOnlyForTheOperator(t *testing.T) {
 	b := newBox(t)
 	inside := b.cli("exec", b.binary+" ui")
 	equal(t, "the exit code under a keeper", inside.code, 1)
-	contains(t, inside.stdout, "start it from your own terminal")
-	omits(t, inside.stdout, "http://")
+	contains(t, inside.stderr, "start it from your own terminal")
+	omits(t, inside.stdout+inside.stderr, "http://")
 	equal(t, "the exit code for an agent", b.cli("ui", "--agent", "main").code, 2)
 
 	c := b.console()

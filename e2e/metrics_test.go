@@ -48,7 +48,7 @@ func TestMetrics(t *testing.T) {
 func TestTheLogIsJSONAndBounded(t *testing.T) {
 	b := newBox(t)
 	path := home.Dir(b.home).Log()
-	must(t, os.WriteFile(path, nil, 0o600))
+	b.stopDaemon()
 	must(t, os.Truncate(path, 8<<20))
 	killNow(t, b.daemon())
 	b.daemon()

@@ -60,7 +60,7 @@ func TestSandboxWorkspaceIsTheClientsFolder(t *testing.T) {
 	equal(t, "the file", b.read("file"), "made\n")
 	contains(t, m.exec("touch a", obj{"workdir": outside}).Text, "Read-only")
 	contains(t, b.mcp("--agent", "main").exec("touch b", obj{"_caller": obj{"session_id": "s", "cwd": outside}}).Text, "Read-only")
-	contains(t, b.cli("exec", "-w", outside, "touch c").stdout, "Read-only")
+	contains(t, b.cli("exec", "-w", outside, "touch c").stderr, "Read-only")
 	m.exec("true", obj{"workdir": b.home + "/jobs"}).isRefusal(t, "the sandbox hides")
 	contains(t, m.exec(": "+strings.Repeat("long ", 30_000)+"; "+whereAmI).Aggregated, "confined")
 	isEmpty(t, outside)

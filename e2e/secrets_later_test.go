@@ -169,10 +169,12 @@ func TestFleetMasksACommandsSecretAfterARestartAndThenDropsIt(t *testing.T) {
 	f.laptop.withSecret()
 	m := f.laptop.mcp()
 	m.exec("cat", on("big"), obj{"stdin": demoMarker}).isRefusal(t, "stdin has "+demoMarker)
-	id := m.start("read; echo "+demoSecret+"; exit 1", on("big"))
+	hold, release := big.hold() // or the ending could come with the answer to the input
+	id := m.start("read; "+hold+"; echo "+demoSecret+"; exit 1", on("big"))
 	m.process("submit", id, obj{"data": demoMarker}).isRefusal(t, "the input has "+demoMarker)
 	f.laptop.crash()
 	m.process("submit", id)
+	release()
 
 	notice := f.laptop.news()
 	contains(t, notice, demoMarker)

@@ -92,7 +92,7 @@ func TestAScriptSetsUpCommands(t *testing.T) {
 	b.writeAtHome(".bashrc", "export FROM_RC=1")
 	b.writeAtHome("it's here.sh", "set -eu; export CHOSEN=script PATH=/bin:/usr/bin; where() { echo in $PWD; }")
 	equal(t, "the output", b.cli("exec", "where; echo $CHOSEN $PATH $FROM_RC").stdout, "in "+b.work+"\nscript /first:/bin:/usr/bin\n")
-	contains(t, b.cli("exec", "where\nno-such-program").stdout, "line 2: no-such-program")
+	contains(t, b.cli("exec", "where\nno-such-program").stderr, "line 2: no-such-program")
 }
 
 func TestStartupFilesThatFailWarnOnceAndStopNothing(t *testing.T) {

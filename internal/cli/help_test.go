@@ -59,8 +59,9 @@ func understandScript(t *testing.T, name, text string) (calls int) {
 // understand parses a command line, and runs nothing.
 func understand(words []*syntax.Word) error {
 	var args []string
+	config := &expand.Config{ProcSubst: func(*syntax.ProcSubst) (string, error) { return "/dev/fd/63", nil }}
 	for _, word := range words {
-		arg, _ := expand.Literal(nil, word)
+		arg, _ := expand.Literal(config, word)
 		args = append(args, cmp.Or(arg, "substituted"))
 	}
 	root := newRoot()

@@ -203,22 +203,23 @@ func (f *Fleet) input(here api.Handler[wire.Input]) api.Handler[wire.Input] {
 	}
 }
 
-// fetch outlasts any outage, like exec.run, whose output it is.
+// fetch outlasts any outage, like exec.run, whose output it is. The worker may still hold some after the ending has arrived.
 func (f *Fleet) fetch(here api.Handler[wire.Fetch]) api.Handler[wire.Fetch] {
 	return func(ctx context.Context, call *api.Call, in wire.Fetch, send func(any) error) (any, error) {
-		e := f.find(call, in.SessionID)
-		if e == nil {
+		e := f.errands.get(in.SessionID)
+		if e == nil || call.Guest != nil || !call.Sees(e.load().Session) {
 			return here(ctx, call, in, send)
 		}
 		if e.load().Session != string(call.Session) {
 			return nil, wire.NotItsCaller(in.SessionID)
 		}
-		for e.load().hasJob() && !e.load().hasEnded() {
+		e.await(ctx, func(r *record) bool { return r.Standing.Phase >= running }) // a new daemon has to ask the worker first
+		for e.load().hasJob() && !f.hasLostLog(e) {
 			last, err := relay{Fleet: f, call: call, errand: e, operation: wire.FetchOutput, arguments: in}.forward(ctx)
 			if !errors.Is(err, wire.Unreachable) || !pause(ctx, minRetry) {
 				return last.Result, err
 			}
 		}
-		return protocol.Fetched{Ended: true}, nil
+		return protocol.Fetched{Ended: true}, context.Cause(ctx)
 	}
 }

@@ -61,10 +61,9 @@ func (d Dir) isOwn(entry fs.DirEntry) bool {
 	path := d.join(entry.Name())
 	switch path {
 	case d.LockFile(), string(d.RestartLock()):
-		info, err := entry.Info()
-		return err == nil && info.Mode().IsRegular() && info.Size() == 0
-	case d.Log():
-		return exists(d.LockFile()) || d.HasServiceLink()
+		return isEmptyFile(entry)
+	case d.Log(): // the shell makes an empty one for `drover serve 2>daemon.log`
+		return isEmptyFile(entry) || exists(d.LockFile()) || d.HasServiceLink()
 	case d.ServiceLink():
 		return d.HasServiceLink()
 	case d.Calls():
@@ -82,6 +81,11 @@ func (d Dir) isOwn(entry fs.DirEntry) bool {
 		return holdsOnly(path, func(name string) bool { return name == "caches" || name == "hidden" })
 	}
 	return strings.HasPrefix(path, d.Database()) || strings.HasPrefix(entry.Name(), crashpoint.Point("").Trigger())
+}
+
+func isEmptyFile(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
 }
 
 func holdsOnly(folder string, isOwn func(name string) bool) bool {

@@ -18,7 +18,7 @@ func (j *Job) Fetch(ctx context.Context, call string, received protocol.Fetch) (
 	switch {
 	case reply.Fetched != nil:
 		return *reply.Fetched, nil
-	case j.Snapshot().Ended():
+	case j.Snapshot().Settled():
 		return protocol.Fetched{Ended: true}, nil
 	case errors.Is(err, ErrUnreachable):
 		time.Sleep(reconnectPause)

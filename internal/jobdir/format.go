@@ -81,6 +81,8 @@ type State struct {
 	Service bool `json:"service,omitempty"`
 	// Undelivered says why some output did not reach the caller of Record.Streams.
 	Undelivered string `json:"undelivered,omitempty"`
+	// Holding says that Exit is published although the keeper still holds output for the caller to fetch.
+	Holding bool `json:"holding,omitempty"`
 	// Exit is set once, when the shell has ended.
 	Exit *Exit `json:"exit,omitempty"`
 	// Lingering are some of the processes that outlive the shell.
@@ -93,6 +95,9 @@ type State struct {
 
 // Done reports whether every process of the command has ended.
 func (s State) Done() bool { return s.DoneAt != 0 }
+
+// Settled reports whether the shell has ended, and its caller has been given all the output that it will get.
+func (s State) Settled() bool { return s.Exit != nil && !s.Holding }
 
 // Size is a terminal's size from one byte of the log on.
 type Size struct {

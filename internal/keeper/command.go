@@ -56,7 +56,7 @@ func (c *command) advance(now time.Time, next *events) {
 	if status, ended := c.tree.reap(); ended {
 		c.shellEnded(now, status)
 	}
-	awaitsReader := c.state.Exit == nil && c.relay.drainedFor != 0
+	awaitsReader := !c.state.Settled() && c.relay.drainedFor != 0
 	if (c.exit == nil || awaitsReader) && next.due(now, c.deadline) {
 		c.stop(now, jobdir.TimedOut, "")
 	}
@@ -72,7 +72,7 @@ func (c *command) advance(now time.Time, next *events) {
 	c.tree.pursue(now, next)
 	if c.exit == nil {
 		c.input.feed(now, next)
-	} else if c.state.Exit == nil || c.tree.shrank {
+	} else if !c.state.Settled() || c.tree.shrank {
 		c.linger(now, next)
 	}
 	c.watchOutput(next)
@@ -109,7 +109,7 @@ func (c *command) shellEnded(now time.Time, status syscall.WaitStatus) {
 // linger publishes the exit of a shell that left processes behind. While they
 // are being stopped the exit waits for them, unless they prove unkillable.
 func (c *command) linger(now time.Time, next *events) {
-	if c.state.Exit == nil {
+	if !c.state.Settled() {
 		at := c.settleBy
 		if c.tree.stopping() {
 			at = c.tree.killAt.Add(protocol.StopGrace)

@@ -10,9 +10,15 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
-// stalledReaderTimeout is how long the ending of a command that was stopped or
-// interrupted waits for a reader that takes nothing.
-const stalledReaderTimeout = 2 * time.Second
+const (
+	// stalledReaderTimeout is how long the ending of a command that was stopped or
+	// interrupted waits for a reader that takes nothing.
+	stalledReaderTimeout = 2 * time.Second
+	// A caller that fetches may be out of reach, or gone. The ending waits for it
+	// for absentFetcherTimeout, and its output for maxHoldTime.
+	absentFetcherTimeout = time.Second
+	maxHoldTime          = 24 * time.Hour
+)
 
 // The two output streams, as indexes. Unless they are kept apart, the first carries both.
 const (
@@ -128,11 +134,28 @@ func (c *command) delivered(now time.Time, next *events, reached milestone) bool
 		case c.isCutShort() && next.due(now, outlet.movedAt.Add(stalledReaderTimeout)):
 			outlet.close()
 			c.state.Undelivered = "the command was stopped while nothing read its output"
+		case outlet.fd < 0 && next.due(now, outlet.movedAt.Add(maxHoldTime)):
+			outlet.close()
+			c.state.Undelivered = "nothing fetched it for a day"
 		default:
 			done = false
+			if outlet.fd < 0 && next.due(now, outlet.movedAt.Add(absentFetcherTimeout)) {
+				c.publishEarly()
+			}
 		}
 	}
+	c.state.Holding = c.state.Holding && !done
 	return done
+}
+
+// publishEarly tells of the ending while output is still held, so that an absent caller's task ends and frees its place.
+func (c *command) publishEarly() {
+	if c.state.Exit == nil {
+		c.releaseHeld()
+		c.state.Exit = c.exit
+		c.state.Holding = true
+		c.store()
+	}
 }
 
 // isCutShort reports whether somebody has asked the command to end.

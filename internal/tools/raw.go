@@ -75,7 +75,7 @@ func follow(ctx context.Context, j *job.Job, offset int64, send api.Send) (job.S
 	if err := send(api.Frame{SessionID: j.ID, Streams: j.Streams}); err != nil {
 		return job.Snapshot{}, 0, err
 	}
-	s, err := j.Await(ctx, job.Snapshot.Ended)
+	s, err := j.Await(ctx, job.Snapshot.Settled)
 	return s, 0, err
 }
 
