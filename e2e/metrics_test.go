@@ -48,7 +48,8 @@ func TestMetrics(t *testing.T) {
 func TestTheLogIsJSONAndBounded(t *testing.T) {
 	b := newBox(t)
 	path := home.Dir(b.home).Log()
-	b.stopDaemon()
+	b.daemon()
+	b.cli("stop")
 	must(t, os.Truncate(path, 8<<20))
 	killNow(t, b.daemon())
 	b.daemon()

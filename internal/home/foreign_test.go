@@ -35,7 +35,7 @@ func TestOnlyAFolderWithoutOtherPeoplesFilesBecomesAHome(t *testing.T) {
 		check(t, os.Chmod(dir, 0o755))
 		for name := range strings.FieldsSeq(files) {
 			path := filepath.Join(dir, name)
-			content := map[string]string{"config.json5": config}[name]
+			content := map[string]string{"config.json5": config, "daemon.log": "a line\n"}[name]
 			check(t, os.MkdirAll(filepath.Dir(path), 0o700))
 			check(t, os.WriteFile(path, []byte(content), 0o600))
 		}
