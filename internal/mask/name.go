@@ -22,8 +22,10 @@ const (
 // The words of names, in upper case.
 var (
 	// A word counts if it has one of these endings, as PGPASSWORD and AUTHTOKEN do.
-	passwordEndings = []string{"PASSWORD", "PASSWORDS", "PASSWD", "PASSPHRASE", "PASSCODE", "SSHPASS", "STOREPASS", "KEYPASS"}
-	secretEndings   = []string{"SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHKEY", "MNEMONIC"}
+	passwordEndings = []string{
+		"PASSWORD", "PASSWORDS", "PASSWD", "PASSPHRASE", "PASSCODE", "SSHPASS", "STOREPASS", "KEYPASS",
+	}
+	secretEndings = []string{"SECRET", "TOKEN", "APIKEY", "ACCESSKEY", "SECRETKEY", "PRIVATEKEY", "AUTHKEY", "MNEMONIC"}
 	// These abbreviations have other meanings, except at the end of a longer name such as DB_PASS.
 	passwordAbbreviations = []string{"PASS", "PWD", "PW"}
 	doubtfulWords         = []string{
