@@ -70,7 +70,7 @@ func TestFleetRunsNothingAgainForARequesterThatWasLongOff(t *testing.T) {
 
 	var id string
 	must(t, big.database().QueryRow(`SELECT id FROM fleet_visits`).Scan(&id))
-	big.stopDaemon()
+	equal(t, "stop --kill", big.cli("stop", "--kill").code, 0) // its keeper holds the output for a day
 	f.server.kill()
 	must(t, errors.Join(os.RemoveAll(f.server.dir+"/jetstream"), os.RemoveAll(big.dir().Job(id))))
 	big.alterDatabase(`DELETE FROM fleet_visits`)

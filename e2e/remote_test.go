@@ -47,7 +47,8 @@ func TestAListenerThatCannotStartLeavesTheSocketWorking(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer taken.Close()
-	b.stopDaemon() // a new home may hold only files that its configuration names
+	b.daemon() // a new home may hold only files that its configuration names
+	b.stopDaemon()
 	must(t, syscall.Mkfifo(filepath.Join(b.home, "fifo"), 0o600))
 	for members, cause := range map[string]string{
 		`address: "` + taken.Addr().String() + `"`:               "address already in use",

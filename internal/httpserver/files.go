@@ -65,6 +65,15 @@ func closeAll(fds []int) {
 	}
 }
 
+// takeStreams returns what a request offers to its command. Descriptors that it does not take go with the connection.
+func takeStreams(r *http.Request) (streams api.Streams, err error) {
+	streams.Output, err = wire.ReadOutputHeader(r.Header)
+	if err == nil {
+		streams.Descriptors, err = takeDescriptors(r)
+	}
+	return streams, err
+}
+
 // takeDescriptors returns those that a request's header lists.
 func takeDescriptors(r *http.Request) (api.Descriptors, error) {
 	numbers, err := wire.ReadDescriptors(r.Header)

@@ -75,11 +75,14 @@ func (s *server) admit(next http.Handler) http.Handler {
 
 func (s *server) invoke(w http.ResponseWriter, r *http.Request) {
 	request, err := readRequest(w, r)
-	defer request.Streams.Descriptors.Close()
+	if err == nil {
+		request.Streams, err = takeStreams(r)
+	}
 	if err != nil {
 		refuse(w, wire.RefusalOf(err))
 		return
 	}
+	defer request.Streams.Descriptors.Close()
 	frames := frameWriter{w: w}
 	response := s.table.Invoke(r.Context(), request, frames.send)
 	delivered := false
@@ -126,12 +129,6 @@ func readRequest(w http.ResponseWriter, r *http.Request) (api.Request, error) {
 	}
 	if err := errors.Join(err, control.SetReadDeadline(time.Time{})); err != nil {
 		return request, wire.Refuse(wire.Invalid, "cannot read the request: %v", err)
-	}
-	if request.Streams.Descriptors, err = takeDescriptors(r); err != nil {
-		return request, err
-	}
-	if request.Streams.Output, err = wire.ReadOutputHeader(r.Header); err != nil {
-		return request, err
 	}
 	request.Caller, err = wire.ReadCaller(r.Header)
 	return request, err

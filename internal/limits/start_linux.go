@@ -78,7 +78,7 @@ func (s *Starter) start(path string, args []string, attributes *syscall.ProcAttr
 		if limit == s.resting(resource) {
 			continue
 		}
-		defer s.restore(resource) //nolint:gocritic // the limit must last until the fork
+		defer s.restore(resource) // the limit must last until the fork
 		if err := setResource(resource, limit); err != nil {
 			return 0, err
 		}

@@ -26,7 +26,7 @@ func ReadRaw(log *spool.Log, request PageRequest) (Page, error) {
 	for budget := request.Budget; r.off < end && r.err == nil; {
 		data := r.peek(utf8.UTFMax)
 		size := 0
-		longer := text
+		var longer []byte
 		if len(data) > 0 {
 			longer, size = appendEscaped(text, data)
 		} else {

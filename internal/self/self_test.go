@@ -13,7 +13,7 @@ func TestSealingReachesAnInheritedDescriptor(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer syscall.Close(inherited) //nolint:errcheck // it was only read
+	defer syscall.Close(inherited)
 	if err := SealDescriptors(); err != nil {
 		t.Fatal(err)
 	}

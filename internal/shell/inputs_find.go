@@ -66,7 +66,7 @@ func findInputs(c Capture, r report, trace string) *finder {
 			f.addListed(dir)
 		}
 	}
-	for i := 0; i < len(f.scripts); i++ { // a script may add more
+	for i := 0; i < len(f.scripts); i++ { //nolint:intrange // a script may add more
 		f.readScriptText(f.scripts[i])
 	}
 	return f

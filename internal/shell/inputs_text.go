@@ -71,7 +71,7 @@ func (f *finder) addOperand(operator, word string) {
 // expand returns what a word may stand for, given the values that its variables have had.
 func (f *finder) expand(word string) (results []string) {
 	pending := []string{unquote(word)}
-	for i := 0; i < min(len(pending), maxExpansions); i++ {
+	for i := 0; i < min(len(pending), maxExpansions); i++ { //nolint:intrange // the loop adds to pending
 		text := pending[i]
 		if strings.HasPrefix(text, "~/") {
 			text = f.home + text[1:]

@@ -72,7 +72,7 @@ func (s *Startup) readExports(c Capture, r report, stopped leftovers) {
 		name, _, _ := strings.Cut(entry, "=")
 		switch {
 		case name == "PATH" || isShellsOwn(name):
-		case entry == before[name] && entry == between[name]:
+		case before[name] == between[name] && entry == before[name]:
 			s.agreed[name] = true
 		case stopped.namedBy(entry):
 		case entry != between[name]:
