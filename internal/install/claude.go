@@ -1,34 +1,17 @@
 package install
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/drover/drover/internal/edit"
-	"github.com/drover/drover/internal/policy"
 	"github.com/drover/drover/internal/shell"
 )
 
 const (
 	claudeName  = "claude"
 	claudeTools = "mcp__" + serverName + "__"
-	// wakeTimeoutSeconds is as long as an unread ending is kept. Without one, Claude Code ends a hook after ten minutes.
-	wakeTimeoutSeconds = 7 * 24 * 60 * 60
 )
-
-type hookGroup struct {
-	Matcher string `json:"matcher,omitempty"`
-	Hooks   []hook `json:"hooks"`
-}
-
-type hook struct {
-	Type        string `json:"type"`
-	Command     string `json:"command"`
-	AsyncRewake bool   `json:"asyncRewake,omitempty"`
-	Timeout     int    `json:"timeout,omitempty"`
-}
 
 func claudeCode(env shell.Env) client {
 	const entry = "mcpServers." + serverName
@@ -64,60 +47,14 @@ func claudeCode(env shell.Env) client {
 	}
 }
 
-// hookEvent is one of the events at which Claude Code runs `drover hook claude`.
-type hookEvent struct {
-	name, matcher string
-	wakes         bool
-}
-
-func hookEvents() []hookEvent {
-	return []hookEvent{{"PreToolUse", claudeTools + ".*", false}, {"Stop", "", true}, {"SessionStart", "resume|clear", true}}
-}
-
 func addClaudeSettings(d edit.Document, s Setup) {
-	for _, event := range hookEvents() {
-		wanted := hook{Type: "command", Command: policy.Quote(append([]string{s.Binary}, s.args("hook", claudeName)...))}
-		if event.wakes {
-			wanted.AsyncRewake, wanted.Timeout = true, wakeTimeoutSeconds
-		}
-		present := ownHooks(d, event)
-		if len(present) == 0 {
-			d.Append("hooks."+event.name, hookGroup{event.matcher, []hook{wanted}})
-		}
-		for _, own := range present {
-			d.Set(own.path, wanted)
-		}
-	}
+	addClaudeHooks(d, s)
 	if s.Trust {
 		include(d, "permissions.allow", claudeTools+"*")
 	}
 }
 
 func removeClaudeSettings(d edit.Document) {
-	for _, event := range hookEvents() {
-		for _, own := range slices.Backward(ownHooks(d, event)) {
-			if edit.Has(d, own.group+".hooks.1") {
-				d.Remove(own.path)
-			} else {
-				d.Remove(own.group)
-			}
-		}
-	}
+	removeClaudeHooks(d)
 	exclude(d, "permissions.allow", claudeTools)
-}
-
-type ownHook struct{ group, path string }
-
-// ownHooks finds drover's hooks by their arguments, wherever the binary was.
-func ownHooks(d edit.Document, event hookEvent) (found []ownHook) {
-	for i := 0; edit.Has(d, fmt.Sprint("hooks.", event.name, ".", i)); i++ {
-		group := fmt.Sprint("hooks.", event.name, ".", i)
-		for j := 0; edit.Has(d, fmt.Sprint(group, ".hooks.", j)); j++ {
-			path, command := fmt.Sprint(group, ".hooks.", j), ""
-			if d.Get(path+".command", &command) && strings.Contains(command, " hook "+claudeName+" --home ") {
-				found = append(found, ownHook{group, path})
-			}
-		}
-	}
-	return found
 }
