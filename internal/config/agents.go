@@ -51,7 +51,7 @@ type Runtime struct {
 }
 
 // Webhook is where endings are also posted. The zero value is nowhere.
-type Webhook struct{ URL, SecretFile string }
+type Webhook struct{ URL, SecretFile, Proxy, CAFile string }
 
 // hosting is what all agents share.
 type hosting struct {
@@ -259,10 +259,24 @@ func readVariables(m member) (map[string]string, error) {
 
 func readWebhook(r *reader, m member) error {
 	webhook := &r.config.hosting.webhook
-	err := m.fields(map[string]func(member) error{"url": into(&webhook.URL, member.text), "secretFile": into(&webhook.SecretFile, member.text)})
-	if target, parseErr := url.Parse(webhook.URL); err == nil &&
-		(parseErr != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" || webhook.SecretFile == "") {
+	err := m.fields(map[string]func(member) error{
+		"url":        into(&webhook.URL, member.text),
+		"secretFile": into(&webhook.SecretFile, member.text),
+		"proxy":      into(&webhook.Proxy, member.text),
+		"caFile":     into(&webhook.CAFile, member.text),
+	})
+	switch {
+	case err != nil:
+		return err
+	case !isURL(webhook.URL, "http", "https") || webhook.SecretFile == "":
 		return m.errorf(`needs an http or https url and a secretFile`)
+	case webhook.Proxy != "" && !isURL(webhook.Proxy, "http", "https", "socks5", "socks5h"):
+		return m.errorf(`has a proxy that is not an http, https or socks5 URL, such as "http://proxy.example:3128"`)
 	}
-	return err
+	return nil
+}
+
+func isURL(text string, schemes ...string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && parsed.Host != "" && slices.Contains(schemes, parsed.Scheme)
 }

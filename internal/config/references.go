@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/x509"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,6 +43,12 @@ func (c *Config) Dangling(home string) (errs []error) {
 			if _, err := ReadSecret(resolve(string(c.home), path, home)); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", setting, err))
 			}
+		}
+	}
+	if path := c.hosting.webhook.CAFile; path != "" {
+		err := AddCertificates(x509.NewCertPool(), resolve(string(c.home), path, home))
+		if err != nil {
+			errs = append(errs, fmt.Errorf("announce.webhook.caFile: %w", err))
 		}
 	}
 	return errs

@@ -85,5 +85,7 @@ func webhookShape() *schema {
 	return closed(map[string]*schema{
 		"url":        described("An http or https URL.", textShape),
 		"secretFile": described("A file that holds the key with which posts are signed.", textShape),
+		"proxy":      described("The http, https or socks5 URL of a proxy that posts go through.", textShape),
+		"caFile":     described("Certificate authorities to trust besides the system's, in PEM.", textShape),
 	}, "url", "secretFile")
 }

@@ -21,12 +21,6 @@ import (
 // errUnwanted is a failure that no further attempt would mend.
 var errUnwanted = errors.New("posts are no longer wanted")
 
-// client follows no redirect, which would take a signed post to a place that nobody configured.
-var client = &http.Client{
-	Timeout:       15 * time.Second,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
 // send posts to the webhook as it is configured now. retryAfter is the pause that the receiver asks for, if any.
 func (o *Outbox) send(ctx context.Context, p post) (retryAfter time.Duration, err error) {
 	file, err := o.config.Load()
@@ -49,6 +43,10 @@ func (o *Outbox) send(ctx context.Context, p post) (retryAfter time.Duration, er
 	request.Header = http.Header{
 		"Content-Type": {"application/json"}, "User-Agent": {"drover/" + version.String()},
 		"webhook-id": {p.id}, "webhook-timestamp": {timestamp}, "webhook-signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
+	}
+	client, err := o.newClient(file.Webhook())
+	if err != nil {
+		return 0, err
 	}
 	response, err := client.Do(request)
 	if err != nil {
