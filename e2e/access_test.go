@@ -113,7 +113,9 @@ func (v visitor) try(rule accessRule, objects map[string]string) (status int, an
 var turnedDown = regexp.MustCompile(`"status":"forbidden"|"(found|removed)":false|"acknowledged":0`)
 
 func TestEveryOperationKeepsToItsRule(t *testing.T) {
-	b := newBox(t).hostFake(onLoopback + `, agents: {defaults: {subagents: {maxSpawnDepth: 3}}}, fleet: {url: "` + startNATS(t, "").url() + `"}`)
+	server := startNATS(t, "")
+	b := newBox(t).hostFake(onLoopback + `, agents: {defaults: {subagents: {maxSpawnDepth: 3}}}, ` +
+		`fleet: {` + server.login() + `url: "` + server.url() + `"}`)
 	(&node{ledgerBox: b.ledgerBox}).join()
 	tcp := b.remote()
 	socket := b.onSocket(b.describeDaemon().Socket)

@@ -20,7 +20,7 @@ import (
 // benchNode starts a daemon in a fleet, and returns a client for one of its sessions.
 func benchNode(b *testing.B, server *natsServer, name, members string) *drover.Client {
 	dir := b.TempDir()
-	settings := fmt.Appendf(nil, "{fleet: {url: %q, name: %q, workspace: %q, %s}}", server.url(), name, dir, members)
+	settings := fmt.Appendf(nil, "{fleet: {url: %q, name: %q, workspace: %q, %s}}", server.url(), name, dir, server.login()+members)
 	if err := os.WriteFile(filepath.Join(dir, "config.json5"), settings, 0o600); err != nil {
 		b.Fatal(err)
 	}
@@ -103,7 +103,7 @@ func BenchmarkFleetMessages(b *testing.B) {
 	server := startNATS(b, "")
 	laptop := benchNode(b, server, "laptop", "")
 	benchNode(b, server, "big", "serve: true")
-	onlooker, err := nats.Connect(server.url())
+	onlooker, err := nats.Connect(server.url(), nats.Token(natsToken))
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -124,7 +124,7 @@ func TestFleetStartsNothingTwiceAfterACrashAtAnyStep(t *testing.T) {
 func TestFleetTicketThatComesAgainStartsNothing(t *testing.T) {
 	f := newFleet(t)
 	f.worker("first", "maxRunning: 1")
-	conn, err := nats.Connect(f.server.url())
+	conn, err := nats.Connect(f.server.url(), nats.Token(natsToken))
 	must(t, err)
 	defer conn.Close()
 	tickets, err := conn.SubscribeSync("drover.queue.>")

@@ -30,10 +30,37 @@ type natsServer struct {
 	prefix   []string
 	address  string
 	cmd      *exec.Cmd
+	// tokenFile holds natsToken, if the server demands that.
+	tokenFile string
 }
 
 // startNATS listens on loopback, on an address of its own, so that no other test can take its port while it is down.
+// Unless its settings have an authorization block, it demands natsToken.
 func startNATS(t testing.TB, settings string) *natsServer {
+	t.Helper()
+	if strings.Contains(settings, "authorization") {
+		return startBareNATS(t, settings)
+	}
+	s := startBareNATS(t, settings+"\nauthorization {token: "+natsToken+"}")
+	s.tokenFile = filepath.Join(s.dir, "token")
+	if err := os.WriteFile(s.tokenFile, []byte(natsToken), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+const natsToken = "made-up-nats-token"
+
+// login returns the member of fleet that gives a node the server's token, if it has one.
+func (s *natsServer) login() string {
+	if s.tokenFile == "" {
+		return ""
+	}
+	return fmt.Sprintf("tokenFile: %q, ", s.tokenFile)
+}
+
+// startBareNATS adds no authorization to the settings.
+func startBareNATS(t testing.TB, settings string) *natsServer {
 	t.Helper()
 	n := loopbacks.Add(1)
 	s := &natsServer{t: t, dir: t.TempDir(), settings: settings, address: fmt.Sprintf("127.%d.%d.%d:-1", 1+os.Getpid()%250, n/250, 1+n%250)}
@@ -110,7 +137,7 @@ func newFleet(t *testing.T) *fleet {
 
 // node starts no daemon.
 func (f *fleet) node(b *box, name, members string) *node {
-	n := &node{b.withLedger(), name, fmt.Sprintf("url: %q, name: %q, workspace: %q, %s", f.server.url(), name, b.work, members)}
+	n := &node{b.withLedger(), name, fmt.Sprintf("url: %q, name: %q, workspace: %q, %s", f.server.url(), name, b.work, f.server.login()+members)}
 	n.reconfigure("")
 	f.t.Cleanup(func() { b.cli("stop", "--kill") }) // it fails if a node that is gone has work of this one's
 	return n
@@ -191,7 +218,7 @@ func (n *node) logOf(id string) (log string) {
 // messages counts those in a stream.
 func (s *natsServer) messages(name string) uint64 {
 	s.t.Helper()
-	conn, err := nats.Connect(s.url())
+	conn, err := nats.Connect(s.url(), nats.Token(natsToken))
 	if err != nil {
 		s.t.Fatal(err)
 	}

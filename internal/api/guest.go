@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/mask"
@@ -35,7 +36,9 @@ func (g *Guest) limit(call *Call) {
 	settings, home := &call.Settings, call.Env.Get("HOME")
 	settings.InheritedSecrets = g.Secrets
 	if g.Sandbox != nil {
-		call.Granted = sandbox.Configured(call.Granted, *g.Sandbox, home)
+		theirs := *g.Sandbox
+		theirs.Hidden = slices.Concat(theirs.Hidden, settings.Sandbox.Hidden) // only this node knows where its secrets are
+		call.Granted = sandbox.Configured(call.Granted, theirs, home)
 	}
 	if settings.Sandbox.Confines(true) {
 		call.Granted = sandbox.Configured(call.Granted, settings.Sandbox, home)

@@ -112,6 +112,7 @@ func (c *Config) For(agent string, getenv func(string) string) Settings {
 	}
 	s.PendingMaxOutputChars = min(s.PendingMaxOutputChars, s.MaxOutputChars)
 	s.MaxRunningInAll = max(inAll, s.MaxRunning)
+	s.Sandbox.Hidden = c.hiddenPaths(s.Sandbox, getenv)
 	s.PathPrepend = slices.Clone(s.PathPrepend)
 	return s
 }

@@ -59,7 +59,8 @@ func descriptions() map[string]string {
 		agent + "sandbox":                 "Confining commands and hosted agents.",
 		agent + "sandbox.mode":            `What is confined. "non-main" is sub-agents and cron runs.`,
 		agent + "sandbox.writable":        "Paths to write to, besides the workspace.",
-		agent + "sandbox.hidden":          "Paths that cannot be read. It replaces the default list.",
+		agent + "sandbox.hidden":          "Paths that cannot be read, besides the usual credential files.",
+		agent + "sandbox.visible":         "Usual credential files that can be read after all.",
 		agent + "sandbox.network":         "Share the host's network.",
 		agent + "sandbox.workspaceAccess": `"ro" makes the workspace read-only.`,
 

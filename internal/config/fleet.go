@@ -35,6 +35,11 @@ type Membership struct {
 	CAFile, CertFile, KeyFile      string
 }
 
+// HasCredentials reports whether the node has any way to prove itself to a server.
+func (m Membership) HasCredentials() bool {
+	return cmp.Or(m.CredsFile, m.NKeyFile, m.TokenFile, m.User, m.CertFile) != ""
+}
+
 // Fleet returns the key fleet.
 func (c *Config) Fleet() Fleet { return c.fleet }
 
@@ -100,7 +105,7 @@ func (f *Fleet) check(m member) error {
 		return m.errorf("needs both certFile and keyFile, or neither")
 	case len(logins) > 1:
 		return m.errorf("has more than one of credsFile, nkeyFile, tokenFile and user; keep one")
-	case !f.Loopback && len(logins) == 0 && f.CertFile == "":
+	case !f.Loopback && !f.HasCredentials():
 		return m.errorf("names a server that is not on loopback, so it needs credentials: user and passwordFile, tokenFile, nkeyFile, credsFile or certFile")
 	}
 	return nil

@@ -9,11 +9,14 @@ import (
 
 // Sandbox says which of an agent's work is confined, and how. Paths are as written: ~ is not expanded.
 type Sandbox struct {
-	Writable, Hidden  []string
+	Writable []string
+	// Hidden has the usual credentials and drover's own secrets, as well as the user's list.
+	Hidden            []string
 	Network, ReadOnly bool
 	// Inherit applies the sandbox that a client declares.
 	Inherit bool
 
+	visible               []string // credentials that are not to be hidden
 	mode                  string
 	always                bool // tools.exec.host is "sandbox"
 	elevated, neverRaised bool
@@ -31,15 +34,13 @@ func (s Sandbox) Elevates() bool { return s.elevated && !s.neverRaised }
 
 func sandboxKeys() []key {
 	const sandbox = "agents.defaults.sandbox"
-	hidden := sandboxPaths(sandbox+".hidden", func(s *Settings, paths []string) { s.Sandbox.Hidden = paths })
-	byDefault := []string{"~/.ssh", "~/.aws", "~/.gnupg", "~/.docker"}
-	hidden.start = func(s *Settings, _ func(string) string) { s.Sandbox.Hidden = byDefault }
 	unmet := func(s *Settings) *error { return &s.Sandbox.unmet }
 	return []key{
 		section(sandbox),
 		choice(sandbox+".mode", func(s *Settings, mode string) { s.Sandbox.mode = mode }, "off", "non-main", "all"),
 		sandboxPaths(sandbox+".writable", func(s *Settings, paths []string) { s.Sandbox.Writable = paths }),
-		hidden,
+		sandboxPaths(sandbox+".hidden", func(s *Settings, paths []string) { s.Sandbox.Hidden = paths }),
+		visibleKey(sandbox + ".visible"),
 		flag(sandbox+".network", false, func(s *Settings, on bool) { s.Sandbox.Network = on }),
 		{path: sandbox + ".workspaceAccess", read: readWorkspaceAccess, shape: wordShape("rw", "ro", "none")},
 		flag("tools.exec.inheritSandbox", true, func(s *Settings, on bool) { s.Sandbox.Inherit = on }),

@@ -67,6 +67,7 @@ func Examine(ctx context.Context, dir home.Dir, env shell.Env, client *drover.Cl
 		{"database", e.checkDatabase},
 		{"disk", e.checkDisk},
 		{"limits", e.checkLimits},
+		{"fleet", e.checkFleet},
 		{"runtimes", e.checkRuntimes},
 		{"clients", e.checkClients},
 		{"command", e.checkCommand},

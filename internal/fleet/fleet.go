@@ -94,7 +94,10 @@ func Open(life context.Context, options Options) *Fleet {
 	for _, path := range []*string{&member.CredsFile, &member.NKeyFile, &member.TokenFile, &member.PasswordFile, &member.CAFile, &member.CertFile, &member.KeyFile} {
 		*path = f.resolve(*path)
 	}
-	f.bus = bus.New(bus.Options{Membership: member, Epoch: epoch, Log: f.Log, Serve: f.serve, News: f.hear, Joined: f.joined})
+	f.bus = bus.New(bus.Options{
+		Membership: member, Epoch: epoch, Log: f.Log,
+		IsWorker: f.isWorker, Serve: f.serve, News: f.hear, Joined: f.joined,
+	})
 	f.Ledger.SetWorker(ledger.Elsewhere, taskWorker{f})
 	f.Inbox.OnAck(f.acknowledged)
 	return f
@@ -140,7 +143,16 @@ func (f *Fleet) resolve(path string) string {
 // settings are those of now. While the file is broken, nothing starts under them.
 func (f *Fleet) settings() config.Fleet {
 	file, _ := f.Config.Load()
-	return file.Fleet()
+	settings := file.Fleet()
+	// serve applies at once, but only a connection with credentials has been checked for strangers.
+	settings.Serve = settings.Serve && f.membership.HasCredentials()
+	return settings
+}
+
+// isWorker reports whether the configuration asks this node to take work, whether or not it may.
+func (f *Fleet) isWorker() bool {
+	file, _ := f.Config.Load()
+	return file.Fleet().Serve
 }
 
 // Warnings says what keeps this node from its fleet.
@@ -148,6 +160,8 @@ func (f *Fleet) Warnings() []string {
 	err := f.failure
 	if file, fileErr := f.Config.Load(); err == nil && fileErr == nil && file.Fleet().Membership != f.membership {
 		err = errors.New("fleet in config.json5 is not what this daemon started with; `drover restart` applies it")
+	} else if f.bus != nil && f.isWorker() && !f.membership.HasCredentials() {
+		err = bus.ErrNoCredentials
 	} else if f.bus != nil {
 		err = f.bus.Failure()
 	}

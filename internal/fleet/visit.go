@@ -197,7 +197,7 @@ func (f *Fleet) admit(requester string, q inquiry) (*visit, standing, error) {
 	case !isNew && q.Order.Exec != nil && earlier[0].Boot != s.Boot:
 		s.Ending = new(cutShort(jobdir.Lost, "node "+f.bus.Name+" went down as it was starting, and cannot tell whether it ran"))
 	case !f.settings().Serve:
-		s.Ending = new(refused(wire.Refuse(wire.Denied, "node %s takes no work: its fleet.serve is not true", f.bus.Name)))
+		s.Ending = new(refused(wire.Refuse(wire.Denied, "node %s takes no work: that needs fleet.serve and credentials", f.bus.Name)))
 	case isNew && !f.visits.seat(q.ID, f.seats()):
 		return nil, standing{Phase: full}, nil
 	case q.Order.Exec == nil:

@@ -78,6 +78,8 @@ func arguments(v view, cache string, network bool) []string {
 			args = append(args, "--tmpfs", path)
 		case a == hiddenFolder:
 			args, last = append(args, "--tmpfs", path), append(last, "--remount-ro", path)
+		case a == hiddenFile && isReadAtEveryStart(path):
+			args = append(args, "--dev-bind", os.DevNull, path)
 		case a == hiddenFile:
 			args = append(args, "--ro-bind", os.DevNull, path)
 		}
@@ -87,6 +89,13 @@ func arguments(v view, cache string, network bool) []string {
 		args = append(append(args, "--share-net"), resolverMounts(v)...)
 	}
 	return slices.Concat(args, last, []string{"--"})
+}
+
+// isReadAtEveryStart reports whether a hidden file must read as empty, since build tools fail if they cannot open it.
+// It goes by the end of the name, because the file may be a link's target in a folder of dotfiles.
+func isReadAtEveryStart(path string) bool {
+	endings := []string{"netrc", "npmrc", "yarnrc.yml", "pnpm/rc", "credentials.toml", "auth.toml", "gradle.properties"}
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(path, ending) })
 }
 
 // resolverMounts brings back the files alone: their folders hold sockets too.

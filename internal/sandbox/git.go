@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +12,6 @@ import (
 	"strings"
 	"syscall"
 )
-
-// maxSubmoduleDepth bounds the search for the git folders of submodules, whose names may have slashes.
-const maxSubmoduleDepth = 8
 
 // openRepository lets a command commit, but not choose what git runs on the host.
 func (v view) openRepository(workspace string, rights Rights, hidden []place) error {
@@ -31,6 +29,10 @@ func (v view) openRepository(workspace string, rights Rights, hidden []place) er
 	if err != nil {
 		return err
 	}
+	// A git folder that does not name its working tree is not opened, but it may lie in the workspace.
+	if named := pathIn(pointer, "gitdir:"); common == "" && named != "" && isGitFolder(named) {
+		return v.guardGitFolder(named)
+	}
 	if common == "" || slices.ContainsFunc(hidden, func(p place) bool { return within(common, p.path) && !within(workspace, p.path) }) {
 		return nil
 	}
@@ -39,46 +41,7 @@ func (v view) openRepository(workspace string, rights Rights, hidden []place) er
 		return nil
 	}
 	v[common] = writable
-	return v.guardGitFolder(common)
-}
-
-func (v view) guardGitFolder(dir string) error {
-	// What is missing cannot be mounted over, and empty they mean nothing.
-	hooks, config := filepath.Join(dir, "hooks"), filepath.Join(dir, "config")
-	made := os.Mkdir(hooks, 0o755)
-	file, err := os.OpenFile(config, os.O_CREATE|os.O_EXCL, 0o644)
-	file.Close()
-	for _, err := range []error{made, err} {
-		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, syscall.EROFS) && isOwn(dir) {
-			return err
-		}
-	}
-	paths := []string{hooks, config, filepath.Join(dir, "config.worktree")}
-	worktrees, err := subfolders(filepath.Join(dir, "worktrees"))
-	if err != nil {
-		return err
-	}
-	for _, worktree := range worktrees {
-		paths = append(paths, filepath.Join(worktree, "commondir"), filepath.Join(worktree, "config.worktree"))
-	}
-	for _, path := range paths {
-		if err := v.guard(path); err != nil {
-			return err
-		}
-	}
-	return v.guardSubmodules(filepath.Join(dir, "modules"), maxSubmoduleDepth)
-}
-
-func (v view) guardSubmodules(dir string, depth int) error {
-	modules, err := subfolders(dir)
-	for _, module := range modules {
-		if info, statErr := os.Lstat(filepath.Join(module, "config")); statErr == nil && !info.IsDir() {
-			err = errors.Join(err, v.guardGitFolder(module))
-		} else if depth > 0 {
-			err = errors.Join(err, v.guardSubmodules(module, depth-1))
-		}
-	}
-	return err
+	return errors.Join(v.guardGitFolder(common), v.guardEmbeddedSubmodules(filepath.Dir(pointer)))
 }
 
 // guard makes a path read-only, if it exists and is writable.
@@ -124,29 +87,47 @@ func findRepository(dir string) (pointer, common string, err error) {
 	return "", "", nil
 }
 
-// pathIn returns where the path leads that follows prefix on a line of a file, or "".
+// pathIn returns the first of pathsIn, or "".
 func pathIn(name, prefix string) string {
+	return cmp.Or(pathsIn(name, prefix)...)
+}
+
+// pathsIn returns where the paths lead that follow prefix on the lines of a file. It leaves out what does not exist.
+func pathsIn(name, prefix string) (paths []string) {
+	for _, path := range valuesIn(name, prefix) {
+		if !filepath.IsAbs(path) {
+			path = filepath.Dir(name) + "/" + path
+		}
+		if p, err := locate(path); err == nil && p.exists {
+			paths = append(paths, p.path)
+		}
+	}
+	return paths
+}
+
+// valuesIn returns what follows prefix on the lines of a file. The space before a prefix's = is optional.
+func valuesIn(name, prefix string) (values []string) {
 	const maxBytes = 64 << 10
 	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
+		return nil
 	}
 	text, _ := io.ReadAll(io.LimitReader(file, maxBytes)) // what cannot be read names nothing
 	for line := range strings.Lines(string(text)) {
-		if path, ok := strings.CutPrefix(strings.TrimSpace(line), prefix); ok {
-			if path = strings.TrimSpace(path); !filepath.IsAbs(path) {
-				path = filepath.Dir(name) + "/" + path
-			}
-			if p, err := locate(path); err == nil && p.exists {
-				return p.path
-			}
+		line = strings.TrimSpace(line)
+		value, ok := strings.CutPrefix(line, prefix)
+		if !ok {
+			value, ok = strings.CutPrefix(line, strings.Replace(prefix, " =", "=", 1))
+		}
+		if ok {
+			values = append(values, strings.Trim(value, " \t\""))
 		}
 	}
-	return ""
+	return values
 }
 
 func isGitFolder(dir string) bool {

@@ -77,6 +77,7 @@ func newView(state home.Dir, rights Rights) (view, error) {
 	if err != nil {
 		return nil, err
 	}
+	hidden = slices.DeleteFunc(hidden, func(p place) bool { return within(p.path, own.path) })
 	hidden = append(hidden, own)
 	if workspace != "" {
 		if slices.ContainsFunc(hidden, func(p place) bool { return p.path == workspace }) {

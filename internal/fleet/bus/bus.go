@@ -44,6 +44,8 @@ type Options struct {
 	config.Membership
 	Epoch string
 	Log   *slog.Logger
+	// IsWorker reports whether the configuration asks this node to take work now.
+	IsWorker func() bool
 	// Serve answers a link that another node has opened, which is closed when it returns.
 	Serve func(*Link)
 	// News takes what a node has told all others. It must not block.
@@ -140,25 +142,43 @@ type Conn struct {
 func (c *Conn) Context() context.Context { return c.life }
 
 func (b *Bus) connect(ctx context.Context) (*Conn, error) {
+	if b.IsWorker() && !b.HasCredentials() {
+		return nil, ErrNoCredentials
+	}
 	options, err := b.credentials()
 	if err != nil {
 		return nil, err
 	}
 	c := &Conn{bus: b, links: map[linkKey]*Link{}, streams: map[string]jetstream.Stream{}}
 	c.life, c.end = context.WithCancelCause(ctx)
+	discovered := make(chan struct{}, 1)
 	c.nats, err = nats.Connect(b.URL, append(options,
 		nats.Name("drover "+b.Name), nats.NoReconnect(), nats.CustomInboxPrefix(inboxOf(b.Name)),
 		nats.Timeout(dialTimeout), nats.PingInterval(serverPingInterval), nats.FlusherTimeout(silenceLimit),
 		nats.ClosedHandler(func(closed *nats.Conn) { c.end(cmp.Or(closed.LastError(), nats.ErrConnectionClosed)) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.complain(err) }),
+		nats.DiscoveredServersHandler(func(*nats.Conn) {
+			select {
+			case discovered <- struct{}{}:
+			default: // a check is due already
+			}
+		}),
 	)...)
+	if err != nil {
+		c.end(err)
+		return nil, err
+	}
+	// A node without credentials is itself a stranger, and takes no work.
+	if b.HasCredentials() {
+		err = c.checkServers()
+		go c.watchServers(c.life, discovered)
+	}
 	if err == nil {
-		if err = c.listen(); err != nil {
-			c.nats.Close()
-		}
+		err = c.listen()
 	}
 	if err != nil {
 		c.end(err)
+		c.nats.Close()
 		return nil, err
 	}
 	return c, nil
@@ -191,9 +211,6 @@ func (b *Bus) credentials() (options []nats.Option, err error) {
 
 func (c *Conn) listen() (err error) {
 	b := c.bus
-	if !b.Loopback && b.CertFile == "" && !c.nats.AuthRequired() {
-		return errors.New("the server asks nobody for credentials, so whoever reaches it could run commands; give it an authorization block")
-	}
 	if c.js, err = jetstream.New(c.nats); err != nil {
 		return err
 	}

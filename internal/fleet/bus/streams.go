@@ -87,18 +87,6 @@ func (c *Conn) using(ctx context.Context, name string, f func(context.Context, j
 	return err
 }
 
-// create asks for three replicas first. Only the refusal tells a lone server: a leaf node names a cluster too.
-func (c *Conn) create(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	const notClustered = 10074
-	config.Replicas = 3
-	stream, err := c.js.CreateStream(ctx, config)
-	if refused, ok := errors.AsType[*jetstream.APIError](err); ok && refused.ErrorCode == notClustered {
-		config.Replicas = 1
-		return c.js.CreateStream(ctx, config)
-	}
-	return stream, err
-}
-
 func (c *Conn) plainly(err error, stream string) error {
 	switch {
 	case c.life.Err() != nil:
