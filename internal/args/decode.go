@@ -34,10 +34,16 @@ func Parse(text []byte) (Object, error) {
 	return object, nil
 }
 
+// geminiOrdering is an argument that Gemini CLI adds to every tool, obeys itself, and then passes on.
+const geminiOrdering = "wait_for_previous"
+
 // Decode fills target, a pointer to the struct that declares s.
 func (s Set) Decode(object Object, target any) error {
 	given := map[*field]string{}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
+		if name == geminiOrdering {
+			continue
+		}
 		f := s.find(name)
 		if f == nil {
 			return fmt.Errorf("unknown argument %.80q; the arguments are: %s", name, strings.Join(s.Schema().PropertyOrder, ", "))

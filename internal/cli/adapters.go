@@ -32,11 +32,13 @@ func (a *app) mcp() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	structured := command.Flags().Bool("structured", false, "send details as structuredContent, not in _meta")
+	workspace := command.Flags().String("workspace", "", "the client's project `folder`, if it starts servers elsewhere")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		conn, caller, err := a.connect()
 		if err != nil {
 			return err
 		}
+		caller.Dir = cmp.Or(mcpserver.Workspace(*workspace, caller), caller.Dir)
 		runtime.GOMAXPROCS(1) // it only relays, and waking a second thread costs more than a call
 		self.ReserveThreads(4)
 		caller.Agent = cmp.Or(caller.Agent, "main") // never the operator

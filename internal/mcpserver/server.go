@@ -52,13 +52,19 @@ type transport interface {
 type server struct {
 	Options
 	conn transport
+	// workspace is nil over HTTP, where one server has many clients.
+	workspace *workspace
 }
 
 func (s *server) sdk() *mcp.Server {
-	sdk := mcp.NewServer(&mcp.Implementation{Name: "drover", Version: version.String()}, &mcp.ServerOptions{
+	options := &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
-	})
+	}
+	if s.workspace != nil {
+		options.RootsListChangedHandler = s.workspace.rootsChanged //nolint:staticcheck // clients still send it
+	}
+	sdk := mcp.NewServer(&mcp.Implementation{Name: "drover", Version: version.String()}, options)
 	sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, s.callTool)
 	sdk.AddReceivingMiddleware(s.route)
 	return sdk
@@ -68,7 +74,7 @@ func (s *server) sdk() *mcp.Server {
 // the client never reads may still be blocked then, so the process should exit.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
 	conn := newConnection(in, out)
-	sdk := (&server{Options: options, conn: conn}).sdk()
+	sdk := (&server{Options: options, conn: conn, workspace: &workspace{}}).sdk()
 	finished := make(chan error, 1)
 	go func() {
 		err := sdk.Run(ctx, conn)
@@ -128,6 +134,7 @@ func (s *server) listTools(ctx context.Context) ([]*mcp.Tool, error) {
 			meta["anthropic/maxResultSizeChars"] = tool.MaxResultChars
 		}
 		tools[i] = &mcp.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.InputSchema, Meta: meta}
+		tools[i].Annotations = annotations(tool.Name)
 	}
 	return tools, nil
 }
@@ -137,6 +144,10 @@ func (s *server) callTool(ctx context.Context, request *mcp.CallToolRequest) (*m
 	defer reportProgress(ctx, request)()
 	reply, err := rpc.Reply{}, error(wire.UnknownOperation)
 	call := rpc.Request{Operation: name, Caller: s.caller(request), Body: request.Params.Arguments, WillConfirm: true}
+	if refused := s.prepare(ctx, request, &call); refused != nil {
+		refusal := wire.RefusalOf(refused)
+		return s.result(refusal.Message, refusal, true), nil
+	}
 	if name == wire.ExecTool && canElicit(request) {
 		var question *mcp.CallToolResult
 		if reply, question, err = s.callEliciting(ctx, request, call); question != nil {
