@@ -12,6 +12,9 @@ func (c *Call) grant(request Request) {
 		c.Granted = request.Peer.Rights
 	}
 	c.Granted = sandbox.Declared(c.Granted, request.Caller.Sandbox, c.Settings.Sandbox, c.Env.Get("HOME"))
+	if request.Caller.Codex != "" {
+		c.grantCodex(request)
+	}
 }
 
 // Rights are those of the caller's commands.
@@ -31,7 +34,7 @@ func (c *Call) ElevatedRights() (sandbox.Rights, error) {
 	case rights.Confined && !c.Settings.Sandbox.Elevates():
 		return rights, wire.Refuse(wire.Denied, "elevated needs tools.elevated.enabled in config.json5; without elevated, the command runs in the sandbox")
 	default:
-		return sandbox.Rights{Workspace: rights.Workspace}, nil
+		return sandbox.Rights{Workspace: rights.Workspace, Codex: rights.Codex}, nil
 	}
 }
 

@@ -24,10 +24,10 @@ func (g *Guard) planToJudge(ctx context.Context, call *api.Call, command wire.Co
 // Foresee refuses a command that the policy would refuse now without asking.
 func (g *Guard) Foresee(call *api.Call, command wire.Command) error {
 	start, err := g.planToJudge(context.Background(), call, command)
-	if err != nil || !call.Settings.Policy.IsOn() {
+	if err != nil || !isJudged(call, wire.Exec{Command: command}) {
 		return err
 	}
-	j, err := g.judgePlan(call, command, start)
+	j, err := g.judgePlan(call, wire.Exec{Command: command}, start)
 	if err == nil && j.outcome() == drover.Refused {
 		return j.refusal()
 	}
@@ -47,7 +47,7 @@ func (g *Guard) check(ctx context.Context, call *api.Call, command wire.Command)
 	if err != nil {
 		return verdict, err
 	}
-	j, err := g.judgePlan(call, command, start)
+	j, err := g.judgePlan(call, wire.Exec{Command: command}, start)
 	verdict.Outcome = j.outcome()
 	for _, part := range j.parts {
 		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: j.shown(part.Text, partChars), Rule: part.Rule, Miss: j.shown(part.Miss, 2*partChars)})

@@ -250,7 +250,7 @@ func (g *Guard) launch(d *deferral, approval drover.Approval, plan Planner, deta
 	if realDir(start.Record.Dir) != d.RealDir {
 		return nil, wire.Refuse(wire.Denied, "%.300s now leads to another folder than when it was shown, so nothing was run", start.Record.Dir)
 	}
-	j, err := g.judgePlan(call, d.Args.Command, start)
+	j, err := g.judgePlan(call, d.Args, start)
 	if err == nil {
 		err = g.conclude(j, approval)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/store"
@@ -18,12 +19,14 @@ type Referral struct {
 	ExpiresAt drover.Instant `json:"expiresAt"`
 	// Listed says that the allowlist has the command, which matters if nobody answers.
 	Listed bool `json:"listed,omitempty"`
+	// NeedsPerson says that it is denied if nobody answers, whatever the policy's fallback.
+	NeedsPerson bool `json:"needsPerson,omitempty"`
 }
 
 // Refer judges a command for another node as if it were to run here, as start says.
 // It returns a referral if a person has been asked.
 func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Referral, error) {
-	if !call.Settings.Policy.IsOn() {
+	if !isJudged(call, args) {
 		return nil, nil
 	}
 	if filepath.IsAbs(args.Workdir) {
@@ -35,7 +38,7 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 		Kind: KindExec, SessionKey: string(call.Session), Command: args.Line, Dir: args.Node + ":" + args.Workdir,
 		Env: args.Env, Stdin: args.Stdin, Terminal: args.Pty, Elevated: args.Elevated, Confined: start.Record.Rights.Confined,
 	}}
-	j, err := d.judgePlan(call, args.Command, start)
+	j, err := d.judgePlan(call, args, start)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +52,7 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 		}
 		return err
 	})
-	return &Referral{ID: request.ID, ExpiresAt: request.ExpiresAt, Listed: j.isListed()}, err
+	return &Referral{ID: request.ID, ExpiresAt: request.ExpiresAt, Listed: j.isListed(), NeedsPerson: j.codexDecides()}, err
 }
 
 // AwaitReferral returns nil once the command may start, or a refusal once it may not. If ctx ends first, so does the wait.
@@ -65,6 +68,9 @@ func (g *Guard) AwaitReferral(ctx context.Context, referral Referral) error {
 	settings := file.For(sessionkey.Key(approval.SessionKey).Agent(), nil)
 	if setting := settings.Denied(wire.ExecTool); setting != "" {
 		return wire.Refuse(wire.Denied, "exec is turned off by %s in config.json5", setting)
+	}
+	if referral.NeedsPerson {
+		return refusalOf(approval, config.Deny, false)
 	}
 	if err := refusalOf(approval, settings.Policy.Fallback(), referral.Listed); err != nil || approval.Decision != drover.Expired {
 		return err

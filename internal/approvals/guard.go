@@ -11,6 +11,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/codex"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/job"
@@ -74,7 +75,7 @@ func (g *Guard) Start(ctx context.Context, call *api.Call, r Request) (*job.Job,
 		return nil, err
 	}
 	id, d := g.deferralOf(call, r.Args)
-	if d == nil && !call.Settings.Policy.IsOn() {
+	if d == nil && !isJudged(call, r.Args) {
 		return launch.Start(ctx, g.Jobs, call, func() (protocol.Start, error) { return r.Plan(call, r.Args) })
 	}
 	if d == nil {
@@ -92,11 +93,17 @@ func (g *Guard) Start(ctx context.Context, call *api.Call, r Request) (*job.Job,
 	return g.attend(ctx, call, r, d)
 }
 
+// isJudged reports whether anything may keep a command from starting at once.
+func isJudged(call *api.Call, args wire.Exec) bool {
+	return call.Settings.Policy.IsOn() ||
+		codex.JudgeCommand(call.Granted.Codex, args.Line, args.Stdin).Decision != codex.Allow
+}
+
 // deferralOf returns the open request that a call repeats, by its id or by its key.
 func (g *Guard) deferralOf(call *api.Call, args wire.Exec) (id string, _ *deferral) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.open) == 0 && !call.Settings.Policy.IsOn() {
+	if len(g.open) == 0 && !call.Settings.Policy.IsOn() && call.Granted.Codex.Home == "" {
 		return "", nil
 	}
 	id = ID("exec:" + string(call.Session) + "/" + call.ID)
@@ -138,7 +145,7 @@ func (g *Guard) startOrAsk(ctx context.Context, call *api.Call, r Request, id st
 	}
 	request.Dir, request.Env, request.Stdin, request.Terminal = start.Record.Dir, r.Args.Env, r.Args.Stdin, r.Args.Pty
 	request.Elevated, request.Confined = r.Args.Elevated, start.Record.Rights.Confined
-	j, err := g.judgePlan(call, r.Args.Command, start)
+	j, err := g.judgePlan(call, r.Args, start)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/codex"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/mask"
@@ -27,6 +28,8 @@ const (
 type judgement struct {
 	policy config.Policy
 	parts  policy.Verdict
+	// codex is the verdict of the rules of the caller's Codex. It can only tighten the policy's.
+	codex codex.Verdict
 	// secrets are kept out of what is shown and stored. Of those, a request that waits
 	// for a person hides only the trusted ones, which its agent has not chosen.
 	secrets, trusted []mask.Secret
@@ -49,13 +52,14 @@ func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy
 }
 
 // judgePlan judges a command in the very folder, environment and shell that it would get.
-func (d *Desk) judgePlan(call *api.Call, command wire.Command, start protocol.Start) (judgement, error) {
+func (d *Desk) judgePlan(call *api.Call, command wire.Exec, start protocol.Start) (judgement, error) {
 	j, err := d.judge(call.Session, call.Settings.Policy, policy.Command{
 		Line: command.Line, Shell: start.Program.Args[0], Dir: start.Record.Dir, Terminal: command.Pty,
 		Workspace: cmp.Or(call.Granted.Workspace, call.ClientDir), // under a keeper, the client's own folder is of its choosing
 		Env:       strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
 	})
 	j.secrets = start.Mask
+	j.codex = codex.JudgeCommand(call.Granted.Codex, command.Line, command.Stdin)
 	if j.outcome() == drover.Asked {
 		settings := call.Settings
 		if call.Guest != nil { // another node has chosen them
@@ -73,6 +77,21 @@ func (j judgement) shown(text string, chars int) string {
 func (j judgement) isListed() bool { return len(j.parts.Misses()) == 0 }
 
 func (j judgement) outcome() drover.Outcome {
+	switch {
+	case !j.codexDecides():
+		return j.policyOutcome()
+	case j.codex.Decision == codex.Forbidden:
+		return drover.Refused
+	}
+	return drover.Asked
+}
+
+// codexDecides reports whether the outcome is due to Codex's rules.
+func (j judgement) codexDecides() bool {
+	return j.codex.Decision != codex.Allow && j.policyOutcome() != drover.Refused
+}
+
+func (j judgement) policyOutcome() drover.Outcome {
 	security, ask := j.policy.Security(), j.policy.Ask()
 	switch {
 	case security == config.Deny:
@@ -92,6 +111,8 @@ func (j judgement) reason() string {
 	var reasons []string
 	misses := j.parts.Misses()
 	switch {
+	case j.codexDecides():
+		return j.shown(j.codex.Reason, 4*partChars)
 	case j.policy.Security() == config.Deny:
 		return `tools.exec.security is "deny"`
 	case j.policy.Ask() == config.AskAlways && (j.policy.Security() == config.Full || len(misses) == 0):
@@ -114,6 +135,9 @@ func (j judgement) reason() string {
 }
 
 func (j judgement) refusal() error {
+	if j.codexDecides() {
+		return wire.Refuse(wire.Denied, "denied, and nothing was run, because of %s", j.reason())
+	}
 	return wire.Refuse(wire.Denied, "denied, and nothing was run: %s. Only a person can change tools.exec.allowlist in drover's config.json5", j.reason())
 }
 
@@ -134,7 +158,7 @@ func (d *Desk) rule(j judgement, request *openRequest) (ask bool, err error) {
 	request.Reason = j.reason()
 	saves := j.parts.Saves()
 	hasSecret := func(e policy.Exact) bool { return slices.ContainsFunc(e.Argv, secrets.Finds) }
-	if j.policy.Ask() != config.AskAlways && !slices.ContainsFunc(saves, hasSecret) {
+	if j.policy.Ask() != config.AskAlways && !j.codexDecides() && !slices.ContainsFunc(saves, hasSecret) {
 		for _, exact := range saves {
 			request.Saves = append(request.Saves, unsaved(sessionkey.Key(request.SessionKey).Agent(), exact))
 		}
@@ -145,6 +169,9 @@ func (d *Desk) rule(j judgement, request *openRequest) (ask bool, err error) {
 // conclude returns nil if a request that has ended may run under the policy as it is now.
 func (d *Desk) conclude(j judgement, a drover.Approval) error {
 	fallback := j.policy.Fallback()
+	if j.codexDecides() { // only a person satisfies such a rule
+		fallback = config.Deny
+	}
 	switch err := refusalOf(a, fallback, j.isListed()); {
 	case err != nil:
 		return err

@@ -183,7 +183,7 @@ func (s *Scheduler) read(call *api.Call, id string) (*record, error) {
 // control is read for a caller that gives a schedule orders, and so must have all the rights that its runs have.
 func (s *Scheduler) control(call *api.Call, id string) (*record, error) {
 	r, err := s.read(call, id)
-	if err == nil && !sandbox.Covers(call.Bequest(), s.asOwner(r).Rights()) {
+	if err == nil && !sandbox.CoversWork(call.Bequest(), s.asOwner(r).Rights()) {
 		return nil, wire.Refuse(wire.Denied, "schedule %s has rights that this caller's sandbox lacks", r.ID)
 	}
 	return r, err

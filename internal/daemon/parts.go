@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/self"
@@ -121,6 +122,7 @@ func (d *daemon) backgroundCommands() int {
 
 func (d *daemon) prune(ctx context.Context) {
 	for {
+		launch.RemovePlaceholders(d.home, d.jobs)
 		now := time.Now()
 		if err := errors.Join(d.ledger.Prune(now), d.inbox.Prune(), sandbox.Prune(d.home, now), d.host.Prune(now), d.approvals.Prune(now), d.cron.Prune()); err != nil {
 			d.log.Warn("cannot prune the ledger", "error", err)

@@ -11,6 +11,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/tools"
 	"github.com/drover/drover/internal/wire"
@@ -103,6 +104,9 @@ func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, jo
 	start, err := tools.Plan(call, here)
 	if err != nil {
 		return nil, false, err
+	}
+	if err := sandbox.OnlyHere(start.Record.Rights); err != nil {
+		return nil, false, wire.Refuse(wire.Denied, "%v", err)
 	}
 	worker, err := f.locate(ctx, wanted)
 	if err != nil {

@@ -78,6 +78,7 @@ func (f *Fleet) act(ctx context.Context, call *api.Call, e *errand, in wire.Proc
 		}
 	case "write", "submit", "send-keys", "paste":
 		err = cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(e.load().Rights),
+			call.PermitTyping(in.Data+in.Text+in.Literal+strings.Join(in.Keys, " ")),
 			tools.RefuseTypedPlaceholders(call, in, mask.Names(e.secrets)))
 	}
 	if err := cmp.Or(err, e.awaitJob(ctx, call.Began.Add(startPatience))); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/codex"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/sandbox"
@@ -64,6 +65,8 @@ func (s *session) permitConfined(file *config.Config, call agent.ToolCall) error
 	}
 	rights, use := stored.rights(file), sandbox.Write
 	switch {
+	case call.Class == agent.Exec && !call.Reach.Known && codex.LimitsCommands(rights.Codex):
+		return fmt.Errorf("%s would get around the rules of the Codex that started this work; use drover's exec", call.Name)
 	case !rights.Confined:
 		return nil
 	case !call.Reach.Known:

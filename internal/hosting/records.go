@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/codex"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
@@ -52,8 +53,13 @@ func (s *sessionRecord) rights(file *config.Config) sandbox.Rights {
 // checkRights refuses a run that would have more rights than its requester, or that could not be held to its own.
 func (s *sessionRecord) checkRights(file *config.Config, requester sandbox.Rights) error {
 	switch rights := s.rights(file); {
-	case !sandbox.Covers(requester, rights):
+	case !sandbox.CoversWork(requester, rights):
 		return wire.Refuse(wire.Denied, "the session %.200q has rights that this caller's sandbox lacks", s.Key)
+	case (s.Kind != config.ClaudeKind || s.Remote != nil) && codex.LimitsCommands(rights.Codex):
+		return wire.Refuse(wire.Denied, "Codex's rules and environment policy cannot hold for an ACP agent or on "+
+			"another node; use a runtime of the kind %q on this one", config.ClaudeKind)
+	case s.Remote != nil && sandbox.OnlyHere(rights) != nil:
+		return wire.Refuse(wire.Denied, "%v", sandbox.OnlyHere(rights))
 	case rights.Confined && s.Kind != config.ClaudeKind && s.Remote == nil: // another node checks its own runtime
 		return wire.Refuse(wire.Denied, "this session is confined, but the runtime %q cannot be: "+
 			"an ACP agent may use its own tools without asking; use a runtime of the kind %q", s.Runtime, config.ClaudeKind)

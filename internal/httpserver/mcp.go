@@ -35,6 +35,7 @@ func (d localDaemon) Call(ctx context.Context, call rpc.Request) (rpc.Reply, err
 	caller := d.caller
 	caller.Conversation, caller.Client = cmp.Or(call.Caller.Conversation, caller.Conversation), cmp.Or(call.Caller.Client, caller.Client)
 	caller.Sandbox = cmp.Or(call.Caller.Sandbox, caller.Sandbox)
+	caller.Codex = cmp.Or(call.Caller.Codex, caller.Codex)
 	response := d.table.Invoke(ctx, api.Request{Operation: call.Operation, ID: call.ID, Peer: d.peer, Caller: caller, Body: call.Body}, sendNoStream)
 	if response.Refusal != nil {
 		response.Done(false)

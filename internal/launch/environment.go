@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/codex"
 	"github.com/drover/drover/internal/shell"
 	"github.com/drover/drover/internal/wire"
 )
@@ -15,7 +16,10 @@ const maxVariableBytes = 128<<10 - 1
 
 // environment returns the variables that a command starts with.
 func environment(call *api.Call, command wire.Command, dir string) (shell.Env, error) {
-	env := call.Startup.Export(call.Env)
+	env, err := codex.Environment(call.Granted.Codex, call.Startup.Export(call.Env))
+	if err != nil {
+		return nil, invalid("nothing was run: %v", err)
+	}
 	env.Unattended(command.Line, command.Pty)
 	env.ReplaceMissingLocales()
 	env.Set("PWD", dir)

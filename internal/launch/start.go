@@ -31,6 +31,17 @@ func Start(ctx context.Context, jobs *job.Manager, call *api.Call, plan func() (
 
 // StartJudged starts a command that the policy has let through.
 func StartJudged(ctx context.Context, jobs *job.Manager, call *api.Call, start protocol.Start) (*job.Job, error) {
+	if len(start.Record.Rights.Protected) == 0 {
+		return confineAndStart(ctx, jobs, call, start)
+	}
+	placeholders.RLock()
+	defer placeholders.RUnlock()
+	j, err := confineAndStart(ctx, jobs, call, start)
+	go removePlaceholdersAfter(context.WithoutCancel(ctx), j, call.Config.Home(), jobs)
+	return j, err
+}
+
+func confineAndStart(ctx context.Context, jobs *job.Manager, call *api.Call, start protocol.Start) (*job.Job, error) {
 	if err := confine(call, &start); err != nil {
 		return nil, err
 	}

@@ -32,10 +32,13 @@ func Confine(state home.Dir, rights Rights, program protocol.Program) (protocol.
 }
 
 func confine(state home.Dir, rights Rights, program protocol.Program) (outer protocol.Program, err error) {
-	if runtime.GOOS != "linux" {
-		return outer, errors.New("it needs bubblewrap, which only Linux has; turn off sandbox.mode, or for Codex tools.exec.inheritSandbox")
+	if rights.CodexProfile != "" && rights.Unenforceable == "" {
+		return underCodex(state, rights, program)
 	}
-	v, err := newView(state, rights)
+	if runtime.GOOS != "linux" {
+		return outer, errors.New("it needs bubblewrap, which only Linux has; turn off sandbox.mode, or update Codex")
+	}
+	v, err := viewWithPlaceholders(state, rights)
 	if err != nil {
 		return outer, err
 	}

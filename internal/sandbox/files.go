@@ -42,6 +42,11 @@ func Check(state home.Dir, rights Rights, use Use, path string) error {
 		case use == Write && v.at(p.path) != writable:
 			return fmt.Errorf("%s is read-only in the sandbox", p.path)
 		}
+		for _, protected := range rights.Protected { // the view has only those that exist
+			if guarded, _ := locate(protected); use == Write && !guarded.exists && within(p.path, guarded.path) {
+				return fmt.Errorf("%s is read-only in the sandbox", p.path)
+			}
+		}
 		for _, below := range v.paths() {
 			if use == Search && within(below, p.path) && !v.shows(below) {
 				return fmt.Errorf("the sandbox hides %s, which is in %s", below, p.path)

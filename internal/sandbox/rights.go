@@ -3,8 +3,11 @@
 package sandbox
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 
+	"github.com/drover/drover/internal/codex"
 	"github.com/drover/drover/internal/jobdir"
 )
 
@@ -16,12 +19,20 @@ func Narrow(rights, limits Rights) Rights {
 	if !limits.Confined {
 		return rights
 	}
-	if limits.Workspace = rights.Workspace; !rights.Confined {
+	limits.Workspace, limits.Codex = rights.Workspace, rights.Codex
+	if !rights.Confined {
 		return limits
 	}
+	rights.Unenforceable = cmp.Or(rights.Unenforceable, limits.Unenforceable)
+	if rights.CodexProfile != limits.CodexProfile {
+		rights.Unenforceable = "only Codex's sandbox can enforce its permission profile, and that cannot be combined " +
+			"with drover's; turn off sandbox.mode, or let the profile read all files"
+	}
+	rights.Protected = union(rights.Protected, limits.Protected)
+	rights.HiddenGlobs = union(rights.HiddenGlobs, limits.HiddenGlobs)
 	// Only equal names count: a folder below another may be a link to anywhere.
 	rights.Writable = slices.DeleteFunc(slices.Clone(rights.Writable), func(path string) bool { return !slices.Contains(limits.Writable, path) })
-	rights.Hidden = slices.Compact(slices.Sorted(slices.Values(slices.Concat(rights.Hidden, limits.Hidden))))
+	rights.Hidden = union(rights.Hidden, limits.Hidden)
 	rights.Network = rights.Network && limits.Network
 	rights.ReadOnly = rights.ReadOnly || limits.ReadOnly
 	rights.Declared = rights.Declared || limits.Declared
@@ -34,9 +45,24 @@ func Covers(rights, other Rights) bool {
 	if !rights.Confined || !other.Confined {
 		return !rights.Confined
 	}
+	otherWrites := !other.ReadOnly || len(other.Writable) > 0
+	if rights.Unenforceable != "" || rights.CodexProfile != other.CodexProfile ||
+		!containsAll(other.HiddenGlobs, rights.HiddenGlobs) || otherWrites && !containsAll(other.Protected, rights.Protected) {
+		return false
+	}
 	sameWrites := !rights.ReadOnly && rights.Workspace == other.Workspace && (other.Declared || !rights.Declared)
 	return (other.ReadOnly || sameWrites) && (rights.Network || !other.Network) &&
 		containsAll(rights.Writable, other.Writable) && containsAll(other.Hidden, rights.Hidden)
+}
+
+// CoversWork is Covers for a session or a schedule, which starts commands of its own and so must also be under the
+// holder's Codex, if that limits commands.
+func CoversWork(rights, other Rights) bool {
+	return Covers(rights, other) && (reflect.DeepEqual(rights.Codex, other.Codex) || !codex.LimitsCommands(rights.Codex))
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func containsAll(list, items []string) bool {

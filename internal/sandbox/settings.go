@@ -23,9 +23,9 @@ func Configured(rights Rights, settings config.Sandbox, userHome string) Rights 
 }
 
 // Declared narrows rights to the sandbox that a client says it has, by Codex's
-// name for it. Codex does not say what else its user has allowed, so nothing is.
+// name for it. A name does not say what else its user has allowed, so nothing is.
 func Declared(rights Rights, mode string, settings config.Sandbox, userHome string) Rights {
-	if mode == "" || mode == "danger-full-access" || !settings.Inherit {
+	if mode == "" || mode == "danger-full-access" || mode == "external-sandbox" || !settings.Inherit {
 		return rights
 	}
 	rights = Configured(rights, config.Sandbox{Hidden: settings.Hidden, ReadOnly: mode != "workspace-write"}, userHome)

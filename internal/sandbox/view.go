@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -53,6 +54,12 @@ func (v view) looseLink(p place) string {
 // newView works out what rights come to on the disk as it is now. An earlier
 // command may have arranged anything that was writable, so none of that is trusted.
 func newView(state home.Dir, rights Rights) (view, error) {
+	if rights.Unenforceable != "" {
+		return nil, errors.New(rights.Unenforceable)
+	}
+	if rights.CodexProfile != "" {
+		return nil, errors.New("only commands can be held to this permission profile of Codex's; use drover's exec")
+	}
 	v := view{"/proc": private, "/dev": private}
 	for _, path := range []string{"/tmp", "/run", "/var/run"} {
 		p, err := locate(path)
@@ -73,7 +80,11 @@ func newView(state home.Dir, rights Rights) (view, error) {
 	if link := v.looseLink(own); link != "" {
 		return nil, fmt.Errorf("a command could replace the link %s, which leads to drover's home; set DROVER_HOME to %s", link, own.path)
 	}
-	hidden, err := v.locateHidden(state, rights.Hidden)
+	matches, err := matchGlobs(rights.HiddenGlobs)
+	if err != nil {
+		return nil, err
+	}
+	hidden, err := v.locateHidden(state, slices.Concat(rights.Hidden, matches))
 	if err != nil {
 		return nil, err
 	}
@@ -86,6 +97,9 @@ func newView(state home.Dir, rights Rights) (view, error) {
 		if err := v.openRepository(workspace, rights, hidden); err != nil {
 			return nil, err
 		}
+	}
+	if err := v.protect(rights, workspace); err != nil {
+		return nil, err
 	}
 	for _, p := range hidden {
 		if p.isDir && v.shows(p.path) {

@@ -28,6 +28,9 @@ func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.P
 	if err != nil {
 		return nil, err
 	}
+	if err := call.PermitTyping(typed.text.String()); err != nil {
+		return nil, err
+	}
 	// Where nothing is echoed, output that repeats the input is the program's answer.
 	if condition.Pattern != nil && j.Terminal && !t.sample(ctx, j).Secret {
 		condition.Echo = typed.text.String()

@@ -33,6 +33,8 @@ const (
 	ClientHeader = "Drover-Client"
 	// SandboxHeader is the client's own sandbox, as Codex names it: read-only or workspace-write.
 	SandboxHeader = "Drover-Sandbox"
+	// CodexHeader is what Codex says of its shell's limits: a codex.Call as JSON.
+	CodexHeader = "Drover-Codex"
 	// CallHeader is an id that stays the same when a call is tried again.
 	CallHeader = "Drover-Call"
 	// ElapsedHeader is the milliseconds that earlier attempts took, which count against a wait.
@@ -66,6 +68,7 @@ type Caller struct {
 	Conversation string
 	Client       string
 	Sandbox      string
+	Codex        string
 	Notices      string
 	Asks         string
 	Version      string
@@ -81,7 +84,7 @@ func (c *Caller) texts() map[string]*string {
 	return map[string]*string{
 		SessionHeader: &c.Session, AgentHeader: &c.Agent, ConversationHeader: &c.Conversation,
 		ClientHeader: &c.Client, DirHeader: &c.Dir, NoticesHeader: &c.Notices, VersionHeader: &c.Version,
-		SandboxHeader: &c.Sandbox, AsksHeader: &c.Asks,
+		SandboxHeader: &c.Sandbox, CodexHeader: &c.Codex, AsksHeader: &c.Asks,
 	}
 }
 
@@ -111,8 +114,11 @@ func (c Caller) Header() http.Header {
 
 // ReadCaller is the inverse of Caller.Header.
 func ReadCaller(header http.Header) (c Caller, err error) {
-	const maxText = 4096
 	for name, text := range c.texts() {
+		maxText := 4096
+		if name == CodexHeader {
+			maxText = 100_000 // a permission profile of about 800 paths
+		}
 		if *text, err = url.PathUnescape(header.Get(name)); err != nil {
 			return c, Refuse(Invalid, "the header %s is not percent-encoded: %v", name, err)
 		}
