@@ -41,8 +41,9 @@ type daemon struct {
 	options Options
 	warned  warned
 	remote  remote
-	// limits are its own. They are nil on macOS.
+	// limits and jail are its own. They are nil on macOS.
 	limits       *limits.Limits
+	jail         limits.Jail
 	toldOfLimits told
 	parts
 }
@@ -75,6 +76,9 @@ func Run(dir home.Dir, options Options) error {
 	defer release()
 	d := &daemon{home: dir, options: options, log: logfile.New(dir, os.Stderr), started: time.Now()}
 	d.limits = ownLimits
+	if d.limits != nil {
+		d.jail = limits.JailOf(d.limits)
+	}
 	ctx, d.stop = context.WithCancelCause(ctx)
 	crashpoint.Watch(string(dir))
 	self.ReserveThreads(reservedThreads)

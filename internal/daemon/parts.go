@@ -54,13 +54,19 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		return nil, err
 	}
 	d.store.OpenOnlyIf(d.ownsHome)
+	if err := d.checkWaitingWorkIsNotOutside(); err != nil {
+		d.store.Close()
+		return nil, err
+	}
 	changes := events.New(d.store)
 	d.ledger = ledger.New(d.store, changes)
 	d.inbox = inbox.New(d.store, d.ledger, changes, d.log)
 	d.tracker = tracker.New(d.store, d.ledger, d.inbox, d.log)
 
 	file := config.NewFile(d.home.Config())
-	d.jobs, err = job.Open(job.Options{Home: d.home, Log: d.log, MaxTotalLogBytes: d.maxTotalLogBytes(file), OnChange: d.tracker.Note})
+	d.jobs, err = job.Open(job.Options{
+		Home: d.home, Log: d.log, MaxTotalLogBytes: d.maxTotalLogBytes(file), OnChange: d.tracker.Note, Jail: d.jail,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -51,8 +51,10 @@ func (d *daemon) readLimits(peer *api.Peer) (err error) {
 	}
 	if peer.Rights.Confined { // its namespaces and privileges are drover's sandbox, which its commands get anew
 		peer.Limits = peer.Limits.WithPrivilegesOf(d.limits)
+		peer.Limits.Jail = d.jail
 		return nil
 	}
+	peer.Limits.Jail = limits.JailOf(peer.Limits) // if it is apart, it gets nothing run
 	peer.Apart, err = limits.Apart(peer.Process.PID)
 	if peer.Limits.Filters > d.limits.Filters {
 		peer.Apart = append(peer.Apart, "seccomp filters")

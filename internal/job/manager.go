@@ -25,6 +25,7 @@ import (
 	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/metrics"
 	"github.com/drover/drover/internal/proctree"
@@ -47,10 +48,13 @@ type Options struct {
 	// one there starts, ends or has its ending read. It must not block or call
 	// back. Such a command's folder stays until Job.MarkRecorded.
 	OnChange func(*Job)
+	// Jail is that of this process, and so of the commands that it starts.
+	Jail limits.Jail
 }
 
 // Manager holds the commands of one home. Its lock is never taken while a Job's is held.
 type Manager struct {
+	jail     limits.Jail
 	home     home.Dir
 	log      *slog.Logger
 	observer func(*Job)
@@ -96,6 +100,7 @@ func Open(options Options) (*Manager, error) {
 		byCall:   map[callKey]*Job{},
 		keepers:  map[proctree.ID]*keeper{},
 	}
+	m.jail = options.Jail
 	m.pool.spawn = m.spawnKeeper
 	m.sweeper.init(options.MaxTotalLogBytes)
 	var err error
@@ -152,6 +157,9 @@ func (m *Manager) runningForLocked(session string) (count int) {
 // job is held for the calling request, which must end that with Job.Answered.
 // If the session has a command with the record's Key, that one is returned instead.
 func (m *Manager) Start(ctx context.Context, start protocol.Start, limit Limit) (*Job, error) {
+	if err := m.checkJail(start.Limits); err != nil {
+		return nil, err
+	}
 	if m.Running() >= limit.InAll && start.Record.Key == "" { // spares a keeper; admit decides
 		return nil, ErrTooMany
 	}

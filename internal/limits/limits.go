@@ -34,6 +34,8 @@ type Limits struct {
 	Capabilities Capabilities `json:"capabilities"`
 	// Filters counts its seccomp filters. They cannot be read, and so cannot be given to another process.
 	Filters int `json:"filters,omitempty"`
+	// Jail cannot be given to another process either. It keeps work that starts later in its caller's surroundings.
+	Jail Jail `json:"jail,omitzero"`
 }
 
 // Resource is one resource limit.

@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/drover/drover/internal/testenv"
+)
+
+func TestAJailedCallerStartsNoDaemonOverSchedulesFromOutside(t *testing.T) {
+	b := newBox(t)
+	id := strings.TrimSpace(b.cli("cron", "add", "--every", "24h", "--command", "echo fired").stdout)
+	equal(t, "stopping", b.cli("stop"), ran{})
+	for prelude := range jails(t) {
+		b.prelude = prelude
+		b.direct("true")
+		contains(t, b.cli("exec", "true").stderr, "waiting work from outside it", "DROVER_HOME")
+	}
+	b.prelude = ""
+	equal(t, "the exit code of a run", b.cli("cron", "run", id).code, 0)
+	contains(t, b.nthRun(id, 1).Summary, "fired")
+}
+
+func TestAJailedCallersScheduleRunsOnlyInAJail(t *testing.T) {
+	b := newBox(t)
+	testenv.Need(t, "python3")
+	jail := under(withFilter(t))
+	b.prelude = jail
+	id := strings.TrimSpace(b.cli("cron", "add", "--every", "24h", "--command", "echo fired >>marks").stdout)
+	equal(t, "stopping", b.cli("stop"), ran{})
+	equal(t, "the exit code of a run in the jail", b.cli("cron", "run", id).code, 0)
+	b.nthRun(id, 1)
+
+	b.prelude = ""
+	b.cli("cron", "run", id)
+	contains(t, b.nthRun(id, 2).Error, "the daemon is now outside")
+	equal(t, "what ran", b.read("marks"), "fired\n")
+}
