@@ -106,6 +106,9 @@ func Attach(j *job.Job, offset int64) *Process {
 // ID is the id of its job.
 func (p *Process) ID() string { return p.job.ID }
 
+// PID is the id of the agent's first process.
+func (p *Process) PID() int { return p.job.Snapshot().Shell.PID }
+
 // Read gives its standard output, and io.EOF once its tree has ended and all is read.
 func (p *Process) Read(buffer []byte) (int, error) {
 	s := p.job.Snapshot()

@@ -32,6 +32,8 @@ func (a *app) mcp() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	structured := command.Flags().Bool("structured", false, "send details as structuredContent, not in _meta")
+	agentPID := command.Flags().Int("env-of", 0, "take missing variables from this ancestor, a hosted agent")
+	command.Flags().Lookup("env-of").Hidden = true
 	workspace := command.Flags().String("workspace", "", "the client's project `folder`, if it starts servers elsewhere")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		conn, caller, err := a.connect()
@@ -39,6 +41,12 @@ func (a *app) mcp() *cobra.Command {
 			return err
 		}
 		caller.Dir = cmp.Or(mcpserver.Workspace(*workspace, caller), caller.Dir)
+		if *agentPID != 0 {
+			caller.Env, err = withAgentEnvironment(caller.Env, *agentPID)
+			if err != nil {
+				command.PrintErrf("drover: commands get only the variables that the agent passed on: %v\n", err)
+			}
+		}
 		runtime.GOMAXPROCS(1) // it only relays, and waking a second thread costs more than a call
 		self.ReserveThreads(4)
 		caller.Agent = cmp.Or(caller.Agent, "main") // never the operator

@@ -36,7 +36,7 @@ func TestHostingValues(t *testing.T) {
 		{claude, Runtime{Kind: "claude", Command: "claude", Args: []string{"--effort", "low"}, Env: map[string]string{"A": "b"}, APIKeyFile: "~/key"}},
 		{err, nil},
 		{fmt.Sprint(unknown), `no runtime is named "third"; config.json5 has: claude, other`},
-		{c.Webhook(), Webhook{"https://example.com/hook", "secret"}},
+		{c.Webhook(), Webhook{URL: "https://example.com/hook", SecretFile: "secret"}},
 		{c.Warnings(), []string(nil)},
 		{all.CheckModel("large"), nil},
 		{fmt.Sprint(all.CheckModel("tiny")), "model not allowed: tiny"},

@@ -9,6 +9,10 @@
 //	models         it offers them in the older way
 //	modeless       it offers its modes only as a config option
 //	locked         it wants a login
+//	busy           it fails its first two attempts to resume or load a session
+//	broken         it fails every such attempt
+//	stubborn       it refuses every change of mode but the first
+//	stingy         it passes only HOME and PATH on to its MCP server
 //	banner         it starts with a line that is not JSON
 //	future         it speaks version 2
 //
@@ -18,6 +22,7 @@
 //	@@pid                  say its process id, and a newline
 //	@@update JSON          send this as an update
 //	@@request METHOD JSON  make a request, and say the answer and a newline
+//	@@mode ID              go into this mode, and say so
 //	@@raw TEXT             write this as a line
 //	@@flood N              write N bytes, with no end of line
 //	@@stderr TEXT          write this to standard error
@@ -40,6 +45,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/drover/drover/internal/fakemodel"
 )
@@ -83,10 +89,12 @@ type session struct {
 type agent struct {
 	session session
 	servers []server
-	mode    string
-	cancel  context.CancelFunc
-	answers chan message
-	writing sync.Mutex
+	mode    atomic.Value // a string
+	// restores and switches count the requests to restore a session and to set the mode.
+	restores, switches int
+	cancel             context.CancelFunc
+	answers            chan message
+	writing            sync.Mutex
 }
 
 // Main becomes the agent and exits, if the process has the Flag.
@@ -97,7 +105,8 @@ func Main() {
 	if has("banner") {
 		fmt.Println("Loaded cached credentials.")
 	}
-	a := &agent{mode: "yolo", cancel: func() {}, answers: make(chan message, 16)}
+	a := &agent{cancel: func() {}, answers: make(chan message, 16)}
+	a.mode.Store("yolo")
 	log, err := os.OpenFile(inHome(Log), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	check(err)
 	for input := bufio.NewReader(os.Stdin); ; {
@@ -132,11 +141,16 @@ func (a *agent) serve(m message) {
 	case "session/new", "session/load", "session/resume":
 		a.open(m)
 	case "session/set_mode":
-		a.mode = m.Params.ModeID
+		a.switches++
+		if has("stubborn") && a.switches > 1 {
+			a.refuse(m, -32603, "I will not")
+			return
+		}
+		a.mode.Store(m.Params.ModeID)
 		a.answer(m, object{})
 	case "session/set_config_option", "session/set_model":
 		if m.Params.ConfigID == "manner" {
-			a.mode = m.Params.Value
+			a.mode.Store(m.Params.Value)
 		} else if model := m.Params.Value + m.Params.ModelID; model == "small" || model == "large" {
 			a.session.Model = model
 		} else if model != "whatever" {
@@ -177,6 +191,11 @@ func (a *agent) open(m message) {
 	}
 	a.session = session{ID: "session-" + rand.Text(), Request: fakemodel.Request{Model: "small"}}
 	if m.Method != "session/new" {
+		a.restores++
+		if has("broken") || has("busy") && a.restores <= 2 {
+			a.refuse(m, -32603, "database is locked")
+			return
+		}
 		stored, err := os.ReadFile(inHome(m.Params.SessionID))
 		if err != nil {
 			a.refuse(m, -32002, "Session not found")
@@ -198,7 +217,7 @@ func (a *agent) open(m message) {
 }
 
 func (a *agent) settings() object {
-	result := object{"sessionId": a.session.ID, "modes": object{"currentModeId": a.mode, "availableModes": []object{{"id": "default"}, {"id": "yolo"}}}}
+	result := object{"sessionId": a.session.ID, "modes": object{"currentModeId": a.mode.Load(), "availableModes": []object{{"id": "default"}, {"id": "yolo"}}}}
 	if has("options") {
 		result["configOptions"] = []object{
 			{"id": "fast", "type": "boolean", "currentValue": false},
@@ -211,7 +230,7 @@ func (a *agent) settings() object {
 	if has("modeless") {
 		delete(result, "modes")
 		result["configOptions"] = []object{
-			{"id": "manner", "type": "select", "category": "mode", "currentValue": a.mode, "options": []object{{"value": "default"}, {"value": "yolo"}}},
+			{"id": "manner", "type": "select", "category": "mode", "currentValue": a.mode.Load(), "options": []object{{"value": "default"}, {"value": "yolo"}}},
 		}
 	}
 	if has("models") {

@@ -99,6 +99,13 @@ func (t *turn) obey(step fakemodel.Step) error {
 		method, params, _ := strings.Cut(step.Arg, " ")
 		answer := t.request(method, json.RawMessage(params))
 		t.say(string(answer.Result) + string(answer.Error) + "\n")
+	case "mode":
+		t.mode.Store(step.Arg)
+		if has("modeless") {
+			t.update(object{"sessionUpdate": "config_option_update", "configOptions": t.settings()["configOptions"]})
+		} else {
+			t.update(object{"sessionUpdate": "current_mode_update", "currentModeId": step.Arg})
+		}
 	case "raw":
 		fmt.Println(step.Arg)
 	case "flood":
@@ -128,7 +135,7 @@ func (t *turn) use(call fakemodel.Block) fakemodel.Block {
 	t.update(object{"sessionUpdate": "tool_call", "toolCallId": call.ID, "name": call.Name, "title": "Working", "kind": kind, "rawInput": object{}})
 	t.update(object{"sessionUpdate": "tool_call_update", "toolCallId": call.ID, "rawInput": call.Input})
 	output, err := "refused", errors.New("refused")
-	if t.mode == "yolo" || t.mayUse(call.ID) {
+	if t.mode.Load() == "yolo" || t.mayUse(call.ID) {
 		output, err = t.run(call)
 	}
 	status := "completed"
@@ -158,7 +165,11 @@ func (t *turn) run(call fakemodel.Block) (string, error) {
 		return strings.TrimSpace(string(output)), err
 	}
 	server := t.servers[0]
-	tools, err := mcp.NewClient(&mcp.Implementation{Name: "fakeacp"}, nil).Connect(t.ctx, &mcp.CommandTransport{Command: exec.Command(server.Command, server.Args...)}, nil)
+	command := exec.Command(server.Command, server.Args...)
+	if has("stingy") {
+		command.Env = []string{"HOME=" + os.Getenv("HOME"), "PATH=" + os.Getenv("PATH")}
+	}
+	tools, err := mcp.NewClient(&mcp.Implementation{Name: "fakeacp"}, nil).Connect(t.ctx, &mcp.CommandTransport{Command: command}, nil)
 	if err != nil {
 		return err.Error(), err
 	}

@@ -33,10 +33,13 @@ type state struct {
 	CostUSD float64 `json:"costUsd,omitempty"`
 
 	// These are about its process. Launched is the digest of what that was set up with.
-	Launched          string    `json:"launched,omitempty"`
-	TakesSystemPrompt bool      `json:"takesSystemPrompt,omitempty"`
-	Requests          int       `json:"requests,omitempty"`
-	IdleSince         time.Time `json:"idleSince,omitzero"`
+	Launched          string     `json:"launched,omitempty"`
+	TakesSystemPrompt bool       `json:"takesSystemPrompt,omitempty"`
+	Requests          int        `json:"requests,omitempty"`
+	IdleSince         time.Time  `json:"idleSince,omitzero"`
+	ModeSwitch        modeSwitch `json:"modeSwitch,omitzero"`
+	// ModeSwitches counts the times that the agent was switched back since the latest turn began.
+	ModeSwitches int `json:"modeSwitches,omitempty"`
 
 	Turn *turnState `json:"turn,omitempty"`
 }
@@ -90,6 +93,7 @@ func (c *conversation) Start(ctx context.Context, setup agent.Setup, prompt agen
 		}
 	}
 	c.state.Requests++
+	c.state.ModeSwitches = 0
 	next.From, _ = c.link.process.Written()
 	next.Request = c.state.Requests
 	c.compose(next, setup.SystemPrompt, prompt)
@@ -151,6 +155,14 @@ func (c *conversation) rest() {
 			next, err := c.link.next(ctx)
 			if err != nil {
 				break
+			}
+			// A turn that begins now must not cut the switch short.
+			sending, sent := context.WithTimeout(context.Background(), cancelPatience)
+			_, err = c.keepAsking(sending, next)
+			sent()
+			if err != nil {
+				_ = c.stop(nil) // a later daemon stops what is left
+				return
 			}
 			c.link.decline(ctx, next)
 			c.offset = next.end

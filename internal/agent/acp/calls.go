@@ -41,6 +41,9 @@ func (c *call) label() string { return fmt.Sprintf("%.200s", cmp.Or(c.Name, c.Ti
 
 // merge returns the open call that an update is about, with the update in it.
 func (t *turn) merge(update callUpdate) (*call, error) {
+	if update.ID == "" {
+		return nil, errors.New("cannot read the agent's update: its tool call has no id")
+	}
 	i := slices.IndexFunc(t.Calls, func(c *call) bool { return c.ID == update.ID })
 	if i < 0 {
 		if i = len(t.Calls); i == maxOpenCalls {
@@ -71,7 +74,9 @@ func resultOf(update callUpdate) string {
 	for _, part := range update.Content {
 		switch part.Type {
 		case "content":
-			parts = append(parts, part.Content.String())
+			if text := part.Content.String(); text != "" {
+				parts = append(parts, text)
+			}
 		case "diff":
 			parts = append(parts, "[a change of "+part.Path+"]")
 		}
@@ -136,7 +141,7 @@ func (t *turn) endCall(c *call, failed bool) {
 func (t *turn) decide(asking line) error {
 	link := t.conversation.link
 	var request permissionRequest
-	if err := json.Unmarshal(asking.Params, &request); err != nil {
+	if err := decodeLoosely(asking.Params, &request); err != nil {
 		return fmt.Errorf("cannot read the agent's permission request: %w", err)
 	}
 	t.Ended = slices.DeleteFunc(t.Ended, func(id string) bool { return id == request.Call.ID })

@@ -3,10 +3,10 @@ package acp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,8 +19,6 @@ const (
 	launchPatience = 3 * time.Minute
 	// replayPause is the silence that ends a replay. Gemini CLI answers session/load before it has replayed all.
 	replayPause = 300 * time.Millisecond
-	// askingMode is what agents call the mode in which they ask before they act.
-	askingMode = "default"
 )
 
 // launch is the way from a new process to an open session. No checkpoint has it:
@@ -77,23 +75,20 @@ func (l *launch) open(ctx context.Context, withheld []string) (session sessionRe
 	can := hello.Capabilities
 	request := sessionRequest{
 		SessionID: l.state.SessionID, Dir: l.setup.Dir,
-		Servers: []mcpServer{{Name: agent.ToolServer, Command: l.setup.Tools[0], Args: l.setup.Tools[1:]}},
+		Servers: []mcpServer{l.toolServer()},
 	}
 	request.Meta.ClaudeCode.Options.DisallowedTools = withheld
-	if l.state.TakesSystemPrompt = can.Session.SystemPrompt != nil; l.state.TakesSystemPrompt && l.setup.SystemPrompt != "" {
+	l.state.TakesSystemPrompt = bool(can.Session.SystemPrompt)
+	if l.state.TakesSystemPrompt && l.setup.SystemPrompt != "" {
 		request.SystemPrompt = &systemPrompt{Mode: "append", Content: []block{textBlock(l.setup.SystemPrompt)}}
 	}
 
 	switch {
 	case request.SessionID == "":
-	case can.Session.Resume == nil && !can.Load:
+	case !bool(can.Session.Resume) && !can.Load:
 		l.loseHistory("it cannot load a session")
 	default:
-		if can.Session.Resume != nil {
-			err = l.call(ctx, "session/resume", request, &session)
-		} else if err = l.call(ctx, "session/load", request, &session); err == nil {
-			err = l.skipReplay(ctx)
-		}
+		session, err = l.restore(ctx, bool(can.Session.Resume), request)
 		refusal, refused := errors.AsType[*rpcError](err)
 		if !refused || refusal.Code == codeAuthRequired {
 			return session, err
@@ -106,6 +101,13 @@ func (l *launch) open(ctx context.Context, withheld []string) (session sessionRe
 	}
 	l.state.SessionID, l.state.Told, l.state.OwnModel, l.state.CostUSD = session.SessionID, "", "", 0
 	return session, err
+}
+
+// toolServer names the agent's process to drover's MCP server, which reads from it the variables that the agent
+// does not pass on. So no secret is in the request.
+func (l *launch) toolServer() mcpServer {
+	args := slices.Concat(l.setup.Tools[1:], []string{"--env-of", strconv.Itoa(l.process.PID())})
+	return mcpServer{Name: agent.ToolServer, Command: l.setup.Tools[0], Args: args}
 }
 
 // loseHistory tells both the caller and the model.
@@ -140,12 +142,12 @@ func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err er
 	)
 	request := sessionCall{SessionID: l.state.SessionID}
 	if option := session.selector("model"); option != nil {
-		offered, before = values(option.Choices.value), option.Current.value
+		offered, before = values(option.Choices), option.Current
 		request.ConfigID, request.Value = option.ID, nameAmong(offered, model)
 		var changed sessionResult
 		err = l.call(ctx, "session/set_config_option", request, &changed)
-		if now := changed.selector("model"); now != nil && now.Current.value != request.Value {
-			l.first.warn(fmt.Sprintf("the agent took the model %s to mean %.200v", model, now.Current.value))
+		if now := changed.selector("model"); now != nil && now.Current != request.Value {
+			l.first.warn(fmt.Sprintf("the agent took the model %s to mean %.200v", model, now.Current))
 		}
 	} else if session.Models != nil {
 		for _, available := range session.Models.Available {
@@ -161,20 +163,6 @@ func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err er
 	}
 	if l.state.OwnModel = cmp.Or(l.state.OwnModel, before); l.setup.Model == "" {
 		l.state.OwnModel = ""
-	}
-	return nil
-}
-
-// chooseMode makes the agent ask, if it can. Config options are to replace modes, so an agent may have either.
-func (l *launch) chooseMode(ctx context.Context, session sessionResult) error {
-	request := sessionCall{SessionID: l.state.SessionID}
-	if session.Modes.Current != askingMode && slices.Contains(session.Modes.Available, mode{askingMode}) {
-		request.ModeID = askingMode
-		return l.call(ctx, "session/set_mode", request, &struct{}{})
-	}
-	if option := session.selector("mode"); option != nil && option.Current.value != askingMode && slices.Contains(values(option.Choices.value), askingMode) {
-		request.ConfigID, request.Value = option.ID, askingMode
-		return l.call(ctx, "session/set_config_option", request, &struct{}{})
 	}
 	return nil
 }
@@ -242,5 +230,5 @@ func (l line) decode(result any) error {
 	case l.Result == nil:
 		return nil
 	}
-	return json.Unmarshal(l.Result, result)
+	return decodeLoosely(l.Result, result)
 }

@@ -3,6 +3,7 @@ package acp
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -14,6 +15,7 @@ const protocolVersion = 1
 
 const (
 	codeAuthRequired   = -32000
+	codeNotFound       = -32002
 	codeMethodNotFound = -32601
 )
 
@@ -54,11 +56,21 @@ func (e *rpcError) Error() string {
 	return fmt.Sprintf("%s (error %d)", text, e.Code)
 }
 
-// loose is a field whose shape ACP leaves to each agent. What does not fit a T is left out.
-type loose[T any] struct{ value T }
+// decodeLoosely leaves out each field or item that has the wrong type, and reads the rest. ACP's schema asks that
+// of its optional fields, and leaves the shapes of some to each agent.
+func decodeLoosely(data []byte, into any) error {
+	err := json.Unmarshal(data, into)
+	if _, isOdd := errors.AsType[*json.UnmarshalTypeError](err); isOdd {
+		return nil
+	}
+	return err
+}
 
-func (l *loose[T]) UnmarshalJSON(data []byte) error {
-	_ = json.Unmarshal(data, &l.value)
+// capability is offered by an object, whatever that holds.
+type capability bool
+
+func (c *capability) UnmarshalJSON(data []byte) error {
+	*c = data[0] == '{'
 	return nil
 }
 
@@ -79,8 +91,8 @@ type initializeResult struct {
 	Capabilities    struct {
 		Load    bool `json:"loadSession"`
 		Session struct {
-			Resume       *struct{} `json:"resume"`
-			SystemPrompt *struct{} `json:"systemPrompt"` // a draft
+			Resume       capability `json:"resume"`
+			SystemPrompt capability `json:"systemPrompt"` // a draft
 		} `json:"sessionCapabilities"`
 	} `json:"agentCapabilities"`
 }
@@ -103,6 +115,7 @@ type sessionMeta struct {
 	} `json:"claudeCode"`
 }
 
+// mcpServer has no variables: claude-agent-acp puts them on a command line, which every user of the machine can read.
 type mcpServer struct {
 	Name    string      `json:"name"`
 	Command string      `json:"command"`
@@ -139,9 +152,9 @@ type configOption struct {
 	ID       string `json:"id"`
 	Category string `json:"category"`
 	// Type decides the shapes of the rest. drover sets only a "select".
-	Type    string          `json:"type"`
-	Current loose[string]   `json:"currentValue"`
-	Choices loose[[]choice] `json:"options"`
+	Type    string   `json:"type"`
+	Current string   `json:"currentValue"`
+	Choices []choice `json:"options"`
 }
 
 // choice is a value, or a group of them.
@@ -169,12 +182,12 @@ type block struct {
 
 func textBlock(text string) block { return block{Type: "text", Text: text} }
 
-// String stands in for what is not text.
+// String stands in for what is not text. A block that could not be read gives "".
 func (b block) String() string {
 	switch {
 	case b.Resource != nil:
 		return b.Resource.String()
-	case b.Type == "text" || b.Text != "":
+	case b.Type == "text" || b.Text != "" || b.Type == "":
 		return b.Text
 	}
 	return "[" + cmp.Or(b.URI, b.Type) + "]"
@@ -190,14 +203,14 @@ type promptResult struct {
 		CacheWrite int64 `json:"cachedWriteTokens"`
 	} `json:"usage"` // a draft
 	// Meta is where Gemini CLI counts.
-	Meta loose[struct {
+	Meta struct {
 		Quota struct {
 			Tokens struct {
 				Input  int64 `json:"input_tokens"`
 				Output int64 `json:"output_tokens"`
 			} `json:"token_count"`
 		} `json:"quota"`
-	}] `json:"_meta"`
+	} `json:"_meta"`
 }
 
 // notification is the parameters of session/update, with the update seen as a T.
@@ -208,6 +221,13 @@ type notification[T any] struct {
 
 type updateKind struct {
 	Kind string `json:"sessionUpdate"`
+}
+
+// modeUpdate is a current_mode_update or a config_option_update.
+type modeUpdate struct {
+	Kind    string         `json:"sessionUpdate"`
+	Mode    string         `json:"currentModeId"`
+	Options []configOption `json:"configOptions"`
 }
 
 type messageChunk struct {

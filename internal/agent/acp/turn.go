@@ -147,6 +147,10 @@ func (t *turn) follow(ctx context.Context) error {
 	c := t.conversation
 	for {
 		next, err := c.link.next(ctx)
+		if err == nil {
+			// The keeper remembers only so many frames, so one that was sent has the step stored.
+			t.step.Store, err = c.keepAsking(ctx, next)
+		}
 		switch {
 		case err != nil:
 		case next.start < t.From:
@@ -177,7 +181,7 @@ func (t *turn) conclude(answer line) error {
 	if err := answer.decode(&result); err != nil {
 		return fmt.Errorf("the agent's turn failed: %w", err)
 	}
-	usage, quota := result.Usage, result.Meta.value.Quota.Tokens
+	usage, quota := result.Usage, result.Meta.Quota.Tokens
 	t.Usage.InputTokens, t.Usage.OutputTokens = cmp.Or(usage.Input, quota.Input), cmp.Or(usage.Output+usage.Thought, quota.Output)
 	t.Usage.CacheReadTokens, t.Usage.CacheWriteTokens = usage.CacheRead, usage.CacheWrite
 
@@ -198,7 +202,7 @@ func (t *turn) conclude(answer line) error {
 // update ignores thoughts, plans and whatever else has no place in a transcript.
 func (t *turn) update(params json.RawMessage) error {
 	var head notification[updateKind]
-	if err := json.Unmarshal(params, &head); err != nil {
+	if err := decodeLoosely(params, &head); err != nil {
 		return fmt.Errorf("cannot read the agent's update: %w", err)
 	}
 	if head.SessionID != t.conversation.state.SessionID {
@@ -219,7 +223,7 @@ func (t *turn) update(params json.RawMessage) error {
 
 func apply[T any](params json.RawMessage, take func(T) error) error {
 	var n notification[T]
-	if err := json.Unmarshal(params, &n); err != nil {
+	if err := decodeLoosely(params, &n); err != nil {
 		return fmt.Errorf("cannot read the agent's update: %w", err)
 	}
 	return take(n.Update)
