@@ -8,7 +8,7 @@ import (
 )
 
 func TestAJailedCallerStartsNoDaemonOverSchedulesFromOutside(t *testing.T) {
-	b := newBox(t)
+	b := newBox(t).withLedger()
 	id := strings.TrimSpace(b.cli("cron", "add", "--every", "24h", "--command", "echo fired").stdout)
 	equal(t, "stopping", b.cli("stop"), ran{})
 	for prelude := range jails(t) {
@@ -22,7 +22,7 @@ func TestAJailedCallerStartsNoDaemonOverSchedulesFromOutside(t *testing.T) {
 }
 
 func TestAJailedCallersScheduleRunsOnlyInAJail(t *testing.T) {
-	b := newBox(t)
+	b := newBox(t).withLedger()
 	testenv.Need(t, "python3")
 	jail := under(withFilter(t))
 	b.prelude = jail
