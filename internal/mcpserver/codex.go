@@ -35,14 +35,34 @@ type codexMeta struct {
 	} `json:"codex/sandbox-launcher"`
 }
 
+// codexInstructions promise no wake, since nothing can start a turn in Codex.
+var codexInstructions = strings.Replace(instructions, " or as a wake. If you need it first,",
+	". Nothing reaches you once your turn has ended, so if you need it,", 1)
+
+func isCodex(client *mcp.Implementation) bool {
+	return client != nil && strings.Contains(strings.ToLower(client.Name), wire.Codex)
+}
+
+// instructCodex gives Codex its own instructions, in either form of the handshake.
+func instructCodex(request mcp.Request, result mcp.Result) {
+	switch result := result.(type) {
+	case *mcp.InitializeResult:
+		if params, ok := request.GetParams().(*mcp.InitializeParams); ok && isCodex(params.ClientInfo) {
+			result.Instructions = codexInstructions
+		}
+	case *mcp.DiscoverResult:
+		if asked, ok := request.(interface{ ClientInfo() *mcp.Implementation }); ok && isCodex(asked.ClientInfo()) {
+			result.Instructions = codexInstructions
+		}
+	}
+}
+
 // addCodex adds to a caller the limits of Codex's own shell, if the call is from Codex.
 func addCodex(caller *wire.Caller, request *mcp.CallToolRequest) {
 	var meta codexMeta
 	encoded, _ := json.Marshal(request.Params.Meta) // it came as JSON
 	_ = json.Unmarshal(encoded, &meta)              // what cannot be read is missing, and so read-only
-	client := request.ClientInfo()
-	isNamedCodex := client != nil && strings.Contains(strings.ToLower(client.Name), wire.Codex)
-	if !isNamedCodex && meta.Turn == nil && meta.State == nil {
+	if !isCodex(request.ClientInfo()) && meta.Turn == nil && meta.State == nil {
 		return
 	}
 	call := codex.Call{Origin: parentCodex()}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -59,7 +58,10 @@ type server struct {
 func (s *server) sdk() *mcp.Server {
 	options := &mcp.ServerOptions{
 		Instructions: instructions,
-		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		Capabilities: &mcp.ServerCapabilities{
+			Tools:        &mcp.ToolCapabilities{},
+			Experimental: map[string]any{codexStateKey: struct{}{}},
+		},
 	}
 	if s.workspace != nil {
 		options.RootsListChangedHandler = s.workspace.rootsChanged //nolint:staticcheck // clients still send it
@@ -107,6 +109,9 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 			ctx, call.Params.Name = context.WithValue(ctx, toolKey{}, call.Params.Name), anyTool
 		}
 		result, err = next(ctx, method, request)
+		if err == nil {
+			instructCodex(request, result)
+		}
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
 			list.Tools, err = s.listTools(ctx)
 			list.CacheScope = "private" // it depends on the caller
@@ -185,32 +190,14 @@ func (s *server) result(text string, details any, isError bool) *mcp.CallToolRes
 func (s *server) caller(request *mcp.CallToolRequest) wire.Caller {
 	caller := s.Caller
 	caller.Conversation, _ = request.Params.Meta["threadId"].(string)
-	turn, hasTurn := request.Params.Meta["x-codex-turn-metadata"]
-	if hasTurn {
-		caller.Sandbox = declaredSandbox(turn)
-	}
 	client := request.ClientInfo()
-	if caller.Conversation != "" || hasTurn || client != nil && strings.Contains(strings.ToLower(client.Name), wire.Codex) {
+	if caller.Conversation != "" {
 		caller.Client = wire.Codex
 	} else if caller.Client == "" && client != nil {
 		caller.Client = fmt.Sprintf("%.80s", client.Name)
 	}
+	addCodex(&caller, request)
 	return caller
-}
-
-// declaredSandbox reads Codex's metadata of a turn. What cannot be read is taken for the tightest sandbox.
-func declaredSandbox(turn any) string {
-	var metadata struct {
-		Mode string `json:"sandbox_mode"`
-	}
-	encoded, _ := json.Marshal(turn) // it came as JSON
-	if text, ok := turn.(string); ok {
-		encoded = []byte(text)
-	}
-	if json.Unmarshal(encoded, &metadata) != nil {
-		return "read-only"
-	}
-	return metadata.Mode
 }
 
 // reportProgress tells a client that asked for it that its call is alive, until stop has returned.
