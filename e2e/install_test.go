@@ -30,7 +30,7 @@ var clientCases = map[string]clientCase{
     ]
   }
 }
-`}, `"mcp__drover__*"`, "Bash(rm:*)"},
+`}, "trusted = true", "for Bash also decide"},
 	"codex": {map[string]string{
 		".codex/config.toml":         "# mine\nmodel = 'x' # the best\n\n[mcp_servers.mine]\ncommand = \"x\"\n",
 		".codex/rules/default.rules": `prefix_rule(pattern = ["rm"], decision = "forbidden")`,
@@ -185,5 +185,5 @@ func TestInstallRefuses(t *testing.T) {
 
 func TestInstallSaysWhatTheClientsRulesDoNotCoverEvenWithNone(t *testing.T) {
 	b := newInstallBox(t, nil)
-	contains(t, b.cli("install", "claude", "--trust").stdout, "rules for its own shell do not cover drover", "tools.exec.security")
+	contains(t, b.cli("install", "cursor", "--trust").stdout, "rules for its own shell do not cover drover", "tools.exec.security")
 }

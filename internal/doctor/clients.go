@@ -17,6 +17,7 @@ func (e *exam) checkClients(context.Context) {
 		} else if client.Configured {
 			found = true
 			e.checkClient(client)
+			e.checkRules(client)
 		}
 	}
 	if !found {
@@ -49,6 +50,17 @@ func (e *exam) checkClient(client install.Status) {
 	if len(client.Lost) > 0 {
 		e.warn(client.Title+" keeps these variables from commands: "+strings.Join(client.Lost, " "),
 			again+" from this shell, which forwards those that it may; export the others in your shell's profile")
+	}
+}
+
+// checkRules checks that the client's rules for its own shell also hold for drover's tools.
+func (e *exam) checkRules(client install.Status) {
+	if client.Leak != "" {
+		e.fail(fmt.Sprintf("drover's tools can get around %s's rules: %s", client.Title, client.Leak),
+			"run `drover install "+client.Client+"`")
+	}
+	if client.ModOff != "" {
+		e.warn(client.Title+" asks before every call of drover's tools: "+client.ModOff, "remove that setting")
 	}
 }
 

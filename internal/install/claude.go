@@ -2,7 +2,6 @@ package install
 
 import (
 	"path/filepath"
-	"slices"
 
 	"github.com/drover/drover/internal/edit"
 	"github.com/drover/drover/internal/shell"
@@ -15,7 +14,7 @@ const (
 
 func claudeCode(env shell.Env) client {
 	const entry = "mcpServers." + serverName
-	userSettings := filepath.Join(folder(env, "CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
+	mod := newClaudeMod(folder(env, "CLAUDE_CONFIG_DIR", ".claude"))
 	return client{
 		name: claudeName, title: "Claude Code", entry: entry, expands: []string{"${"},
 		servers: settings{
@@ -30,31 +29,25 @@ func claudeCode(env shell.Env) client {
 			return []string{"mcp", "add-json", "--scope", "user", serverName, s.serverJSON("stdio")}
 		},
 		removeArgs: []string{"mcp", "remove", "--scope", "user", serverName},
-		others:     []settings{{path: userSettings, add: addClaudeSettings, remove: removeClaudeSettings}},
-		shellRules: func() (rules []string) {
-			project, _ := filepath.Abs(".claude") // without a folder there is no project
-			for _, file := range slices.Compact([]string{userSettings, filepath.Join(project, "settings.json"), filepath.Join(project, "settings.local.json")}) {
-				rules = slices.Concat(rules, rulesIn(file, "permissions.deny", "Bash"), rulesIn(file, "permissions.ask", "Bash"))
-			}
-			return rules
-		},
+		others:     []settings{{path: mod.userSettings, add: addClaudeSettings, remove: removeClaudeSettings}},
+		mod:        mod,
 		notes: func(Setup) []string {
-			if off := false; peek(userSettings).Get("disableAllHooks", &off) && off {
-				return []string{"disableAllHooks is set in " + userSettings + ", so nothing will wake an idle conversation."}
+			if cause := mod.turnedOff(); cause != "" {
+				return []string{"Every call of drover's tools will ask, since " + cause + ". Without hooks, nothing wakes an idle conversation."}
 			}
-			return nil
+			return []string{"Your rules, hooks and permission mode for Bash also decide what drover runs."}
 		},
 	}
 }
 
 func addClaudeSettings(d edit.Document, s Setup) {
 	addClaudeHooks(d, s)
-	if s.Trust {
-		include(d, "permissions.allow", claudeTools+"*")
-	}
+	include(d, "permissions.ask", fallbackRule)
+	removeRules(d, "permissions.allow", isToolRule) // a rule for a tool would allow any command
 }
 
 func removeClaudeSettings(d edit.Document) {
 	removeClaudeHooks(d)
-	exclude(d, "permissions.allow", claudeTools)
+	removeRules(d, "permissions.ask", func(rule string) bool { return rule == fallbackRule })
+	removeRules(d, "permissions.allow", isToolRule)
 }

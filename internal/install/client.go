@@ -28,6 +28,8 @@ type client struct {
 	entry   string
 	// others are the further files that it needs changed.
 	others []settings
+	// mod is Claude Code's, and nil for the other clients.
+	mod *claudeMod
 	// addArgs and removeArgs are for its own command, which has the client's name. They may be nil.
 	addArgs    func(Setup) []string
 	removeArgs []string
@@ -35,7 +37,7 @@ type client struct {
 	expands []string
 	// passes reports whether a variable reaches the server. It is nil if all do.
 	passes func(servers edit.Document, name string) bool
-	// shellRules lists the user's rules against commands in the client's own shell.
+	// shellRules lists the user's rules against commands in the client's own shell. It is nil if they hold for drover too.
 	shellRules func() []string
 	// notes are what the user should know once it is installed.
 	notes func(Setup) []string

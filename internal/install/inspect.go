@@ -20,6 +20,10 @@ type Status struct {
 	Binary, Home string
 	// Lost are the names of the variables that would not reach its commands.
 	Lost []string
+	// Leak says how drover's tools could get around the client's rules for its own shell. It is empty if they cannot.
+	Leak string
+	// ModOff says why Claude Code does not load drover's mod, if a setting is the cause.
+	ModOff string
 }
 
 // Inspect reads the settings of every client, for the user whose environment this is. It runs and changes nothing.
@@ -38,6 +42,10 @@ func (c client) inspect(env []string) Status {
 	}
 	if status.Configured = edit.Has(d, c.entry); !status.Configured {
 		return status
+	}
+	if c.mod != nil {
+		status.Leak = c.mod.leak()
+		status.ModOff = c.mod.turnedOff()
 	}
 	argv := texts(d, c.entry+".command")
 	if d.Get(c.entry+".command", &status.Binary) {

@@ -66,6 +66,7 @@ func (s Setup) Install(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	s.Trust = s.Trust || c.mod != nil && c.mod.wasTrusted()
 	var changes []change
 	for _, file := range slices.Concat([]settings{c.servers}, c.others, []settings{ownSettings(s.Home, c)}) {
 		changes = append(changes, change{path: file.path, optional: file.optional, edit: func(d edit.Document) { file.add(d, s) }})
@@ -74,6 +75,11 @@ func (s Setup) Install(ctx context.Context, name string) error {
 		changes[0].program, changes[0].args = c.name, c.addArgs(s)
 	}
 	changed, failed := s.apply(ctx, changes)
+	if c.mod != nil && !failed {
+		var wrote bool
+		wrote, failed = c.mod.install(s)
+		changed = changed || wrote
+	}
 	s.advise(c)
 	switch {
 	case failed:
@@ -114,13 +120,20 @@ func ownSettings(dir home.Dir, c client) settings {
 	}}
 }
 
-func (s Setup) advise(c client) {
+// warnOfShellRules lists the rules for a client's own shell that do not hold for drover.
+func (s Setup) warnOfShellRules(c client) {
 	if rules := c.shellRules(); len(rules) == 0 {
 		fmt.Fprintf(s.Out, "\n%s's rules for its own shell do not cover drover's tools.\n", c.title)
 	} else {
 		fmt.Fprintf(s.Out, "\nThese rules for %s's own shell do not cover drover's tools:\n  %s\n", c.title, strings.Join(rules, "\n  "))
 	}
 	fmt.Fprintf(s.Out, "To limit what drover runs, set tools.exec.security or tools.exec.ask in %s.\n\n", s.Home.Config())
+}
+
+func (s Setup) advise(c client) {
+	if c.shellRules != nil {
+		s.warnOfShellRules(c)
+	}
 	if lost := c.inspect(s.Env).Lost; len(lost) > 0 && !s.DryRun {
 		fmt.Fprintf(s.Out, "%s keeps these variables from drover, so commands have them only if your shell's profile sets them: %s.\n",
 			c.title, strings.Join(lost, " "))
@@ -146,7 +159,13 @@ func (s Setup) Uninstall(ctx context.Context, name string) error {
 	for _, file := range c.others {
 		changes = append(changes, change{path: file.path, optional: true, edit: file.remove})
 	}
-	switch changed, failed := s.apply(ctx, changes); {
+	changed, failed := s.apply(ctx, changes)
+	if c.mod != nil && !failed {
+		var removed bool
+		removed, failed = c.mod.uninstall(s)
+		changed = changed || removed
+	}
+	switch {
 	case failed:
 		return fmt.Errorf("%s may still use drover: mend what is named above, and run this again", c.title)
 	case changed && s.DryRun:

@@ -1,0 +1,2 @@
+/** @type {boolean} Whether `drover install claude` was given --trust. */
+export const trusted = false
