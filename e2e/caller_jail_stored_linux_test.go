@@ -36,3 +36,28 @@ func TestAJailedCallersScheduleRunsOnlyInAJail(t *testing.T) {
 	contains(t, b.nthRun(id, 2).Error, "the daemon is now outside")
 	equal(t, "what ran", b.read("marks"), "fired\n")
 }
+
+// While there is no daemon, a keeper listens for the next, which may type into its command.
+func TestAKeeperTakesNoOrdersFromAJail(t *testing.T) {
+	b := newBox(t)
+	b.cli("exec", "-d", "read a")
+	equal(t, "stopping", b.cli("stop"), ran{})
+	greetings := "cd " + b.home + "/keepers; " + testenv.Need(t, "python3") + ` -c 'import os, socket
+def greets(name):
+    keeper = socket.socket(socket.AF_UNIX)
+    try:
+        keeper.connect(name)
+        return keeper.recv(1) != b""
+    except OSError: # it is no socket, or its keeper has left
+        return False
+print(any(greets(name) for name in os.listdir()))'`
+	for prelude, cause := range jails(t) {
+		if cause != "seccomp filters" { // it can reach those commands anyway
+			b.prelude = prelude
+			equal(t, "a greeting across a "+cause, b.direct(greetings), "False\n")
+		}
+	}
+	b.prelude = ""
+	equal(t, "a greeting outside", b.direct(greetings), "True\n")
+	contains(t, b.cli("ps").stdout, "running")
+}

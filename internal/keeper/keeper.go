@@ -172,10 +172,22 @@ func (k *keeper) handle(ready *events) {
 			k.daemon = nil
 		}
 	case k.daemon == nil && ready.readable(k.listener):
-		if fd, _, err := syscall.Accept(k.listener); err == nil {
-			k.greet(fd)
-		}
+		k.accept()
 	}
+}
+
+// accept takes the next daemon. Whoever is accepted can start commands and type into them,
+// so a process in a sandbox is turned away, as the daemon's own socket would do.
+func (k *keeper) accept() {
+	fd, _, err := syscall.Accept(k.listener)
+	if err != nil {
+		return
+	}
+	if isJailedPeer(fd) {
+		syscall.Close(fd)
+		return
+	}
+	k.greet(fd)
 }
 
 func (k *keeper) greet(fd int) {

@@ -51,3 +51,6 @@ func (oomScore) restore()             {}
 
 // catches does not know, so the whole group is signalled.
 func catches(int, syscall.Signal) bool { return false }
+
+// isJailedPeer is false: macOS has no namespaces.
+func isJailedPeer(int) bool { return false }

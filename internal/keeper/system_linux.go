@@ -103,3 +103,9 @@ func (o oomScore) raise(caller *limits.Limits) {
 }
 
 func (o oomScore) restore() { _, _ = syscall.Pwrite(o.fd, o.own, 0) }
+
+// isJailedPeer reports whether the process at the other end of a socket is confined where this keeper is not.
+func isJailedPeer(socket int) bool {
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	return err != nil || limits.IsConfinedBeyondThis(int(peer.Pid))
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,11 +29,26 @@ var surroundings = []struct {
 }
 
 // Apart names the surroundings that a process does not share with this one, such as "network namespace".
-func Apart(pid int) (names []string, err error) {
+func Apart(pid int) (names []string, err error) { return differences(os.Getpid(), pid) }
+
+// IsConfinedBeyondThis reports whether a process has surroundings that are neither this one's nor those of the
+// system's first process. It is true in any doubt.
+func IsConfinedBeyondThis(pid int) bool {
+	const firstProcess = 1
+	apart, err := Apart(pid)
+	if err != nil || len(apart) == 0 {
+		return err != nil
+	}
+	jailedIn, err := differences(pid, firstProcess)
+	return err != nil || slices.ContainsFunc(apart, func(name string) bool { return slices.Contains(jailedIn, name) })
+}
+
+// differences names the surroundings that two processes do not share.
+func differences(one, other int) (names []string, err error) {
 	for _, part := range surroundings {
-		shared, err := shares(pid, part.exact)
+		shared, err := shares(one, other, part.exact)
 		if errors.Is(err, fs.ErrPermission) {
-			shared, err = shares(pid, part.public)
+			shared, err = shares(one, other, part.public)
 		}
 		if err != nil {
 			return nil, err
@@ -44,15 +60,15 @@ func Apart(pid int) (names []string, err error) {
 	return names, nil
 }
 
-func shares(pid int, identify func(pid int) (string, error)) (bool, error) {
-	ours, err := identify(os.Getpid())
-	if errors.Is(err, fs.ErrNotExist) { // this kernel has no such namespaces
+func shares(one, other int, identify func(pid int) (string, error)) (bool, error) {
+	ours, err := identify(one)
+	if errors.Is(err, fs.ErrNotExist) && one == os.Getpid() { // this kernel has no such namespaces
 		return true, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	theirs, err := identify(pid)
+	theirs, err := identify(other)
 	return ours == theirs, err
 }
 
