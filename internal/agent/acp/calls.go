@@ -41,9 +41,6 @@ func (c *call) label() string { return fmt.Sprintf("%.200s", cmp.Or(c.Name, c.Ti
 
 // merge returns the open call that an update is about, with the update in it.
 func (t *turn) merge(update callUpdate) (*call, error) {
-	if update.ID == "" {
-		return nil, errors.New("cannot read the agent's update: its tool call has no id")
-	}
 	i := slices.IndexFunc(t.Calls, func(c *call) bool { return c.ID == update.ID })
 	if i < 0 {
 		if i = len(t.Calls); i == maxOpenCalls {
@@ -98,6 +95,9 @@ func (t *turn) beginCall(update callUpdate) error {
 }
 
 func (t *turn) updateCall(update callUpdate) error {
+	if update.ID == "" {
+		return errors.New("cannot read the agent's update: its tool call has no id")
+	}
 	if slices.Contains(t.Ended, update.ID) {
 		return nil
 	}
