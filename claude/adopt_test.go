@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/drover/drover/claude"
@@ -194,6 +195,11 @@ func TestCheckpointKeepsACallThatIsBeforeItsOffset(t *testing.T) {
 
 func TestHostDiesBetweenTheTwoRequestsOfOneCall(t *testing.T) {
 	r := fakeCLI(t)
+	var confirmed atomic.Bool
+	r.Confirm = func(context.Context, claude.ToolCall, string) error {
+		confirmed.Store(true)
+		return nil
+	}
 	s := newStore(r)
 	s.dieAt(s.begin(writeProtected(r)+"@@say done"), `"type":"tool_use"`)
 	// The answer to the hook is what the dying host sent last.
@@ -210,6 +216,7 @@ func TestHostDiesBetweenTheTwoRequestsOfOneCall(t *testing.T) {
 	s.finish(turn, "done")
 	equal(t, r.read(".git/config"), "written")
 	equal(t, len(r.decided()), 1)
+	equal(t, confirmed.Load(), true)
 }
 
 func TestHostDiesBetweenAnInterimAndTheFinalResult(t *testing.T) {
@@ -225,6 +232,7 @@ func TestHostDiesBetweenAnInterimAndTheFinalResult(t *testing.T) {
 func TestEveryRecordHasAHostOfItsOwn(t *testing.T) {
 	bothCLIs(t, func(r *rig) {
 		r.Options.PartialMessages, r.OnExit = true, nil
+		r.Confirm = func(context.Context, claude.ToolCall, string) error { return nil }
 		s := newStore(r)
 		turn := s.begin(fakemodel.Bash("echo a >> log") + writeProtected(r) + fakemodel.Agent("@@await "+r.path("go")+"\n"+fakemodel.Bash("echo b >> log")) +
 			"@@say interim\n@@later say final")

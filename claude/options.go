@@ -25,7 +25,8 @@ type Options struct {
 	// sets, such as --model and --resume, are dropped. Those that would get past
 	// the host's decisions are refused. The table is in docs/claude-package.md.
 	Args []string
-	// Dir is the working folder. The default is the host's.
+	// Dir is the working folder. The default is the host's. The deny and ask rules
+	// of its project hold, and nothing else of the project's settings is used.
 	Dir string
 	// Env is the environment, as NAME=value. Nil means the host's.
 	Env []string
@@ -65,6 +66,7 @@ type launchPlan struct {
 	command     Command
 	flags       flags
 	initialize  []byte
+	rules       []byte // nil if the project has none
 	fingerprint string
 	hostTools   hostTools
 }
@@ -75,11 +77,15 @@ func (o Options) plan() (launchPlan, error) {
 	if err != nil {
 		return launchPlan{}, err
 	}
+	rules, err := rulesFrame(o.Dir)
+	if err != nil {
+		return launchPlan{}, err
+	}
 	credential, variable, err := o.credential()
 	if err != nil {
 		return launchPlan{}, fmt.Errorf("cannot read the credential: %w", err)
 	}
-	p := launchPlan{flags: flags, initialize: initializeFrame(o.AppendSystemPrompt, flags.excludeDynamic)}
+	p := launchPlan{flags: flags, rules: rules, initialize: initializeFrame(o.AppendSystemPrompt, flags.excludeDynamic)}
 	if o.HostServer != "" {
 		p.hostTools.Prefix = "mcp__" + o.HostServer + "__"
 		if o.Tools != nil {
@@ -95,6 +101,7 @@ func (o Options) plan() (launchPlan, error) {
 	}
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q %q %q %q %#v ", p.command.Path, p.command.Args, p.command.Env, o.Dir, p.initialize, p.hostTools)
+	hash.Write(rules)
 	hash.Write(credential)
 	p.fingerprint = hex.EncodeToString(hash.Sum(nil))
 	return p, nil

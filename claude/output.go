@@ -75,6 +75,8 @@ type controlRequest struct {
 	ToolName  string `json:"tool_name"`
 	ToolUseID string `json:"tool_use_id"`
 	AgentID   string `json:"agent_id"`
+	// Reason says why can_use_tool is sent. It may be empty.
+	Reason string `json:"decision_reason"`
 	// Input is the tool's input in can_use_tool, and a hookInput in hook_callback.
 	Input json.RawMessage `json:"input"`
 }

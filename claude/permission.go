@@ -60,11 +60,7 @@ func deny(format string, args ...any) Decision {
 
 // decide asks the host, and denies the call if anything about that goes wrong.
 func (c Config) decide(ctx context.Context, call ToolCall) (decision Decision) {
-	defer func() {
-		if failure := recover(); failure != nil {
-			decision = deny("The host failed to decide on this call: %v", failure)
-		}
-	}()
+	defer denyOnPanic(&decision)
 	if call.Name == questionTool {
 		return c.ask(ctx, call)
 	}
@@ -80,6 +76,27 @@ func (c Config) decide(ctx context.Context, call ToolCall) (decision Decision) {
 		return deny("The host replaced the input with something that is not a JSON object.")
 	default:
 		return Decision{Allow: true, Input: decision.Input}
+	}
+}
+
+// confirm has a person decide a call that the CLI will not run on the host's word alone.
+func (c Config) confirm(ctx context.Context, call ToolCall, reason string) (decision Decision) {
+	defer denyOnPanic(&decision)
+	reason = cmp.Or(reason, "it matches an ask rule of Claude Code, or touches a protected path")
+	if c.Confirm == nil {
+		return deny("This call needs a person's approval (%s), and there is nobody to ask.", reason)
+	}
+	err := c.Confirm(ctx, call, reason)
+	if err != nil {
+		return Decision{Reason: err.Error()}
+	}
+	return Decision{Allow: true}
+}
+
+func denyOnPanic(decision *Decision) {
+	failure := recover()
+	if failure != nil {
+		*decision = deny("The host failed to decide on this call: %v", failure)
 	}
 }
 

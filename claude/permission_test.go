@@ -80,13 +80,17 @@ func writeProtected(r *rig) string {
 	return fakemodel.Use("Write", map[string]string{"file_path": r.path(".git/config"), "content": "written"})
 }
 
-func TestCallThatTheCLIAsksAboutTwiceIsDecidedOnce(t *testing.T) {
+func TestOnlyAPersonAllowsAWriteToAProtectedPath(t *testing.T) {
 	bothCLIs(t, func(r *rig) {
-		k := newKeeper(r)
+		contains(r, r.run(r.session(), writeProtected(r)).Text, "ERROR: ", "nobody to ask")
+		r.Confirm = func(context.Context, claude.ToolCall, string) error { return errors.New("she said no") }
+		contains(r, r.run(r.session(), writeProtected(r)).Text, "ERROR: ", "she said no")
+		equal(r, r.read(".git/config"), "")
+
+		r.Confirm = func(context.Context, claude.ToolCall, string) error { return nil }
 		r.run(r.session(), writeProtected(r))
 		equal(r, r.read(".git/config"), "written")
-		equal(r, k.delivered("answer"), 2)
-		equal(r, len(r.decided()), 1)
+		equal(r, len(r.decided()), 3)
 	})
 }
 

@@ -10,7 +10,8 @@ import (
 // The host decides in the PreToolUse hook, which comes before the user's allow
 // rules. Answering "ask" there and deciding in can_use_tool would not do: a
 // PermissionRequest hook in the user's settings can answer that one first.
-// can_use_tool still follows an allowed hook for protected paths and ask rules.
+// can_use_tool still follows an allowed hook for protected paths and ask rules,
+// and then only a person may answer it.
 const (
 	hookRequest     = "hook_callback"
 	approvalRequest = "can_use_tool"
@@ -26,12 +27,15 @@ type request struct {
 	// Turn is state.Turns at its arrival, or 0 outside a turn.
 	Turn int      `json:"turn,omitempty"`
 	Call ToolCall `json:"call"`
+	// Reason is why the CLI wants a person's approval.
+	Reason string `json:"reason,omitempty"`
 }
 
 // deliberation is a running call of the host's callback.
 type deliberation struct {
 	request  request
 	cancel   context.CancelFunc
+	confirms bool     // it asks a person, about a call that the host has permitted
 	decision Decision // set before it is sent to link.decided
 }
 
@@ -48,6 +52,7 @@ func (l *link) onRequest(out *output) {
 		}
 	case approvalRequest:
 		r.Call = ToolCall{ID: body.ToolUseID, Name: body.ToolName, Input: body.Input, AgentID: body.AgentID}
+		r.Reason = body.Reason
 	}
 	r.Call.ID = cmp.Or(r.Call.ID, r.ID)
 	if l.state.Turn.Started {
@@ -69,9 +74,11 @@ func (l *link) route(r request) {
 		l.answer(r, deny("The turn was interrupted."))
 	case call.Name == "" || !isObject(call.Input):
 		l.answer(r, deny("A tool call needs a name, and an object as its input."))
-	case host.offers(call.Name), r.Subtype == approvalRequest && slices.Contains(turn.Allowed, call.ID):
+	case r.Subtype == hookRequest && host.offers(call.Name):
 		l.answer(r, Decision{Allow: true})
-	case host.owns(call.Name):
+	case call.Name == questionTool && slices.Contains(turn.Allowed, call.ID): // a person has answered it
+		l.answer(r, Decision{Allow: true})
+	case host.owns(call.Name) && !host.offers(call.Name):
 		l.answer(r, deny("The tool %s is not available.", call.Name))
 	case earlier != nil:
 		// The last host answered the earlier request. This one waits for the same decision.
@@ -90,8 +97,14 @@ func (l *link) deliberate(r request) {
 	l.deciding[r.Call.ID] = d
 	call := r.Call
 	call.Input = bytes.Clone(call.Input) // checkpoints share the original
+	isPermitted := l.state.Process.HostTools.offers(call.Name) || slices.Contains(l.state.Turn.Allowed, call.ID)
+	d.confirms = r.Subtype == approvalRequest && isPermitted
 	go func() {
-		d.decision = l.config.decide(ctx, call)
+		if d.confirms {
+			d.decision = l.config.confirm(ctx, call, r.Reason)
+		} else {
+			d.decision = l.config.decide(ctx, call)
+		}
 		select {
 		case l.decided <- d:
 		case <-ctx.Done():
@@ -106,8 +119,15 @@ func (l *link) onDecision(d *deliberation) {
 	}
 	d.cancel()
 	delete(l.deciding, id)
-	if d.decision.Allow {
-		l.state.Turn.Allowed = append(slices.Clip(l.state.Turn.Allowed), id)
+	if !d.decision.Allow || d.confirms {
+		l.answer(d.request, d.decision)
+		return
+	}
+	l.state.Turn.Allowed = append(slices.Clip(l.state.Turn.Allowed), id)
+	if d.request.Subtype == approvalRequest && d.request.Call.Name != questionTool {
+		// The last host answered the hook. The call is permitted again, but still lacks a person's approval.
+		l.deliberate(d.request)
+		return
 	}
 	l.answer(d.request, d.decision)
 }

@@ -31,6 +31,11 @@ type Config struct {
 	// Calls run concurrently, and may take long. The context carries the values of
 	// the turn's, and ends when the answer is no longer wanted.
 	Permit func(ctx context.Context, call ToolCall) (Decision, error)
+	// Confirm puts a call to a person, when the CLI asks about it although it is
+	// allowed: it matches an ask rule, or touches a protected path. The reason is
+	// the CLI's. Only a person's yes should return nil. Without Confirm such a
+	// call is denied. It is called as Permit is, also for the host's own tools.
+	Confirm func(ctx context.Context, call ToolCall, reason string) error
 	// Ask puts the questions of an AskUserQuestion call to a person, and returns
 	// the answers by [Question.Text]; several choices are joined by ", ". With
 	// nil, an error or no answers, the model is told to use its best judgment. It
@@ -248,10 +253,14 @@ func (s *Session) launch(t *Turn, plan launchPlan, state state) error {
 	s.mu.Lock()
 	s.link = l
 	s.mu.Unlock()
-	// This frame goes before the first checkpoint, which so need not hold the system prompt.
+	// These frames go before the first checkpoint, which so need not hold the system prompt.
 	ctx, cancel := context.WithTimeout(t.ctx, processPatience)
 	defer cancel()
-	if err := process.Send(ctx, initializeID, plan.initialize); err != nil {
+	err = process.Send(ctx, initializeID, plan.initialize)
+	if err == nil && plan.rules != nil {
+		err = process.Send(ctx, rulesID, plan.rules)
+	}
+	if err != nil {
 		l.failSending(err)
 	}
 	if t.ctx.Err() != nil {

@@ -85,6 +85,8 @@ func (s *state) conversationArgs(config Config, f flags) []string {
 // observeResponse takes in the CLI's answer to a request of the host.
 func (s *state) observeResponse(out *output) error {
 	switch r := out.Response; {
+	case r.RequestID == rulesID && r.Error != "":
+		return fmt.Errorf("%w: it refused the project's deny and ask rules: %s", ErrProtocol, r.Error)
 	case r.RequestID != initializeID:
 	case r.Error != "":
 		return fmt.Errorf("%w: it refused to initialize: %s", ErrProtocol, r.Error)

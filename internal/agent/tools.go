@@ -40,6 +40,8 @@ type ToolCall struct {
 	Class string
 	Input json.RawMessage
 	Reach Reach
+	// NeedsPerson, if set, is why the agent's own rules want a person to approve the call. No policy answers for one.
+	NeedsPerson string
 }
 
 // Reach is what a call touches on the host. A confined agent may make only calls whose reach is Known.

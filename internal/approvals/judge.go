@@ -33,6 +33,8 @@ type judgement struct {
 	// secrets are kept out of what is shown and stored. Of those, a request that waits
 	// for a person hides only the trusted ones, which its agent has not chosen.
 	secrets, trusted []mask.Secret
+	// needsPerson, if set, is why a hosted agent's own rules let only a person allow the call.
+	needsPerson string
 }
 
 // judge reads the saved rules only for what the allowlist misses.
@@ -96,7 +98,9 @@ func (j judgement) policyOutcome() drover.Outcome {
 	switch {
 	case security == config.Deny:
 		return drover.Refused
-	case ask == config.AskAlways:
+	case j.needsPerson != "" && ask == config.AskOff:
+		return drover.Refused
+	case j.needsPerson != "", ask == config.AskAlways:
 		return drover.Asked
 	case security == config.Full, j.isListed():
 		return drover.Allowed
@@ -115,6 +119,8 @@ func (j judgement) reason() string {
 		return j.shown(j.codex.Reason, 4*partChars)
 	case j.policy.Security() == config.Deny:
 		return `tools.exec.security is "deny"`
+	case j.needsPerson != "":
+		return "the agent's own rules want a person's approval: " + j.shown(j.needsPerson, 2*partChars)
 	case j.policy.Ask() == config.AskAlways && (j.policy.Security() == config.Full || len(misses) == 0):
 		return `tools.exec.ask is "always"`
 	case len(misses) == 0:
@@ -135,6 +141,10 @@ func (j judgement) reason() string {
 }
 
 func (j judgement) refusal() error {
+	if j.needsPerson != "" && j.policy.Security() != config.Deny {
+		return wire.Refuse(wire.Denied, "denied, and nothing was run: %s. Nobody is asked while tools.exec.ask is off "+
+			"in drover's config.json5; do not try to get around that", j.reason())
+	}
 	if j.codexDecides() {
 		return wire.Refuse(wire.Denied, "denied, and nothing was run, because of %s", j.reason())
 	}
@@ -158,7 +168,8 @@ func (d *Desk) rule(j judgement, request *openRequest) (ask bool, err error) {
 	request.Reason = j.reason()
 	saves := j.parts.Saves()
 	hasSecret := func(e policy.Exact) bool { return slices.ContainsFunc(e.Argv, secrets.Finds) }
-	if j.policy.Ask() != config.AskAlways && !j.codexDecides() && !slices.ContainsFunc(saves, hasSecret) {
+	asksEachTime := j.policy.Ask() == config.AskAlways || j.needsPerson != ""
+	if !asksEachTime && !j.codexDecides() && !slices.ContainsFunc(saves, hasSecret) {
 		for _, exact := range saves {
 			request.Saves = append(request.Saves, unsaved(sessionkey.Key(request.SessionKey).Agent(), exact))
 		}
@@ -169,6 +180,9 @@ func (d *Desk) rule(j judgement, request *openRequest) (ask bool, err error) {
 // conclude returns nil if a request that has ended may run under the policy as it is now.
 func (d *Desk) conclude(j judgement, a drover.Approval) error {
 	fallback := j.policy.Fallback()
+	if j.needsPerson != "" {
+		fallback = config.Deny
+	}
 	if j.codexDecides() { // only a person satisfies such a rule
 		fallback = config.Deny
 	}

@@ -61,6 +61,7 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 		}
 		j, err := d.judgeNative(call, in, settings.Policy)
 		j.secrets, j.trusted = secrets, call.Secrets
+		j.needsPerson = call.NeedsPerson
 		return settings, j, err
 	}
 	settings, j, err := judge()
@@ -70,7 +71,7 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	if ask, err := d.rule(j, &request); !ask {
 		return err
 	}
-	// An agent may use a call's id again, for something else.
+	// An agent may use a call's id again, for something else. The same call gets the same id, so a person is asked once.
 	request.ID = ID(strings.Join([]string{request.SessionKey, call.RunID, call.ID, call.Name, string(call.Input)}, "/"))
 	decided, err := d.askAndWait(ctx, request, settings.Hosting.ApprovalTimeout)
 	if err != nil {

@@ -250,6 +250,7 @@ func (c *cli) onRequest(in input) {
 			c.hookID = matcher.Callbacks[0]
 		}
 		response["response"] = object{"claude_code_version": "2.1.358", "hooks_applied": true}
+	case "apply_flag_settings": // accepted, but only the real CLI has rules
 	case "interrupt":
 		if c.deaf.Load() {
 			return

@@ -22,7 +22,7 @@ import (
 func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 	crashpoint.Reach(PermitAsked)
 	native := approvals.NativeCall{ToolCall: call, Session: s.key, Settings: func() (config.Settings, error) { return s.settingsFor(call) }}
-	if settings, err := native.Settings(); !settings.Policy.IsOn() {
+	if settings, err := native.Settings(); !settings.Policy.IsOn() && call.NeedsPerson == "" {
 		return err
 	}
 	stored, err := s.host.readSession(s.key)

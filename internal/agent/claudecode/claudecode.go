@@ -26,7 +26,7 @@ type conversation struct {
 // Open is an agent.Runtime.
 func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Conversation, agent.Turn, error) {
 	c := &conversation{host: host, process: from.Process}
-	hooks := claude.Config{Launch: c.launch, Permit: c.permit, Ask: c.ask}
+	hooks := claude.Config{Launch: c.launch, Permit: c.permit, Confirm: c.confirm, Ask: c.ask}
 	if from.State == nil {
 		c.session = claude.NewSession(hooks)
 		return c, nil, nil
@@ -102,10 +102,24 @@ func (c *conversation) launch(ctx context.Context, command claude.Command) (_ cl
 }
 
 func (c *conversation) permit(ctx context.Context, call claude.ToolCall) (claude.Decision, error) {
-	if err := c.host.Permit(ctx, agent.ToolCall{ID: call.ID, Name: call.Name, Class: class(call.Name), Input: call.Input, Reach: reach(call)}); err != nil {
+	err := c.host.Permit(ctx, toolCall(call))
+	if err != nil {
 		return claude.Decision{Reason: err.Error()}, nil
 	}
 	return claude.Decision{Allow: true}, nil
+}
+
+func (c *conversation) confirm(ctx context.Context, call claude.ToolCall, reason string) error {
+	asked := toolCall(call)
+	asked.NeedsPerson = reason
+	if strings.HasPrefix(call.Name, "mcp__"+agent.ToolServer+"__") {
+		asked.Reach = agent.Reach{Known: true} // drover's own tools keep to the session's sandbox
+	}
+	return c.host.Permit(ctx, asked)
+}
+
+func toolCall(call claude.ToolCall) agent.ToolCall {
+	return agent.ToolCall{ID: call.ID, Name: call.Name, Class: class(call.Name), Input: call.Input, Reach: reach(call)}
 }
 
 func (c *conversation) ask(ctx context.Context, call claude.ToolCall, questions []claude.Question) (map[string]string, error) {
