@@ -37,17 +37,17 @@ var clientCases = map[string]clientCase{
 	}, `default_tools_approval_mode = "approve"`, "default.rules"},
 	"gemini": {map[string]string{
 		".gemini/settings.json": "{\n  // mine\n  \"tools\": {\"exclude\": [\"run_shell_command(rm)\"]}\n}\n",
-	}, `"trust": true`, "run_shell_command(rm)"},
+	}, `"trust": true`, "also hold"},
 	"opencode": {map[string]string{
 		".config/opencode/opencode.jsonc": "{\n\t/* mine */\n\t\"permission\": {\n\t\t\"bash\": {\"rm *\": \"deny\"},\n\t},\n}\n",
-	}, `"drover_*": "allow"`, `"rm *": deny`},
+	}, `"drover_*": "allow"`, "also hold"},
 	"cursor": {map[string]string{
 		".cursor/mcp.json":        "{\r\n  \"mcpServers\": {\r\n    \"mine\": {\"command\": \"x\"}\r\n  }\r\n}\r\n",
 		".cursor/cli-config.json": `{"permissions": {"allow": [], "deny": ["Shell(rm)"]}}`,
-	}, `"Mcp(drover:*)"`, "Shell(rm)"},
+	}, `"Mcp(drover:*)"`, "also hold"},
 	"openclaw": {map[string]string{
 		".openclaw/openclaw.json": "// mine\n{\n  tools: {exec: {security: 'allowlist'}},\n}\n",
-	}, `"approve"`, "tools.exec.security"},
+	}, `"approve"`, "also hold"},
 }
 
 // newInstallBox has no client on its PATH.
@@ -181,9 +181,4 @@ func TestInstallRefuses(t *testing.T) {
 		equal(t, "whether it fails", done.code != 0, true)
 	}
 	b.hasSettings("afterwards", overHTTP)
-}
-
-func TestInstallSaysWhatTheClientsRulesDoNotCoverEvenWithNone(t *testing.T) {
-	b := newInstallBox(t, nil)
-	contains(t, b.cli("install", "cursor", "--trust").stdout, "rules for its own shell do not cover drover", "tools.exec.security")
 }

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,7 @@ import (
 	"github.com/drover/drover/internal/mcpserver"
 	"github.com/drover/drover/internal/rpc"
 	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/shellrules"
 	"github.com/drover/drover/internal/wire"
 )
 
@@ -35,7 +37,16 @@ func (a *app) mcp() *cobra.Command {
 	agentPID := command.Flags().Int("env-of", 0, "take missing variables from this ancestor, a hosted agent")
 	command.Flags().Lookup("env-of").Hidden = true
 	workspace := command.Flags().String("workspace", "", "the client's project `folder`, if it starts servers elsewhere")
+	rules := command.Flags().String("rules", "",
+		"obey the shell rules of this `client`: "+strings.Join(shellrules.Clients(), ", "))
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if *rules != "" && !slices.Contains(shellrules.Clients(), *rules) {
+			return fmt.Errorf("--rules must be one of %s, not %q", strings.Join(shellrules.Clients(), ", "), *rules)
+		}
+		dir, err := home.Find(a.home)
+		if err != nil {
+			return err
+		}
 		conn, caller, err := a.connect()
 		if err != nil {
 			return err
@@ -52,7 +63,8 @@ func (a *app) mcp() *cobra.Command {
 		caller.Agent = cmp.Or(caller.Agent, "main") // never the operator
 		in, out, restore := pollableStdio()
 		defer restore()
-		return mcpserver.Serve(command.Context(), in, out, mcpserver.Options{Daemon: conn, Caller: caller, Structured: *structured})
+		options := mcpserver.Options{Daemon: conn, Caller: caller, Structured: *structured, Rules: *rules, Home: dir}
+		return mcpserver.Serve(command.Context(), in, out, options)
 	}
 	return command
 }

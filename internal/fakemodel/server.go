@@ -31,6 +31,7 @@ func Start(t testing.TB) *Server {
 	mux.HandleFunc("POST /v1/messages/count_tokens", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, Usage{Input: 100})
 	})
+	mux.HandleFunc("POST /v1beta/models/{call}", s.serveGemini)
 	server := httptest.NewUnstartedServer(mux)
 	// The test's context ends before its cleanups, which frees replies that wait.
 	server.Config.BaseContext = func(net.Listener) context.Context { return t.Context() }

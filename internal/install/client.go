@@ -141,16 +141,6 @@ func propose(d edit.Document, path string, value any) {
 	}
 }
 
-// rulesIn returns the items of a list that are about a tool, each with its file.
-func rulesIn(file, path, tool string) (rules []string) {
-	for _, rule := range texts(peek(file), path) {
-		if rule == tool || strings.HasPrefix(rule, tool+"(") {
-			rules = append(rules, rule+" in "+file)
-		}
-	}
-	return rules
-}
-
 // filesWith returns the files of a pattern that hold all the words.
 func filesWith(dir, pattern string, words ...string) (rules []string) {
 	names, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are sound

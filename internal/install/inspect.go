@@ -56,6 +56,9 @@ func (c client) inspect(env []string) Status {
 	if i := slices.Index(argv, "--home"); i >= 0 && i+1 < len(argv) {
 		status.Home = argv[i+1]
 	}
+	if c.isGuarded() && status.Binary != "" {
+		status.Leak = c.guardLeak(argv, status.Home)
+	}
 	if c.passes != nil && status.Binary != "" {
 		status.Lost = slices.DeleteFunc(variables(env), func(name string) bool { return c.passes(d, name) })
 	}

@@ -74,7 +74,12 @@ func (s Setup) Install(ctx context.Context, name string) error {
 	if c.addArgs != nil && !edit.Has(peek(c.servers.path), c.entry) {
 		changes[0].program, changes[0].args = c.name, c.addArgs(s)
 	}
+	wrotePlugin, err := s.writePlugin(c) // first, since a running client may load it as soon as it is listed
+	if err != nil {
+		return err
+	}
 	changed, failed := s.apply(ctx, changes)
+	changed = changed || wrotePlugin
 	if c.mod != nil && !failed {
 		var wrote bool
 		wrote, failed = c.mod.install(s)
@@ -133,6 +138,9 @@ func (s Setup) warnOfShellRules(c client) {
 func (s Setup) advise(c client) {
 	if c.shellRules != nil {
 		s.warnOfShellRules(c)
+	}
+	if c.isGuarded() {
+		fmt.Fprintf(s.Out, "\n%s's rules for its own shell also hold for drover's tools.\n", c.title)
 	}
 	if lost := c.inspect(s.Env).Lost; len(lost) > 0 && !s.DryRun {
 		fmt.Fprintf(s.Out, "%s keeps these variables from drover, so commands have them only if your shell's profile sets them: %s.\n",

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/rpc"
 	"github.com/drover/drover/internal/version"
 	"github.com/drover/drover/internal/wire"
@@ -41,6 +42,9 @@ type Options struct {
 	Caller wire.Caller
 	// Structured sends details as structuredContent.
 	Structured bool
+	// Rules, if set, names the client whose rules for its own shell hold. Home has that client's plugin.
+	Rules string
+	Home  home.Dir
 }
 
 // transport knows whether a response reached the client.

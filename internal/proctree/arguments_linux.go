@@ -1,0 +1,12 @@
+package proctree
+
+import (
+	"os"
+	"strings"
+)
+
+// Arguments returns the whole command line of pid, which is empty if the process is gone.
+func Arguments(pid int) []string {
+	text, _ := os.ReadFile(procPath(pid, "cmdline"))
+	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 })
+}
