@@ -30,6 +30,7 @@ func TestAJailedCallersScheduleRunsOnlyInAJail(t *testing.T) {
 	equal(t, "stopping", b.cli("stop"), ran{})
 	equal(t, "the exit code of a run in the jail", b.cli("cron", "run", id).code, 0)
 	b.nthRun(id, 1)
+	equal(t, "stopping", b.cli("stop"), ran{})
 
 	b.prelude = ""
 	b.cli("cron", "run", id)

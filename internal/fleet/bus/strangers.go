@@ -33,11 +33,13 @@ var ErrOpen = errors.New("admits clients that have no credentials, so whoever re
 func TryAsStranger(member config.Membership, server string, options ...nats.Option) error {
 	options = append(options, nats.Name("drover "+member.Name+" (checks that strangers are refused)"),
 		nats.NoReconnect(), nats.Timeout(dialTimeout))
-	if !strings.HasPrefix(server, "ws://") { // there, a TLS configuration would turn TLS on
-		options = append(options, trustAnyServer)
-	}
 	// A stranger uses TLS only if the server insists. Under allow_non_tls it needs no certificate.
-	stranger, err := nats.Connect(strings.Replace(server, "tls://", "nats://", 1), options...)
+	address := strings.Replace(server, "tls://", "nats://", 1)
+	stranger, err := nats.Connect(address, options...)
+	if err != nil && strings.Contains(err.Error(), "x509:") {
+		// A doubtful certificate would not stop a stranger, and this connection carries nothing.
+		stranger, err = nats.Connect(address, append(options, nats.Secure(&tls.Config{InsecureSkipVerify: true}))...)
+	}
 	if err == nil {
 		stranger.Close()
 		return fmt.Errorf("the server %s %w", server, ErrOpen)
@@ -46,13 +48,6 @@ func TryAsStranger(member config.Membership, server string, options ...nats.Opti
 		return nil
 	}
 	return fmt.Errorf("cannot tell whether the server %s refuses strangers: %w", server, err)
-}
-
-// trustAnyServer is safe for a connection that carries nothing. A server may be known by an address that its
-// certificate lacks, and that would not stop a stranger.
-func trustAnyServer(options *nats.Options) error {
-	options.TLSConfig = &tls.Config{InsecureSkipVerify: true}
-	return nil
 }
 
 // isRefusal goes by the text, since the client has no error values for what ends a handshake.
