@@ -22,7 +22,6 @@ func (b *hostedBox) hasMade(name string) bool {
 }
 
 func TestOnlyAPersonAnswersTheAskRulesOfAHostedClaude(t *testing.T) {
-	t.Parallel()
 	b := hostRealUnderRules(t)
 	protected := fakemodel.Use("Write", obj{"file_path": b.work + "/.claude/settings.local.json", "content": "{}"})
 	contains(t, b.say("main", fakemodel.Bash("touch denied")), "ERROR: ", "denied")

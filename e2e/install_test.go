@@ -128,7 +128,7 @@ func TestInstallInAnEmptyHome(t *testing.T) {
 		contains(t, b.install("install", client, "--agent", "helper"), "is set up")
 	}
 	_, text := b.settings()
-	const hooks = 3
+	const hooks = 6
 	equal(t, "the mentions of --agent", strings.Count(text, "--agent"), len(clientCases)+hooks)
 	contains(t, b.install("install", "codex"), "bubblewrap")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
@@ -66,6 +67,8 @@ type Call struct {
 	Enclosed bool
 	Guest    *Guest // see Peer
 	Client   string
+	// Subagent names the client's own sub-agent that makes the call, if one does.
+	Subagent string
 	Notices  string // see wire.NoticesHeader
 	Asks     bool   // see wire.AsksHeader
 	// Dir is the default folder. It differs from the client's own if a hook named the conversation's.
@@ -94,8 +97,9 @@ type Call struct {
 
 // conversation is the reserved argument _caller, which a client's hook adds.
 type conversation struct {
-	ID  string `json:"session_id"`
-	Dir string `json:"cwd"`
+	ID       string `json:"session_id"`
+	Dir      string `json:"cwd"`
+	Subagent string `json:"agent_id"`
 }
 
 // takeConversation removes _caller from the arguments. Hooks may add more to it than is read.
@@ -134,6 +138,7 @@ func newCall(request Request, named conversation) (*Call, error) {
 	}
 	call.ClientDir = cmp.Or(caller.Dir, call.Env.Get("HOME"), "/")
 	call.Dir = call.ClientDir
+	call.Subagent = named.Subagent
 
 	switch id := cmp.Or(named.ID, caller.Conversation); {
 	case call.Enclosed:
@@ -154,11 +159,16 @@ func newCall(request Request, named conversation) (*Call, error) {
 		return nil, wire.Refuse(wire.Invalid, "the client's folder must be an absolute path, not %.200q", call.ClientDir)
 	case len(call.ID) > maxCallID:
 		return nil, wire.Refuse(wire.Invalid, "the call's id is longer than %d bytes", maxCallID)
+	case len(call.Subagent) > maxSessionKey:
+		return nil, wire.Refuse(wire.Invalid, "the sub-agent's id is longer than %d bytes", maxSessionKey)
 	case len(call.Session) > maxSessionKey:
 		return nil, wire.Refuse(wire.Invalid, "the session's key is longer than %d bytes", maxSessionKey)
 	}
 	return call, nil
 }
+
+// Starter returns who is told first of the end of the work that this call starts.
+func (c *Call) Starter() jobdir.Starter { return jobdir.Starter{ID: c.Process, Subagent: c.Subagent} }
 
 // Configure sets Config, ConfigErr and Settings as they are now for the call's Session and Env.
 func (c *Call) Configure(file *config.File) {

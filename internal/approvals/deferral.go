@@ -38,7 +38,7 @@ const (
 type deferred struct {
 	Call      string         `json:"call"`
 	Session   sessionkey.Key `json:"session"`
-	Client    proctree.ID    `json:"client,omitzero"`
+	Client    inbox.Starter  `json:"client,omitzero"`
 	Workspace string         `json:"workspace"`
 	BaseEnv   shell.Env      `json:"baseEnv"`
 	Umask     int            `json:"umask"`
@@ -122,7 +122,7 @@ func (g *Guard) Resume(plan Planner) {
 // ask stores a request, and returns it taken.
 func (g *Guard) ask(call *api.Call, r Request, request openRequest, secrets []mask.Secret) (*deferral, error) {
 	d := &deferral{id: request.ID, env: call.Env, turn: make(chan struct{}, 1), deferred: deferred{
-		Call: call.ID, Session: call.Session, Client: call.Process, Workspace: call.ClientDir, BaseEnv: call.Env.Base(), Umask: call.Umask,
+		Call: call.ID, Session: call.Session, Client: call.Starter(), Workspace: call.ClientDir, BaseEnv: call.Env.Base(), Umask: call.Umask,
 		Limits:  call.Limits,
 		Granted: call.Granted, Args: r.Args, Detaches: !r.YieldAt.IsZero(),
 	}}
@@ -224,7 +224,7 @@ func (g *Guard) launch(d *deferral, approval drover.Approval, plan Planner, deta
 		return nil, wire.Refuse(wire.Conflict, "drover stopped while it was starting the command, and cannot tell whether it ran; it was not started again")
 	}
 	call := &api.Call{
-		ID: d.Call, Began: time.Now(), Process: d.Client, Session: d.Session,
+		ID: d.Call, Began: time.Now(), Process: d.Client.ID, Subagent: d.Client.Subagent, Session: d.Session,
 		Dir: d.Args.Workdir, ClientDir: d.Workspace, Env: d.env, Umask: d.Umask, Granted: d.Granted,
 		Limits: d.Limits,
 	}

@@ -103,7 +103,13 @@ func (a *app) hook() *cobra.Command {
 				return err
 			}
 			caller.Agent, caller.Dir, caller.Env = cmp.Or(caller.Agent, "main"), "/", nil
-			claude := hook.Claude{Daemon: conn, Caller: caller, Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr()}
+			dir, err := home.Find(a.home)
+			if err != nil {
+				return err
+			}
+			claude := hook.Claude{
+				Daemon: conn, Home: dir, Caller: caller, Stdout: command.OutOrStdout(), Stderr: command.ErrOrStderr(),
+			}
 			woke, err := claude.Handle(command.Context(), command.InOrStdin())
 			if woke {
 				return exitWith(hook.ExitWake)

@@ -16,10 +16,10 @@ import (
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/crashpoint"
 	"github.com/drover/drover/internal/fleet/bus"
+	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/store"
 	"github.com/drover/drover/internal/wire"
@@ -39,11 +39,11 @@ type record struct {
 	ID   string `json:"id"`
 	Seal string `json:"seal"`
 	// Session and Call are the call that asked for it. For a sub-agent they are its session and its run.
-	Session    string      `json:"session"`
-	Call       string      `json:"call"`
-	Key        string      `json:"key,omitempty"`
-	Client     proctree.ID `json:"client,omitzero"`
-	IsSubagent bool        `json:"isSubagent,omitempty"`
+	Session    string        `json:"session"`
+	Call       string        `json:"call"`
+	Key        string        `json:"key,omitempty"`
+	Client     inbox.Starter `json:"client,omitzero"`
+	IsSubagent bool          `json:"isSubagent,omitempty"`
 	// Command is for display.
 	Command   string         `json:"command,omitempty"`
 	Terminal  bool           `json:"terminal,omitempty"`

@@ -113,7 +113,7 @@ func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, jo
 		return nil, false, err
 	}
 	r := record{
-		Session: string(call.Session), Call: call.ID, Key: in.Key, Client: call.Process, Command: start.Record.Command, Terminal: in.Pty,
+		Session: string(call.Session), Call: call.ID, Key: in.Key, Client: call.Starter(), Command: start.Record.Command, Terminal: in.Pty,
 		Rights: start.Record.Rights, CleanupMs: start.Record.CleanupMs, Selector: wanted,
 		Order: &order{Caller: callerOf(call), Exec: &there, OpenStdin: start.OpenStdin || joined.openStdin, Notify: start.Record.Notify},
 	}

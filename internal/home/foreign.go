@@ -77,6 +77,10 @@ func (d Dir) isOwn(entry fs.DirEntry) bool {
 			_, ok := KeeperOf(name)
 			return ok
 		})
+	case d.Hooks():
+		return holdsOnly(path, func(name string) bool {
+			return name == filepath.Base(d.Bell()) || strings.Trim(name, "0123456789") == ""
+		})
 	case d.Sandboxes():
 		return holdsOnly(path, func(name string) bool { return name == "caches" || name == "hidden" })
 	}

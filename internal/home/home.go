@@ -112,6 +112,12 @@ func (d Dir) Job(id string) string { return d.join("jobs", id) }
 // Calls holds the ids of the calls whose commands have been forgotten.
 func (d Dir) Calls() string { return d.join("calls") }
 
+// Hooks returns the folder through which Claude Code's hooks reach each other and `drover mcp`.
+func (d Dir) Hooks() string { return d.join("hooks") }
+
+// Bell returns the file that Claude Code watches. Writing to it starts a hook that waits for the next wake.
+func (d Dir) Bell() string { return d.join("hooks", "drover_wake") }
+
 // Sandboxes holds what confined commands keep from one to the next.
 func (d Dir) Sandboxes() string { return d.join("sandboxes") }
 

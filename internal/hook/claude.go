@@ -6,11 +6,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/rpc"
 	"github.com/drover/drover/internal/sessionkey"
@@ -23,6 +27,7 @@ const ExitWake = 2
 // Claude is one run of the hook.
 type Claude struct {
 	Daemon         *rpc.Conn
+	Home           home.Dir
 	Caller         wire.Caller
 	Stdout, Stderr io.Writer
 }
@@ -32,7 +37,21 @@ type event struct {
 	Conversation string                     `json:"session_id"`
 	Dir          string                     `json:"cwd"`
 	Source       string                     `json:"source"`
+	ToolUseID    string                     `json:"tool_use_id"`
 	ToolInput    map[string]json.RawMessage `json:"tool_input"`
+	// Subagent is set if the event is of one of Claude Code's own sub-agents.
+	Subagent string `json:"agent_id"`
+	// Tasks are Claude Code's own background tasks, at the end of a turn.
+	Tasks []task `json:"background_tasks"`
+}
+
+type task struct {
+	Type string `json:"type"`
+}
+
+// leavesNoSubagent reports whether a turn has ended with none of Claude Code's own sub-agents running.
+func (e event) leavesNoSubagent() bool {
+	return e.Name == "Stop" && !slices.ContainsFunc(e.Tasks, func(t task) bool { return t.Type != "shell" })
 }
 
 // Handle deals with an event, and reports whether it has written a wake.
@@ -44,34 +63,67 @@ func (c Claude) Handle(ctx context.Context, input io.Reader) (woke bool, err err
 		return false, fmt.Errorf("the event %q has no session_id", e.Name)
 	}
 	pid, _ := strconv.Atoi(os.Getenv("CLAUDE_PID")) // without it, the daemon watches this process
-	// A plain `claude -p` waits for a hook, whatever asyncRewake says. That suits a build, but not its own start or a schedule.
-	inBackground := os.Getenv("CLAUDE_CODE_SESSION_ATTENDED") == "1" || strings.Contains(proctree.CommandLine(pid), " --input-format")
-	switch {
-	case e.Name == "PreToolUse":
-		return false, c.stamp(e)
-	case e.Name == "Stop", e.Name == "SessionStart" && inBackground:
-		return c.awaitNews(ctx, e, wire.Wake{ClientPID: pid, Switched: e.Source == "resume", Schedules: inBackground})
+	switch e.Name {
+	case "PreToolUse":
+		return false, c.nameCaller(e, pid)
+	case "Stop", "SessionStart", "UserPromptSubmit", "PostToolUse", "FileChanged":
+		return c.wait(ctx, e, pid)
 	}
 	return false, nil
 }
 
-// stamp gives no decision, so the permission check goes on as without a hook.
-func (c Claude) stamp(e event) error {
-	type caller struct {
+// wait is the hook of every event after which the conversation may have work and no waiter. Stop would not be
+// enough, since a turn that is interrupted or meets an API error ends without it.
+func (c Claude) wait(ctx context.Context, e event, pid int) (woke bool, err error) {
+	// A plain `claude -p` waits for a hook, whatever asyncRewake says. That suits a build at the end of a turn,
+	// but no other event, nor a schedule.
+	inBackground := os.Getenv("CLAUDE_CODE_SESSION_ATTENDED") == "1" ||
+		strings.Contains(proctree.CommandLine(pid), " --input-format")
+	if !inBackground && e.Name != "Stop" {
+		return false, nil
+	}
+	woke, err = c.awaitNews(ctx, e, wire.Wake{
+		ClientPID: pid, Switched: e.Source == "resume", Schedules: inBackground,
+		Preferred: e.Name == "FileChanged", Alone: e.leavesNoSubagent(),
+	})
+	if woke && inBackground {
+		c.ringBell()
+	}
+	return woke, err
+}
+
+// ringBell has Claude Code start the next waiter, as a FileChanged hook. Claude Code stops after eight wakes in a row
+// by hooks of the turns themselves, which might be a loop. It does not count the wakes of a watched file.
+func (c Claude) ringBell() {
+	// If this fails, the hooks of the next turn wait instead.
+	_ = os.MkdirAll(c.Home.Hooks(), 0o700)
+	_ = os.WriteFile(c.Home.Bell(), []byte(time.Now().Format(time.RFC3339Nano)), 0o600)
+}
+
+// nameCaller gives no decision, so the permission check goes on as without a hook.
+func (c Claude) nameCaller(e event, pid int) error {
+	caller, _ := json.Marshal(struct { // strings always encode
 		Conversation string `json:"session_id"`
 		Dir          string `json:"cwd"`
+		Subagent     string `json:"agent_id,omitempty"`
+	}{e.Conversation, e.Dir, e.Subagent})
+	if e.ToolUseID != "" {
+		err := notesOf(c.Home, pid).write(e.ToolUseID, caller)
+		if err == nil {
+			return nil
+		}
 	}
-	var reply struct {
-		Output struct {
-			Event string                     `json:"hookEventName"`
-			Input map[string]json.RawMessage `json:"updatedInput"`
-		} `json:"hookSpecificOutput"`
+	// The server reads no notes, as when it is reached over HTTP, so the call itself has to say who makes it.
+	type output struct {
+		Event string                     `json:"hookEventName"`
+		Input map[string]json.RawMessage `json:"updatedInput"`
 	}
-	if reply.Output.Event, reply.Output.Input = e.Name, e.ToolInput; e.ToolInput == nil {
-		reply.Output.Input = map[string]json.RawMessage{}
-	}
-	reply.Output.Input["_caller"], _ = json.Marshal(caller{e.Conversation, e.Dir}) // strings always encode
-	return json.NewEncoder(c.Stdout).Encode(reply)
+	input := map[string]json.RawMessage{}
+	maps.Copy(input, e.ToolInput)
+	input["_caller"] = caller
+	return json.NewEncoder(c.Stdout).Encode(struct {
+		Output output `json:"hookSpecificOutput"`
+	}{output{e.Name, input}})
 }
 
 func (c Claude) awaitNews(ctx context.Context, e event, wake wire.Wake) (woke bool, err error) {

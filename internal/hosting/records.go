@@ -12,10 +12,10 @@ import (
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/codex"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/limits"
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/output"
-	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/sandbox"
 	"github.com/drover/drover/internal/sessionkey"
 	"github.com/drover/drover/internal/shell"
@@ -100,7 +100,7 @@ type RunInfo struct {
 type Child struct {
 	// Requester gets its announcement, and Client is the process that asked.
 	Requester sessionkey.Key `json:"requester"`
-	Client    proctree.ID    `json:"client,omitzero"`
+	Client    inbox.Starter  `json:"client,omitzero"`
 	// ReplyChars is how much of the reply the announcement has.
 	ReplyChars  int  `json:"replyChars"`
 	DeleteAfter bool `json:"deleteAfter,omitempty"`

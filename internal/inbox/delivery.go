@@ -133,17 +133,26 @@ func (in *Inbox) Ride(ctx context.Context, call *api.Call, answer *api.Answer) {
 
 const noticePrefix = "\n[Notice] "
 
-// ForCaller lets Take have the notices of a call's client, and of those that are gone.
-func ForCaller(call *api.Call) func(Starter) bool {
-	return func(s Starter) bool { return s == call.Process || !s.Alive() }
+// Filter picks the notices that Take may have.
+type Filter func(Starter, drover.Notice) bool
+
+// ForCaller lets Take have the notices of a call's client, and of those that are gone. One of the client's own
+// sub-agents gets only those of its own work, since the main conversation never sees its results.
+func ForCaller(call *api.Call) Filter {
+	return func(s Starter, _ drover.Notice) bool {
+		if call.Subagent != "" {
+			return s.Subagent == call.Subagent
+		}
+		return s.PID == 0 || s.ID == call.Process || !s.Alive()
+	}
 }
 
 // ForAnyone lets Take have every notice.
-func ForAnyone(Starter) bool { return true }
+func ForAnyone(Starter, drover.Notice) bool { return true }
 
 // Take holds and returns the oldest notices of a session that fit in chars, of
-// those whose starter passes mine. The first is cut if it is too long alone.
-func (in *Inbox) Take(ctx context.Context, session string, chars int, mine func(Starter) bool) (taken []drover.Notice, release func(), err error) {
+// those that pass mine. The first is cut if it is too long alone.
+func (in *Inbox) Take(ctx context.Context, session string, chars int, mine Filter) (taken []drover.Notice, release func(), err error) {
 	in.ledger.CatchUp(ctx, session)
 	if !in.MayHave(session) || chars < leastRidingChars {
 		return nil, func() {}, nil
@@ -153,7 +162,7 @@ func (in *Inbox) Take(ctx context.Context, session string, chars int, mine func(
 	waiting, err := in.read(session)
 	var ids []string
 	for _, notice := range waiting {
-		if in.IsHeld(notice.ID) || notice.client.PID != 0 && !mine(notice.client) {
+		if in.IsHeld(notice.ID) || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
 			continue
 		}
 		room := chars - len(noticePrefix) - 1

@@ -14,6 +14,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/store"
@@ -69,7 +70,7 @@ func New(s *store.Store, tasks *ledger.Ledger, changes *events.Log, log *slog.Lo
 func (in *Inbox) OnAck(f func(drover.Notice)) { in.onAck = append(in.onAck, f) }
 
 // Starter is the client process that started some work, or the zero value.
-type Starter = proctree.ID
+type Starter = jobdir.Starter
 
 // NoticeID returns the id of the notice of a task's end.
 func NoticeID(taskID string) string { return ledger.TaskID("notice:" + taskID) }
@@ -84,8 +85,9 @@ func (in *Inbox) update(change func()) {
 // Post adds a notice, in the transaction that ends its task. While client, the
 // process that started the work, lives, it rides on no other client's results.
 func (in *Inbox) Post(tx *store.Tx, notice drover.Notice, client Starter) error {
+	body := store.Encoded(stored{Notice: notice, Subagent: client.Subagent})
 	added, err := tx.Changed(`INSERT OR IGNORE INTO notices (id, session, task_id, client_pid, client_start, body) VALUES (?, ?, ?, ?, ?, ?)`,
-		notice.ID, notice.SessionKey, notice.TaskID, client.PID, client.Start, store.Encoded(notice))
+		notice.ID, notice.SessionKey, notice.TaskID, client.PID, client.Start, body)
 	if !added {
 		return err
 	}
@@ -170,9 +172,11 @@ func (in *Inbox) Prune() error {
 	})
 }
 
+// stored is a row of notices. Its exported fields are the body.
 type stored struct {
 	drover.Notice
-	client proctree.ID
+	Subagent string `json:"subagent,omitempty"`
+	client   proctree.ID
 }
 
 // Changed returns a channel that is closed when a notice is next posted, removed, held or released.
@@ -205,7 +209,7 @@ func (in *Inbox) read(session string) ([]stored, error) {
 		where = "session > ?"
 	}
 	notices, err := store.Read(in.store, func(q store.Querier) ([]stored, error) {
-		return store.All(q, func(s *stored) []any { return []any{store.Decoded(&s.Notice), &s.client.PID, &s.client.Start} },
+		return store.All(q, func(s *stored) []any { return []any{store.Decoded(s), &s.client.PID, &s.client.Start} },
 			`SELECT body, client_pid, client_start FROM notices WHERE `+where+` ORDER BY seq LIMIT ?`, session, maxListed)
 	})
 	in.mu.Lock()

@@ -2,10 +2,12 @@ package install
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/drover/drover/internal/edit"
+	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/policy"
 )
 
@@ -30,12 +32,21 @@ type hookEvent struct {
 	wakes         bool
 }
 
-func hookEvents() []hookEvent {
-	return []hookEvent{{"PreToolUse", claudeTools + ".*", false}, {"Stop", "", true}, {"SessionStart", "resume|clear", true}}
+// hookEvents returns the events for a home. A FileChanged matcher is used twice: each part of it is a file to
+// watch, and the whole is a pattern for the name of the file that has changed. So the bell is there by path and by name.
+func hookEvents(dir home.Dir) []hookEvent {
+	return []hookEvent{
+		{"PreToolUse", claudeTools + ".*", false},
+		{"PostToolUse", claudeTools + ".*", true},
+		{"UserPromptSubmit", "", true},
+		{"Stop", "", true},
+		{"SessionStart", "resume|clear", true},
+		{"FileChanged", dir.Bell() + "|" + filepath.Base(dir.Bell()), true},
+	}
 }
 
 func addClaudeHooks(d edit.Document, s Setup) {
-	for _, event := range hookEvents() {
+	for _, event := range hookEvents(s.Home) {
 		wanted := hook{Type: "command", Command: policy.Quote(append([]string{s.Binary}, s.args("hook", claudeName)...))}
 		if event.wakes {
 			wanted.AsyncRewake, wanted.Timeout = true, wakeTimeoutSeconds
@@ -46,12 +57,15 @@ func addClaudeHooks(d edit.Document, s Setup) {
 		}
 		for _, own := range present {
 			d.Set(own.path, wanted)
+			if event.name == "FileChanged" { // the home may have moved
+				d.Set(own.group+".matcher", event.matcher)
+			}
 		}
 	}
 }
 
 func removeClaudeHooks(d edit.Document) {
-	for _, event := range hookEvents() {
+	for _, event := range hookEvents("") {
 		for _, own := range slices.Backward(ownHooks(d, event)) {
 			if edit.Has(d, own.group+".hooks.1") {
 				d.Remove(own.path)

@@ -25,9 +25,9 @@ type Record struct {
 	Run string `json:"run,omitempty"`
 	// Requester is the node that asked for it, if another did. That one has its task and gives its notice.
 	Requester string `json:"requester,omitempty"`
-	// Client is the process that asked for it.
-	Client proctree.ID `json:"client,omitzero"`
-	Notify Notify      `json:"notify,omitempty"`
+	// Client is who asked for it.
+	Client Starter `json:"client,omitzero"`
+	Notify Notify  `json:"notify,omitempty"`
 	// Approval is the one that it waited for. LostEnv says that a restart meanwhile left only the base of its caller's environment.
 	Approval string `json:"approval,omitempty"`
 	LostEnv  bool   `json:"lostEnv,omitempty"`
@@ -160,4 +160,11 @@ type Marks struct {
 	Polled map[string]int64 `json:"polled,omitempty"`
 	// Shown is how far each session has been shown the log, where that is further than it has drained it.
 	Shown map[string]int64 `json:"shown,omitempty"`
+}
+
+// Starter is the client process that started some work. The zero value is none.
+type Starter struct {
+	proctree.ID
+	// Subagent is set if one of the client's own sub-agents made the call.
+	Subagent string `json:"subagent,omitempty"`
 }

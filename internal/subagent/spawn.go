@@ -81,7 +81,7 @@ func (t tools) spawn(ctx context.Context, call *api.Call, in wire.Spawn) (*api.A
 func childOf(call *api.Call, requester sessionkey.Key, deleteAfter bool) *hosting.Child {
 	child := &hosting.Child{Requester: requester, ReplyChars: limitsOf(call).replyChars, DeleteAfter: deleteAfter}
 	if requester == call.Session {
-		child.Client = call.Process
+		child.Client = call.Starter()
 	}
 	return child
 }

@@ -126,7 +126,7 @@ func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
 	if len(args.Key) > maxKey {
 		return start, invalid("key is longer than %d bytes", maxKey)
 	}
-	start.Record.Background, start.Record.Key, start.Record.Client = args.Background, args.Key, call.Process
+	start.Record.Background, start.Record.Key, start.Record.Client = args.Background, args.Key, call.Starter()
 	// A sub-agent is not finished until it has heard of every ending.
 	if call.Session.IsDelegate() || call.Settings.NotifyOnExit && call.Settings.NotifyOnExitEmptySuccess {
 		start.Record.Notify = jobdir.NotifyAlways

@@ -1,6 +1,6 @@
 // Package wake holds the call of an idle client until its session has news.
 //
-// Each session has one waiter, the newest. A client that begins a new
+// Each session has one waiter: the newest, unless its client prefers an older one. A client that begins a new
 // conversation goes on waiting for the work of its old ones, which has nobody else to tell.
 package wake
 
@@ -30,6 +30,11 @@ const (
 	checkInterval = 5 * time.Second
 	// wakeChars is as much as rides on a tool's result.
 	wakeChars = 15_000
+	// handoverTime is how long a client has, after a wake, to start the waiter that it prefers.
+	// Until then no other waiter of that client takes a notice.
+	handoverTime = 2 * time.Second
+	// subagentTime is how long the notice of a client's own sub-agent is left for that sub-agent's next call.
+	subagentTime = time.Minute
 	// maxWaited is far above the conversations that have work outstanding at one time.
 	maxWaited = 4096
 )
@@ -48,7 +53,19 @@ type Waker struct {
 	replaced beacon.Beacon
 }
 
-type waiter struct{ client proctree.ID }
+// waiter is one call. Waker.mu guards the fields after startsAt.
+type waiter struct {
+	client    proctree.ID
+	preferred bool
+	startsAt  time.Time
+
+	alone bool
+	// renewals counts the later calls that have left their wait to this one.
+	renewals int
+	// wokeAt is when it took notices, and ended says that its call has returned.
+	wokeAt time.Time
+	ended  bool
+}
 
 type news = wire.Notices[drover.Notice]
 
@@ -67,7 +84,7 @@ func (w *Waker) Dismiss() {
 }
 
 func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, error) {
-	none, me := news{Notices: []drover.Notice{}}, &waiter{call.Process}
+	none, me := news{Notices: []drover.Notice{}}, &waiter{client: call.Process, preferred: in.Preferred, alone: in.Alone}
 	if call.Enclosed { // drover wakes an agent that it hosts, and any other would take the notices of whoever ran it
 		return none, nil
 	}
@@ -77,9 +94,11 @@ func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, e
 			return none, wire.Refuse(wire.NotFound, "clientPid: %v", err)
 		}
 	}
-	if err := w.enlist(me, call.Session, in.Switched); err != nil {
+	enlisted, err := w.enlist(me, call.Session, in.Switched)
+	if !enlisted {
 		return none, err
 	}
+	defer w.update(func() { me.ended = true })
 	for {
 		replaced, changed, grew := w.replaced.Next(), w.Inbox.Changed(), w.Events.Grew()
 		notices, err := w.look(ctx, call, me, in.Schedules)
@@ -88,10 +107,14 @@ func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, e
 		} else if err != nil || len(w.sessionsOf(me)) == 0 {
 			return none, err
 		}
+		pause := checkInterval
+		if time.Now().Before(me.startsAt.Add(settleTime)) {
+			pause = time.Until(me.startsAt)
+		}
 		select {
 		case <-changed:
 		case <-grew:
-		case <-time.After(checkInterval):
+		case <-time.After(pause):
 		case <-replaced:
 			continue
 		case <-ctx.Done():
@@ -106,17 +129,26 @@ func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, e
 
 // look takes the notices of one of a waiter's sessions, and gives up the sessions that will have none.
 func (w *Waker) look(ctx context.Context, call *api.Call, me *waiter, schedules bool) ([]drover.Notice, error) {
+	var seen waiter
+	w.update(func() { seen = *me })
+	mayTake := func(starter inbox.Starter, notice drover.Notice) bool {
+		return starter.Subagent == "" || seen.alone || time.Since(notice.CreatedAt.Time()) > subagentTime
+	}
 	for _, session := range w.sessionsOf(me) {
 		expects, err := ledger.Current(ctx, w.Ledger, "", func() (bool, error) { return w.expectsNews(session, schedules) })
 		if err != nil {
 			return nil, err
 		}
 		if !expects || me.client.PID != 0 && !me.client.Alive() {
-			w.release(me, session)
+			w.release(me, session, seen.renewals)
 			continue
 		}
-		notices, release, err := w.Inbox.Take(ctx, string(session), wakeChars, inbox.ForAnyone)
+		if time.Now().Before(me.startsAt) {
+			continue
+		}
+		notices, release, err := w.Inbox.Take(ctx, string(session), wakeChars, mayTake)
 		if len(notices) > 0 {
+			w.update(func() { me.wokeAt = time.Now() })
 			call.AfterReceipt(func(delivered bool) {
 				if delivered {
 					w.Inbox.Acknowledge(notices...)
@@ -151,9 +183,26 @@ func (w *Waker) expectsNews(session sessionkey.Key, schedules bool) (bool, error
 }
 
 // enlist makes a waiter the session's, and that of the other sessions of its client.
-func (w *Waker) enlist(me *waiter, session sessionkey.Key, switched bool) error {
+// It returns false if a preferred waiter goes on in its place.
+func (w *Waker) enlist(me *waiter, session sessionkey.Key, switched bool) (bool, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	defer w.replaced.Flash()
+	last := w.waiters[session]
+	if last != nil && last.client == me.client && !me.preferred && !switched {
+		if last.preferred && !last.ended && last.wokeAt.IsZero() {
+			last.renewals++
+			last.alone = me.alone
+			return false, nil
+		}
+		me.startsAt = last.startsAt
+		if !last.wokeAt.IsZero() {
+			me.startsAt = last.wokeAt.Add(handoverTime)
+		}
+	}
+	if last != nil && last.client == me.client && me.preferred {
+		me.alone = last.alone // only the hooks of a turn know that
+	}
 	for other, older := range w.waiters {
 		switch isMine := me.client.PID != 0 && older.client == me.client && other.Agent() == session.Agent(); {
 		case isMine && !switched:
@@ -162,14 +211,19 @@ func (w *Waker) enlist(me *waiter, session sessionkey.Key, switched bool) error 
 			delete(w.waiters, other)
 		}
 	}
-	defer w.replaced.Flash()
 	if w.waiters == nil {
 		w.waiters = map[sessionkey.Key]*waiter{}
 	} else if len(w.waiters) >= maxWaited && w.waiters[session] == nil {
-		return wire.Refuse(wire.Limit, "%d sessions are waiting for a wake already", maxWaited)
+		return false, wire.Refuse(wire.Limit, "%d sessions are waiting for a wake already", maxWaited)
 	}
 	w.waiters[session] = me
-	return nil
+	return true, nil
+}
+
+func (w *Waker) update(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
 }
 
 func (w *Waker) sessionsOf(me *waiter) []sessionkey.Key {
@@ -178,10 +232,11 @@ func (w *Waker) sessionsOf(me *waiter) []sessionkey.Key {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.waiters)), func(session sessionkey.Key) bool { return w.waiters[session] != me })
 }
 
-func (w *Waker) release(me *waiter, session sessionkey.Key) {
+// release gives up a session, unless the waiter was renewed since it looked: that may have been for new work.
+func (w *Waker) release(me *waiter, session sessionkey.Key, renewals int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.waiters[session] == me {
+	if w.waiters[session] == me && me.renewals == renewals {
 		delete(w.waiters, session)
 	}
 }
