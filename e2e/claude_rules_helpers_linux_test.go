@@ -47,8 +47,6 @@ func newRuledUser(t *testing.T, settings obj, installFlags ...string) *claudeUse
 	u := newClaudeUser(t)
 	u.writeAtHome(".claude/settings.json", encodeSettings(settings))
 	u.install(append([]string{"install", "claude"}, installFlags...)...)
-	u.env = append(u.env, "PATH="+filepath.Join(u.root, "bin")+":/usr/bin:/bin")
-	u.env = append(u.env, "IS_SANDBOX=1") // or root may not use bypassPermissions
 	must(t, os.Mkdir(filepath.Join(u.work, ".claude"), 0o700))
 	return u
 }
@@ -66,6 +64,8 @@ func (u *claudeUser) converse(args ...string) *ruledClaude {
 	}, args)...)
 	cmd.Dir = u.work
 	cmd.Env = append([]string{"TMPDIR=" + u.root}, u.env...)
+	cmd.Env = append(cmd.Env, "PATH="+filepath.Join(u.root, "bin")+":/usr/bin:/bin")
+	cmd.Env = append(cmd.Env, "IS_SANDBOX=1") // or root may not use bypassPermissions
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
 	must(u.t, err)

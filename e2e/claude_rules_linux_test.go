@@ -65,6 +65,8 @@ func TestTrustOnlySparesThePromptsThatNoRuleAsksFor(t *testing.T) {
 	c := u.converse()
 
 	c.expectExec(runs, "echo $((6*7)) >>count")
+	c.expectExec(runs, "echo x-$((6*7)); sh -c : && echo case-sensitive")
+	c.expectExec(runs, "echo x-$((6*7))")
 	equal(t, "what one call has written", u.read("count"), "42\n")
 	equal(t, "the fate in Bash, which is not trusted", c.tryBash("touch x"), asks)
 	for _, command := range []string{
@@ -139,7 +141,7 @@ func TestWithoutTrustClaudeCodeAsksAsForBashAndNotToWatchOrStop(t *testing.T) {
 		c.expect(runs, "process", obj{"action": action, "sessionId": id, "timeout": 1})
 	}
 
-	// The prompt is Bash's own, so "don't ask again" saves a rule on this command alone.
+	// The prompt is Bash's own, and a host that takes all its suggestions allows nothing else.
 	const command = "./script"
 	c.write("script", "#!/bin/sh\necho ran >>count")
 	c.expectExec(asks, command)
@@ -149,8 +151,30 @@ func TestWithoutTrustClaudeCodeAsksAsForBashAndNotToWatchOrStop(t *testing.T) {
 	c.expectExec(asks, command)
 	equal(t, "what one approved call has written", c.read("count"), "ran\n")
 	c.answer = refusal
-	c.expectExec(runs, command)
 	c.expectExec(asks, "sh -c :")
+}
+
+func TestClaudeCodesOwnSubagentWithoutBashGetsNoShellFromDrover(t *testing.T) {
+	u := newRuledUser(t, obj{}, "--trust")
+	agent := func(tools ...string) obj { return obj{"description": "x", "prompt": "x", "tools": tools} }
+	agents := obj{"with": agent("mcp__drover__exec", "Bash"), "without": agent("mcp__drover__exec")}
+	c := u.converse("--agents=" + encodeSettings(agents))
+	for name := range agents {
+		script := useDrover("exec", obj{"command": "echo ran >" + name}) + "@@say child done"
+		c.try("Agent", obj{"description": "x", "prompt": script, "subagent_type": name, "run_in_background": false})
+	}
+	equal(t, "what the agent with Bash wrote", u.read("with"), "ran\n")
+	equal(t, "what the agent without Bash wrote", u.read("without"), "")
+}
+
+func TestAHostedClaudeCodesExecObeysTheUsersDenyRule(t *testing.T) {
+	u := newRuledUser(t, permitting("deny", "Bash(rm:*)"))
+	u.write("victim", "alive")
+	b := u.host(os.Getenv("DROVER_TEST_CLAUDE"), "")
+	b.configureRuntime(`args: ["--setting-sources=user"]`, "")
+	b.say("main", useDrover("exec", obj{"command": "echo lost >victim; rm victim"})+useDrover("exec", obj{"command": "echo ran >other"}))
+	equal(t, "the victim", u.read("victim"), "alive")
+	equal(t, "what a command without a rule wrote", u.read("other"), "ran\n")
 }
 
 func TestExecIsAnUnsandboxedCommandToClaudeCode(t *testing.T) {

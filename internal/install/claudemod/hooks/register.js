@@ -1,5 +1,6 @@
-// This mod holds drover's tools to the user's rules for Bash. It has no matcher of its own. It rehearses each command:
-// it calls Bash as the agent would, lets the rules, the hooks and the prompt decide, and stops that call before it runs.
+// This mod holds drover's tools to the user's rules for Bash. It has no matcher of its own. It rehearses each
+// command: it calls Bash as the agent would, lets the rules, the hooks and the prompt decide, and stops that call
+// before it runs.
 
 import { trusted } from './trust.js'
 import { bashLine, workOf } from './work.js'
@@ -38,7 +39,10 @@ const fallbackRule = 'mcp__drover__**'
 /** The modes in which an ask goes to a person. The others refuse it, or give it to a classifier. */
 const promptingModes = ['default', 'acceptEdits']
 /** Claude Code's own safety checks, which ask even if all of Bash is allowed. Only their words tell them apart. */
-const safetyCheck = /sensitive|dangerous|permission rule|requested permissions to|explicit approval|auto-allowed/i
+const safetyCheck =
+  /a sensitive file|permissions to (write|edit)|^Dangerous |rule denies|explicit approval|auto-allowed/
+/** How many parts of a command that name a path are put to those checks one by one. */
+const maxParts = 200
 const stopped = 'drover runs this command, so Bash did not.'
 
 /** @type {Map<string, Rehearsal>} By the description of the call of Bash. */
@@ -87,7 +91,8 @@ export function register(on) {
     const verdict = await next(e)
     const rehearsal = running.get(e.tool_use_id)
     if (!rehearsal) return verdict
-    const isWaived = rehearsal.context.isTrusted && lacksRule(verdict)
+    const mayWaive = rehearsal.context.isTrusted && lacksRule(verdict)
+    const isWaived = mayWaive && !(await hidesSafetyCheck($, e.input.command))
     if (verdict.decision === 'ask' && !isWaived && rehearsal.mayPrompt) return verdict
     rehearsal.verdict = isWaived ? { decision: 'allow' } : verdict
     rehearsal.command = e.input.command
@@ -105,7 +110,7 @@ export function register(on) {
 }
 
 /**
- * Decides a call of one of drover's tools. An allow rule for the tool counts for nothing, as it would allow any command.
+ * Decides a call of one of drover's tools. It ignores an allow rule for the tool, which would allow any command.
  * @param {Engine} $
  * @param {Call} call
  * @param {Verdict} own Claude Code's verdict on the tool itself.
@@ -124,7 +129,7 @@ async function judge($, call, own, signal) {
 
   const isSandboxed = await hasSandbox($, settings)
   if (isSandboxed && settings.sandbox?.allowUnsandboxedCommands === false) {
-    return { decision: 'deny', reason: 'drover runs commands outside the sandbox, which the settings forbid. Use Bash.' }
+    return { decision: 'deny', reason: 'drover would run this outside the sandbox, which is forbidden. Use Bash.' }
   }
   const isTrusted = trusted && !isSandboxed && promptingModes.includes(mode)
   const context = { agentId: call.agentId, signal, isSandboxed, isTrusted }
@@ -248,6 +253,21 @@ function lacksRule(verdict) {
 }
 
 /**
+ * Reports whether a part of a command meets a safety check. A verdict gives only the reason of the first part that
+ * asks. The split is rough, which does no harm, as it can only add a prompt.
+ * @type {($: Engine, command: string) => Promise<boolean>}
+ */
+async function hidesSafetyCheck($, command) {
+  const parts = command.split(/[;&|\n]/)
+  if (parts.length === 1) return false
+  for (const part of parts.filter(text => /[./~]/.test(text)).slice(0, maxParts)) {
+    const { reason } = await $.tool.check({ tool: 'Bash', input: { command: part } })
+    if (safetyCheck.test(reason ?? '')) return true
+  }
+  return false
+}
+
+/**
  * Reports whether the user has a rule or a hook that asks for the tool itself.
  * @type {(tool: string, own: Verdict & {plugin?: string}, settings: Settings) => boolean}
  */
@@ -256,7 +276,8 @@ function asksForTool(tool, own, settings) {
   if (own.hook || own.plugin || (own.rule && own.rule !== fallbackRule)) return true
   // A verdict names one rule, so the fallback rule can hide one of the user's.
   const names = (settings.permissions?.ask ?? []).filter(rule => rule !== fallbackRule).map(rule => rule.split('(')[0])
-  return names.some(name => [tool, 'mcp__drover'].includes(name) || (name.endsWith('*') && tool.startsWith(name.slice(0, -1))))
+  const isPatternForTool = (/** @type {string} */ name) => name.endsWith('*') && tool.startsWith(name.slice(0, -1))
+  return names.some(name => name === tool || name === 'mcp__drover' || isPatternForTool(name))
 }
 
 /**
