@@ -25,7 +25,7 @@ func (a *app) install() *cobra.Command {
 			"Other settings and comments stay, and a second run changes nothing.",
 		Example: "  drover install claude\n  drover install codex --trust\n  drover install gemini --dry-run",
 	}
-	trust := command.Flags().Bool("trust", false, "have the client run drover's tools, and so any command, without asking")
+	trust := command.Flags().Bool("trust", false, "do not ask before a command for which you have no rule")
 	return a.withSetup(command, func(setup install.Setup, client string) (err error) {
 		if setup.Binary, err = lastingPath(); err != nil {
 			return err
