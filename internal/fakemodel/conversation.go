@@ -75,6 +75,9 @@ var (
 	reminder = regexp.MustCompile(`(?s)\s*<system-reminder>.*?</system-reminder>\s*`)
 )
 
+// openClawContext marks a note that OpenClaw sends after a prompt, as if it were the user's.
+const openClawContext = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>"
+
 // turn is where the conversation stands.
 type turn struct {
 	prompt  string
@@ -115,6 +118,7 @@ func (m Message) promptIndex() int {
 		case block.Type == "tool_result":
 			return -1
 		case block.Type != "text":
+		case strings.Contains(block.Text, openClawContext) && !directive.MatchString(block.Text):
 		case reminder.ReplaceAllString(block.Text, "") != "":
 			return i
 		default:

@@ -81,6 +81,8 @@ func (d Dir) isOwn(entry fs.DirEntry) bool {
 		return holdsOnly(path, func(name string) bool {
 			return name == filepath.Base(d.Bell()) || strings.Trim(name, "0123456789") == ""
 		})
+	case d.ClientPlugins(): // `drover install` writes them before any daemon has run
+		return holdsOnly(path, func(name string) bool { return name == "opencode" || name == "openclaw" })
 	case d.Sandboxes():
 		return holdsOnly(path, func(name string) bool { return name == "caches" || name == "hidden" })
 	}

@@ -121,6 +121,9 @@ func (d Dir) Bell() string { return d.join("hooks", "drover_wake") }
 // Sandboxes holds what confined commands keep from one to the next.
 func (d Dir) Sandboxes() string { return d.join("sandboxes") }
 
+// ClientPlugins is the folder of the plugins that `drover install` gives to OpenCode and OpenClaw.
+func (d Dir) ClientPlugins() string { return d.join("client-plugins") }
+
 // Keepers holds each keeper's socket and spare folder.
 func (d Dir) Keepers() string { return d.join("keepers") }
 

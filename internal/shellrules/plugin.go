@@ -53,7 +53,7 @@ func (g Guard) readNote(arguments args.Object) (note, error) {
 
 // PluginFolder is where a client's plugin is kept.
 func PluginFolder(dir home.Dir, client string) string {
-	return filepath.Join(string(dir), "client-plugins", client)
+	return filepath.Join(dir.ClientPlugins(), client)
 }
 
 // PluginFiles returns the files of a client's plugin that are missing or out of date, by path.
