@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -158,7 +160,17 @@ func TestAnOldMCPCallGetsHeadersWhileItWaitsAndUsesUpNothingIfCancelled(t *testi
 	must(t, lines.Err())
 	b.expect(http.StatusOK, "42news", "POST /mcp", call(3, `"action": "wait", "until": "news"`), headers...)
 
-	b.expect(http.StatusBadRequest, "batches", "POST /mcp", "["+call(4, `"action": "poll"`)+"]", headers...)
+	batch := "[" + call(4, `"action": "poll"`) + "," + call(6, `"action": "log"`) + "]"
+	b.expect(http.StatusOK, `"id":4`, "POST /mcp", batch, headers...)
+	b.expect(http.StatusOK, `"id":6`, "POST /mcp", batch, headers...)
+	b.expect(http.StatusBadRequest, "batching", "POST /mcp", batch, append(headers, "Mcp-Protocol-Version: 2025-06-18")...)
+	b.expect(http.StatusBadRequest, "from 1 to 4096", "POST /mcp", "[]", headers...)
+
+	b.expect(http.StatusOK, `"cron"`, "POST /mcp", `{"jsonrpc": "2.0", "id": 7, "method": "tools/list"}`, headers...)
+	settings, err := os.ReadFile(filepath.Join(b.home, "config.json5"))
+	must(t, err)
+	b.configure(strings.Replace(string(settings), "{", `{tools: {deny: ["cron"]}, `, 1))
+	b.expect(http.StatusOK, "notifications/tools/list_changed", "POST /mcp", call(8, `"action": "poll"`), headers...)
 	b.expect(http.StatusBadRequest, "malformed", "POST /mcp", "{", headers...)
 	b.expect(http.StatusMethodNotAllowed, "POST", "GET /mcp", "", headers...)
 	b.expect(http.StatusNoContent, "", "DELETE /mcp", "", headers...)

@@ -72,6 +72,8 @@ type Response struct {
 	// WantsReceipt asks that Done be told of the final reader, if the client offers that.
 	WantsReceipt bool
 	Done         func(delivered bool)
+	// ConfigDigest names the configuration that the call ran under, if it got that far.
+	ConfigDigest string
 }
 
 // Invoke carries out a call. Only a stream uses send.
@@ -85,9 +87,11 @@ func (t *Table) Invoke(ctx context.Context, request Request, send sendAny) Respo
 	t.count(operation, err, ctx.Err() != nil)
 	if err != nil {
 		// What the handler had gathered for its answer is not in a refusal.
-		return Response{Refusal: refusal(request, err), Done: func(bool) { call.replied(false) }}
+		return Response{
+			Refusal: refusal(request, err), Done: func(bool) { call.replied(false) }, ConfigDigest: call.Config.Digest(),
+		}
 	}
-	return Response{Result: result, WantsReceipt: call.atStake, Done: call.replied}
+	return Response{Result: result, WantsReceipt: call.atStake, Done: call.replied, ConfigDigest: call.Config.Digest()}
 }
 
 // refusal says what to do if the cause may be that the client is newer than the daemon.

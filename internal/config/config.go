@@ -19,6 +19,7 @@ import (
 // Config is one version of the file. It never changes.
 type Config struct {
 	home             home.Dir
+	digest           string // of the file's bytes
 	keys             []key
 	global           scope
 	agents           map[string]*scope // by normalised id

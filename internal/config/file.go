@@ -2,6 +2,8 @@ package config
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -52,11 +54,15 @@ func (f *File) Load() (*Config, error) {
 		f.data = data
 		var config *Config
 		if config, f.err = parse(filepath.Base(f.path), data); f.err == nil {
+			config.digest = fmt.Sprintf("%.8x", sha256.Sum256(data))
 			config.home, f.good = f.good.home, config
 		}
 	}
 	return f.good, f.err
 }
+
+// Digest tells one version of the file from another. It is never empty.
+func (c *Config) Digest() string { return cmp.Or(c.digest, "defaults") }
 
 // Resolve makes a path that the file names absolute: ~ is the user's home, and a relative one starts beside the file.
 func (f *File) Resolve(path, home string) string { return resolve(filepath.Dir(f.path), path, home) }

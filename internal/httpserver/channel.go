@@ -103,11 +103,14 @@ func (c *channel) reply(ctx context.Context, serial int64, response api.Response
 	if response.Refusal != nil {
 		err = response.Refusal
 	}
+	m := wire.Message{Serial: serial, ConfigDigest: response.ConfigDigest}
 	if err != nil {
-		c.refuse(serial, wire.RefusalOf(err))
+		m.Refusal = wire.RefusalOf(err)
+		_ = c.write(m.Encode()) // nobody is left to tell
 		return false
 	}
-	err = c.write(wire.Message{Serial: serial, WantsReceipt: response.WantsReceipt, Body: body}.Encode())
+	m.WantsReceipt, m.Body = response.WantsReceipt, body
+	err = c.write(m.Encode())
 	if err != nil || !response.WantsReceipt {
 		return err == nil
 	}

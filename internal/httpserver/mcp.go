@@ -39,12 +39,12 @@ func (d localDaemon) Call(ctx context.Context, call rpc.Request) (rpc.Reply, err
 	response := d.table.Invoke(ctx, api.Request{Operation: call.Operation, ID: call.ID, Peer: d.peer, Caller: caller, Body: call.Body}, sendNoStream)
 	if response.Refusal != nil {
 		response.Done(false)
-		return rpc.Reply{}, response.Refusal
+		return rpc.Reply{ConfigDigest: response.ConfigDigest}, response.Refusal
 	}
 	body, err := encode(response.Result)
 	if err != nil || !call.WillConfirm {
 		response.Done(err == nil)
 		return rpc.Reply{Body: body, Confirm: func(bool) {}}, err
 	}
-	return rpc.Reply{Body: body, Confirm: response.Done}, nil
+	return rpc.Reply{Body: body, Confirm: response.Done, ConfigDigest: response.ConfigDigest}, nil
 }

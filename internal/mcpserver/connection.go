@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,6 +33,9 @@ const (
 type connection struct {
 	lines *bufio.Reader
 	ended chan struct{} // closed after the last line
+	// Only Read uses these. unread is what is left of a batch.
+	unread       []jsonrpc.Message
+	takesBatches bool
 
 	writeMu sync.Mutex
 	out     io.Writer
@@ -45,7 +49,10 @@ type connection struct {
 
 // inFlight is a call that has no response yet.
 type inFlight struct {
-	extra     *mcp.RequestExtra // by which its handler finds it
+	extra *mcp.RequestExtra // by which its handler finds it
+	batch *batch            // nil for a call on a line of its own
+	// endless marks a subscription, which has no answer to wait for.
+	endless   bool
 	cancelled bool
 	confirm   func(delivered bool)
 }
@@ -62,23 +69,40 @@ func (c *connection) SessionID() string                               { return "
 func (c *connection) Close() error                                    { return nil }
 
 func (c *connection) Read(context.Context) (jsonrpc.Message, error) {
-	for {
+	for len(c.unread) == 0 {
 		line, cut, err := c.readLine()
-		if line = bytes.TrimSpace(line); len(line) == 0 && err != nil {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 && err != nil {
 			c.awaitLastCalls()
 			close(c.ended)
 			return nil, err
-		} else if len(line) == 0 {
-			continue
 		}
-		message, fault := c.accept(line, cut)
-		if fault == nil {
-			return message, nil
-		}
-		if err := c.reject(line, fault); err != nil {
+		err = c.acceptLine(line, cut)
+		if err != nil {
 			return nil, err
 		}
 	}
+	message := c.unread[0]
+	c.unread = slices.Delete(c.unread, 0, 1)
+	return message, nil
+}
+
+// acceptLine queues the messages of a line for Read, or answers it with an error. Its own error is that of a write.
+func (c *connection) acceptLine(line []byte, cut bool) error {
+	switch {
+	case len(line) == 0:
+		return nil
+	case cut:
+		return c.writeLine(rejection(line, invalid(wire.TooLarge().Message)))
+	case isBatch(line):
+		return c.acceptBatch(line)
+	}
+	message, fault := c.accept(line, nil)
+	if fault != nil {
+		return c.writeLine(rejection(line, fault))
+	}
+	c.unread = append(c.unread, message)
+	return nil
 }
 
 // readLine keeps only the two ends of a line that is past the limit.
@@ -94,13 +118,12 @@ func (c *connection) readLine() (line []byte, cut bool, err error) {
 	return line, cut, err
 }
 
-func (c *connection) accept(line []byte, cut bool) (jsonrpc.Message, *jsonrpc.Error) {
-	invalid := func(text string) *jsonrpc.Error {
-		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: text}
-	}
-	if cut {
-		return nil, invalid(wire.TooLarge().Message)
-	}
+func invalid(text string) *jsonrpc.Error {
+	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: text}
+}
+
+// accept reads one message, which may be in a batch, and keeps track of it if it is a call.
+func (c *connection) accept(line []byte, in *batch) (jsonrpc.Message, *jsonrpc.Error) {
 	message, err := jsonrpc.DecodeMessage(line)
 	if err != nil && json.Valid(line) {
 		return nil, invalid(fmt.Sprintf("this line is not one JSON-RPC message: %.200v", err))
@@ -121,7 +144,11 @@ func (c *connection) accept(line []byte, cut bool) (jsonrpc.Message, *jsonrpc.Er
 	case len(c.byID) >= maxInFlight:
 		return nil, invalid(fmt.Sprintf("%d calls are in flight; try again later", maxInFlight))
 	default:
-		call := &inFlight{extra: &mcp.RequestExtra{}}
+		call := &inFlight{extra: &mcp.RequestExtra{}, batch: in, endless: request.Method == "subscriptions/listen"}
+		if in != nil {
+			in.open++
+		}
+		c.noteVersion(request)
 		request.Extra, c.byID[request.ID], c.byExtra[call.extra] = call.extra, call, call
 	}
 	return message, nil
@@ -136,8 +163,8 @@ func cancelledBy(notification *jsonrpc.Request) (id jsonrpc.ID) {
 	return id
 }
 
-// reject answers a line that the SDK never sees. Its id, if it seems to have one, is before or after its params.
-func (c *connection) reject(line []byte, fault *jsonrpc.Error) error {
+// rejection answers a line that the SDK never sees. Its id, if it seems to have one, is before or after its params.
+func rejection(line []byte, fault *jsonrpc.Error) []byte {
 	const id = `"id"\s*:\s*(0|[1-9]\d*|"[\w.:-]*")`
 	response := struct {
 		Version string          `json:"jsonrpc"`
@@ -147,17 +174,19 @@ func (c *connection) reject(line []byte, fault *jsonrpc.Error) error {
 	if found := regexp.MustCompile(`^\{[^{]*?` + id + `|` + id + `[^{}]*\}$`).FindSubmatch(line); found != nil {
 		response.ID = bytes.Join(found[1:], nil)
 	}
-	text, err := json.Marshal(response)
-	if err != nil {
-		return err
-	}
-	return c.writeLine(text)
+	text, _ := json.Marshal(response) // the pattern admits only an id that is JSON
+	return text
 }
 
 func (c *connection) awaitLastCalls() {
 	for late := time.After(lastCallsGrace); ; {
 		c.mu.Lock()
-		waiting := len(c.byID)
+		waiting := 0
+		for _, call := range c.byID {
+			if !call.endless {
+				waiting++
+			}
+		}
 		c.mu.Unlock()
 		if waiting == 0 {
 			return
@@ -184,11 +213,18 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 	if isResponse {
 		call = c.take(response.ID)
 	}
-	if err == nil && !call.cancelled { // a client ignores the response to a call that it has cancelled
+	wanted := err == nil && !call.cancelled // a client ignores the response to a call that it has cancelled
+	switch {
+	case call.batch != nil && wanted:
+		err = c.finishPart(call.batch, text, call.confirm)
+		call.confirm = nil // the batch has taken it over
+	case call.batch != nil:
+		err = errors.Join(err, c.finishPart(call.batch, nil, nil))
+	case wanted:
 		err = c.writeLine(text)
 	}
 	if call.confirm != nil {
-		c.receipts.Go(func() { call.confirm(err == nil && !call.cancelled) })
+		c.receipts.Go(func() { call.confirm(wanted && err == nil) })
 	}
 	select {
 	case c.answered <- struct{}{}:

@@ -20,13 +20,16 @@ const (
 type exchange struct {
 	request context.Context
 	daemon  Daemon
+	batched bool
 
 	mu        sync.Mutex
 	w         http.ResponseWriter
 	ended     bool
-	answering bool // the call has returned uncancelled, so what is written next is its response
+	running   int  // the tool calls that have not returned
+	returned  bool // one has, so once none is running, what is written next is a response
+	cancelled bool // a client ignores the response to a call that it has cancelled
 	delivered bool
-	confirm   func(delivered bool)
+	confirms  []func(delivered bool)
 }
 
 func (e *exchange) Header() http.Header { return e.w.Header() }
@@ -51,7 +54,7 @@ func (e *exchange) Write(message []byte) (int, error) {
 	defer control.SetWriteDeadline(time.Time{}) //nolint:errcheck // it fails only on a closed connection
 	n, err := e.w.Write(message)
 	err = errors.Join(err, control.Flush())
-	e.delivered = e.answering && err == nil
+	e.delivered = e.returned && e.running == 0 && !e.cancelled && err == nil
 	return n, err
 }
 
@@ -60,6 +63,9 @@ func (e *exchange) Flush() {}
 
 // attend keeps the response alive with comments while a call runs. Its result is called when that has returned.
 func (e *exchange) attend(call context.Context) (returned func()) {
+	e.mu.Lock()
+	e.running++
+	e.mu.Unlock()
 	stop := make(chan struct{})
 	var beats sync.WaitGroup
 	beats.Go(func() {
@@ -77,7 +83,10 @@ func (e *exchange) attend(call context.Context) (returned func()) {
 		beats.Wait()
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		e.answering = call.Err() == nil // a client ignores the response to a call that it has cancelled
+		e.running--
+		e.returned = true
+		e.delivered = false
+		e.cancelled = e.cancelled || call.Err() != nil
 	}
 }
 
@@ -86,7 +95,7 @@ func (e *exchange) await(confirm func(delivered bool)) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.ended {
-		e.confirm = confirm
+		e.confirms = append(e.confirms, confirm)
 	}
 	return !e.ended
 }
@@ -94,9 +103,11 @@ func (e *exchange) await(confirm func(delivered bool)) bool {
 func (e *exchange) end() {
 	e.mu.Lock()
 	e.ended = true
-	confirm, delivered := e.confirm, e.delivered
+	// A client that left a batch early may lack any of its responses, so all count as undelivered.
+	left := e.batched && e.request.Err() != nil
+	confirms, delivered := e.confirms, e.delivered && !left
 	e.mu.Unlock()
-	if confirm != nil {
+	for _, confirm := range confirms {
 		confirm(delivered)
 	}
 }

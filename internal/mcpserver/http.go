@@ -41,7 +41,13 @@ type HTTP struct {
 func NewHTTP(ctx context.Context) *HTTP {
 	h := &HTTP{}
 	handler := func(options mcp.StreamableHTTPOptions) (*mcp.Server, http.Handler) {
-		sdk := (&server{Options: Options{Daemon: exchangeDaemon{}}, conn: h}).sdk()
+		// Without a session, nothing remembers what a client has listed.
+		s := &server{Options: Options{Daemon: exchangeDaemon{}}, conn: h}
+		var announce func(context.Context)
+		if !options.Stateless {
+			announce = announceInResponse
+		}
+		sdk := s.sdk(announce)
 		sdk.AddReceivingMiddleware(h.attach)
 		options.DisableLocalhostProtection, options.MaxRequestBodyBytes = true, -1
 		return sdk, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return sdk }, &options)
@@ -66,12 +72,14 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, body []byte, daemon
 		http.Error(w, "MCP takes POST and DELETE here", http.StatusMethodNotAllowed)
 		return
 	}
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
-		http.Error(w, "batches are not supported; send one message in each request", http.StatusBadRequest)
-		return
+	if isBatch(body) { // the SDK refuses one from a later version, and has no limit
+		if _, fault := splitBatch(body); fault != nil {
+			http.Error(w, fault.Message, http.StatusBadRequest)
+			return
+		}
 	}
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold back progress and the comments
-	id, e := rand.Text(), &exchange{w: w, request: r.Context(), daemon: daemon}
+	id, e := rand.Text(), &exchange{w: w, request: r.Context(), daemon: daemon, batched: isBatch(body)}
 	h.exchanges.Store(id, e)
 	defer h.exchanges.Delete(id)
 	defer e.end()
@@ -121,6 +129,14 @@ func (h *HTTP) attach(next mcp.MethodHandler) mcp.MethodHandler {
 func (h *HTTP) afterResponse(extra *mcp.RequestExtra, confirm func(delivered bool)) {
 	if e := h.exchangeOf(extra); e == nil || !e.await(confirm) {
 		confirm(false)
+	}
+}
+
+// announceInResponse puts the news of changed tools on the stream of a call's response, the only stream there is.
+func announceInResponse(ctx context.Context) {
+	const event = "event: message\n" + `data: {"jsonrpc":"2.0","method":"notifications/tools/list_changed"}` + "\n\n"
+	if e, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
+		_, _ = e.Write([]byte(event)) // a broken connection ends the call
 	}
 }
 

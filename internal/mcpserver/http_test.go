@@ -69,7 +69,7 @@ func TestOverHTTPOnlyAResponseThatIsAwaitedCountsAsDelivered(t *testing.T) {
 type listingDaemon struct{}
 
 func (listingDaemon) Call(context.Context, rpc.Request) (rpc.Reply, error) {
-	return rpc.Reply{Body: []byte(`{"tools": []}`)}, nil
+	return rpc.Reply{Body: []byte(`{"tools": []}`), Confirm: func(bool) {}}, nil
 }
 
 func TestOverHTTPAProxyMayNeitherShareNorHoldBackAResponse(t *testing.T) {

@@ -59,11 +59,12 @@ type server struct {
 	workspace *workspace
 }
 
-func (s *server) sdk() *mcp.Server {
+// sdk returns the SDK's server. announce, unless it is nil, tells a client that its list of tools is out of date.
+func (s *server) sdk(announce func(context.Context)) *mcp.Server {
 	options := &mcp.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &mcp.ServerCapabilities{
-			Tools:        &mcp.ToolCapabilities{},
+			Tools:        &mcp.ToolCapabilities{ListChanged: announce != nil},
 			Experimental: map[string]any{codexStateKey: struct{}{}},
 		},
 	}
@@ -71,16 +72,26 @@ func (s *server) sdk() *mcp.Server {
 		options.RootsListChangedHandler = s.workspace.rootsChanged //nolint:staticcheck // clients still send it
 	}
 	sdk := mcp.NewServer(&mcp.Implementation{Name: "drover", Version: version.String()}, options)
-	sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, s.callTool)
+	s.addAnyTool(sdk)
 	sdk.AddReceivingMiddleware(s.route)
+	if announce != nil {
+		s.watchTools(sdk, announce)
+	}
 	return sdk
+}
+
+// addAnyTool also makes the SDK tell its clients that the tools have changed, each as its version of MCP asks.
+func (s *server) addAnyTool(sdk *mcp.Server) {
+	sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, s.callTool)
 }
 
 // Serve speaks MCP on a pair of streams until the client leaves. A write that
 // the client never reads may still be blocked then, so the process should exit.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
 	conn := newConnection(in, out)
-	sdk := (&server{Options: options, conn: conn, workspace: &workspace{}}).sdk()
+	s := &server{Options: options, conn: conn, workspace: &workspace{}}
+	var sdk *mcp.Server
+	sdk = s.sdk(func(context.Context) { s.addAnyTool(sdk) })
 	finished := make(chan error, 1)
 	go func() {
 		err := sdk.Run(ctx, conn)
@@ -125,10 +136,12 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 }
 
 func (s *server) listTools(ctx context.Context) ([]*mcp.Tool, error) {
-	reply, err := s.Daemon.Call(ctx, rpc.Request{Operation: wire.ListTools, Caller: s.Caller})
+	// WillConfirm takes the way of the tools' calls, whose replies name the configuration.
+	reply, err := s.Daemon.Call(ctx, rpc.Request{Operation: wire.ListTools, Caller: s.Caller, WillConfirm: true})
 	if err != nil {
 		return nil, err
 	}
+	reply.Confirm(true)
 	var list wire.Tools
 	if err := json.Unmarshal(reply.Body, &list); err != nil {
 		return nil, err

@@ -110,11 +110,11 @@ func (ch *channel) call(ctx context.Context, m wire.Message, caller wire.Caller)
 
 func replyOf(m wire.Message, confirm func(delivered bool)) (Reply, error) {
 	if m.Refusal != nil {
-		return Reply{}, m.Refusal
+		return Reply{ConfigDigest: m.ConfigDigest}, m.Refusal
 	} else if !m.WantsReceipt {
 		confirm = func(bool) {}
 	}
-	return Reply{Body: m.Body, Confirm: confirm}, nil
+	return Reply{Body: m.Body, Confirm: confirm, ConfigDigest: m.ConfigDigest}, nil
 }
 
 // send ignores errors: the receiver finds the connection broken too, once it has read what came before.

@@ -103,6 +103,8 @@ type Reply struct {
 	// Confirm tells the daemon whether the reply reached its final reader. If
 	// not, what it holds is offered again.
 	Confirm func(delivered bool)
+	// ConfigDigest names the daemon's configuration. Only a call with WillConfirm gets it, also beside a refusal.
+	ConfigDigest string
 }
 
 // Call makes a call. A refusal is a *wire.Refusal.

@@ -36,6 +36,8 @@ type Message struct {
 	Refusal *Refusal `json:"refusal,omitempty"`
 	// WantsReceipt says that the reply uses something up, which is offered again unless it is Delivered.
 	WantsReceipt bool `json:"wantsReceipt,omitempty"`
+	// ConfigDigest names the configuration under which a reply or a refusal was made.
+	ConfigDigest string `json:"configDigest,omitempty"`
 
 	Size int    `json:"size,omitempty"`
 	Body []byte `json:"-"`
