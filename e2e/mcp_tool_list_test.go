@@ -18,16 +18,16 @@ func TestMCPClientIsToldWhenItsToolsChange(t *testing.T) {
 				ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} },
 			})
 			transport := &mcp.CommandTransport{Command: b.command("mcp")}
-			session, err := client.Connect(b.ctx(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
+			session, err := client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 			must(t, err)
 			defer session.Close()
-			_, err = session.ListTools(b.ctx(), nil)
+			_, err = session.ListTools(t.Context(), nil)
 			must(t, err)
 
 			// The call that finds the second change is itself refused by it.
 			for _, settings := range []string{`{tools: {deny: ["cron"]}}`, `{tools: {deny: ["exec"]}}`} {
 				b.configure(settings)
-				_, err = session.CallTool(b.ctx(), &mcp.CallToolParams{Name: "exec", Arguments: obj{"command": "true"}})
+				_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "exec", Arguments: obj{"command": "true"}})
 				must(t, err)
 				select {
 				case <-changed:
