@@ -77,7 +77,7 @@ env_key = "OPENAI_API_KEY"
 	var first any
 	must(t, json.Unmarshal([]byte(<-requests), &first))
 	for _, description := range b.toolDescriptions() {
-		contains(t, fmt.Sprint(first), description)
+		contains(t, fmt.Sprint(first), strings.Split(description, " or a wake")...) // which Codex is not promised
 	}
 	second := <-requests
 	contains(t, second[max(0, strings.LastIndex(second, "custom_tool_call_output")):], "42 /set/later forwarded withheld")

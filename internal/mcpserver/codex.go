@@ -35,24 +35,36 @@ type codexMeta struct {
 	} `json:"codex/sandbox-launcher"`
 }
 
-// codexInstructions promise no wake, since nothing can start a turn in Codex.
-var codexInstructions = strings.Replace(instructions, " or as a wake. If you need it first,",
-	". Nothing reaches you once your turn has ended, so if you need it,", 1)
-
 func isCodex(client *mcp.Implementation) bool {
 	return client != nil && strings.Contains(strings.ToLower(client.Name), wire.Codex)
 }
 
-// instructCodex gives Codex its own instructions, in either form of the handshake.
-func instructCodex(request mcp.Request, result mcp.Result) {
+// clientOf returns who makes a request, in the handshake or after it.
+func clientOf(request mcp.Request) *mcp.Implementation {
+	if params, ok := request.GetParams().(*mcp.InitializeParams); ok && params != nil {
+		return params.ClientInfo
+	}
+	if named, ok := request.(interface{ ClientInfo() *mcp.Implementation }); ok {
+		return named.ClientInfo()
+	}
+	return nil
+}
+
+var withoutWakes = strings.NewReplacer(
+	" or as a wake. If you need it first,", ". Nothing reaches you once your turn has ended, so if you need it,",
+	"as a notice or a wake", "as a notice on a later result",
+)
+
+// promiseNoWake rewrites what a model is told for Codex, in which nothing can start a turn.
+func promiseNoWake(result mcp.Result) {
 	switch result := result.(type) {
 	case *mcp.InitializeResult:
-		if params, ok := request.GetParams().(*mcp.InitializeParams); ok && isCodex(params.ClientInfo) {
-			result.Instructions = codexInstructions
-		}
+		result.Instructions = withoutWakes.Replace(result.Instructions)
 	case *mcp.DiscoverResult:
-		if asked, ok := request.(interface{ ClientInfo() *mcp.Implementation }); ok && isCodex(asked.ClientInfo()) {
-			result.Instructions = codexInstructions
+		result.Instructions = withoutWakes.Replace(result.Instructions)
+	case *mcp.ListToolsResult:
+		for _, tool := range result.Tools {
+			tool.Description = withoutWakes.Replace(tool.Description)
 		}
 	}
 }

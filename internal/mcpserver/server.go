@@ -124,12 +124,12 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 			ctx, call.Params.Name = context.WithValue(ctx, toolKey{}, call.Params.Name), anyTool
 		}
 		result, err = next(ctx, method, request)
-		if err == nil {
-			instructCodex(request, result)
-		}
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
 			list.Tools, err = s.listTools(ctx)
 			list.CacheScope = "private" // it depends on the caller
+		}
+		if err == nil && isCodex(clientOf(request)) {
+			promiseNoWake(result)
 		}
 		return result, err
 	}
