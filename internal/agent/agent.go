@@ -10,6 +10,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/home"
 	"github.com/drover/drover/internal/shell"
 )
 
@@ -50,6 +51,8 @@ type Setup struct {
 	Model string
 	// SystemPrompt follows the agent's own.
 	SystemPrompt string
+	// Home is drover's.
+	Home home.Dir
 	// Tools is the command line of drover's MCP server.
 	Tools []string
 	// Confined says that the agent's own shell will be denied.

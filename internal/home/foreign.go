@@ -79,7 +79,7 @@ func (d Dir) isOwn(entry fs.DirEntry) bool {
 		})
 	case d.Hooks():
 		return holdsOnly(path, func(name string) bool {
-			return name == filepath.Base(d.Bell()) || strings.Trim(name, "0123456789") == ""
+			return strings.HasPrefix(name, "drover") || strings.Trim(name, "0123456789") == ""
 		})
 	case d.ClientPlugins(): // `drover install` writes them before any daemon has run
 		return holdsOnly(path, func(name string) bool { return name == "opencode" || name == "openclaw" })

@@ -51,6 +51,7 @@ func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) 
 	env.Set("PWD", stored.Dir)
 	env.Set("DROVER_HOSTED", "1") // tells drover's mod for Claude Code that the host's policy decides here
 	return agent.Setup{
+		Home:    file.Home(),
 		Runtime: runtime, Dir: stored.Dir, Env: agent.Environment(runtime, env), Model: cmp.Or(stored.Model, settings.Hosting.Model), Tools: s.host.Tools(),
 		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt), Confined: stored.rights(file).Confined, Brief: s.key.IsDelegate(),
 	}, lostEnv, nil

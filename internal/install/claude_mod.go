@@ -1,7 +1,6 @@
 package install
 
 import (
-	"embed"
 	"fmt"
 	"io/fs"
 	"os"
@@ -10,17 +9,12 @@ import (
 	"strings"
 
 	"github.com/drover/drover/internal/edit"
+	"github.com/drover/drover/internal/install/claudemod"
 )
 
-// modFiles are a plugin for Claude Code, which holds drover's tools to the user's rules for Bash.
-//
-//go:embed all:claudemod
-var modFiles embed.FS
-
 const (
-	modRoot = "claudemod"
 	// modName is the plugin's name and its folder's. Claude Code loads the plugins in the user's folder of skills.
-	modName = "drover-rules"
+	modName = claudemod.Name
 	// trustFile is the one file of the mod that --trust changes, and trustedText is what it then has.
 	trustFile   = "hooks/trust.js"
 	trustedText = "trusted = true"
@@ -58,13 +52,12 @@ type modFile struct {
 
 // outdated returns the files that are missing or differ from this binary's.
 func (m *claudeMod) outdated(trust bool) (files []modFile, err error) {
-	err = fs.WalkDir(modFiles, modRoot, func(name string, entry fs.DirEntry, err error) error {
+	err = fs.WalkDir(claudemod.Files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		content, _ := modFiles.ReadFile(name) // the walk found it
+		content, _ := claudemod.Files.ReadFile(name) // the walk found it
 		wanted := string(content)
-		name = strings.TrimPrefix(name, modRoot+"/")
 		if name == trustFile && trust {
 			wanted = strings.Replace(wanted, "trusted = false", trustedText, 1)
 		}

@@ -50,6 +50,10 @@ func (c *conversation) Start(ctx context.Context, setup agent.Setup, prompt agen
 	if c.process != nil && !c.process.Listens(ctx) && ctx.Err() == nil {
 		_ = c.session.Close() // it died while idle, and must not take the prompt with it
 	}
+	err := writeMod(setup.Home)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the mod that holds exec to the rules for Bash: %w", err)
+	}
 	c.session.SetOptions(options(setup))
 	started, err := c.session.Start(ctx, claude.Prompt{ID: prompt.ID, Text: prompt.Text, Interpret: prompt.Typed})
 	if err != nil {
@@ -76,8 +80,9 @@ func options(setup agent.Setup) claude.Options {
 		setup.Env.Set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
 		setup.Runtime.Args = append([]string{"--disallowedTools=Monitor,ScheduleWakeup,CronCreate"}, setup.Runtime.Args...)
 	}
+	own := []string{"--mcp-config=" + string(servers), "--plugin-dir=" + modDir(setup.Home)}
 	return claude.Options{
-		Path: setup.Runtime.Command, Args: append([]string{"--mcp-config=" + string(servers)}, setup.Runtime.Args...),
+		Path: setup.Runtime.Command, Args: append(own, setup.Runtime.Args...),
 		Dir: setup.Dir, Env: setup.Env, AppendSystemPrompt: setup.SystemPrompt, PartialMessages: true, HostServer: agent.ToolServer,
 		Model:  strings.TrimPrefix(setup.Model, "anthropic/"), // as OpenClaw names it
 		APIKey: credential(setup.Runtime.APIKeyFile), OAuthToken: credential(setup.Runtime.OAuthTokenFile),

@@ -50,3 +50,15 @@ func TestOnlyAPersonAnswersTheAskRulesOfAHostedClaude(t *testing.T) {
 	equal(t, "the protected file", b.read(".claude/settings.local.json"), "{}")
 	equal(t, "whether the denied command ran", b.hasMade("denied"), false)
 }
+
+func TestTheRulesForBashHoldTheExecOfAHostedClaude(t *testing.T) {
+	b := hostRealUnderRules(t)
+	for session, config := range map[string]string{"plain": "", "confined": confineAll} {
+		b.reconfigure(config)
+		touch := func(name string) string { return b.say(session, useDrover("exec", obj{"command": "touch " + name})) }
+		contains(t, touch("denied"), "ERROR: ", "denied")
+		contains(t, touch("asked"), "ERROR: ", "Nobody is asked")
+		omits(t, touch(session), "ERROR: ")
+		equal(t, "what ran", [3]bool{b.hasMade("denied"), b.hasMade("asked"), b.hasMade(session)}, [3]bool{false, false, true})
+	}
+}
