@@ -93,8 +93,11 @@ func codexState(state home.Dir, rights Rights) (string, error) {
 	}
 	for _, path := range append([]string{string(state)}, rights.Hidden...) {
 		if p, err := locate(path); err == nil && p.exists {
-			entries = append(entries, fmt.Appendf(nil, `{"path":{"type":"path","path":%s},"access":"deny"}`, asJSON(p.path)))
+			entries = append(entries, codexEntry(p.path, "deny"))
 		}
+	}
+	for _, path := range rights.Writable { // shellInit adds the folder for its report
+		entries = append(entries, codexEntry(path, "write"))
 	}
 	if files != nil {
 		files["entries"] = asJSON(entries)
@@ -105,6 +108,10 @@ func codexState(state home.Dir, rights Rights) (string, error) {
 		"sandboxCwd":           asJSON((&url.URL{Scheme: "file", Path: rights.Codex.Dir}).String()),
 		"codexLinuxSandboxExe": asJSON(rights.Codex.Program),
 	})), nil
+}
+
+func codexEntry(path, access string) json.RawMessage {
+	return fmt.Appendf(nil, `{"path":{"type":"path","path":%s},"access":%q}`, asJSON(path), access)
 }
 
 func asJSON(value any) json.RawMessage {
