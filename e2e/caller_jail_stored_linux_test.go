@@ -21,6 +21,16 @@ func TestAJailedCallerStartsNoDaemonOverSchedulesFromOutside(t *testing.T) {
 	contains(t, b.nthRun(id, 1).Summary, "fired")
 }
 
+func TestAJailedCallerStartsNoDaemonOverAnApprovalFromOutside(t *testing.T) {
+	b := newBox(t)
+	b.configure(`{tools: {exec: {ask: "always"}}}`)
+	contains(t, b.cli("call", "exec", `{"command": "true", "background": true}`).stdout, "approval")
+	equal(t, "stopping", b.cli("stop"), ran{})
+	b.prelude = under(withFilter(t))
+	contains(t, b.cli("ps").stderr, "waiting work from outside it")
+	b.prelude = ""
+}
+
 func TestAJailedCallersScheduleRunsOnlyInAJail(t *testing.T) {
 	b := newBox(t).withLedger()
 	testenv.Need(t, "python3")

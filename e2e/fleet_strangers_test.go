@@ -55,6 +55,22 @@ func TestAWorkerLeavesAServerThatOnlyClaimsToDemandCredentials(t *testing.T) {
 	f.node(anotherBox(t), "big", login).staysOut(admitsStrangers)
 }
 
+// With a system account, some versions of the server admit strangers. The worker must go by what this one does.
+func TestAWorkerIsNotFooledByASystemAccount(t *testing.T) {
+	t.Parallel()
+	f := &fleet{t: t, server: startNATS(t, "authorization {users: [{user: big, password: made-up}]}\n"+
+		"accounts {$SYS {users: [{user: system, password: made-up}]}}")}
+	big := f.node(anotherBox(t), "big", fmt.Sprintf(`serve: true, user: "big", passwordFile: %q`, secretFile(t, "made-up")))
+	stranger, err := nats.Connect(f.server.url())
+	if err != nil {
+		big.join().runsQueuedWork()
+		return
+	}
+	t.Log("this server admits strangers:", stranger.ConnectedServerVersion())
+	stranger.Close()
+	big.staysOut(admitsStrangers)
+}
+
 func TestAWorkerChecksItsServerAtEachConnection(t *testing.T) {
 	t.Parallel()
 	f := &fleet{t: t, server: startNATS(t, "")}

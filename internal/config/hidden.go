@@ -123,9 +123,6 @@ func visibleKey(path string) key {
 	k.read = func(r *reader, m member) error {
 		paths, _ := m.strings("") // read reports it
 		for _, path := range paths {
-			if !strings.HasPrefix(path, "~") && !filepath.IsAbs(path) {
-				return m.errorf(`holds %q, but needs paths that start with ~/ or /, such as "~/.npmrc"`, path)
-			}
 			for _, folder := range usualCredentials {
 				if strings.HasPrefix(filepath.Clean(path), folder+"/") {
 					return m.errorf("holds %q, but %s is hidden as a whole; list that folder, "+
