@@ -34,7 +34,7 @@ var clientCases = map[string]clientCase{
 	"codex": {map[string]string{
 		".codex/config.toml":         "# mine\nmodel = 'x' # the best\n\n[mcp_servers.mine]\ncommand = \"x\"\n",
 		".codex/rules/default.rules": `prefix_rule(pattern = ["rm"], decision = "forbidden")`,
-	}, `default_tools_approval_mode = "approve"`, "default.rules"},
+	}, `default_tools_approval_mode = "approve"`, "also hold"},
 	"gemini": {map[string]string{
 		".gemini/settings.json": "{\n  // mine\n  \"tools\": {\"exclude\": [\"run_shell_command(rm)\"]}\n}\n",
 	}, `"trust": true`, "also hold"},

@@ -4,8 +4,6 @@ package install
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,8 +35,6 @@ type client struct {
 	expands []string
 	// passes reports whether a variable reaches the server. It is nil if all do.
 	passes func(servers edit.Document, name string) bool
-	// shellRules lists the user's rules against commands in the client's own shell. It is nil if they hold for drover too.
-	shellRules func() []string
 	// notes are what the user should know once it is installed.
 	notes func(Setup) []string
 }
@@ -139,16 +135,4 @@ func propose(d edit.Document, path string, value any) {
 	if !edit.Has(d, path) {
 		d.Set(path, value)
 	}
-}
-
-// filesWith returns the files of a pattern that hold all the words.
-func filesWith(dir, pattern string, words ...string) (rules []string) {
-	names, _ := fs.Glob(os.DirFS(dir), pattern) // the patterns are sound
-	for _, name := range names {
-		file, _ := edit.Read(filepath.Join(dir, name))
-		if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(file.Text, word) }) {
-			rules = append(rules, "those in "+file.Path)
-		}
-	}
-	return rules
 }

@@ -2,6 +2,7 @@ package install
 
 import (
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/shell"
 )
+
+const codexName = "codex"
 
 // codexPasses are the variables that Codex gives every server.
 const codexPasses = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER"
@@ -25,7 +28,7 @@ func codex(env shell.Env) client {
 	const entry = "mcp_servers." + serverName
 	dir := folder(env, "CODEX_HOME", ".codex")
 	return client{
-		name: "codex", title: "Codex", entry: entry,
+		name: codexName, title: "Codex", entry: entry,
 		servers: settings{
 			path: filepath.Join(dir, "config.toml"),
 			add: func(d edit.Document, s Setup) {
@@ -47,12 +50,11 @@ func codex(env shell.Env) client {
 		passes: func(d edit.Document, name string) bool {
 			return among(codexPasses, name) || slices.Contains(texts(d, entry+".env_vars"), name) || edit.Has(d, entry+".env."+name)
 		},
-		shellRules: func() []string { return filesWith(filepath.Join(dir, "rules"), "*.rules", "forbidden") },
 		notes: func(s Setup) []string {
-			if _, err := env.LookPath("bwrap"); err == nil {
+			if _, err := env.LookPath("bwrap"); err == nil || runtime.GOOS != "linux" {
 				return nil
 			}
-			return []string{"While Codex's sandbox is on, drover runs commands only under bubblewrap, which is not on PATH. Install it (Linux only), " +
+			return []string{"While Codex's sandbox is on, drover runs commands only under bubblewrap, which is not on PATH. Install it, " +
 				"or let them run unconfined: set tools.exec.inheritSandbox to false in " + s.Home.Config() + "."}
 		},
 	}

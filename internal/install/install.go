@@ -125,21 +125,8 @@ func ownSettings(dir home.Dir, c client) settings {
 	}}
 }
 
-// warnOfShellRules lists the rules for a client's own shell that do not hold for drover.
-func (s Setup) warnOfShellRules(c client) {
-	if rules := c.shellRules(); len(rules) == 0 {
-		fmt.Fprintf(s.Out, "\n%s's rules for its own shell do not cover drover's tools.\n", c.title)
-	} else {
-		fmt.Fprintf(s.Out, "\nThese rules for %s's own shell do not cover drover's tools:\n  %s\n", c.title, strings.Join(rules, "\n  "))
-	}
-	fmt.Fprintf(s.Out, "To limit what drover runs, set tools.exec.security or tools.exec.ask in %s.\n\n", s.Home.Config())
-}
-
 func (s Setup) advise(c client) {
-	if c.shellRules != nil {
-		s.warnOfShellRules(c)
-	}
-	if c.isGuarded() {
+	if c.isGuarded() || c.name == codexName {
 		fmt.Fprintf(s.Out, "\n%s's rules for its own shell also hold for drover's tools.\n", c.title)
 	}
 	if lost := c.inspect(s.Env).Lost; len(lost) > 0 && !s.DryRun {
