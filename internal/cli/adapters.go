@@ -19,6 +19,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/args"
 	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/hook"
 	"github.com/drover/drover/internal/mcpserver"
 	"github.com/drover/drover/internal/rpc"
 	"github.com/drover/drover/internal/self"
@@ -64,9 +65,24 @@ func (a *app) mcp() *cobra.Command {
 		in, out, restore := pollableStdio()
 		defer restore()
 		options := mcpserver.Options{Daemon: conn, Caller: caller, Structured: *structured, Rules: *rules, Home: dir}
+		notes, hasNotes := a.claudeNotes()
+		if hasNotes {
+			defer notes.Close()
+			options.Notes = notes
+		}
 		return mcpserver.Serve(command.Context(), in, out, options)
 	}
 	return command
+}
+
+// claudeNotes opens the hook's notes, if Claude Code started this process. Without them the hook uses the arguments.
+func (a *app) claudeNotes() (hook.Notes, bool) {
+	dir, err := home.Find(a.home)
+	if err != nil || os.Getenv("CLAUDE_CODE_SESSION_ID") == "" {
+		return "", false
+	}
+	notes, err := hook.OpenNotes(dir, os.Getppid())
+	return notes, err == nil
 }
 
 // connect is for the adapters that pass JSON through, and so need no typed client.

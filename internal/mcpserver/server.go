@@ -42,6 +42,8 @@ type Options struct {
 	Caller wire.Caller
 	// Structured sends details as structuredContent.
 	Structured bool
+	// Notes is nil unless the client is Claude Code.
+	Notes CallerNotes
 	// Rules, if set, names the client whose rules for its own shell hold. Home has that client's plugin.
 	Rules string
 	Home  home.Dir
@@ -164,6 +166,7 @@ func (s *server) listTools(ctx context.Context) ([]*mcp.Tool, error) {
 func (s *server) callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	name := ctx.Value(toolKey{}).(string)
 	defer reportProgress(ctx, request)()
+	forgetCaller := s.addCaller(request.Params)
 	reply, err := rpc.Reply{}, error(wire.UnknownOperation)
 	call := rpc.Request{Operation: name, Caller: s.caller(request), Body: request.Params.Arguments, WillConfirm: true}
 	if refused := s.prepare(ctx, request, &call); refused != nil {
@@ -178,6 +181,7 @@ func (s *server) callTool(ctx context.Context, request *mcp.CallToolRequest) (*m
 	} else if wire.IsTool(name) {
 		reply, err = s.Daemon.Call(ctx, call)
 	}
+	forgetCaller()
 	if errors.Is(err, wire.UnknownOperation) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.80q", name)}
 	} else if err != nil {
