@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,15 @@ func (u *claudeUser) changeClaudeHooks(change func(hooks map[string][]any)) {
 // awaitWake waits until a text has begun a turn, and no turn is running.
 func (w *window) awaitWake(text string) {
 	w.t.Helper()
-	eventually(w.t, "a wake with "+text, func() bool { return len(w.wakes(text)) > 0 })
+	eventually(w.t, "a wake with "+text, func() bool {
+		for _, request := range slices.Backward(w.model.Requests()) {
+			if len(request.Tools) > 0 { // the others are for titles and the like
+				prompt, _ := request.Prompt()
+				return strings.Contains(prompt, text)
+			}
+		}
+		return false
+	})
 	eventually(w.t, "the turn to end", func() bool { return !strings.Contains(w.screen(), "esc to interrupt") })
 }
 
