@@ -24,14 +24,14 @@ func (u *claudeUser) changeClaudeHooks(change func(hooks map[string][]any)) {
 	u.writeAtHome(".claude/settings.json", string(text))
 }
 
-// awaitWake waits until a text has begun a turn, and no turn is running.
+// awaitWake waits until the model has been told a text, and no turn is running.
 func (w *window) awaitWake(text string) {
 	w.t.Helper()
 	eventually(w.t, "a wake with "+text, func() bool {
 		for _, request := range slices.Backward(w.model.Requests()) {
 			if len(request.Tools) > 0 { // the others are for titles and the like
-				prompt, _ := request.Prompt()
-				return strings.Contains(prompt, text)
+				all, _ := json.Marshal(request.Messages)
+				return strings.Contains(string(all), text)
 			}
 		}
 		return false
