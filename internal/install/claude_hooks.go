@@ -2,6 +2,7 @@ package install
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,6 +44,19 @@ func hookEvents(dir home.Dir) []hookEvent {
 		{"SessionStart", "resume|clear", true},
 		{"FileChanged", dir.Bell() + "|" + filepath.Base(dir.Bell()), true},
 	}
+}
+
+// makeBell makes the file of the FileChanged hook. Claude Code never notices one whose folder was missing at its start.
+func makeBell(dir home.Dir) error {
+	err := os.MkdirAll(dir.Hooks(), 0o700)
+	if err != nil {
+		return err
+	}
+	bell, err := os.OpenFile(dir.Bell(), os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return bell.Close()
 }
 
 func addClaudeHooks(d edit.Document, s Setup) {

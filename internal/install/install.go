@@ -66,6 +66,12 @@ func (s Setup) Install(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	if !s.DryRun && c.name == claudeName {
+		err := makeBell(s.Home)
+		if err != nil {
+			return err
+		}
+	}
 	s.Trust = s.Trust || c.mod != nil && c.mod.wasTrusted()
 	var changes []change
 	for _, file := range slices.Concat([]settings{c.servers}, c.others, []settings{ownSettings(s.Home, c)}) {
