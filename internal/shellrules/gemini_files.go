@@ -88,8 +88,9 @@ func loadGemini(env shell.Env, dir string, commandLine []string) (rules, error) 
 		system = "/Library/Application Support/GeminiCli"
 	}
 	systemSettings := cmp.Or(env.Get("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(system, "settings.json"))
+	systemDefaults := filepath.Join(filepath.Dir(systemSettings), "system-defaults.json")
 	files := slices.Compact([]string{
-		cmp.Or(env.Get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(systemSettings), "system-defaults.json")),
+		cmp.Or(env.Get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), systemDefaults),
 		filepath.Join(user, "settings.json"),
 		filepath.Join(dir, ".gemini", "settings.json"),
 		systemSettings,
