@@ -33,7 +33,10 @@ func claudeCode(env shell.Env) client {
 		mod:        mod,
 		notes: func(Setup) []string {
 			if cause := mod.turnedOff(); cause != "" {
-				return []string{"Every call of drover's tools will ask, since " + cause + ". Without hooks, nothing wakes an idle conversation."}
+				return []string{
+					"Every call of drover's tools will ask, since " + cause + ".",
+					"Without hooks, nothing wakes an idle conversation.",
+				}
 			}
 			return []string{"Your rules, hooks and permission mode for Bash also decide what drover runs."}
 		},
