@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -74,7 +75,10 @@ func options(setup agent.Setup) claude.Options {
 		"mcpServers": {agent.ToolServer: {setup.Tools[0], setup.Tools[1:], true}},
 	})
 	if setup.Confined { // or the model would first try the tools that it is denied
-		setup.Runtime.Args = append([]string{"--disallowedTools=" + strings.Join(agent.ClaudeShells, ",")}, setup.Runtime.Args...)
+		// Bash stays listed, and the host denies its calls. A rule against all of it would hide the rules that hold exec.
+		others := slices.DeleteFunc(slices.Clone(agent.ClaudeShells), func(tool string) bool { return tool == "Bash" })
+		setup.Runtime.Args = append([]string{"--disallowedTools=" + strings.Join(others, ",")}, setup.Runtime.Args...)
+		setup.SystemPrompt += "\n\nBash is denied in this session. Run commands with drover's exec."
 	}
 	if setup.Brief { // or it could answer, and be stopped, before its own tools had done their work
 		setup.Env.Set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")

@@ -174,15 +174,15 @@ async function judgeRest($, context, work, settings) {
 }
 
 /**
- * Judges a call in a session that drover hosts. drover's own policy decides there, and may withhold all of Bash so that
- * commands go through exec. So only the user's rules on single commands count.
+ * Judges a call in a session that drover hosts. drover's own policy decides there, so only the verdicts of
+ * the user's and the project's rules count.
  * @type {($: Engine, work: Work, otherwise: Verdict) => Promise<Verdict>}
  */
 async function judgeHosted($, work, otherwise) {
   const verdicts = [otherwise]
   for (const text of [work.command, work.input].filter(Boolean)) {
     const verdict = await $.tool.check({ tool: 'Bash', input: { command: bashLine(text, work.workdir) } })
-    if (verdict.rule && verdict.rule !== 'Bash') verdicts.push(verdict)
+    if (verdict.rule) verdicts.push(verdict)
   }
   return strictest(verdicts)
 }
