@@ -179,6 +179,7 @@ func TestTheRealOpenClawIsHeldByItsOwnRules(t *testing.T) {
 		"no rule":  {obj{"profile": "coding"}, ""},
 		"no shell": {obj{"profile": "messaging"}, "has no shell"},
 		"denied":   {obj{"exec": obj{"mode": "deny"}}, "denies commands"},
+		"asked":    {obj{"exec": obj{"mode": "ask"}}, "approval"}, // nobody is there to answer
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newRealClient(t, "DROVER_TEST_OPENCLAW_NODE", "DROVER_TEST_OPENCLAW")
