@@ -64,7 +64,7 @@ func underCodex(state home.Dir, rights Rights, program protocol.Program) (protoc
 		args = append(args, "--sandbox-state-disable-network")
 	}
 	program.Path = rights.Codex.Program
-	program.Args = append(args, "--", "/bin/sh", "-c", `eval "$__0"`)
+	program.Args = slices.Concat(args, []string{"--", "/bin/sh", "-c", `eval "$__0"`})
 	program.Dir = []byte("/")
 	program.Env = []byte("PATH=/usr/bin:/bin:/usr/local/bin\x00CODEX_HOME=" + emptyHome + "\x00__0=" + script)
 	return program, nil
