@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -93,7 +94,13 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) er
 	conn := newConnection(in, out)
 	s := &server{Options: options, conn: conn, workspace: &workspace{}}
 	var sdk *mcp.Server
-	sdk = s.sdk(func(context.Context) { s.addAnyTool(sdk) })
+	announce := func(context.Context) { s.addAnyTool(sdk) }
+	// A hosted agent keeps its first list. It would hear of a tool's return only at
+	// its next call, and its host decides on each call by the configuration anyway.
+	if slices.Contains(options.Caller.Env, "DROVER_HOSTED=1") {
+		announce = nil
+	}
+	sdk = s.sdk(announce)
 	finished := make(chan error, 1)
 	go func() {
 		err := sdk.Run(ctx, conn)
