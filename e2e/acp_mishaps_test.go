@@ -71,15 +71,16 @@ func TestACPAgentThatStopsAskingIsSwitchedBack(t *testing.T) {
 	})
 }
 
-func TestACPToolsGetTheVariablesThatTheAgentWithholds(t *testing.T) {
+func TestACPToolsGetTheVariablesThatTheAgentWithholdsButNoSecret(t *testing.T) {
 	t.Parallel()
-	for scrub, want := range map[string]string{"0": "/made/up 18", "1": "none 0"} {
+	for scrub, want := range map[string]string{"0": "/made/up 0 0", "1": "none 0 0"} {
 		t.Run("scrub "+scrub, func(t *testing.T) {
 			b := newACPBox(t, "stingy")
 			b.env = append(b.env, "SSH_AUTH_SOCK=/made/up", "MY_TOKEN=made-up-0123456789",
-				"CLAUDE_CODE_SUBPROCESS_ENV_SCRUB="+scrub)
+				"DATABASE_URL=postgres://me:made-up-0123456789@localhost/db", "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB="+scrub)
 			b.reconfigure("")
-			use := fakemodel.Use("mcp__drover__exec", obj{"command": `echo "${SSH_AUTH_SOCK:-none} ${#MY_TOKEN}"`})
+			const command = `echo "${SSH_AUTH_SOCK:-none} ${#MY_TOKEN} ${#DATABASE_URL}"`
+			use := fakemodel.Use("mcp__drover__exec", obj{"command": command})
 			contains(t, b.say("s", use+"@@echo"), want)
 			omits(t, b.heard(), "made-up-0123456789")
 		})

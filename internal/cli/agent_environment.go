@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/internal/mask"
 	"github.com/drover/drover/internal/proctree"
 	"github.com/drover/drover/internal/shell"
 )
 
 // withAgentEnvironment adds to env the variables that a hosted agent has and did not pass on to its MCP server.
+// It adds no secret, since the agent's own settings, which drover cannot read, may keep that from its shell too.
 func withAgentEnvironment(env shell.Env, agentPID int) (shell.Env, error) {
 	ancestors, err := proctree.Ancestors(os.Getpid())
 	if err != nil {
@@ -23,12 +25,17 @@ func withAgentEnvironment(env shell.Env, agentPID int) (shell.Env, error) {
 	if err != nil || hidesSecretsFromItsShell(entries) {
 		return env, err
 	}
-	merged := shell.Env(entries)
+	merged := shell.Env(slices.DeleteFunc(entries, holdsSecret))
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		merged.Set(name, value)
 	}
 	return merged, nil
+}
+
+func holdsSecret(entry string) bool {
+	name, value, _ := strings.Cut(entry, "=")
+	return mask.IsSecret(name, value)
 }
 
 // hidesSecretsFromItsShell reports whether an agent's environment tells it to keep secrets from its own commands,
