@@ -23,6 +23,7 @@ import { bashLine, workOf } from './work.js'
  * @property {AbortSignal} signal
  * @property {boolean} isSandboxed Whether Bash's sandbox is on. drover's commands run outside it.
  * @property {boolean} isTrusted Whether --trust applies to this call.
+ * @property {boolean} [mayWaiveCd] Whether --trust also covers the prompt that the cd for workdir causes.
  */
 
 /**
@@ -41,7 +42,11 @@ const promptingModes = ['default', 'acceptEdits']
 /** Claude Code's own safety checks, which ask even if all of Bash is allowed. Only their words tell them apart. */
 const safetyCheck =
   /a sensitive file|permissions to (write|edit)|^Dangerous |rule denies|explicit approval|auto-allowed/
-/** How many parts of a command that name a path are put to those checks one by one. */
+/** Claude Code asks if a command writes after a cd, unless all of Bash is allowed. */
+const writesAfterCd = /^Commands that change directories and /
+/** The folders that Claude Code protects, such as .git and .claude, all start with a dot. */
+const dotFolder = /(^|\/)\.[^./]/
+/** How many parts of a command that name a path are put to those checks one by one. A command with more asks. */
 const maxParts = 200
 const stopped = 'drover runs this command, so Bash did not.'
 
@@ -91,7 +96,7 @@ export function register(on) {
     const verdict = await next(e)
     const rehearsal = running.get(e.tool_use_id)
     if (!rehearsal) return verdict
-    const mayWaive = rehearsal.context.isTrusted && lacksRule(verdict)
+    const mayWaive = rehearsal.context.isTrusted && lacksRule(verdict, rehearsal.context.mayWaiveCd)
     const isWaived = mayWaive && !(await hidesSafetyCheck($, e.input.command))
     if (verdict.decision === 'ask' && !isWaived && rehearsal.mayPrompt) return verdict
     rehearsal.verdict = isWaived ? { decision: 'allow' } : verdict
@@ -140,7 +145,10 @@ async function judge($, call, own, signal) {
   if (work.command && strictest(verdicts).decision !== 'deny') {
     // If the call itself is going to ask, Bash's prompt would be a second one.
     const mayPrompt = strictest(verdicts).decision === 'allow' && !(await canOnlyTighten($))
-    verdicts.push(await rehearse($, context, bashLine(work.command, workdir), mayPrompt, work.background))
+    // judgeRest has already put the command to the safety checks without the cd.
+    const mayWaiveCd = Boolean(workdir) && !dotFolder.test(workdir ?? '')
+    const line = bashLine(work.command, workdir)
+    verdicts.push(await rehearse($, { ...context, mayWaiveCd }, line, mayPrompt, work.background))
   }
   const { decision, reason } = strictest(verdicts)
   return { decision: decision === 'ask' && mode === 'dontAsk' ? 'deny' : decision, reason }
@@ -245,11 +253,13 @@ async function canOnlyTighten($) {
 
 /**
  * Reports whether a verdict asks only because nothing allows the command.
- * @type {(verdict: Verdict & {setting?: string, plugin?: string}) => boolean}
+ * @type {(verdict: Verdict & {setting?: string, plugin?: string}, mayWaiveCd?: boolean) => boolean}
  */
-function lacksRule(verdict) {
+function lacksRule(verdict, mayWaiveCd) {
   const hasCause = verdict.rule || verdict.hook || verdict.setting || verdict.plugin
-  return verdict.decision === 'ask' && !hasCause && !safetyCheck.test(verdict.reason ?? '')
+  const reason = verdict.reason ?? ''
+  const isSafetyCheck = safetyCheck.test(reason) && !(mayWaiveCd && writesAfterCd.test(reason))
+  return verdict.decision === 'ask' && !hasCause && !isSafetyCheck
 }
 
 /**
@@ -260,7 +270,9 @@ function lacksRule(verdict) {
 async function hidesSafetyCheck($, command) {
   const parts = command.split(/[;&|\n]/)
   if (parts.length === 1) return false
-  for (const part of parts.filter(text => /[./~]/.test(text)).slice(0, maxParts)) {
+  const partsWithPaths = parts.filter(text => /[./~]/.test(text))
+  if (partsWithPaths.length > maxParts) return true
+  for (const part of partsWithPaths) {
     const { reason } = await $.tool.check({ tool: 'Bash', input: { command: part } })
     if (safetyCheck.test(reason ?? '')) return true
   }
@@ -286,7 +298,8 @@ function asksForTool(tool, own, settings) {
  */
 function hasRules(context, settings) {
   const rules = [...(settings.permissions?.deny ?? []), ...(settings.permissions?.ask ?? [])]
-  const guards = (settings.hooks?.PreToolUse ?? []).filter(group => !group.matcher?.startsWith('mcp__'))
+  const matchers = (settings.hooks?.PreToolUse ?? []).flatMap(group => (group.matcher ?? '').split('|'))
+  const guards = matchers.filter(matcher => !matcher.startsWith('mcp__'))
   return context.isSandboxed || guards.length > 0 || rules.some(rule => /^(Bash|Read|Edit|Write|\*)/.test(rule))
 }
 

@@ -113,7 +113,9 @@ function cronWork(given) {
   if (action === 'run') return { unreadable: 'a stored schedule' }
   if (task) return { ...agentWork(task), command }
   if (command) return { command, background: true }
-  return action === 'add' ? undefined : { unreadable: 'a stored schedule' }
+  const switches = schedules.map(schedule => textOf(schedule.enabled)).filter(Boolean)
+  const pauses = switches.length > 0 && switches.every(enabled => enabled === 'false')
+  return action === 'add' || pauses ? undefined : { unreadable: 'a stored schedule' }
 }
 
 /** @type {(task: string) => Work} */
