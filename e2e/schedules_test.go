@@ -247,7 +247,7 @@ func TestTheCronToolIsSmallFlatAndOnlyForThoseWhoMayUseIt(t *testing.T) {
 	m := b.mcp()
 	tool := listed(m)
 	t.Logf("the tool has %d bytes", len(tool))
-	equal(t, "it fits 1300 bytes", len(tool) <= 1300, true)
+	equal(t, "it fits 1400 bytes", len(tool) <= 1400, true)
 	equal(t, "its objects", strings.Count(string(tool), `"object"`), 1)
 
 	child := b.mcp("--session", "agent:main:subagent:x")

@@ -82,8 +82,8 @@ func (f *Fleet) answered(e *errand, delivered bool) {
 
 // keepCancelled stops and lists the command of a cancelled call, so that its output stays readable.
 func (f *Fleet) keepCancelled(call *api.Call, e *errand) {
-	r := e.load()
-	if r.Call != call.ID || r.Listed || !r.hasJob() || f.life.Err() != nil {
+	r := e.load() // once it has a worker it may be running, although this node has not heard so yet
+	if r.Call != call.ID || r.Listed || r.Worker.Node == "" || f.life.Err() != nil {
 		return
 	}
 	err := f.change(e, func(r *record) { r.Listed = true })

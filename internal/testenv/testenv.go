@@ -2,8 +2,10 @@
 package testenv
 
 import (
+	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 )
 
@@ -43,5 +45,15 @@ func Agent(t testing.TB, variable string) string {
 	if path == "" {
 		Missing(t, "the path of an agent's CLI in "+variable)
 	}
+	if !isOffline() {
+		Missing(t, "a network with only loopback, as .ci/offline gives, to run an agent's CLI")
+	}
 	return path
+}
+
+func isOffline() bool {
+	interfaces, err := net.Interfaces()
+	return err == nil && !slices.ContainsFunc(interfaces, func(i net.Interface) bool {
+		return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0
+	})
 }

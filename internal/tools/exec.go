@@ -35,18 +35,14 @@ func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.
 	if err != nil {
 		return nil, err
 	}
-	j, err := t.launch(ctx, call, approvals.Request{Args: args, Plan: planExec, YieldAt: approvalYield(call, args)})
+	request := approvals.Request{Args: args, Plan: planExec, YieldAt: approvalYield(call, args)}
+	listCancelled := !isSynchronous(call.Settings) // its caller has seen none of the output
+	j, err := t.launch(ctx, call, request, listCancelled)
 	if pending, ok := errors.AsType[*approvals.PendingError](err); ok {
 		return pending.Answer(), nil
 	} else if err != nil {
 		return nil, err
 	}
-	call.AfterReply(func(delivered bool) {
-		// Its caller has seen none of the output, so a cancelled command stays as a session.
-		if !delivered && j.Call == call.ID && !isSynchronous(call.Settings) {
-			j.List()
-		}
-	})
 	answer, err := t.attend(ctx, call, j, args, condition)
 	if err != nil {
 		return nil, err

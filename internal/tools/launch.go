@@ -13,8 +13,8 @@ import (
 
 // launch starts the command that a request describes, unless an earlier attempt at
 // the call did, and returns once it has started. Until the call is answered,
-// cancelling ctx stops a command that is not listed.
-func (t *Tools) launch(ctx context.Context, call *api.Call, request approvals.Request) (*job.Job, error) {
+// cancelling ctx stops a command that is not listed. With listCancelled it then stays as a session.
+func (t *Tools) launch(ctx context.Context, call *api.Call, request approvals.Request, listCancelled bool) (*job.Job, error) {
 	if call.Guest != nil {
 		return t.find(call, call.Guest.Command)
 	}
@@ -28,6 +28,9 @@ func (t *Tools) launch(ctx context.Context, call *api.Call, request approvals.Re
 	call.AfterReply(func(delivered bool) {
 		if !delivered && j.Call == call.ID && !j.Snapshot().Listed { // one found by its key is another call's
 			_ = j.Stop(jobdir.Aborted, "its call was cancelled") // if its keeper is gone, so is the command
+			if listCancelled {
+				j.List()
+			}
 		}
 		j.Answered(delivered)
 	})

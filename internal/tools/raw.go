@@ -38,7 +38,7 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 			return start, err
 		},
 		Asked: func(id string) error { return send(api.Frame{ApprovalID: id, Offset: in.Offset}) },
-	})
+	}, false)
 	caller.Descriptors.Close() // the keeper has its own
 	if err != nil {
 		return err

@@ -14,7 +14,9 @@ func TestPast4096WaitingSessionsAnotherIsRefused(t *testing.T) {
 	for n := range 4095 {
 		w.waiters[sessionkey.Key(fmt.Sprint(n))] = &waiter{}
 	}
-	if at, past := w.enlist(&waiter{}, "last", false), w.enlist(&waiter{}, "one more", false); at != nil || !errors.Is(past, wire.Limit) {
+	_, at := w.enlist(&waiter{}, "last", false)
+	_, past := w.enlist(&waiter{}, "one more", false)
+	if at != nil || !errors.Is(past, wire.Limit) {
 		t.Errorf("the last gives %v, and one more %v", at, past)
 	}
 }
