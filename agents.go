@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // RunStatus is how a run stands.

@@ -20,9 +20,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // The classes of error, for errors.Is.

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // Daemon describes a running daemon.

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakeclaude"
+	"github.com/drover/drover/internal/testing/fakeclaude"
 )
 
 // TestMain gives the examples a drover and a scripted claude on PATH, and a home of their own.

@@ -7,8 +7,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // Notice tells a session that its work has ended. It is offered again, under

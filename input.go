@@ -7,8 +7,8 @@ import (
 	"io"
 	"sync"
 
-	"github.com/drover/drover/internal/peek"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/sys/peek"
 )
 
 // inputChunkBytes is the most input that one call carries.

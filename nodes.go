@@ -3,7 +3,7 @@ package drover
 import (
 	"context"
 
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // The further states of a command that is meant for another node.

@@ -11,10 +11,10 @@ import (
 	"runtime"
 	"syscall"
 
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/wire"
 )
 
 // Size is a terminal's, in characters.

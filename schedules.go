@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // Schedule is work that starts later, once or again and again.

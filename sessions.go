@@ -3,7 +3,7 @@ package drover
 import (
 	"context"
 
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // Session is a conversation whose turns drover runs.

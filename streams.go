@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"iter"
 
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // Chunk is a piece of a command's raw output, or a gap in it.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // Assignment is a task for a sub-agent.

@@ -3,7 +3,7 @@ package drover
 import (
 	"context"
 
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // TaskStatus is the state of a task. Once a task has ended it never changes.

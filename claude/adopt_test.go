@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/claude"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 // store is what outlives a host: its transcript and last checkpoint.

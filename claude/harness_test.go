@@ -15,10 +15,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/drover/drover/claude"
-	"github.com/drover/drover/internal/fakeclaude"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/testing/fakeclaude"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/claude"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // canned is a Process in memory, for the limits that a real one is too slow to reach.

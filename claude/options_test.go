@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/claude"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 var errNotLaunched = errors.New("not launched")

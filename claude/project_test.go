@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover/claude"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func writeSettings(r *rig, folder, name, text string) {

@@ -11,7 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/drover/drover/claude"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestOnlyOtherOptionsReplaceTheProcess(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 const (

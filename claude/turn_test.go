@@ -15,7 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/drover/drover/claude"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestOneShotYieldsTypedRecords(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakeacp"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/testing/fakeacp"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func init() { fakeacp.Main() }

@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestACPAgentWhoseModeIsAConfigOptionIsMadeToAsk(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestRealACPAgentCompletesASpawnedTask(t *testing.T) {

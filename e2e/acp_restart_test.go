@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/fakeacp"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/testing/fakeacp"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 var countedCommand = fakemodel.Bash("echo x | tee -a runs")

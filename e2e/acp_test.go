@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakeacp"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakeacp"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestACPTurnsShareAWarmProcess(t *testing.T) {

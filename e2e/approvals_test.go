@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 // policyOf returns the member of a configuration that has an allowlist, and these further settings.

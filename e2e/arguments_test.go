@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestSloppyArgumentsAreUnderstood(t *testing.T) {

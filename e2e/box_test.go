@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // patience bounds every wait of a test. Only a failure reaches it.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 const surroundingsProbe = "readlink /proc/self/ns/{user,pid,net,mnt}; grep Seccomp: /proc/self/status"

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestAJailedCallerStartsNoDaemonOverSchedulesFromOutside(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // The chaos run, beside schedules of every payload that fire all the while.

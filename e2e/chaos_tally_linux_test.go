@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 // recordEvents follows the event stream, which also starts a daemon whenever there is none.

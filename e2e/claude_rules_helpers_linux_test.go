@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 // fate is what becomes of a tool call whose prompts are answered with no. The fates go from loose to tight.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/drover/drover/internal/edit"
+	"github.com/drover/drover/internal/client/edit"
 )
 
 func TestEveryToolSaysWhatItCanDo(t *testing.T) {

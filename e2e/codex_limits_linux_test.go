@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // codexCaller calls tools with the _meta that Codex sends.

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // reach says through which tools a command does what it is meant to. No value stands for exec alone.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestCompletionInBashStartsNoDaemon(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // The suite sends no token, and calls tools by names of its own. So it talks to a proxy

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 // crashAt arms a point. crashed waits until the process that reached it has died.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // serve starts a daemon in the foreground, and returns once it listens.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/doctor"
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/cli/doctor"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // examine returns the findings, one a line, and checks what holds of all.

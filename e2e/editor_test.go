@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // newRepository has a person's editors, which would never return, in every place that git looks.

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/testenv"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // serverSentEvents opens GET /v1/events. Its first block has only an id, and comes as the event open.

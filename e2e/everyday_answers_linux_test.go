@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // gpg waits on its agent's socket while the agent's pinentry, outside the command's tree, reads the terminal.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestTheBinaryMayBeReplacedOrDeleted(t *testing.T) {

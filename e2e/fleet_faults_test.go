@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 // tally is commands that each say that they ran, and then wait at a gate.

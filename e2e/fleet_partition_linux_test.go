@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // namespace is a network namespace, which lasts as long as the test.

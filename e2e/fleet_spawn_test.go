@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // hosting gives a node the fake CLI.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // ledgerOnSmallDisk runs drover inside the disk's namespace. From outside, where the

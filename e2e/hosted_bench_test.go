@@ -14,8 +14,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // BenchmarkHostedWarmTurn alternates between a bare CLI on pipes and a hosted session, so that

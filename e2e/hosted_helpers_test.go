@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 const madeUpKey = "sk-ant-api03-made-up-for-tests"

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestHostedCredentialIsInNoArgumentEnvironmentOrFile(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 // warmCLI is an agent's live process.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 // hostRealUnderRules hosts the real CLI in a project that denies `touch denied` and asks before `touch asked`.

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/hosting"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/agent/hosting"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 // followed returns a wait for all the text that a run's stream gives, with a | after each message.

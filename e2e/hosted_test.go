@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestHostedSessionStaysWarmAndRemembers(t *testing.T) {

@@ -14,15 +14,15 @@ func TestImportsStayFew(t *testing.T) {
 	t.Parallel()
 	const (
 		module = `github\.com/drover/drover`
-		small  = `crashpoint|home|jobdir|keeper/protocol|limits|mask|proctree|self|spool`
+		small  = `sys/(crashpoint|home|limits|proctree|self)|keeper/(jobdir|mask|protocol|spool)`
 		keeper = `golang\.org/x/sys/unix|github\.com/creack/pty|` + module + `/internal/(keeper|keeper/inside|` + small + `)`
 		bigStd = `net|net/.*|database/.*|crypto/.*|regexp|log/slog`
 	)
 	for _, c := range []struct{ pkg, allowed, forbiddenStandard string }{
 		{"../internal/keeper", keeper, bigStd},
 		{"../internal/keeper/inside", keeper, `os|fmt`},
-		{"../internal/entry", keeper + `|` + module + `/(bridge|internal/(entry|watchdog))`, bigStd},
-		{"..", `golang\.org/x/sys/unix|` + module + `(/internal/(peek|rpc|version|wire|` + small + `))?`, `database/.*`},
+		{"../internal/entry", keeper + `|` + module + `/(bridge|internal/(entry|daemon/watchdog))`, bigStd},
+		{"..", `golang\.org/x/sys/unix|` + module + `(/internal/(sys/peek|sys/version|api/rpc|api/wire|` + small + `))?`, `database/.*`},
 	} {
 		listing, err := exec.Command("go", "list", "-deps", "-f", "{{.Standard}} {{.ImportPath}}", c.pkg).Output()
 		must(t, err)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // withOnly puts a client's CLI, named by a variable, on a PATH that can hold no other copy of it.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // clientCase is a user's settings, and what shows in them that the tools are trusted.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/policy"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/approvals/policy"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 // claudeUser has the real Claude Code on a scripted model, and has run nothing but `drover install`.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 var idleFor = flag.Duration("idle", 0, "how long Claude Code is idle before it is woken; above 10m, this tests the hook's timeout")

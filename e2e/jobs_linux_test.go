@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // These are the jobs of docs/recipes.md. Each call costs a model a turn, so they are counted.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 // The test plays the daemon, since only chance makes a real one send these frames together.

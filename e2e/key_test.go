@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 )
 
 func TestAKeyReturnsTheFirstCommandUntilThatIsCleared(t *testing.T) {

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/events"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/ledger/events"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // agedHome is a home with a history.

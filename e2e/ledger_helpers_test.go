@@ -18,9 +18,9 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // ledgerBox is a box with an operator who looks on, and so uses up no output and no notice.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestASlowCommandYieldsAndIsPolled(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // A limit is one of docs/limits.md that refuses. try returns the refusal, or "".

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/fakeclaude"
+	"github.com/drover/drover/internal/testing/fakeclaude"
 )
 
 // binary is the drover under test. It has crash points, and the race detector if the tests do.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 func TestMetrics(t *testing.T) {

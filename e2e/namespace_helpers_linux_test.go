@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // enter has the box's daemon and clients run under a prefix, such as nsenter. A daemon serves only its

@@ -13,9 +13,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 func TestANoticeRidesOnceOnItsOwnSessionsNextResult(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/edit"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/client/edit"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // realClient is Gemini CLI, OpenCode or OpenClaw on a scripted model.

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestACallerUnderAKeeperThatHasNotGreetedIsRefused(t *testing.T) {

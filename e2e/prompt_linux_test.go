@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // execOpen runs a command with its input open, even on a pipe, and waits for it as long as it takes.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 func TestPollPositionsSurviveARestart(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 var recordAs = flag.String("record", "", "store a home and a keeper's conversation as this version writes them, in this new `folder` of "+released)

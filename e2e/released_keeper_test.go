@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // conversation is what a keeper and a daemon that adopted it said to each other.

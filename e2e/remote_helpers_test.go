@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 const onLoopback = `listen: {address: "127.0.0.1:0"}`

@@ -16,9 +16,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
-	"github.com/drover/drover/internal/testenv"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/testing/fakemodel"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 const oldMCP, newMCP = "2025-11-25", "2026-07-28"

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 const getStatus = "POST /v1/daemon.status"

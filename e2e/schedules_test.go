@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // limitPath gives the box a PATH with these programs alone, and returns its one folder.

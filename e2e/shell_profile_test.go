@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // forEachShell runs a test for a user of bash and one of zsh. rc is the name of the shell's file in the home folder.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestAChildStaysInItsRequestersSandbox(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestAReturnedReplyIsNotAnnounced(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 func TestAChildWaitsForItsOwnCommand(t *testing.T) {

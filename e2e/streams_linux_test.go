@@ -12,7 +12,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // scriptCommand returns a bash script in which $D is drover.

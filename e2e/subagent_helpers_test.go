@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/fakemodel"
+	"github.com/drover/drover/internal/testing/fakemodel"
 )
 
 // awaited is the argument with which a call waits for its child.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 func TestOutputInputAndExitCodeSurviveTheDaemon(t *testing.T) {

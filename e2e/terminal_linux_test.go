@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestScreenHasCursorAndWideCharacters(t *testing.T) {

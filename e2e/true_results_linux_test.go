@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 // watchRuns checks that each answer about a watch-mode runner has the newest run alone.

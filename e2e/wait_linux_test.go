@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestUntilMatchesCleanTextAcrossReads(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"iter"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // ToolServer is the name under which an agent knows drover's MCP server.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/shell"
 )
 
 // Environment returns a copy of a caller's environment, with a runtime's added.

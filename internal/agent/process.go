@@ -15,12 +15,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/internal/job"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/output"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/output"
+	"github.com/drover/drover/internal/sys/limits"
 )
 
 const (

@@ -1,8 +1,8 @@
 package api
 
 import (
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // Bearer is the holder of an agent's token.

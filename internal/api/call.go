@@ -6,15 +6,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/api/args"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/sandbox"
+	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"path/filepath"
 
-	"github.com/drover/drover/internal/codex"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/client/codex"
+	"github.com/drover/drover/internal/command/sandbox"
+	"github.com/drover/drover/internal/command/shell"
 )
 
 // grantCodex narrows the caller's rights to those of Codex's own shell.

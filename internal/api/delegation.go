@@ -1,9 +1,9 @@
 package api
 
 import (
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/wire"
 )
 
 // Lineage knows where a sub-agent stands in its tree.

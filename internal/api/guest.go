@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/sandbox"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/keeper/mask"
 )
 
 // Guest is a caller on another node. It holds the limits of that node, which only narrow this one's.

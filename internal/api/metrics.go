@@ -1,8 +1,8 @@
 package api
 
 import (
-	"github.com/drover/drover/internal/metrics"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/server/metrics"
 )
 
 const answered = "ok"

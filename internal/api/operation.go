@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/api/args"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/wire"
 )
 
 // Frame is one item of a stream of output.

@@ -1,8 +1,8 @@
 package api
 
 import (
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/sandbox"
 )
 
 // grant sets what the caller brings: the rights of the command that it runs

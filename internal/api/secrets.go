@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/keeper/mask"
 )
 
 // KnownSecrets returns the caller's secrets, with those among some more NAME=value entries.

@@ -10,13 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/api/args"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/metrics"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/version"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/server/metrics"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 // Rider adds to the answer of any tool.

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/beacon"
-	"github.com/drover/drover/internal/events"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/events"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/beacon"
 )
 
 // The kinds of approval.

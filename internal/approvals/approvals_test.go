@@ -13,10 +13,10 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
-	"github.com/drover/drover/internal/events"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/testenv"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/ledger/events"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func must(t *testing.T, err error) {

@@ -5,10 +5,10 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/launch"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/launch"
-	"github.com/drover/drover/internal/wire"
 )
 
 // planToJudge plans a command that will not run now, with the PATH that it would have.

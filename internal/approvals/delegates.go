@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 // Defers reports whether a session has a command that an answer may still start in the background.

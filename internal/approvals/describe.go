@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/policy"
+	"github.com/drover/drover/internal/approvals/policy"
 )
 
 // Describe returns all that a person must see of a command or a tool call. Nothing is cut, and

@@ -6,11 +6,11 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 // Referral is a request about a command for another node. Whoever has asked stores it, and acts on its decision.

@@ -11,16 +11,16 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/codex"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/client/codex"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/launch"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/command/watch"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/inbox"
-	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/launch"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/watch"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/inbox"
 )
 
 // Options are what a Guard works with.

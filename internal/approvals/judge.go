@@ -9,14 +9,14 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/codex"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/approvals/policy"
+	"github.com/drover/drover/internal/client/codex"
+	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/output"
-	"github.com/drover/drover/internal/policy"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/wire"
 )
 
 const (

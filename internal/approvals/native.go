@@ -9,11 +9,11 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/approvals/policy"
+	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/policy"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/keeper/mask"
 )
 
 // NativeCall is a call of one of a hosted agent's own tools.

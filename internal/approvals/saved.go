@@ -6,9 +6,9 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/policy"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/approvals/policy"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 // maxSaved is far above what a person will click through.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 // A person must see what they allow. If a request hid all that its agent calls a secret, the agent

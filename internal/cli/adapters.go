@@ -17,14 +17,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/args"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/hook"
-	"github.com/drover/drover/internal/mcpserver"
-	"github.com/drover/drover/internal/rpc"
-	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/shellrules"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/args"
+	"github.com/drover/drover/internal/api/rpc"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/client/hook"
+	"github.com/drover/drover/internal/client/shellrules"
+	"github.com/drover/drover/internal/server/mcpserver"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 func (a *app) mcp() *cobra.Command {

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // withAgentEnvironment adds to env the variables that a hosted agent has and did not pass on to its MCP server.

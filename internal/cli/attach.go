@@ -16,7 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/terminal"
+	"github.com/drover/drover/internal/command/terminal"
 )
 
 const (

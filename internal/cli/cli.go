@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/self"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 // Exit codes that are drover's own. The last two are those of timeout(1).

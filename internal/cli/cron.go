@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/timezone"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/sys/timezone"
 )
 
 const scheduleTime = "2006-01-02 15:04:05"

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/doctor"
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/cli/doctor"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 func (a *app) doctor() *cobra.Command {

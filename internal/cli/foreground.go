@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 // runAttached runs a command as if it were this process's child.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/hook"
-	"github.com/drover/drover/internal/install"
+	"github.com/drover/drover/internal/client/hook"
+	"github.com/drover/drover/internal/client/install"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 func (a *app) install() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 func (a *app) nodes() *cobra.Command {

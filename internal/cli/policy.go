@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/policy"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/approvals/policy"
 )
 
 func (a *app) policy() *cobra.Command {

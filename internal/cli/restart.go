@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/service"
-	"github.com/drover/drover/internal/version"
-	"github.com/drover/drover/internal/watchdog"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/daemon/service"
+	"github.com/drover/drover/internal/daemon/watchdog"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 func (a *app) restart() *cobra.Command {

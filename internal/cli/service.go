@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/service"
+	"github.com/drover/drover/internal/daemon/service"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 func (a *app) service() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/daemon"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 // supersede is what a client runs when the daemon offers to give way to it. It fails if that daemon is to stay.

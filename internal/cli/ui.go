@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/drover/drover/internal/console"
+	"github.com/drover/drover/internal/cli/console"
 )
 
 func (a *app) ui() *cobra.Command {

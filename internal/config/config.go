@@ -11,9 +11,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // Config is one version of the file. It never changes.

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/drover/drover/internal/home"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 const maxFileBytes = 1 << 20

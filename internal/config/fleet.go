@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/api/sessionkey"
 )
 
 // Fleet is this machine's place in a fleet. The zero value is none. Paths are as written: ~ is not expanded.

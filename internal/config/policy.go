@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/drover/drover/internal/policy"
+	"github.com/drover/drover/internal/approvals/policy"
 )
 
 // The values of security and askFallback, and then those of ask.

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/api/sessionkey"
 )
 
 // parse makes a Config of a file's bytes. Errors start with name:LINE:COL.

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/keeper/mask"
 )
 
 // maxSecret is far above any key or token.

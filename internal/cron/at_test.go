@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
 )
 
 // monday is 14:00 on Monday 4 January 2027 in Berlin.

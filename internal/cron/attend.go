@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/approvals"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/hosting"
+	"github.com/drover/drover/internal/command/launch"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/launch"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 // patience is reached only when the disk all but stands still.

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/inbox"
-	"github.com/drover/drover/internal/job"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/output"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 const (

@@ -15,18 +15,18 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/sessionkey"
 	"github.com/drover/drover/internal/approvals"
-	"github.com/drover/drover/internal/beacon"
+	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/hosting"
-	"github.com/drover/drover/internal/inbox"
-	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/tracker"
+	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/ledger/tracker"
+	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // retryPause is the time between attempts while the disk refuses, or the daemon is suspended.

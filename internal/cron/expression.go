@@ -8,7 +8,7 @@ import (
 
 	gocron "github.com/netresearch/go-cron"
 
-	"github.com/drover/drover/internal/timezone"
+	"github.com/drover/drover/internal/sys/timezone"
 )
 
 // searchYears spans the longest gap of a date that exists: a weekday's 29 February can be 40 years off.

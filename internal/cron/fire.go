@@ -7,14 +7,14 @@ import (
 	"strconv"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/sandbox"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/hosting"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 var errDepth = wire.Refuse(wire.Denied, "a sub-agent at this depth may not use schedules (agents.defaults.subagents.maxSpawnDepth)")

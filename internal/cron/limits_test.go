@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 func TestLimitsOnASchedule(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/sandbox"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 const maxName = 256

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/testenv"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func TestWhatCannotWorkIsRefusedWhenItIsAdded(t *testing.T) {

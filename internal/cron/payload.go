@@ -8,9 +8,9 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/launch"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/launch"
-	"github.com/drover/drover/internal/wire"
 )
 
 // The kinds of payload. The first and the last are also the kinds of their tasks.

@@ -6,13 +6,13 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/command/sandbox"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/limits"
 )
 
 const (

@@ -17,19 +17,19 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/approvals"
-	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/events"
-	"github.com/drover/drover/internal/hosting"
-	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/suspend"
-	"github.com/drover/drover/internal/tracker"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/events"
+	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/ledger/suspend"
+	"github.com/drover/drover/internal/ledger/tracker"
+	"github.com/drover/drover/internal/sys/beacon"
 )
 
 // settableClock is the bubble's clock, plus the steps that it has been given.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 // maskedPayload returns a schedule's payload as it is shown.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/shell"
+	"github.com/drover/drover/internal/command/shell"
 )
 
 // The kinds of timing.

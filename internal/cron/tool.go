@@ -8,9 +8,9 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/args"
+	"github.com/drover/drover/internal/api/args"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/wire"
 )
 
 const description = `Schedule later or repeated work instead of sleeping. It survives restarts; output, replies and failures reach you as notices.

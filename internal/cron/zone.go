@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/timezone"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/sys/timezone"
 )
 
 // loadZone is timezone.Load, with the fix in its error.

@@ -13,14 +13,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/httpserver"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/logfile"
-	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/service"
-	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/daemon/logfile"
+	"github.com/drover/drover/internal/daemon/service"
+	"github.com/drover/drover/internal/server/httpserver"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/self"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/limits"
 )
 
 // jailsOfWaitingWork selects the callers' jails of all that a daemon starts unasked:

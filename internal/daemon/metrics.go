@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/metrics"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/version"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/server/metrics"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 func (d *daemon) metricsOperation(table *api.Table) api.Operation {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/job"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/version"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 func (d *daemon) operations() []api.Operation {

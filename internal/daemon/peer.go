@@ -10,9 +10,9 @@ import (
 	"syscall"
 
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // identify admits only this user, and finds the command that a caller runs under. In doubt, it refuses.

@@ -12,8 +12,8 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/httpserver"
-	"github.com/drover/drover/internal/tokens"
+	"github.com/drover/drover/internal/server/httpserver"
+	"github.com/drover/drover/internal/server/tokens"
 )
 
 // remote is the TCP listener, as the configuration asked for it when the daemon started.

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/approvals"
-	"github.com/drover/drover/internal/events"
-	"github.com/drover/drover/internal/hosting"
-	"github.com/drover/drover/internal/inbox"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/testenv"
+	"github.com/drover/drover/internal/ledger/events"
+	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/testing/testenv"
 )
 
 func must(t *testing.T, err error) {

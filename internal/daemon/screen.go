@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/sys/limits"
 )
 
 // openToAll are the operations that only describe the daemon, and so serve a caller in other surroundings too.

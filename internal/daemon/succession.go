@@ -12,10 +12,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 // Supersede ends the home's daemon if that is jailed and this process is outside the jail, or if it shares this

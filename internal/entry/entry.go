@@ -7,9 +7,9 @@ package entry
 import (
 	"os"
 
+	"github.com/drover/drover/internal/daemon/watchdog"
 	"github.com/drover/drover/internal/keeper"
-	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/watchdog"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 func init() {

@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/job"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (

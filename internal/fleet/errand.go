@@ -12,17 +12,17 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/approvals"
-	"github.com/drover/drover/internal/beacon"
-	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/command/sandbox"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/inbox"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/tools"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/sandbox"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/server/tools"
 )
 
 // claimPatience is the least that exec waits for a node that has room to take a ticket.

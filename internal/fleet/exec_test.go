@@ -7,9 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/drover/drover/internal/job"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 func TestACallWhoseReplyWasLostFindsItsErrandAgain(t *testing.T) {

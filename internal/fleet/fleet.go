@@ -22,16 +22,16 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/hosting"
-	"github.com/drover/drover/internal/inbox"
-	"github.com/drover/drover/internal/job"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 // restartPatience is how long a call that has been cut off waits for its node or server to come back.

@@ -9,16 +9,16 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/launch"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/job"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/launch"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/tools"
-	"github.com/drover/drover/internal/tracker"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/ledger/tracker"
+	"github.com/drover/drover/internal/server/tools"
 )
 
 // guestRequest makes each node one agent here, which sees only its own work and may have its own settings.

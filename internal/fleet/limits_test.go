@@ -9,9 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 func TestLimits(t *testing.T) {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/output"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/tools"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/server/tools"
 )
 
 // rowChars is how much of its command and its tail a row has.

@@ -16,10 +16,10 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/version"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/tools"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/server/tools"
 )
 
 // startPatience is how long an action that needs a process waits for a command to leave its queue.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/sandbox"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/sandbox"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/mask"
 )
 
 // These types travel between nodes, and some are stored. Fields may be added; none is renamed or removed.

@@ -5,8 +5,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/keeper/mask"
 )
 
 // texts returns the parts of an order that its caller wrote.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/wire"
 )
 
 // selector is a node's name, anyNode, or label=value terms that must all hold, sorted and joined by commas.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/launch"
+	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/launch"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/wire"
 )
 
 // leastHeld spares typing a delay, at the price of showing three bytes of a secret that is split between frames.

@@ -8,15 +8,15 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/hosting"
-	"github.com/drover/drover/internal/inbox"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 // spawn refuses at once what could never start. The run itself is hosted here, and calls Delegate.

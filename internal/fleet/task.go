@@ -8,11 +8,11 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/shell"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/tracker"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/ledger/tracker"
 )
 
 // task is a command's, less its ending.

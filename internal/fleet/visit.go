@@ -9,13 +9,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/drover/drover/internal/beacon"
-	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // attendPatience is how long an ending is kept for the call that is about to ask for it.

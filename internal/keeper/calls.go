@@ -3,7 +3,7 @@ package keeper
 import (
 	"slices"
 
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 

@@ -6,10 +6,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/self"
-	"github.com/drover/drover/internal/spool"
+	"github.com/drover/drover/internal/keeper/spool"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 // settleTime lets helpers such as >(tee log) end just after the shell without being called lingering.

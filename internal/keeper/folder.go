@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 )
 
 // folder is the job folder that the keeper writes. One that holds nothing worth

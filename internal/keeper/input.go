@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 const (

@@ -14,12 +14,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/self"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 // cwd is the home: the daemon starts its keepers there.

@@ -3,7 +3,7 @@ package keeper
 import (
 	"time"
 
-	"github.com/drover/drover/internal/mask"
+	"github.com/drover/drover/internal/keeper/mask"
 )
 
 const (

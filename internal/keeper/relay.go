@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 

@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 
 	"github.com/drover/drover/internal/keeper/inside"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // setupPatience bounds the making of a sandbox, which a dead network mount can stall.

@@ -8,12 +8,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/crashpoint"
-	"github.com/drover/drover/internal/jobdir"
 	"github.com/drover/drover/internal/keeper/inside"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/proctree"
-	"github.com/drover/drover/internal/spool"
+	"github.com/drover/drover/internal/keeper/spool"
+	"github.com/drover/drover/internal/sys/crashpoint"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // start records the command and then runs it, so that no process is ever

@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/spool"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/spool"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/drover/drover/internal/limits"
+	"github.com/drover/drover/internal/sys/limits"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/events"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/store"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/ledger/events"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 // Retention is how long an ended task is kept.

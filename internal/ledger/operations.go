@@ -9,10 +9,10 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
-	"github.com/drover/drover/internal/args"
-	"github.com/drover/drover/internal/sessionkey"
-	"github.com/drover/drover/internal/store"
-	"github.com/drover/drover/internal/wire"
+	"github.com/drover/drover/internal/api/args"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/ledger/store"
 )
 
 const (

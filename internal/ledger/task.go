@@ -4,7 +4,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/sessionkey"
+	"github.com/drover/drover/internal/api/sessionkey"
 )
 
 // The values of a task's Runtime.

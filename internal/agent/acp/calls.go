@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/agent"
-	"github.com/drover/drover/internal/version"
+	"github.com/drover/drover/internal/sys/version"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/agent"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
-	"github.com/drover/drover/internal/crashpoint"
+	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (

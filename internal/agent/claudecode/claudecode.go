@@ -15,7 +15,7 @@ import (
 	"github.com/drover/drover/claude"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/jobdir"
+	"github.com/drover/drover/internal/keeper/jobdir"
 )
 
 type conversation struct {

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/drover/drover/internal/home"
-	"github.com/drover/drover/internal/install/claudemod"
+	"github.com/drover/drover/internal/client/install/claudemod"
+	"github.com/drover/drover/internal/sys/home"
 )
 
 // writingMod keeps a session from launching its CLI while another has written half of the mod.

@@ -19,8 +19,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/drover/drover/internal/beacon"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/sys/beacon"
 )
 
 const (

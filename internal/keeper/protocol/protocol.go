@@ -6,10 +6,10 @@ package protocol
 import (
 	"time"
 
-	"github.com/drover/drover/internal/jobdir"
-	"github.com/drover/drover/internal/limits"
-	"github.com/drover/drover/internal/mask"
-	"github.com/drover/drover/internal/proctree"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/sys/limits"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // Version is the version of the protocol.

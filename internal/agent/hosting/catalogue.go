@@ -1,0 +1,149 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/ledger/store"
+)
+
+const (
+	defaultPage, maxPage = 200, 1000
+	maxHistoryBytes      = 16 << 20
+)
+
+// History is chat.history.
+func (h *Host) History(_ context.Context, call *api.Call, in wire.History) (wire.Transcript[drover.Message], error) {
+	key, err := Reach(call, in.SessionKey)
+	if err != nil {
+		return wire.Transcript[drover.Message]{}, err
+	}
+	messages, err := h.readMessages(`id IN (
+		SELECT id FROM (SELECT id, sum(octet_length(body)) OVER (ORDER BY id DESC) AS size FROM messages WHERE session = ? ORDER BY id DESC LIMIT ?)
+		WHERE size <= ?) ORDER BY id`, key, page(in.Limit), maxHistoryBytes)
+	return wire.Transcript[drover.Message]{SessionKey: string(key), Messages: messages}, err
+}
+
+func page(limit int) int { return min(cmp.Or(max(limit, 0), defaultPage), maxPage) }
+
+func (h *Host) patch(_ context.Context, call *api.Call, in wire.SessionPatch) (patched drover.Session, err error) {
+	key, err := Reach(call, in.Key)
+	origin, originErr := OriginOf(call)
+	if err := cmp.Or(err, originErr, checkPatch(call, key, in)); err != nil {
+		return patched, err
+	}
+	err = h.Store.Write(func(tx *store.Tx) error {
+		s, err := findSession(tx, key)
+		if err != nil {
+			return err
+		} else if s == nil {
+			s = newSession(key, origin)
+		}
+		if s.Label, s.Model = cmp.Or(strings.TrimSpace(in.Label), s.Label), cmp.Or(in.Model, s.Model); s.Model == config.DefaultModel {
+			s.Model = ""
+		}
+		if in.SpawnedBy != "" {
+			if err := setRequester(tx, call, s, in.SpawnedBy); err != nil {
+				return err
+			}
+		}
+		err = saveSession(tx, s)
+		patched = s.Session
+		return err
+	})
+	patched.Busy = h.isBusy(key)
+	return patched, err
+}
+
+func checkPatch(call *api.Call, key sessionkey.Key, in wire.SessionPatch) error {
+	switch {
+	case len(in.Label) > maxName:
+		return wire.Refuse(wire.Invalid, "label is longer than %d bytes", maxName)
+	case in.Model == "" || in.Model == config.DefaultModel:
+		return nil
+	case call.ConfigErr != nil:
+		return wire.Refuse(wire.Invalid, "%v", call.ConfigErr)
+	}
+	if err := call.Config.For(key.Agent(), nil).Hosting.CheckModel(in.Model); err != nil {
+		return wire.Refuse(wire.Invalid, "%v", err)
+	}
+	return nil
+}
+
+// setRequester is allowed once, since a sub-agent's depth and its requester's rights over it follow from it.
+func setRequester(tx *store.Tx, call *api.Call, s *sessionRecord, name string) error {
+	requester, err := Reach(call, name)
+	if err != nil {
+		return err
+	}
+	line, err := lineage(tx, requester)
+	switch {
+	case err != nil:
+		return err
+	case s.SpawnedBy != "" && s.SpawnedBy != string(requester):
+		return wire.Refuse(wire.Conflict, "spawnedBy is %s, and cannot be changed", s.SpawnedBy)
+	case slices.Contains(line, sessionkey.Key(s.Key)):
+		return wire.Refuse(wire.Invalid, "spawnedBy would make the session its own ancestor")
+	}
+	s.SpawnedBy = string(requester)
+	return nil
+}
+
+func (h *Host) isBusy(key sessionkey.Key) bool {
+	return len(h.matching(func(r RunInfo) bool { return r.Session == key })) > 0
+}
+
+// List is sessions.list.
+func (h *Host) List(_ context.Context, call *api.Call, in wire.SessionFilter) (wire.Sessions[drover.Session], error) {
+	conditions, values := []string{"true"}, []any{}
+	where := func(applies bool, condition string, value any) {
+		if applies {
+			conditions, values = append(conditions, condition), append(values, value)
+		}
+	}
+	const longest = 100 * 365 * 24 * 60
+	where(!call.Operator, "agent = ?", call.Session.Agent())
+	where(in.AgentID != "", "agent = ?", sessionkey.Agent(in.AgentID))
+	where(in.SpawnedBy != "", "spawned_by = ?", sessionkey.Parse(in.SpawnedBy, call.Session.Agent()))
+	where(in.Label != "", "body ->> 'label' = ?", strings.TrimSpace(in.Label))
+	where(in.ActiveMinutes > 0, "updated_at > ?", time.Now().Add(-time.Duration(min(in.ActiveMinutes, longest))*time.Minute).UnixMilli())
+	where(!in.IncludeArchived, "(archive_at IS NULL OR archive_at > ?)", now())
+	sessions, err := store.Read(h.Store, func(q store.Querier) ([]drover.Session, error) {
+		return store.Bodies[drover.Session](q, `SELECT body FROM sessions WHERE `+strings.Join(conditions, " AND ")+` ORDER BY updated_at DESC LIMIT ?`, append(values, maxPage)...)
+	})
+	sessions = slices.DeleteFunc(sessions, func(s drover.Session) bool { return !call.Sees(s.Key) })
+	sessions = sessions[:min(len(sessions), page(in.Limit))]
+	for i := range sessions {
+		sessions[i].Busy = h.isBusy(sessionkey.Key(sessions[i].Key))
+	}
+	return wire.Sessions[drover.Session]{Count: len(sessions), Sessions: sessions}, err
+}
+
+func (h *Host) delete(ctx context.Context, call *api.Call, in wire.SessionKey) (wire.Deleted, error) {
+	if strings.TrimSpace(in.Key) == "" { // it would be taken for main
+		return wire.Deleted{}, wire.Refuse(wire.Invalid, "key is empty")
+	}
+	key, err := Reach(call, in.Key)
+	if err != nil {
+		return wire.Deleted{}, err
+	}
+	existed, err := h.Delete(ctx, key)
+	return wire.Deleted{OK: true, Key: string(key), Deleted: existed}, err
+}
+
+// Session returns a hosted session, or refuses as wire.NotFound.
+func (h *Host) Session(key sessionkey.Key) (drover.Session, error) {
+	s, err := h.readSession(key)
+	if err != nil {
+		return drover.Session{}, err
+	}
+	return s.Session, nil
+}

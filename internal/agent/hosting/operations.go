@@ -1,0 +1,103 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/ledger/store"
+)
+
+const (
+	defaultWait, maxWait = 30 * time.Second, 24 * time.Hour
+	maxName              = 256
+)
+
+// Operations returns agent, agent.*, chat.* and sessions.*.
+func (h *Host) Operations() []api.Operation {
+	return []api.Operation{
+		api.Unary(wire.SendMessage, "Queue a run of a hosted session.", h.send).StartingWork(),
+		api.Unary(wire.WaitRun, "Wait for a run to end. It never stops the run.", h.wait),
+		api.Stream(wire.WatchRun, "Stream a run from its beginning, as it happens.", h.watch),
+		api.Unary(wire.AbortChat, "Stop a session's runs, and their sub-agents.", h.abort),
+		api.Unary(wire.ChatHistory, "Get a session's last messages, oldest first.", h.History),
+		api.Unary(wire.PatchSession, "Change a session, or make it.", h.patch),
+		api.Unary(wire.ListSessions, "List hosted sessions, last active first.", h.List),
+		api.Unary(wire.DeleteSession, "Stop a session's work, and delete its transcript.", h.delete),
+	}
+}
+
+func (h *Host) send(_ context.Context, call *api.Call, in wire.Agent) (none drover.Run, err error) {
+	if in.SessionKey == "" && call.Named {
+		in.SessionKey = string(call.Session)
+	}
+	key, err := Reach(call, in.SessionKey)
+	origin, originErr := OriginOf(call)
+	settings := call.Config.For(key.Agent(), nil).Hosting
+	info := RunInfo{ID: in.IdempotencyKey, Session: key, Lane: cmp.Or(in.Lane, config.MainLane), SystemPrompt: in.ExtraSystemPrompt, Deliver: in.Deliver}
+	switch err := cmp.Or(err, originErr, info.Lifetime("timeout", in.Timeout, settings)); {
+	case err != nil:
+		return none, err
+	case strings.TrimSpace(in.IdempotencyKey) == "":
+		return none, wire.Refuse(wire.Invalid, "idempotencyKey is empty")
+	case len(in.IdempotencyKey) > maxName || len(in.Label) > maxName:
+		return none, wire.Refuse(wire.Invalid, "idempotencyKey and label may each have %d bytes", maxName)
+	case strings.HasPrefix(in.IdempotencyKey, "exec:"):
+		return none, wire.Refuse(wire.Invalid, "an idempotencyKey may not start with exec:, as the run ids of commands do")
+	case in.Deliver && call.Config.Webhook().URL == "":
+		return none, wire.Refuse(wire.Invalid, "deliver needs announce.webhook in config.json5")
+	case !h.MaySpawn(call.Session, call.Settings.Hosting):
+		return none, wire.Refuse(wire.Denied, "a sub-agent at this depth may not start runs")
+	}
+	task := drover.Task{Label: strings.TrimSpace(in.Label)}
+	if !call.Operator {
+		task.RequesterSessionKey = string(call.Session)
+	}
+	key, err = h.Submit(Request{RunInfo: info, Prompt: in.Message, Typed: call.Operator, Origin: origin, Task: task})
+	if err == nil && !call.Sees(string(key)) {
+		err = wire.Refuse(wire.Conflict, "%.80q is the id of another task", info.ID)
+	}
+	return drover.Run{ID: info.ID, Status: drover.RunAccepted, SessionKey: string(key)}, err
+}
+
+// visibleRun returns a run as it is now, if the caller may see it.
+func (h *Host) visibleRun(ctx context.Context, call *api.Call, id string) (drover.Run, error) {
+	result, err := h.Wait(ctx, id, time.Time{})
+	if err == nil && !call.Sees(result.SessionKey) {
+		return drover.Run{}, noRun(id)
+	}
+	return result, err
+}
+
+func (h *Host) wait(ctx context.Context, call *api.Call, in wire.RunWait) (drover.Run, error) {
+	if result, err := h.visibleRun(ctx, call, in.RunID); err != nil || result.EndedAt != 0 {
+		return result, err
+	}
+	timeoutMs := min(max(*cmp.Or(in.TimeoutMs, new(defaultWait.Milliseconds())), 0), maxWait.Milliseconds())
+	if !call.Named { // one that names its session is a client outside it, whose wait holds up no turn
+		defer h.Rest(call.Session)(ctx)
+	}
+	return h.Wait(ctx, in.RunID, call.Began.Add(time.Duration(timeoutMs)*time.Millisecond))
+}
+
+func (h *Host) abort(ctx context.Context, call *api.Call, in wire.Abort) (wire.Aborted, error) {
+	key, err := Reach(call, in.SessionKey)
+	if err != nil {
+		return wire.Aborted{}, err
+	}
+	ids, err := h.Stop(ctx, Cancelled, func(r RunInfo) bool { return of(key)(r) && (in.RunID == "" || r.ID == in.RunID) })
+	if err != nil {
+		return wire.Aborted{}, wire.Refuse(wire.Conflict, "cannot abort: %v", err)
+	}
+	if in.RunID == "" && len(ids) > 0 { // the children that it has stopped must not wake it
+		err = h.Store.Write(func(tx *store.Tx) error {
+			return changeSession(tx, key, func(s *sessionRecord) { s.Wakes.After = now() })
+		})
+	}
+	return wire.Aborted{OK: true, Aborted: len(ids) > 0, RunIDs: append([]string{}, ids...)}, err
+}

@@ -1,0 +1,110 @@
+package hosting
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/client/codex"
+	"github.com/drover/drover/internal/command/sandbox"
+	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/sys/crashpoint"
+)
+
+// Permit implements agent.Host.
+func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
+	crashpoint.Reach(PermitAsked)
+	native := approvals.NativeCall{ToolCall: call, Session: s.key, Settings: func() (config.Settings, error) { return s.settingsFor(call) }}
+	if settings, err := native.Settings(); !settings.Policy.IsOn() && call.NeedsPerson == "" {
+		return err
+	}
+	stored, err := s.host.readSession(s.key)
+	if err != nil {
+		return err
+	}
+	file, settings, _ := s.settings()          // native.Settings reports an error
+	runtime, _ := file.Runtime(stored.Runtime) // one that is gone adds nothing
+	native.Dir, native.Workspace, native.Env = stored.Dir, cmp.Or(stored.Granted.Workspace, stored.Dir), agent.Environment(runtime, stored.BaseEnv)
+	if r := s.host.activeRun(s.key); r != nil {
+		native.RunID = r.ID
+	}
+	s.host.mu.Lock()
+	env := slices.Concat(s.env, native.Env)
+	s.host.mu.Unlock()
+	native.Secrets, native.MasksCommands = file.Secrets(settings, env.Get("HOME"), env), settings.MaskSecrets
+	return s.host.Approvals.Permit(ctx, native)
+}
+
+// settingsFor also says if a call's tool is turned off.
+func (s *session) settingsFor(call agent.ToolCall) (config.Settings, error) {
+	file, settings, err := s.settings()
+	if err != nil {
+		return settings, fmt.Errorf("nothing runs until this is mended: %w", err)
+	}
+	if err := s.permitConfined(file, call); err != nil {
+		return settings, err
+	}
+	if setting := cmp.Or(settings.DeniedNative(call.Class), settings.DeniedByName(call.Name)); setting != "" {
+		return settings, fmt.Errorf("%s is turned off by %s in drover's config.json5", call.Name, setting)
+	}
+	return settings, nil
+}
+
+// permitConfined holds the agent's own tools, which run on the host, to the session's sandbox.
+func (s *session) permitConfined(file *config.Config, call agent.ToolCall) error {
+	stored, err := s.host.readSession(s.key)
+	if err != nil {
+		return err
+	}
+	rights, use := stored.rights(file), sandbox.Write
+	switch {
+	case call.Class == agent.Exec && !call.Reach.Known && codex.LimitsCommands(rights.Codex):
+		return fmt.Errorf("%s would get around the rules of the Codex that started this work; use drover's exec", call.Name)
+	case !rights.Confined:
+		return nil
+	case !call.Reach.Known:
+		return fmt.Errorf("this call of %s would work outside the session's sandbox; use drover's exec, or give a file tool an absolute path", call.Name)
+	case (call.Class == agent.WebFetch || call.Class == agent.WebSearch) && !rights.Network:
+		return fmt.Errorf("%s is denied: the session's sandbox has no network", call.Name)
+	case call.Reach.Path == "":
+		return nil
+	case call.Reach.Below:
+		use = sandbox.Search
+	case call.Class == agent.Read:
+		use = sandbox.Read
+	}
+	if err := sandbox.Check(file.Home(), rights, use, call.Reach.Path); err != nil {
+		return fmt.Errorf("%s is denied: %w", call.Name, err)
+	}
+	return nil
+}
+
+// DeniedBy implements agent.Host.
+func (s *session) DeniedBy(class string) string {
+	_, settings, _ := s.settings() // with an error nothing starts, and Permit refuses
+	return settings.DeniedNative(class)
+}
+
+// Ask implements agent.Host.
+func (s *session) Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error) {
+	_, settings, _ := s.settings() // a question can do no harm
+	request := drover.Approval{Kind: approvals.KindQuestion, SessionKey: string(s.key), Questions: questions}
+	if r := s.host.activeRun(s.key); r != nil {
+		request.RunID = r.ID
+	}
+	request.ID = approvals.ID(string(s.key) + "/" + request.RunID + "/" + callID) // a later run may use a call's id again
+	for {
+		decided, err := s.host.Approvals.Ask(ctx, request, settings.Hosting.ApprovalTimeout)
+		if _, refused := errors.AsType[*wire.Refusal](err); err == nil || refused || ctx.Err() != nil {
+			return decided.Answers, err
+		}
+		time.Sleep(retryPause) // the question waits for the disk
+	}
+}

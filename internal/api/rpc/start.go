@@ -1,0 +1,152 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/proctree"
+)
+
+// patience bounds the wait for a daemon to come or go.
+const patience = 30 * time.Second
+
+func (c *Conn) dial() (net.Conn, error) {
+	address, release, err := home.SocketAddress(c.home.Socket())
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return net.Dial("unix", address)
+}
+
+// awaitDaemon returns once a daemon listens, and starts one if it may.
+func (c *Conn) awaitDaemon(ctx context.Context, mayStart bool) error {
+	select {
+	case c.starting <- struct{}{}:
+		defer func() { <-c.starting }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	late := fmt.Errorf("cannot reach the daemon: none has answered on %s for %v; see %s", c.home.Socket(), patience, c.home.Log())
+	underKeeper := c.underKeeper()
+	if underKeeper {
+		late = errors.New("cannot reach the daemon, and a command that drover runs may not start one: run any drover command outside it")
+	}
+	return poll(ctx, late, func() (bool, error) {
+		switch conn, err := c.dial(); {
+		case err == nil:
+			return true, conn.Close()
+		case errors.Is(err, fs.ErrPermission):
+			return false, fmt.Errorf("cannot reach the daemon: %w. Either this runs in a sandbox that forbids Unix sockets "+
+				"(use drover's MCP tools, or run it outside), or %s is another user's", err, c.home)
+		case c.home.Locked():
+			return false, nil
+		case !mayStart:
+			return false, ErrNotRunning
+		case underKeeper: // the daemon would become part of this command
+			return false, nil
+		}
+		return false, c.start(ctx)
+	})
+}
+
+// launcher returns a `drover serve` with this flag. The daemon that it starts has this process's limits.
+func (c *Conn) launcher(ctx context.Context, flag string) *exec.Cmd {
+	launcher := exec.CommandContext(ctx, cmp.Or(c.binary, "drover"), "serve", flag, "--home", string(c.home))
+	launcher.Args[0], launcher.Dir = "drover", "/"
+	return launcher
+}
+
+// maxOffers is how often one call may be told that the daemon gives way. Other callers may be replacing it too.
+const maxOffers = 4
+
+// callerOf tells the daemon whether to offer to give way.
+func (c *Conn) callerOf(request Request) wire.Caller {
+	caller := request.Caller
+	caller.Replaces = !request.NoStart && !c.daemonStays.Load()
+	return caller
+}
+
+// takeOffer tries to replace a daemon that gives way. If that fails, the daemon serves the next
+// attempt as well as it can, or refuses it again, and either way says what is wrong.
+func (c *Conn) takeOffer(ctx context.Context, request Request) {
+	if request.NoStart || c.daemonStays.Load() {
+		return
+	}
+	// The launcher is not cancelled with the call: half way through, it would leave no daemon.
+	if c.underKeeper() || c.launcher(context.WithoutCancel(ctx), "--supersede").Run() != nil {
+		c.daemonStays.Store(true)
+	}
+}
+
+func (c *Conn) start(ctx context.Context) error {
+	launcher := c.launcher(ctx, "--detach")
+	output, err := launcher.CombinedOutput()
+	if err == nil || launcher.ProcessState.ExitCode() == wire.ExitTryAgain {
+		return nil
+	}
+	if cause := strings.TrimSpace(strings.TrimPrefix(string(output), "drover: ")); cause != "" {
+		return errors.New(cause)
+	}
+	return fmt.Errorf("cannot start the daemon: %w", protocol.NameLimit(err))
+}
+
+// underKeeper reports whether this process belongs to one of the home's commands.
+func (c *Conn) underKeeper() bool {
+	ancestors, _ := proctree.Ancestors(os.Getpid()) // those that cannot be seen are not this user's keepers
+	return slices.ContainsFunc(ancestors, func(id proctree.ID) bool {
+		_, err := os.Lstat(c.home.KeeperSocket(id))
+		return err == nil
+	})
+}
+
+// HasKeepers reports whether commands may be running, with or without a daemon.
+func (c *Conn) HasKeepers() bool {
+	entries, _ := os.ReadDir(c.home.Keepers()) // no folder, no keepers
+	return len(entries) > 0
+}
+
+// AwaitExit returns when the daemon with this pid has left the home, to nobody or to a successor.
+func (c *Conn) AwaitExit(ctx context.Context, pid int) error {
+	late := fmt.Errorf("the daemon (pid %d) has not ended after %v", pid, patience)
+	return poll(ctx, late, func() (bool, error) {
+		if !c.home.Locked() {
+			return true, nil
+		}
+		conn, err := c.dial()
+		if err != nil {
+			return false, nil
+		}
+		defer conn.Close()
+		return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH), nil
+	})
+}
+
+// poll is for the two things that a client has no event for: a daemon's coming and going.
+func poll(ctx context.Context, late error, done func() (bool, error)) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, late)
+	defer cancel()
+	for pause := time.Duration(0); ; pause = min(pause+time.Millisecond, 50*time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

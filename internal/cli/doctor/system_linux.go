@@ -1,0 +1,134 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"net"
+	"os"
+	"os/exec"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/command/launch"
+	"github.com/drover/drover/internal/daemon/service"
+	"github.com/drover/drover/internal/sys/proctree"
+)
+
+// checkKernel asks the kernel what a keeper would, about a child and a port of its own.
+func (e *exam) checkKernel(ctx context.Context) {
+	var isSubreaper int32
+	if err := unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&isSubreaper)), 0, 0, 0); err != nil {
+		e.warn(fmt.Sprintf("there are no subreapers (%v), so a process that forks twice escapes `kill`", err), "allow prctl in the container's seccomp profile")
+	} else {
+		e.ok("orphans stay with their command")
+	}
+	if err := seePort(); err != nil {
+		e.warn("untilPort cannot see a port: "+err.Error(), "mount /proc without subset=pid, and bring up the loopback interface")
+	} else {
+		e.ok("listening ports are seen")
+	}
+	master, terminal, err := pty.Open()
+	if err != nil {
+		e.fail("cannot open a terminal: "+err.Error(), "mount devpts on /dev/pts, or raise kernel.pty.max")
+		return
+	}
+	defer master.Close()
+	defer terminal.Close()
+	if err := seePrompt(ctx, terminal); err != nil {
+		e.warn("a command that waits for input is not seen: "+err.Error(), "set kernel.yama.ptrace_scope to 0 or 1, and mount /proc without hidepid")
+	} else {
+		e.ok("terminals work, and a wait for input is seen")
+	}
+}
+
+func seePort() error {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	own, err := proctree.Identify(os.Getpid())
+	if err != nil {
+		return err
+	}
+	ports, err := proctree.ListeningPorts([]proctree.Process{{ID: own}})
+	if err == nil && !slices.Contains(ports, listener.Addr().(*net.TCPAddr).Port) {
+		return errors.New("/proc does not list it")
+	}
+	return err
+}
+
+func seePrompt(ctx context.Context, terminal *os.File) error {
+	const settled, interval = 10 * time.Second, 10 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, settled)
+	defer cancel()
+	reader := exec.CommandContext(ctx, "/bin/sh", "-c", "read line")
+	reader.Stdin, reader.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	if err := reader.Start(); err != nil {
+		return err
+	}
+	defer func() {
+		cancel()
+		_ = reader.Wait() // it was killed
+	}()
+	for ; ctx.Err() == nil; time.Sleep(interval) { // no event tells of a wait
+		tree, err := proctree.Descendants(os.Getpid(), 0)
+		if err != nil {
+			return err
+		} else if proctree.WaitsForInput(tree, int(terminal.Fd()), true).Blocked {
+			return nil
+		}
+	}
+	return errors.New("the kernel does not show a process's system call to its parent")
+}
+
+// tasksPerCommand counts the keeper's threads and one process.
+const tasksPerCommand = service.KeeperTasks + 1
+
+func limitsOf(pid int) []limit {
+	const then = " where the daemon is started, and run `drover restart` there"
+	limits := taskLimits(os.DirFS("/"), pid)
+	var bound unix.Rlimit
+	if unix.Prlimit(pid, unix.RLIMIT_NOFILE, nil, &bound) == nil {
+		limits = append(limits, limit{fmt.Sprint("ulimit -n of ", bound.Cur), launch.RoomIn(bound.Cur), "raise it" + then})
+	}
+	if unix.Prlimit(pid, unix.RLIMIT_NPROC, nil, &bound) == nil && os.Geteuid() != 0 { // it does not bind root
+		limits = append(limits, limit{fmt.Sprint("ulimit -u of ", bound.Cur), int(min(bound.Cur, math.MaxInt32)) / tasksPerCommand, "raise it" + then})
+	}
+	return limits
+}
+
+// taskLimits reads the kernel's bounds, and those of a process's cgroup and of each above it.
+func taskLimits(root fs.FS, pid int) (limits []limit) {
+	add := func(file, fix string) {
+		text, _ := fs.ReadFile(root, file) // neither a missing file nor "max" is a limit
+		if tasks, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+			limits = append(limits, limit{fmt.Sprintf("/%s of %d", file, tasks), tasks / tasksPerCommand, fix})
+		}
+	}
+	add("proc/sys/kernel/threads-max", "raise it with sysctl")
+	add("proc/sys/kernel/pid_max", "raise it with sysctl")
+	groups, _ := fs.ReadFile(root, fmt.Sprintf("proc/%d/cgroup", pid)) // a kernel without cgroups has no such limit
+	for line := range strings.Lines(string(groups)) {
+		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
+		if len(fields) < 3 || fields[1] != "" && fields[1] != "pids" { // version 2 names no controller
+			continue
+		}
+		mount := path.Join("sys/fs/cgroup", fields[1])
+		for group := path.Join(mount, fields[2]); strings.HasPrefix(group, mount); group = path.Dir(group) {
+			add(group+"/pids.max", "raise that unit's TasksMax or the container's limit on pids; `drover service install` sets its own")
+		}
+	}
+	return limits
+}

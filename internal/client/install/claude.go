@@ -1,0 +1,56 @@
+package install
+
+import (
+	"path/filepath"
+
+	"github.com/drover/drover/internal/client/edit"
+	"github.com/drover/drover/internal/command/shell"
+)
+
+const (
+	claudeName  = "claude"
+	claudeTools = "mcp__" + serverName + "__"
+)
+
+func claudeCode(env shell.Env) client {
+	const entry = "mcpServers." + serverName
+	mod := newClaudeMod(folder(env, "CLAUDE_CONFIG_DIR", ".claude"))
+	return client{
+		name: claudeName, title: "Claude Code", entry: entry, expands: []string{"${"},
+		servers: settings{
+			path: filepath.Join(folder(env, "CLAUDE_CONFIG_DIR"), ".claude.json"),
+			add: func(d edit.Document, s Setup) {
+				d.Set(entry+".type", "stdio")
+				s.setCommand(d, entry)
+				propose(d, entry+".alwaysLoad", true)
+			},
+		},
+		addArgs: func(s Setup) []string {
+			return []string{"mcp", "add-json", "--scope", "user", serverName, s.serverJSON("stdio")}
+		},
+		removeArgs: []string{"mcp", "remove", "--scope", "user", serverName},
+		others:     []settings{{path: mod.userSettings, add: addClaudeSettings, remove: removeClaudeSettings}},
+		mod:        mod,
+		notes: func(Setup) []string {
+			if cause := mod.turnedOff(); cause != "" {
+				return []string{
+					"Every call of drover's tools will ask, since " + cause + ".",
+					"Without hooks, nothing wakes an idle conversation.",
+				}
+			}
+			return []string{"Your rules, hooks and permission mode for Bash also decide what drover runs."}
+		},
+	}
+}
+
+func addClaudeSettings(d edit.Document, s Setup) {
+	addClaudeHooks(d, s)
+	include(d, "permissions.ask", fallbackRule)
+	removeRules(d, "permissions.allow", isToolRule) // a rule for a tool would allow any command
+}
+
+func removeClaudeSettings(d edit.Document) {
+	removeClaudeHooks(d)
+	removeRules(d, "permissions.ask", func(rule string) bool { return rule == fallbackRule })
+	removeRules(d, "permissions.allow", isToolRule)
+}

@@ -1,0 +1,107 @@
+package install
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/internal/approvals/policy"
+	"github.com/drover/drover/internal/client/edit"
+	"github.com/drover/drover/internal/sys/home"
+)
+
+// wakeTimeoutSeconds is as long as an unread ending is kept. Without one, Claude Code ends a hook after ten minutes.
+const wakeTimeoutSeconds = 7 * 24 * 60 * 60
+
+type hookGroup struct {
+	Matcher string `json:"matcher,omitempty"`
+	Hooks   []hook `json:"hooks"`
+}
+
+type hook struct {
+	Type        string `json:"type"`
+	Command     string `json:"command"`
+	AsyncRewake bool   `json:"asyncRewake,omitempty"`
+	Timeout     int    `json:"timeout,omitempty"`
+}
+
+// hookEvent is one of the events at which Claude Code runs `drover hook claude`.
+type hookEvent struct {
+	name, matcher string
+	wakes         bool
+}
+
+// hookEvents returns the events for a home. A FileChanged matcher is used twice: each part of it is a file to
+// watch, and the whole is a pattern for the name of the file that has changed. So the bell is there by path and by name.
+func hookEvents(dir home.Dir) []hookEvent {
+	return []hookEvent{
+		{"PreToolUse", claudeTools + ".*", false},
+		{"PostToolUse", claudeTools + ".*", true},
+		{"UserPromptSubmit", "", true},
+		{"Stop", "", true},
+		{"SessionStart", "resume|clear", true},
+		{"FileChanged", dir.Bell() + "|" + filepath.Base(dir.Bell()), true},
+	}
+}
+
+// makeBell makes the file of the FileChanged hook. Claude Code never notices one whose folder was missing at its start.
+func makeBell(dir home.Dir) error {
+	err := os.MkdirAll(dir.Hooks(), 0o700)
+	if err != nil {
+		return err
+	}
+	bell, err := os.OpenFile(dir.Bell(), os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return bell.Close()
+}
+
+func addClaudeHooks(d edit.Document, s Setup) {
+	for _, event := range hookEvents(s.Home) {
+		wanted := hook{Type: "command", Command: policy.Quote(append([]string{s.Binary}, s.args("hook", claudeName)...))}
+		if event.wakes {
+			wanted.AsyncRewake, wanted.Timeout = true, wakeTimeoutSeconds
+		}
+		present := ownHooks(d, event)
+		if len(present) == 0 {
+			d.Append("hooks."+event.name, hookGroup{event.matcher, []hook{wanted}})
+		}
+		for _, own := range present {
+			d.Set(own.path, wanted)
+			if event.name == "FileChanged" { // the home may have moved
+				d.Set(own.group+".matcher", event.matcher)
+			}
+		}
+	}
+}
+
+func removeClaudeHooks(d edit.Document) {
+	for _, event := range hookEvents("") {
+		for _, own := range slices.Backward(ownHooks(d, event)) {
+			if edit.Has(d, own.group+".hooks.1") {
+				d.Remove(own.path)
+			} else {
+				d.Remove(own.group)
+			}
+		}
+	}
+}
+
+type ownHook struct{ group, path string }
+
+// ownHooks finds drover's hooks by their arguments, wherever the binary was.
+func ownHooks(d edit.Document, event hookEvent) (found []ownHook) {
+	for i := 0; edit.Has(d, fmt.Sprint("hooks.", event.name, ".", i)); i++ {
+		group := fmt.Sprint("hooks.", event.name, ".", i)
+		for j := 0; edit.Has(d, fmt.Sprint(group, ".hooks.", j)); j++ {
+			path, command := fmt.Sprint(group, ".hooks.", j), ""
+			if d.Get(path+".command", &command) && strings.Contains(command, " hook "+claudeName+" --home ") {
+				found = append(found, ownHook{group, path})
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,138 @@
+// Package install sets up agents' clients to use drover, and takes that back.
+package install
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/drover/drover/internal/client/edit"
+	"github.com/drover/drover/internal/command/shell"
+)
+
+// serverName is drover's in each client's list of servers.
+const serverName = "drover"
+
+// requestTimeoutMs is above drover's longest wait, for the clients that progress does not keep waiting.
+const requestTimeoutMs = 660_000
+
+// client is what is known of one program, for one user.
+type client struct {
+	name, title string
+	// servers is the file that lists its MCP servers, and entry the path of drover's within that.
+	servers settings
+	entry   string
+	// others are the further files that it needs changed.
+	others []settings
+	// mod is Claude Code's, and nil for the other clients.
+	mod *claudeMod
+	// addArgs and removeArgs are for its own command, which has the client's name. They may be nil.
+	addArgs    func(Setup) []string
+	removeArgs []string
+	// expands are the texts with which it starts a substitution in a server's command.
+	expands []string
+	// passes reports whether a variable reaches the server. It is nil if all do.
+	passes func(servers edit.Document, name string) bool
+	// notes are what the user should know once it is installed.
+	notes func(Setup) []string
+}
+
+// settings is one file, and what install and uninstall do to it.
+type settings struct {
+	path   string
+	add    func(edit.Document, Setup)
+	remove func(edit.Document)
+	// optional says that the file is changed only if it exists.
+	optional bool
+}
+
+func parse(file edit.File) edit.Document {
+	if filepath.Ext(file.Path) == ".toml" {
+		return edit.TOML(file.Text)
+	}
+	return edit.JSON(file.Text)
+}
+
+func load(path string) (edit.File, edit.Document, error) {
+	file, err := edit.Read(path)
+	document := parse(file)
+	_, parseErr := document.Text()
+	return file, document, cmp.Or(err, parseErr)
+}
+
+// peek is for a file that is only advice. One that cannot be read says nothing.
+func peek(path string) edit.Document {
+	_, document, _ := load(path)
+	return document
+}
+
+func clients(env shell.Env) []client {
+	return []client{claudeCode(env), codex(env), gemini(env), openCode(env), cursor(env), openClaw(env)}
+}
+
+// Clients returns their names. Every start of the command line asks, so it builds none of them.
+func Clients() []string {
+	return []string{claudeName, "codex", "gemini", "opencode", "cursor", "openclaw"}
+}
+
+func find(name string, env shell.Env) (client, error) {
+	if !filepath.IsAbs(env.Get("HOME")) {
+		return client{}, fmt.Errorf("cannot find a client's settings: HOME is %q, not an absolute path", env.Get("HOME"))
+	}
+	for _, c := range clients(env) {
+		if strings.EqualFold(name, c.name) || strings.EqualFold(name, strings.ReplaceAll(c.title, " ", "-")) {
+			return c, nil
+		}
+	}
+	return client{}, fmt.Errorf("unknown client %q; drover can set up %s", name, strings.Join(Clients(), ", "))
+}
+
+// folder returns what a variable names, or else a path within the user's home.
+func folder(env shell.Env, variable string, inHome ...string) string {
+	path := cmp.Or(env.Get(variable), filepath.Join(append([]string{"~"}, inHome...)...))
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+		return filepath.Join(env.Get("HOME"), rest)
+	}
+	return path
+}
+
+// texts returns the items of a list, with "" for any that is no string.
+func texts(d edit.Document, path string) []string {
+	var items []any
+	d.Get(path, &items)
+	found := make([]string, len(items))
+	for i, item := range items {
+		found[i], _ = item.(string)
+	}
+	return found
+}
+
+// include adds to a list those of the items that it lacks.
+func include(d edit.Document, path string, items ...string) {
+	var missing []any
+	present := texts(d, path)
+	for _, item := range items {
+		if !slices.Contains(present, item) {
+			missing, present = append(missing, item), append(present, item)
+		}
+	}
+	d.Append(path, missing...)
+}
+
+// exclude removes the items of a list that start with prefix.
+func exclude(d edit.Document, path, prefix string) {
+	for i, item := range slices.Backward(texts(d, path)) {
+		if strings.HasPrefix(item, prefix) {
+			d.Remove(fmt.Sprint(path, ".", i))
+		}
+	}
+}
+
+// propose sets what the user has not chosen.
+func propose(d edit.Document, path string, value any) {
+	if !edit.Has(d, path) {
+		d.Set(path, value)
+	}
+}

@@ -1,0 +1,155 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/sys/home"
+)
+
+// greetTimeout is how long a keeper may hold up the start. One that greets
+// later is adopted then.
+const greetTimeout = 3 * time.Second
+
+// adopt finds the commands of earlier daemons. Keepers are asked first, since
+// one may be making its folder at this moment; the folders tell of the rest.
+func (m *Manager) adopt() error {
+	keepers, err := list(m.home.Keepers())
+	if err != nil {
+		return err
+	}
+	var greetings sync.WaitGroup
+	for _, entry := range keepers {
+		if id, ok := home.KeeperOf(entry.Name()); ok {
+			if k, isNew := m.keeper(id); isNew {
+				m.tendInBackground(k, &greetings)
+			}
+		}
+	}
+	awaitBriefly(&greetings)
+
+	folders, err := list(m.home.Jobs())
+	if err != nil {
+		return err
+	}
+	var recoveries sync.WaitGroup
+	for _, entry := range folders {
+		if !entry.IsDir() { // drover makes only folders here, and follows no link
+			continue
+		}
+		if err := m.load(entry.Name(), &recoveries); err != nil {
+			m.log.Warn("cannot load a command; its folder is left as it is", "id", entry.Name(), "error", err)
+		}
+	}
+	awaitBriefly(&recoveries)
+	return nil
+}
+
+// list reads one of the home's folders. On a full disk it may be impossible to make.
+func list(dir string) ([]os.DirEntry, error) {
+	_ = os.Mkdir(dir, 0o700)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot look for earlier commands: %w", err)
+	}
+	return entries, nil
+}
+
+func (m *Manager) tendInBackground(k *keeper, pending *sync.WaitGroup) {
+	pending.Add(1)
+	go m.tend(k, false, sync.OnceFunc(pending.Done))
+}
+
+func awaitBriefly(pending *sync.WaitGroup) {
+	done := make(chan struct{})
+	go func() {
+		pending.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(greetTimeout):
+	}
+}
+
+// load takes in a folder whose keeper has not greeted.
+func (m *Manager) load(id string, recoveries *sync.WaitGroup) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.jobs[id] != nil {
+		return nil
+	}
+	dir := m.home.Job(id)
+	record, err := jobdir.ReadRecord(dir)
+	isMissing := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case isMissing && jobdir.IsLeftover(dir):
+		return jobdir.Discard(dir)
+	case isMissing, err == nil && record.Version == 0:
+		return errors.New("drover did not make it, or it has files that drover did not make")
+	case err != nil:
+		return err
+	}
+	state, err := jobdir.ReadState(dir)
+	if err != nil {
+		return err
+	}
+	j := m.inheritLocked(record, state)
+	if state.Done() {
+		return nil
+	}
+	// A keeper that greeted without this command has moved on from it: the disk refused its ending.
+	if k := m.keepers[record.Keeper]; record.Boot != m.boot || k != nil && k.greeted {
+		recoveries.Go(func() { j.keeperGone(false) })
+		return nil
+	}
+	k, isNew := m.keeperLocked(record.Keeper)
+	if k.job = j; isNew {
+		m.tendInBackground(k, recoveries)
+	}
+	return nil
+}
+
+// rejoin connects a keeper that has greeted to the command that it holds, if any.
+func (m *Manager) rejoin(k *keeper, l *link, hello *protocol.Hello) {
+	record := hello.Record
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if k.greeted = true; record == nil {
+		return
+	}
+	j := m.jobs[record.ID]
+	if j == nil {
+		j = m.inheritLocked(*record, jobdir.State{ID: record.ID})
+	}
+	k.job = j
+	j.secrets.Store(mask.NewSet(hello.Mask))
+	j.callerEnv.Store(&hello.CallerEnv)
+	j.setLink(l)
+	go j.resendStop()
+}
+
+// inheritLocked registers a job that an earlier daemon started.
+func (m *Manager) inheritLocked(record jobdir.Record, state jobdir.State) *Job {
+	marks, err := jobdir.ReadMarks(m.home.Job(record.ID))
+	if err != nil {
+		m.log.Warn("cannot read a command's marks; it is listed as unread", "id", record.ID, "error", err)
+		marks.Listed = true
+	}
+	j := m.newJob(record, state, marks)
+	close(j.sent)
+	if !j.marks.Listed {
+		j.mu.Lock()
+		j.keepForRetry()
+		j.mu.Unlock()
+	}
+	m.registerLocked(j)
+	return j
+}

@@ -1,0 +1,179 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/keeper/spool"
+)
+
+// Job is one command. Its Record never changes.
+type Job struct {
+	jobdir.Record
+	manager *Manager
+	dir     string
+	serial  int64         // orders jobs that started in the same millisecond
+	sent    chan struct{} // closed once requests may follow the start
+
+	ended     atomic.Bool
+	secrets   atomic.Pointer[mask.Set]
+	callerEnv atomic.Pointer[[]byte]
+
+	drainMu sync.Mutex // makes concurrent polls take turns; taken before mu
+	storeMu sync.Mutex // orders writes to the folder; taken before mu
+
+	mu        sync.Mutex
+	state     jobdir.State
+	changed   chan struct{} // closed and replaced at each change of state
+	link      *link         // nil once the keeper is released, or while it cannot be reached
+	marks     jobdir.Marks
+	unsaved   bool                // the disk refused the marks
+	positions map[string]Position // as the marks have them, with the replies that are in flight
+	inputAt   int64               // the size of the log at the last input that this daemon passed on
+	holders   int                 // the calls that need it and are not yet answered
+	// retryUntil, if set, keeps an unlisted job for a retry of its call: until then, and for retryWindow after its end.
+	retryUntil time.Time
+	stop       *protocol.Stop // the first that was asked for
+	recorded   bool           // the ledger has its ending
+	readAt     time.Time      // when its ending was read, if that was under this daemon
+	forgotten  bool
+	prompts    map[string]protocol.Prompt // the last that each session was told of
+}
+
+var serials atomic.Int64
+
+func (m *Manager) newJob(record jobdir.Record, state jobdir.State, marks jobdir.Marks) *Job {
+	marks.Background = marks.Background || record.Background
+	marks.Listed = marks.Listed || marks.Background || record.Agent
+	j := &Job{
+		Record: record, manager: m, dir: m.home.Job(record.ID), serial: serials.Add(1),
+		sent: make(chan struct{}), changed: make(chan struct{}), state: state, marks: marks,
+	}
+	if !state.Done() {
+		m.running.Add(1)
+	}
+	m.logBytes.Add(j.storedBytes())
+	j.ended.Store(state.Exit != nil)
+	return j
+}
+
+// Snapshot is a job at one instant.
+type Snapshot struct {
+	jobdir.State
+	// Listed says that a caller was given its id; a foreground command is not listed.
+	Listed bool
+	// Background says that it outlasted its call.
+	Background bool
+	// Evicted says that its log was deleted to make room.
+	Evicted bool
+	// EndingRead says that its owner has been told of its ending.
+	EndingRead bool
+	// Changed is closed when the snapshot is out of date.
+	Changed <-chan struct{}
+
+	dir string
+}
+
+// Started reports whether the command has started, or failed to.
+func (s Snapshot) Started() bool { return s.Shell.PID != 0 || s.Ended() }
+
+// Ended reports whether the shell has ended. Other processes may linger.
+func (s Snapshot) Ended() bool { return s.Exit != nil }
+
+// NeverStarted reports whether the command's ending is that it could not be started.
+func (s Snapshot) NeverStarted() bool { return s.Ended() && s.Exit.Reason == jobdir.NotStarted }
+
+// OpenLog returns the output up to this instant. The caller closes it.
+func (s Snapshot) OpenLog() *spool.Log { return spool.Open(s.dir, s.Log) }
+
+// Snapshot returns the job as it is now.
+func (j *Job) Snapshot() Snapshot {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	s := Snapshot{
+		State: j.state, Listed: j.marks.Listed, Background: j.marks.Background, Evicted: j.marks.Evicted,
+		EndingRead: j.marks.EndingRead, Changed: j.changed, dir: j.dir,
+	}
+	if s.Evicted {
+		s.Log = spool.Extent{Size: s.Log.Size, Lines: s.Log.Lines}
+	}
+	return s
+}
+
+// HasEnded is Snapshot.Ended without a lock, for Options.OnChange and whatever shares a lock with it.
+func (j *Job) HasEnded() bool { return j.ended.Load() }
+
+// Reachable reports whether the command's keeper is connected.
+func (j *Job) Reachable() bool {
+	l, _ := j.reach()
+	return l != nil
+}
+
+// ByAge orders jobs, oldest first.
+func ByAge(a, b *Job) int {
+	return cmp.Or(cmp.Compare(a.StartedAt, b.StartedAt), cmp.Compare(a.serial, b.serial))
+}
+
+// Await waits until ready holds. If ctx ends first, it returns the latest
+// snapshot and the cause.
+func (j *Job) Await(ctx context.Context, ready func(Snapshot) bool) (Snapshot, error) {
+	for {
+		s := j.Snapshot()
+		if ready(s) {
+			return s, nil
+		}
+		if ctx.Err() != nil {
+			return s, context.Cause(ctx)
+		}
+		select {
+		case <-s.Changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// update takes a new state from the keeper, or from the folder of one that is gone.
+func (j *Job) update(state jobdir.State) {
+	j.mu.Lock()
+	if !j.state.Done() {
+		before, was := j.storedBytes(), Snapshot{State: j.state}
+		j.state = state
+		if j.ended.Store(state.Exit != nil); state.Exit != nil && !was.Ended() {
+			j.manager.countEnding(state.Exit)
+		}
+		// Before anybody can see the change, so that their next look at the ledger waits for it.
+		if is := (Snapshot{State: state}); j.marks.Background && (is.Started() != was.Started() || is.Ended() != was.Ended()) {
+			j.manager.onChange(j)
+		}
+		j.manager.noteLogBytes(j.storedBytes() - before)
+		if state.Done() {
+			j.manager.running.Add(-1)
+		}
+		close(j.changed)
+		j.changed = make(chan struct{})
+	}
+	j.mu.Unlock()
+	if state.Done() {
+		j.settle()
+	}
+}
+
+// storedBytes is the job's share of the disk. The caller holds mu.
+func (j *Job) storedBytes() int64 {
+	if j.marks.Evicted || j.forgotten {
+		return 0
+	}
+	return j.state.Log.Stored
+}
+
+func (j *Job) setLink(l *link) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.link = l
+}

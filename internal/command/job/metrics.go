@@ -1,0 +1,34 @@
+package job
+
+import (
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/server/metrics"
+)
+
+// Measure adds the commands' metrics to a page.
+func (m *Manager) Measure(page *metrics.Page) {
+	var outcomes []metrics.Labels
+	for _, outcome := range []jobdir.Reason{succeeded, failed, jobdir.Signalled, jobdir.TimedOut, jobdir.Cancelled, jobdir.Aborted, jobdir.NotStarted, jobdir.Lost} {
+		outcomes = append(outcomes, metrics.Labels{string(outcome)})
+	}
+	m.mu.Lock()
+	keepers := len(m.keepers)
+	m.mu.Unlock()
+	page.Add("drover_commands_running", "Commands and hosted agents that still have a process.", metrics.One(m.Running()))
+	page.Add("drover_commands_ended_total", "Commands and hosted agents whose ending this daemon has seen.", m.endings.Samples(outcomes...), "outcome")
+	page.Add("drover_keepers", "Supervising processes, busy or idle.", metrics.One(keepers))
+	page.Add("drover_output_bytes", "Commands' output on disk.", metrics.One(m.logBytes.Load()))
+}
+
+// These two outcomes are the reason jobdir.Exited, by its code.
+const succeeded, failed = "success", "failure"
+
+func (m *Manager) countEnding(exit *jobdir.Exit) {
+	outcome := exit.Reason
+	if outcome == jobdir.Exited {
+		if outcome = failed; exit.Code != nil && *exit.Code == 0 {
+			outcome = succeeded
+		}
+	}
+	m.endings.Count(metrics.Labels{string(outcome)})
+}

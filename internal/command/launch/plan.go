@@ -1,0 +1,172 @@
+// Package launch works out how to run a command under a caller's settings, and starts it.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/command/terminal"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/mask"
+	"github.com/drover/drover/internal/keeper/protocol"
+)
+
+const (
+	defaultCols, defaultRows = 120, 30
+	// recordedChars is how much of a command is kept for display.
+	recordedChars = 2000
+)
+
+// Plan checks a command and works out how to run it, with no input.
+func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error) {
+	if err := call.Permit(wire.ExecTool); err != nil {
+		return start, err
+	}
+	switch text := command.Line; {
+	case command.Node != "": // a fleet would have routed it
+		return start, wire.NoFleet()
+	case strings.TrimSpace(text) == "":
+		return start, invalid("command is empty")
+	case len(text) > wire.MaxCommandBytes:
+		return start, invalid("command has %d bytes; the limit is %d MiB", len(text), wire.MaxCommandBytes>>20)
+	case strings.ContainsRune(text, 0):
+		return start, invalid("command contains a NUL byte, which no shell can take")
+	}
+	size, err := TerminalSize(command.Cols, command.Rows, jobdir.Size{Cols: defaultCols, Rows: defaultRows})
+	if err != nil {
+		return start, err
+	}
+	timeout := call.Settings.Timeout
+	if command.Timeout != nil {
+		if timeout, err = Lifetime("timeout", *command.Timeout); err != nil {
+			return start, err
+		}
+	}
+	rights, err := rightsOf(call, command)
+	if err != nil {
+		return start, err
+	}
+	dir, err := workdir(call, command.Workdir)
+	if err != nil {
+		return start, err
+	}
+	env, err := environment(call, command, dir)
+	if err != nil {
+		return start, err
+	}
+	secrets, err := secretsOf(call, command, env)
+	if err != nil {
+		return start, err
+	}
+	program, err := call.Startup.Program(command.Line, command.Pty, &env)
+	if err != nil {
+		return start, invalid("%v", err)
+	}
+	program.Dir, program.Umask = []byte(dir), call.Umask
+
+	start = protocol.Start{
+		Record: jobdir.Record{
+			Call: call.ID, Session: string(call.Session), Command: recorded(mask.NewSet(secrets).Text(command.Line)), Dir: dir,
+			Terminal: command.Pty, CleanupMs: call.Settings.Cleanup.Milliseconds(), Rights: rights,
+		},
+		Program: program, TimeoutMs: timeout.Milliseconds(), DefaultTimeout: command.Timeout == nil,
+		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers, Mask: secrets,
+	}
+	start.Record.Masked = recordedNames(secrets)
+	if command.Pty {
+		start.Terminal = &size
+	}
+	return start, nil
+}
+
+func recorded(command string) string {
+	if fmt.Sprintf("%.*s", recordedChars, command) == command {
+		return command
+	}
+	return fmt.Sprintf("%.*s…", recordedChars-1, command)
+}
+
+// TerminalSize checks a size, and takes what is not given from current.
+func TerminalSize(cols, rows *int, current jobdir.Size) (jobdir.Size, error) {
+	if cols != nil {
+		current.Cols = *cols
+	}
+	if rows != nil {
+		current.Rows = *rows
+	}
+	switch {
+	case current.Cols < terminal.MinCols || current.Cols > terminal.MaxCols:
+		return current, invalid("cols must be from %d to %d, not %d", terminal.MinCols, terminal.MaxCols, current.Cols)
+	case current.Rows < terminal.MinRows || current.Rows > terminal.MaxRows:
+		return current, invalid("rows must be from %d to %d, not %d", terminal.MinRows, terminal.MaxRows, current.Rows)
+	}
+	return current, nil
+}
+
+// Lifetime converts a deadline's seconds, rounding up so that a short one does not become none.
+func Lifetime(name string, seconds float64) (time.Duration, error) {
+	if seconds < 0 {
+		return 0, invalid("%s must be seconds, or 0 for no deadline, not %v", name, seconds)
+	}
+	return time.Duration(math.Ceil(min(seconds, math.MaxInt32)*1000)) * time.Millisecond, nil
+}
+
+func workdir(call *api.Call, given string) (string, error) {
+	dir := expandHome(given, &call.Env)
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(call.Dir, dir)
+	}
+	dir = filepath.Clean(dir)
+	if strings.ContainsRune(dir, 0) {
+		return "", invalid("workdir contains a NUL byte")
+	}
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", invalid("the folder %.300s does not exist, so nothing was run; give a workdir that does", dir)
+	case err == nil && !info.IsDir():
+		err = unix.ENOTDIR
+	case err == nil:
+		err = unix.Access(dir, unix.X_OK)
+	default:
+		err = errors.Unwrap(err)
+	}
+	if err != nil {
+		return "", invalid("cannot use %.300s as the workdir: %v", dir, err)
+	}
+	return dir, nil
+}
+
+// expandHome expands a leading ~ or ~user, as a shell does.
+func expandHome(path string, env *shell.Env) string {
+	first, rest, _ := strings.Cut(path, "/")
+	name, hasTilde := strings.CutPrefix(first, "~")
+	if !hasTilde {
+		return path
+	}
+	if home := env.Get("HOME"); name == "" && home != "" {
+		return filepath.Join(home, rest)
+	}
+	account, err := user.Current()
+	if name != "" {
+		account, err = user.Lookup(name)
+	}
+	if err != nil {
+		return path
+	}
+	return filepath.Join(account.HomeDir, rest)
+}
+
+func invalid(format string, args ...any) error { return wire.Refuse(wire.Invalid, format, args...) }

@@ -1,0 +1,84 @@
+package output
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/drover/drover/internal/keeper/spool"
+)
+
+// fullLog stores nearly 256 MiB: block over and over, with one error in the middle.
+func fullLog(b *testing.B, block string) (string, spool.Extent) {
+	half := slices.Repeat([]string{block}, (usualCap/2-100)/len(block))
+	return store(b, usualCap, slices.Concat(half, []string{"\nerror: needle\n"}, half)...)
+}
+
+// measure gives read a new view each time, as each call of a tool has.
+func measure(b *testing.B, dir string, extent spool.Extent, want string, read func(*spool.Log) (string, error)) {
+	b.ReportAllocs()
+	for b.Loop() {
+		log := spool.Open(dir, extent)
+		if text, err := read(log); err != nil || !strings.Contains(text, want) {
+			b.Fatalf("got %q, %v", text, err)
+		}
+		log.Close()
+	}
+}
+
+func readSince(log *spool.Log) (string, error) {
+	e, err := Since(log, 0, 30_000, false)
+	return e.Text, err
+}
+
+var buildLog = numbered("[ 42%%] Building CXX object src/CMakeFiles/app.dir/module_%d.cpp.o", 1, 10_000)
+
+func BenchmarkDigest(b *testing.B) {
+	for _, c := range []struct{ name, block string }{
+		{"build", buildLog},
+		{"numbers", numbered("%d", 1, 100_000)},
+		{"colours", numbered("\x1b[32m✓\x1b[0m compiled module %d\r", 1, 10_000)},
+		{"one line", strings.Repeat("x", 1<<20)},
+		{"progress bar", strings.ReplaceAll(buildLog, "\n", "\r")},
+		{"zeros", strings.Repeat("\x00", 1<<20)},
+		{"error on every line", noise(10_000)},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			dir, extent := fullLog(b, c.block)
+			want := "error: needle"
+			if c.name == "zeros" {
+				want = "binary data"
+			}
+			measure(b, dir, extent, want, readSince)
+		})
+	}
+}
+
+func BenchmarkDeepPage(b *testing.B) {
+	dir, extent := fullLog(b, buildLog)
+	measure(b, dir, extent, "module_", func(log *spool.Log) (string, error) {
+		page, err := ReadPage(log, PageRequest{Offset: new(extent.Lines * 9 / 10), Limit: 200, Budget: 200_000})
+		return page.Text, err
+	})
+}
+
+func BenchmarkGrep(b *testing.B) {
+	dir, extent := fullLog(b, buildLog)
+	for _, c := range [][2]string{{"literal", "needle"}, {"any case", "(?i)error|fail"}, {"no literal", `^[a-z]+[:;]\s`}} {
+		b.Run(c[0], func(b *testing.B) {
+			measure(b, dir, extent, "error: needle", func(log *spool.Log) (string, error) {
+				page, _, err := Grep(b.Context(), log, re(c[1]), 2, PageRequest{Budget: 200_000})
+				return page.Text, err
+			})
+		})
+	}
+}
+
+func BenchmarkSince(b *testing.B) {
+	for _, c := range [][2]string{{"empty", ""}, {"tiny", "hello\n"}, {"tiny on a pty", "\x1b[1mhello\x1b[m\r\n"}, {"5000 lines", numbered("%d", 1, 5000)}} {
+		b.Run(c[0], func(b *testing.B) {
+			dir, extent := store(b, usualCap, c[1])
+			measure(b, dir, extent, clean(b, c[1]), readSince)
+		})
+	}
+}

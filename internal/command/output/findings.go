@@ -1,0 +1,200 @@
+package output
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/drover/drover/internal/keeper/spool"
+)
+
+const (
+	// Of a longer raw line, only this much on each side of the clue is judged.
+	clueReach = 512
+	// Memory is bounded by the kinds kept for each rank, and the examples for each kind.
+	maxKinds    = 512
+	maxExamples = 16
+	// A kind that is this frequent is more likely noise than the cause.
+	frequent = 20
+	// Weak lines are quoted only if there is nothing better, and then only a few.
+	maxWeak = 5
+)
+
+// maxFamily is how many kinds may start alike. One broken build can have many distinct diagnostics.
+var maxFamily = [...]int{weak: 32, likely: 64, certain: 256}
+
+// finding is a line that looks like an error.
+type finding struct {
+	text       string
+	line       int64 // from 0
+	start, end int64 // of its raw bytes
+	kind       *errorKind
+}
+
+// errorKind is the lines that differ only in names and numbers.
+type errorKind struct {
+	rank     rank
+	count    int64
+	examples []finding
+	isMerged bool
+}
+
+// findings is what a search for errors met.
+type findings struct {
+	kinds      map[uint64]*errorKind
+	families   map[uint64][]uint64 // the keys of the kinds that start alike
+	perRank    [certain + 1]int
+	start, end int64          // of the search
+	missing    spool.Position // the bytes and lines in gaps
+	gapsEnd    int64
+
+	cleaner scanner
+	text    []byte
+}
+
+// findErrors searches raw bytes for clues, and cleans and judges only the lines that have one.
+func findErrors(log *spool.Log, at spool.Position, end int64) (*findings, error) {
+	f := &findings{kinds: map[uint64]*errorKind{}, families: map[uint64][]uint64{}, start: at.Byte, end: end}
+	r := newReader(log, at.Byte, end)
+	for r.off < end && r.err == nil {
+		data := r.peek(r.blockSize)
+		if len(data) == 0 && r.skipGap() {
+			var after spool.Position
+			after, r.err = locate(log, r.off)
+			f.missing.Byte += after.Byte - at.Byte
+			f.missing.Line += after.Line - at.Line
+			at, f.gapsEnd = after, r.off
+			continue
+		}
+		if len(data) == r.blockSize {
+			// Leave an unfinished line, or at least an unfinished word, for the next block.
+			near := len(data) - 2*clueReach
+			cut := bytes.LastIndexByte(data[near:], '\n')
+			if cut < 0 {
+				cut = bytes.LastIndexAny(data[near:], " \r")
+			}
+			data = data[:near+cut+1]
+		}
+		at = f.search(data, at)
+		r.skip(len(data))
+	}
+	return f, r.err
+}
+
+func (f *findings) search(data []byte, at spool.Position) spool.Position {
+	table := clues()
+	for {
+		clue := table.index(data)
+		if clue < 0 {
+			return at.After(data)
+		}
+		start, end := max(clue-clueReach, 0), min(clue+clueReach, len(data))
+		if i := bytes.IndexByte(data[clue:end], '\n'); i >= 0 {
+			end = clue + i + 1
+		}
+		start += bytes.LastIndexByte(data[start:clue], '\n') + 1
+		if start > 0 && data[start-1] != '\n' {
+			start = clue - clueReach/8
+			start += bytes.IndexAny(data[start:clue], " \r") + 1
+		}
+		at = at.After(data[:start])
+		f.judge(data[start:end], at)
+		at, data = at.After(data[start:end]), data[end:]
+	}
+}
+
+func (f *findings) judge(raw []byte, at spool.Position) {
+	text := bytes.TrimRight(raw, "\r\n")
+	if plainPrefix(text, '\t') < len(text) {
+		f.text = f.cleaner.appendClean(f.text[:0], text)
+		text = f.text
+	}
+	rank, lead := rankOf(text)
+	if rank == harmless || bytes.IndexByte(text, '\n') >= 0 { // only binary data adds a line
+		return
+	}
+	key := shapeOf(text) + uint64(rank)
+	kind := f.kinds[key]
+	if kind == nil {
+		if kind = f.newKind(key, shapeOf(lead)+uint64(rank), rank); kind == nil {
+			return
+		}
+	}
+	kind.count++
+	isKnown := func(e finding) bool { return e.text == string(text) }
+	if len(kind.examples) < maxExamples && !slices.ContainsFunc(kind.examples, isKnown) {
+		kind.examples = append(kind.examples, finding{string(text), at.Line, at.Byte, at.Byte + int64(len(raw)), kind})
+	}
+}
+
+// newKind returns the kind for a line of a new shape, or nil if there are too many.
+// Lines that start alike and go on in ever new words, as a log's do, end up as one kind.
+func (f *findings) newKind(shape, lead uint64, r rank) *errorKind {
+	family := f.families[lead]
+	if len(family) >= maxFamily[r] {
+		merged := f.kinds[family[0]]
+		if merged.isMerged {
+			return merged
+		}
+		for _, shape := range family[1:] {
+			merged.count += f.kinds[shape].count
+			if len(merged.examples) < maxExamples {
+				merged.examples = append(merged.examples, f.kinds[shape].examples[0])
+				merged.examples[len(merged.examples)-1].kind = merged
+			}
+			delete(f.kinds, shape)
+			f.perRank[r]--
+		}
+		merged.isMerged = true
+		return merged
+	} else if f.perRank[r] == maxKinds {
+		return nil
+	}
+	f.kinds[shape], f.families[lead] = &errorKind{rank: r}, append(family, shape)
+	f.perRank[r]++
+	return f.kinds[shape]
+}
+
+// priority puts a frequent kind just below the rare ones of the rank under it.
+func (k *errorKind) priority() int {
+	if k.count >= frequent {
+		return 2*int(k.rank) - 3
+	}
+	return 2 * int(k.rank)
+}
+
+// best returns groups of findings, the likeliest causes first: one finding of
+// each kind for each priority, and in a last group further examples.
+func (f *findings) best() (groups [][]finding) {
+	kinds := slices.SortedFunc(maps.Values(f.kinds), func(a, b *errorKind) int {
+		return cmp.Or(cmp.Compare(b.priority(), a.priority()), cmp.Compare(a.examples[0].end, b.examples[0].end))
+	})
+	if len(kinds) == 0 {
+		return nil
+	}
+	top, weakLeft := kinds[0], maxWeak
+	if top.rank > weak && top.count < frequent {
+		weakLeft = 0
+	}
+	for i, kind := range kinds {
+		if i == 0 || kind.priority() != kinds[i-1].priority() {
+			groups = append(groups, nil)
+		}
+		if kind.rank == weak {
+			if weakLeft--; weakLeft < 0 {
+				continue
+			}
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], kind.examples[0])
+	}
+	var further []finding
+	for i := 1; i < maxExamples; i++ {
+		for _, k := range kinds {
+			if i < len(k.examples) && k.rank > weak && (k.rank == certain || k.count < frequent || k == top) {
+				further = append(further, k.examples[i])
+			}
+		}
+	}
+	return append(groups, further)
+}

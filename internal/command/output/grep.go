@@ -1,0 +1,190 @@
+package output
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"regexp"
+	"unicode/utf8"
+
+	"github.com/drover/drover/internal/keeper/spool"
+)
+
+const (
+	maxContextLines = 1000
+	// Of a longer line, Grep shows the part around the match.
+	maxRowChars = 2000
+	// A longer line is searched in windows that overlap.
+	lineWindow  = 256 << 10
+	lineOverlap = 8 << 10
+)
+
+// Grep returns the clean lines that match, in the manner of grep -n: "12:text",
+// "11-text" for context, and "--" between groups. The search starts at r.Offset
+// and shows at most r.Limit matches. If there are more, the page is Cut and
+// Next is the offset of the first of them. matches counts those shown.
+func Grep(ctx context.Context, log *spool.Log, pattern *regexp.Regexp, contextLines int, r PageRequest) (page Page, matches int, err error) {
+	total, err := TotalLines(log)
+	if err != nil {
+		return Page{}, 0, err
+	}
+	page = Page{Next: total, TotalLines: total}
+	if r.Offset != nil {
+		page.First = resolveOffset(*r.Offset, total)
+	}
+	if page.First == total {
+		return page, 0, nil
+	}
+	start, _, err := seekLine(log, page.First)
+	if err != nil {
+		return Page{}, 0, err
+	}
+	g := grep{
+		search: newSearcher(pattern), line: start.Line,
+		listing: listing{context: max(min(contextLines, maxContextLines), 0), limit: r.Limit, room: r.Budget},
+		width:   max(min(maxRowChars, r.Budget/2), 0),
+	}
+	s := newScanner(log, start.Byte, log.Size(), r.Live)
+	s.bulk = true
+	checked := int64(-defaultBlockSize)
+	for p := range s.all {
+		if p.to-checked >= defaultBlockSize {
+			if checked = p.to; ctx.Err() != nil {
+				return Page{}, 0, fmt.Errorf("cannot search output: %w", ctx.Err())
+			}
+		}
+		if g.take(p); g.cut {
+			break
+		}
+	}
+	g.endLongLine()
+	if page.Text, page.Cut = g.text.String(), g.cut; g.cut {
+		page.Next = g.next
+	}
+	return page, g.matches, s.err
+}
+
+// grep judges lines and hands them to its listing.
+type grep struct {
+	search *searcher
+	listing
+	width int
+	line  int64 // the one being read, from 0
+
+	// A line that comes in parts is gathered in window.
+	window  []byte
+	dropped int64 // its bytes that have left the window
+	excerpt string
+	matched bool
+}
+
+func (g *grep) take(p piece) {
+	switch {
+	case p.isMarker():
+		g.endLongLine()
+		g.line += p.lines
+		if p.kind == gapMarker {
+			g.addNote(g.line-p.lines, string(bytes.TrimLeft(p.text, "\n")))
+		}
+	case p.kind == partOfLine:
+		g.gather(p.text)
+	case len(g.window) > 0:
+		end := bytes.IndexByte(p.text, '\n')
+		g.gather(p.text[:end])
+		g.endLongLine()
+		g.line++
+		g.takeLines(p.text[end+1:])
+	default:
+		g.takeLines(p.text)
+	}
+}
+
+func (g *grep) takeLines(text []byte) {
+	for at, mayMatch := 0, g.search.mayMatch(text); mayMatch && at < len(text) && !g.cut; {
+		line := text[at : at+bytes.IndexByte(text[at:], '\n')]
+		if !g.search.matches(line) {
+			at += len(line) + 1
+			continue
+		}
+		g.pass(text[:at])
+		g.addMatch(g.line, g.clip(line, 0, g.matchIn(line)))
+		g.line++
+		text, at = text[at+len(line)+1:], 0
+	}
+	if !g.cut {
+		g.pass(text)
+	}
+}
+
+// pass takes lines that do not match. Only the first and last can matter, as context.
+func (g *grep) pass(text []byte) {
+	for left := countLines(text); left > 0; left-- {
+		if skipped := left - int64(g.context); skipped > 0 && g.owed == 0 {
+			start := len(text) - 1
+			for range g.context {
+				start = bytes.LastIndexByte(text[:start], '\n')
+			}
+			g.line += skipped
+			g.pass(text[start+1:])
+			return
+		}
+		line, rest, _ := bytes.Cut(text, newline)
+		g.addContext(g.line, g.clip(line, 0, 0))
+		text, g.line = rest, g.line+1
+	}
+}
+
+// matchIn returns where the first match starts, if that matters to clip.
+func (g *grep) matchIn(line []byte) int {
+	if len(line) <= g.width {
+		return 0
+	}
+	return g.search.pattern.FindIndex(line)[0]
+}
+
+// clip returns the part of a line around an offset. dropped bytes came before line.
+func (g *grep) clip(line []byte, dropped int64, at int) string {
+	if dropped == 0 && (len(line) <= g.width || utf8.RuneCount(line) <= g.width) {
+		return string(line)
+	}
+	start := at - len(lastChars(line[:at], g.width/4))
+	part := firstChars(line[start:], g.width)
+	text := string(bytes.Trim(part, string(rune(cutMark))))
+	if start > 0 || dropped > 0 {
+		text = ellipsis + text
+	}
+	if start+len(part) < len(line) || bytes.HasSuffix(part, []byte{cutMark}) {
+		text += ellipsis
+	}
+	return text
+}
+
+func (g *grep) gather(text []byte) {
+	if g.window = append(g.window, text...); len(g.window) < lineWindow {
+		return
+	}
+	g.searchWindow(append(g.window, cutMark))
+	overlap := lastChars(g.window, lineOverlap)
+	g.dropped += int64(len(g.window) - len(overlap))
+	g.window = append(append(g.window[:0], cutMark), overlap...)
+}
+
+func (g *grep) searchWindow(window []byte) {
+	if !g.matched && g.search.matches(window) {
+		g.excerpt, g.matched = g.clip(window, g.dropped, g.matchIn(window)), true
+	} else if g.dropped == 0 {
+		g.excerpt = g.clip(window, 0, 0)
+	}
+}
+
+func (g *grep) endLongLine() {
+	if len(g.window) == 0 || g.cut {
+		return
+	}
+	if g.searchWindow(g.window); g.matched {
+		g.addMatch(g.line, g.excerpt)
+	} else {
+		g.addContext(g.line, g.excerpt)
+	}
+	g.window, g.dropped, g.matched = g.window[:0], 0, false
+}

@@ -1,0 +1,187 @@
+package output
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/drover/drover/internal/keeper/spool"
+)
+
+// passage is consecutive pieces, which own their text.
+type passage []piece
+
+func (p piece) chars() int { return utf8.RuneCount(p.text) }
+
+// endsLine reports whether what follows p may be shown without it.
+func (p piece) endsLine() bool { return p.kind == endOfLine || p.kind == gapMarker }
+
+func (ps passage) String() string {
+	size := 0
+	for _, p := range ps {
+		size += len(p.text)
+	}
+	var text strings.Builder
+	text.Grow(size)
+	for _, p := range ps {
+		text.Write(p.text)
+	}
+	return text.String()
+}
+
+func (ps passage) chars() (n int) {
+	for _, p := range ps {
+		n += p.chars()
+	}
+	return n
+}
+
+func (ps passage) lines() (n int64) {
+	for _, p := range ps {
+		n += p.lines
+	}
+	return n
+}
+
+// singleLines splits what was read in bulk, and stops once it is past budget.
+func (ps passage) singleLines(budget int) (split passage) {
+	for _, p := range ps {
+		for p.kind == endOfLine && p.lines > 1 {
+			n := bytes.IndexByte(p.text, '\n') + 1
+			split = append(split, piece{text: p.text[:n], kind: endOfLine, from: p.from, to: p.from + int64(n), lines: 1})
+			p.text, p.from, p.lines = p.text[n:], p.from+int64(n), p.lines-1
+			if budget -= n; budget < 0 {
+				return split
+			}
+		}
+		split = append(split, p)
+	}
+	return split
+}
+
+// readFirst cleans until the text is past budget. It reports whether all of it fits.
+func readFirst(s *scanner, budget int) (ps passage, fits bool) {
+	for p := range s.all {
+		p.text = bytes.Clone(p.text)
+		ps = append(ps, p)
+		if budget -= p.chars(); budget < 0 {
+			return ps, false
+		}
+	}
+	return ps, true
+}
+
+// readLast returns the fewest last pieces of [floor, end) that are past budget,
+// or all of them if they fit. It reads little more than that.
+func readLast(log *spool.Log, floor, end int64, budget int, live bool) (ps passage, fits bool, err error) {
+	for window := 2*min(int64(max(budget, 0)), end) + 256; ; window *= 8 {
+		from, err := lineStart(log, max(end-window, floor), floor)
+		if err != nil {
+			return nil, false, err
+		}
+		s, chars := newScanner(log, from, end, live), 0
+		ps = nil
+		for p := range s.all {
+			p.text = bytes.Clone(p.text)
+			ps, chars = append(ps, p), chars+p.chars()
+			for len(ps) > 1 && chars-ps[0].chars() > budget {
+				ps, chars = ps[1:], chars-ps[0].chars()
+			}
+		}
+		if chars > budget || from == floor || s.err != nil {
+			return ps, chars <= budget, s.err
+		}
+	}
+}
+
+// first returns the start of ps that fits in budget. It may end within a piece, but not a marker.
+func (ps passage) first(budget int) passage {
+	for i, p := range ps {
+		if p.chars() <= budget {
+			budget -= p.chars()
+			continue
+		} else if p.isMarker() || budget <= 0 {
+			return ps[:i]
+		}
+		text := firstChars(p.text, budget)
+		return append(slices.Clip(ps[:i]), piece{text: text, from: p.from, to: min(p.from+int64(len(text)), p.to-p.lines)})
+	}
+	return ps
+}
+
+// last is like first, from the other end.
+func (ps passage) last(budget int) passage {
+	for i, p := range slices.Backward(ps) {
+		if p.chars() <= budget {
+			budget -= p.chars()
+			continue
+		} else if p.isMarker() || budget <= 0 {
+			return ps[i+1:]
+		}
+		p.text = lastChars(p.text, budget)
+		p.from = max(p.to-int64(len(p.text)), p.from)
+		return append(passage{p}, ps[i+1:]...)
+	}
+	return ps
+}
+
+// firstLines returns the whole lines at the start of ps that fit in budget.
+func (ps passage) firstLines(budget int) passage {
+	n := 0
+	for i, p := range ps {
+		if budget -= p.chars(); budget < 0 {
+			break
+		} else if p.endsLine() {
+			n = i + 1
+		}
+	}
+	return ps[:n]
+}
+
+// lastLines returns the whole lines at the end of ps that fit in budget, which ps itself does not.
+func (ps passage) lastLines(budget int) passage {
+	n := len(ps)
+	for i := len(ps) - 1; i > 0; i-- {
+		if budget -= ps[i].chars(); budget < 0 {
+			break
+		} else if ps[i-1].endsLine() {
+			n = i
+		}
+	}
+	return ps[n:]
+}
+
+func firstChars(text []byte, n int) []byte {
+	end := 0
+	for ; n > 0 && end < len(text); n-- {
+		_, size := utf8.DecodeRune(text[end:])
+		end += size
+	}
+	return text[:end]
+}
+
+func lastChars(text []byte, n int) []byte {
+	start := len(text)
+	for ; n > 0 && start > 0; n-- {
+		_, size := utf8.DecodeLastRune(text[:start])
+		start -= size
+	}
+	return text[start:]
+}
+
+// startOr returns the offset of the first raw byte, or fallback if ps is empty.
+func (ps passage) startOr(fallback int64) int64 {
+	if len(ps) == 0 {
+		return fallback
+	}
+	return ps[0].from
+}
+
+// endOr is like startOr, for the offset after the last raw byte.
+func (ps passage) endOr(fallback int64) int64 {
+	if len(ps) == 0 {
+		return fallback
+	}
+	return ps[len(ps)-1].to
+}

@@ -1,0 +1,81 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/drover/drover/internal/sys/home"
+)
+
+// cacheLife is how long a cache outlasts the start of the last command that had it.
+const cacheLife = 14 * 24 * time.Hour
+
+func cachesFolder(state home.Dir) string  { return filepath.Join(state.Sandboxes(), "caches") }
+func targetsFolder(state home.Dir) string { return filepath.Join(state.Sandboxes(), "hidden") }
+
+func nameFor(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+// isMadeName reports whether nameFor can have made a name.
+func isMadeName(name string) bool {
+	_, err := hex.DecodeString(name)
+	return err == nil && len(name) == len(nameFor(""))
+}
+
+// openCache returns the cache of the commands that have these very rights. One
+// that was shared more widely could carry code to a command with more.
+func openCache(state home.Dir, rights Rights) (string, error) {
+	dir, now := filepath.Join(cachesFolder(state), nameFor(fmt.Sprintf("%#v", rights))), time.Now()
+	return dir, errors.Join(os.MkdirAll(dir, 0o700), os.Chtimes(dir, now, now))
+}
+
+// Prune removes the caches that have not been used for long.
+func Prune(state home.Dir, now time.Time) error {
+	caches, err := subfolders(cachesFolder(state))
+	for _, dir := range caches {
+		if !isMadeName(filepath.Base(dir)) {
+			continue
+		}
+		if info, statErr := os.Stat(dir); statErr == nil && now.Sub(info.ModTime()) > cacheLife {
+			err = errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	return err
+}
+
+// rememberTarget notes where a hidden path has led.
+func rememberTarget(state home.Dir, path, target string) error {
+	dir := filepath.Join(targetsFolder(state), nameFor(path))
+	err := os.MkdirAll(dir, 0o700)
+	if err == nil {
+		err = os.Symlink(target, filepath.Join(dir, nameFor(target)))
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+func earlierTargets(state home.Dir, path string) (targets []place, err error) {
+	dir := filepath.Join(targetsFolder(state), nameFor(path))
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		target, err := locate(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, target)
+	}
+	return targets, err
+}

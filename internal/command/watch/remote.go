@@ -1,0 +1,71 @@
+package watch
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/output"
+	"github.com/drover/drover/internal/command/terminal"
+	"github.com/drover/drover/internal/keeper/protocol"
+)
+
+const (
+	// remoteSettle is the silence after which output from a connection is taken to be complete.
+	remoteSettle = 250 * time.Millisecond
+	// promptChars is how much of the output's end is looked at for a prompt.
+	promptChars = 2000
+)
+
+var (
+	secretPrompt = regexp.MustCompile(`(?i)\b(password|passphrase|passcode|pin|verification code)\b.*: ?$`)
+	// A line that ends in a colon may also announce work, so it needs a word that asks for something.
+	plainPrompt = regexp.MustCompile(`(?i)(\? ?|[>$#❯➜»] |\S% |[\[(]y(es)?/no?\S*[\])]:? ?|` +
+		`\b(enter|type|choose|choice|select|login|username|name|e-?mail|code|token)\b.*: ?|\bpress .*\b(key|enter|return)\b.*)$`)
+	// terminalPrompt is the further endings that count where the far end has a terminal.
+	terminalPrompt = regexp.MustCompile(`(: ?|[>$#]|[\])%] |\(END\)|--More--.*)$`)
+	menuPrompt     = regexp.MustCompile(`(?i)\buse arrow`)
+)
+
+// judgeByOutput completes a sample of a tree that waits on its input and on a connection. The kernel
+// shows the same whether the far end is busy or at a prompt, so this goes by what a person would see.
+// If that is no prompt, nothing is known: the far end may be reading without having asked.
+func (w *Watcher) judgeByOutput(j *job.Job, sample protocol.Sample) protocol.Sample {
+	s := j.Snapshot()
+	from := j.InputAt() // a prompt from before that has been answered
+	if s.Log.Size <= from || time.Since(time.UnixMilli(s.LastOutputAt)).Abs() < remoteSettle {
+		return sample
+	}
+	log := s.OpenLog()
+	defer log.Close()
+	text, err := output.TailSince(log, from, promptChars, true)
+	if err != nil {
+		return sample
+	}
+	modes, err := w.Modes(j, log)
+	if err != nil {
+		return sample
+	}
+	sample.Secret = j.Terminal && sample.Keys && secretPrompt.MatchString(lastLine(text))
+	sample.Blocked = showsPrompt(text, modes, sample.Keys)
+	sample.Known = sample.Blocked
+	return sample
+}
+
+// showsPrompt reports whether text, the output since the last input, asks for more.
+// keys says that the terminal passes on each key, as it does to a remote terminal or a line editor.
+func showsPrompt(text string, modes terminal.Modes, keys bool) bool {
+	line := lastLine(text)
+	if secretPrompt.MatchString(line) || plainPrompt.MatchString(line) {
+		return true
+	}
+	if !keys {
+		return false
+	}
+	// Shells and line editors turn bracketed paste on at their prompt, and off while a command runs.
+	return modes.BracketedPaste || modes.AltScreen || terminalPrompt.MatchString(line) || menuPrompt.MatchString(text)
+}
+
+// lastLine returns the unfinished line at the end of text, if there is one.
+func lastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }

@@ -1,0 +1,251 @@
+package watch
+
+import (
+	"context"
+	"regexp"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/output"
+	"github.com/drover/drover/internal/keeper/protocol"
+)
+
+const (
+	// The pause between samples is a fraction of the time waited so far, within these bounds.
+	minPause, maxPause = 5 * time.Millisecond, 250 * time.Millisecond
+	// promptSettle is how long a prompt must stand. Event loops sleep on their
+	// input between two steps of one answer too.
+	promptSettle = 25 * time.Millisecond
+	// probeTimeout is reached only by a keeper that is frozen or starved.
+	probeTimeout = 2 * time.Second
+	// matchGrace is how long a search for a pattern may go on past the deadline.
+	matchGrace = time.Second
+)
+
+// Condition is what ends a wait, beside the command's exit.
+type Condition struct {
+	// Pattern is searched for from the byte From on, but not in the echo of Echo.
+	Pattern *regexp.Regexp
+	From    int64
+	Echo    string
+	// Resumes says that From is where an earlier answer stopped, which may be in the middle of a line.
+	Resumes bool
+
+	Port  int
+	Quiet time.Duration
+	// Prompts lets a prompt end the wait, once for each Session.
+	Prompts bool
+	Session string
+
+	Deadline time.Time
+}
+
+// Outcome is the end of a wait.
+type Outcome struct {
+	Waited drover.Waited
+	// Prompt is the one at which it ended, if it ended for input. Whoever tells
+	// the session of it passes it to Job.NotePrompt.
+	Prompt protocol.Prompt
+	// Sample is the last that the wait took.
+	Sample protocol.Sample
+	// Searched is the size of the log when the wait ended.
+	Searched int64
+	// MatchesEarlier says that a resumed wait found no match, though there is one shortly before From.
+	MatchesEarlier bool
+}
+
+// Probe samples a command's tree. A program that waits for the answer to a
+// terminal query is not blocked. If the keeper does not say, nothing is known.
+func (w *Watcher) Probe(ctx context.Context, j *job.Job, port int) protocol.Sample {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	sample, _ := j.Probe(ctx, port)
+	if sample.Connected {
+		sample = w.judgeByOutput(j, sample)
+	}
+	if t := w.terminal(j); t != nil && sample.Blocked {
+		if replied, _ := t.answer(j); replied > sample.Answered {
+			sample.Blocked, sample.Secret = false, false
+		}
+	}
+	return sample
+}
+
+type waiter struct {
+	Condition
+	watcher  *Watcher
+	job      *job.Job
+	began    time.Time
+	matchers []*output.Matcher
+
+	sampleAt time.Time
+	last     protocol.Sample
+	prompt   protocol.Prompt
+	promptAt time.Time // when prompt was first seen; zero if the last sample showed none
+	prompted bool      // it has stood for promptSettle
+}
+
+// Wait waits for a condition. Output and exit are events; ports and prompts are sampled.
+func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Outcome, error) {
+	wait := waiter{Condition: condition, watcher: w, job: j, began: time.Now()}
+	wait.sampleAt = time.UnixMilli(j.StartedAt).Add(minPause) // most commands have ended by then
+	if wait.Pattern != nil {
+		wait.makeMatchers()
+	}
+	alarm := time.NewTimer(time.Until(wait.Deadline))
+	defer alarm.Stop()
+	for {
+		// A port or a prompt outranks silence and the deadline, so those end a wait only after a last look.
+		now := time.Now()
+		if !now.Before(wait.lapsesAt(j.Snapshot())) {
+			wait.lookLast(ctx)
+		} else {
+			wait.sample(ctx)
+		}
+		s := j.Snapshot()
+		if waited, err := wait.check(ctx, s, now); waited != "" || err != nil {
+			return wait.outcome(waited, s), err
+		}
+		alarm.Reset(time.Until(wait.nextAlarm(s)))
+		select {
+		case <-s.Changed:
+		case <-alarm.C:
+		case <-ctx.Done():
+			return Outcome{}, context.Cause(ctx)
+		}
+	}
+}
+
+func (w *waiter) makeMatchers() {
+	w.matchers = []*output.Matcher{output.NewMatcher(w.Pattern, w.From, w.Echo)}
+	if !w.Resumes {
+		return
+	}
+	log := w.job.Snapshot().OpenLog()
+	defer log.Close()
+	if start, ok := output.UnmatchedLine(log, w.Pattern, w.From); ok {
+		w.matchers = append(w.matchers, output.NewMatcher(w.Pattern, start, ""))
+	}
+}
+
+func (w *waiter) outcome(waited drover.Waited, s job.Snapshot) Outcome {
+	outcome := Outcome{Waited: waited, Prompt: w.prompt, Sample: w.last, Searched: s.Log.Size}
+	if w.Resumes && w.Pattern != nil && waited != drover.WaitedMatch {
+		log := s.OpenLog()
+		defer log.Close()
+		outcome.MatchesEarlier = output.MatchesBefore(log, w.Pattern, w.From)
+	}
+	return outcome
+}
+
+func (w *waiter) samples(s job.Snapshot) bool {
+	// Only a password prompt ends a wait for a pattern, and a pipe has none.
+	prompts := w.Prompts && s.StdinOpen && (w.Pattern == nil || w.job.Terminal)
+	return prompts || w.Port != 0 && s.Started() && !s.Done()
+}
+
+// lookLast samples at once, and gives a prompt that it finds the time to settle.
+func (w *waiter) lookLast(ctx context.Context) {
+	if w.promptAt.IsZero() {
+		w.sampleAt = time.Time{}
+		w.sample(ctx)
+	}
+	if !w.promptAt.IsZero() {
+		time.Sleep(time.Until(w.sampleAt))
+		w.sample(ctx)
+	}
+}
+
+func (w *waiter) sample(ctx context.Context) {
+	// What a shell leaves behind may be the server, so its exit is worth one more look.
+	s := w.job.Snapshot()
+	if !w.samples(s) || time.Now().Before(w.sampleAt) && !s.Ended() {
+		return
+	}
+	sample := w.watcher.Probe(ctx, w.job, w.Port)
+	now := time.Now()
+	w.sampleAt = now.Add(min(max(now.Sub(w.began)/8, minPause), maxPause))
+	w.last, w.prompted = sample, false
+
+	// A caller that waits for something definite is interrupted only by a password prompt.
+	counts := sample.Secret || sample.Blocked && w.Pattern == nil && w.Port == 0
+	switch {
+	case !w.Prompts || !counts || w.job.KnowsPrompt(w.Session, sample.Prompt):
+		w.promptAt = time.Time{}
+	case w.promptAt.IsZero() || w.prompt != sample.Prompt:
+		w.prompt, w.promptAt, w.sampleAt = sample.Prompt, now, now.Add(promptSettle)
+	default:
+		w.prompted = true
+	}
+}
+
+func (w *waiter) check(ctx context.Context, s job.Snapshot, now time.Time) (drover.Waited, error) {
+	matched, err := w.match(ctx, s)
+	switch {
+	case err != nil:
+		return "", err
+	case matched:
+		return drover.WaitedMatch, nil
+	case w.last.Listening:
+		return drover.WaitedPort, nil
+	case s.Ended():
+		return drover.WaitedExit, nil
+	case w.prompted:
+		return drover.WaitedInput, nil
+	case w.Quiet > 0 && !now.Before(w.quietAt(s)):
+		return drover.WaitedQuiet, nil
+	case !now.Before(w.Deadline):
+		return drover.WaitedTimeout, nil
+	}
+	return "", nil
+}
+
+func (w *waiter) match(ctx context.Context, s job.Snapshot) (bool, error) {
+	if len(w.matchers) == 0 {
+		return false, nil
+	}
+	log := s.OpenLog()
+	defer log.Close()
+	giveUp := later(w.Deadline, w.began).Add(matchGrace)
+	for {
+		unfinished := false
+		for _, matcher := range w.matchers {
+			matched, more, err := matcher.Advance(log)
+			if matched || err != nil {
+				return matched, err
+			}
+			unfinished = unfinished || more
+		}
+		if !unfinished || ctx.Err() != nil || time.Now().After(giveUp) {
+			return false, nil
+		}
+	}
+}
+
+func (w *waiter) quietAt(s job.Snapshot) time.Time {
+	return later(w.began, time.UnixMilli(s.LastOutputAt)).Add(w.Quiet)
+}
+
+// lapsesAt is when the wait ends if nothing happens.
+func (w *waiter) lapsesAt(s job.Snapshot) time.Time {
+	if quiet := w.quietAt(s); w.Quiet > 0 && quiet.Before(w.Deadline) {
+		return quiet
+	}
+	return w.Deadline
+}
+
+func (w *waiter) nextAlarm(s job.Snapshot) time.Time {
+	at := w.lapsesAt(s)
+	if w.samples(s) && w.sampleAt.Before(at) {
+		at = w.sampleAt
+	}
+	return at
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

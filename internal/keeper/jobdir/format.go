@@ -1,0 +1,170 @@
+// Package jobdir is the format of a job folder, which by itself is enough to
+// recover a command. Fields may be added; none is renamed or removed.
+//
+// Instants are milliseconds since the epoch.
+package jobdir
+
+import (
+	"github.com/drover/drover/internal/keeper/spool"
+	"github.com/drover/drover/internal/sys/proctree"
+)
+
+// Version is the version of the format.
+const Version = 1
+
+// Record says what was asked for. The keeper writes it once, before the command starts.
+type Record struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	// Call is the id of the call that started the command, by which a retry finds it.
+	Call    string `json:"call,omitempty"`
+	Session string `json:"session"`
+	// Key makes a later call of the session, with the same key, return this command.
+	Key string `json:"key,omitempty"`
+	// Run is the run id of its task, if that was recorded first, as a schedule's is.
+	Run string `json:"run,omitempty"`
+	// Requester is the node that asked for it, if another did. That one has its task and gives its notice.
+	Requester string `json:"requester,omitempty"`
+	// Client is who asked for it.
+	Client Starter `json:"client,omitzero"`
+	Notify Notify  `json:"notify,omitempty"`
+	// Approval is the one that it waited for. LostEnv says that a restart meanwhile left only the base of its caller's environment.
+	Approval string `json:"approval,omitempty"`
+	LostEnv  bool   `json:"lostEnv,omitempty"`
+	// Command is for display: a long one is cut.
+	Command string `json:"command"`
+	Dir     string `json:"dir"`
+	// Masked names the secrets that its output is masked for, whose placeholders may not be typed into it.
+	Masked []string `json:"masked,omitempty"`
+	// Agent says that its standard output is a protocol, which goes to State.Stream and not to the log.
+	Agent      bool        `json:"agent,omitempty"`
+	Terminal   bool        `json:"terminal,omitempty"`
+	Background bool        `json:"background,omitempty"`
+	StartedAt  int64       `json:"startedAt"`
+	CleanupMs  int64       `json:"cleanupMs"`
+	Keeper     proctree.ID `json:"keeper"`
+	Boot       string      `json:"boot"`
+	// Streams join it to the caller that waits for it.
+	Streams Streams `json:"streams,omitzero"`
+	// Rights also bind whoever calls the daemon from under the command.
+	Rights Rights `json:"rights,omitzero"`
+}
+
+// LostEnvWarning is what a caller is told of Record.LostEnv.
+const LostEnvWarning = "drover restarted while it waited for approval, so of its caller's environment it had only PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR"
+
+// Notify says which endings in the background give a notice. The default is all but a silent success.
+type Notify string
+
+// The other choices of Notify.
+const (
+	NotifyNever  Notify = "never"
+	NotifyAlways Notify = "always"
+)
+
+// State is what the keeper knows of its command. The keeper reports it to the
+// daemon as it changes, and stores it at each step that recovery depends on.
+type State struct {
+	ID         string       `json:"id"`
+	Shell      proctree.ID  `json:"shell,omitzero"`
+	DeadlineAt int64        `json:"deadlineAt,omitempty"`
+	Log        spool.Extent `json:"log"`
+	// Stream is the spool in StreamDir. Its start is freed as the daemon commits it.
+	Stream       spool.Extent `json:"stream,omitzero"`
+	LastOutputAt int64        `json:"lastOutputAt,omitempty"`
+	StdinOpen    bool         `json:"stdinOpen,omitempty"`
+	// Sizes are the terminal's newest sizes, oldest first.
+	Sizes []Size `json:"sizes,omitempty"`
+	// Answered is the offset in the log up to which terminal queries have been answered.
+	Answered int64 `json:"answered,omitempty"`
+	// Service says that the command was seen to listen on a port that a caller waited for.
+	Service bool `json:"service,omitempty"`
+	// Undelivered says why some output did not reach the caller of Record.Streams.
+	Undelivered string `json:"undelivered,omitempty"`
+	// Holding says that Exit is published although the keeper still holds output for the caller to fetch.
+	Holding bool `json:"holding,omitempty"`
+	// Exit is set once, when the shell has ended.
+	Exit *Exit `json:"exit,omitempty"`
+	// Lingering are some of the processes that outlive the shell.
+	Lingering []Process `json:"lingering,omitempty"`
+	// DoneAt is when the last process ended, and 0 until then. Nothing changes after that.
+	DoneAt int64 `json:"doneAt"`
+	// Replies answer the last requests, for a retry that comes after DoneAt.
+	Replies []Reply `json:"replies,omitempty"`
+}
+
+// Done reports whether every process of the command has ended.
+func (s State) Done() bool { return s.DoneAt != 0 }
+
+// Settled reports whether the shell has ended, and its caller has been given all the output that it will get.
+func (s State) Settled() bool { return s.Exit != nil && !s.Holding }
+
+// Size is a terminal's size from one byte of the log on.
+type Size struct {
+	Offset int64 `json:"offset"`
+	Cols   int   `json:"cols"`
+	Rows   int   `json:"rows"`
+}
+
+// Process is one member of a command's tree.
+type Process struct {
+	proctree.ID
+	Command string `json:"command,omitempty"`
+}
+
+// Reason says why a command ended.
+type Reason string
+
+// The reasons for an ending.
+const (
+	Exited     Reason = "exit"
+	Signalled  Reason = "signal"
+	TimedOut   Reason = "overall-timeout"
+	Cancelled  Reason = "manual-cancel"
+	Aborted    Reason = "aborted"
+	NotStarted Reason = "spawn-error"
+	Lost       Reason = "lost"
+)
+
+// Exit is a command's ending. At most one of Code and Signal is set.
+type Exit struct {
+	Reason Reason `json:"reason"`
+	Code   *int   `json:"code,omitempty"`
+	Signal string `json:"signal,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	At     int64  `json:"at"`
+}
+
+// Reply is the outcome of a request that must not be acted on twice.
+type Reply struct {
+	Call string `json:"call"`
+	// LogSize is the size of the log when the request came: what follows may be its effect.
+	LogSize int64  `json:"logSize,omitempty"`
+	Written int    `json:"written,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Marks are what the daemon remembers about a command and its readers.
+type Marks struct {
+	// Listed is set once a caller has been given the id.
+	Listed bool `json:"listed,omitempty"`
+	// Background is set once it has outlasted its call, which makes it a task.
+	Background bool `json:"background,omitempty"`
+	Removed    bool `json:"removed,omitempty"`
+	// Service says that a caller has seen it become ready.
+	Service bool `json:"service,omitempty"`
+	// Evicted says that the log was deleted to make room.
+	Evicted    bool `json:"evicted,omitempty"`
+	EndingRead bool `json:"endingRead,omitempty"`
+	// Polled is how far each session has drained the log.
+	Polled map[string]int64 `json:"polled,omitempty"`
+	// Shown is how far each session has been shown the log, where that is further than it has drained it.
+	Shown map[string]int64 `json:"shown,omitempty"`
+}
+
+// Starter is the client process that started some work. The zero value is none.
+type Starter struct {
+	proctree.ID
+	// Subagent is set if one of the client's own sub-agents made the call.
+	Subagent string `json:"subagent,omitempty"`
+}

@@ -1,0 +1,139 @@
+package mcpserver
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/client/codex"
+	"github.com/drover/drover/internal/command/shell"
+)
+
+// codexStateKey is the capability that makes Codex send its sandbox with each call, and where in _meta it does so.
+const codexStateKey = "codex/sandbox-state-meta"
+
+// codexMeta is what Codex puts in a call's _meta.
+type codexMeta struct {
+	// Turn is an object, or that object's JSON as a string.
+	Turn  json.RawMessage `json:"x-codex-turn-metadata"`
+	State *struct {
+		Profile json.RawMessage `json:"permissionProfile"`
+		Dir     string          `json:"sandboxCwd"`
+		// Helper is Codex itself, or a link to it that lasts only while it runs.
+		Helper string `json:"codexLinuxSandboxExe"`
+	} `json:"codex/sandbox-state-meta"`
+	Launcher struct {
+		Program string `json:"codexExecutable"`
+	} `json:"codex/sandbox-launcher"`
+}
+
+func isCodex(client *mcp.Implementation) bool {
+	return client != nil && strings.Contains(strings.ToLower(client.Name), wire.Codex)
+}
+
+// clientOf returns who makes a request, in the handshake or after it.
+func clientOf(request mcp.Request) *mcp.Implementation {
+	if params, ok := request.GetParams().(*mcp.InitializeParams); ok && params != nil {
+		return params.ClientInfo
+	}
+	if named, ok := request.(interface{ ClientInfo() *mcp.Implementation }); ok {
+		return named.ClientInfo()
+	}
+	return nil
+}
+
+var withoutWakes = strings.NewReplacer(
+	" or as a wake. If you need it first,", ". Nothing reaches you once your turn has ended, so if you need it,",
+	"as a notice or a wake", "as a notice on a later result",
+)
+
+// promiseNoWake rewrites what a model is told for Codex, in which nothing can start a turn.
+func promiseNoWake(result mcp.Result) {
+	switch result := result.(type) {
+	case *mcp.InitializeResult:
+		result.Instructions = withoutWakes.Replace(result.Instructions)
+	case *mcp.DiscoverResult:
+		result.Instructions = withoutWakes.Replace(result.Instructions)
+	case *mcp.ListToolsResult:
+		for _, tool := range result.Tools {
+			tool.Description = withoutWakes.Replace(tool.Description)
+		}
+	}
+}
+
+// addCodex adds to a caller the limits of Codex's own shell, if the call is from Codex.
+func addCodex(caller *wire.Caller, request *mcp.CallToolRequest) {
+	var meta codexMeta
+	encoded, _ := json.Marshal(request.Params.Meta) // it came as JSON
+	_ = json.Unmarshal(encoded, &meta)              // what cannot be read is missing, and so read-only
+	if !isCodex(request.ClientInfo()) && meta.Turn == nil && meta.State == nil {
+		return
+	}
+	call := codex.Call{Origin: parentCodex()}
+	program := meta.Launcher.Program
+	if meta.State != nil {
+		call.Profile = string(meta.State.Profile)
+		program = cmp.Or(program, meta.State.Helper)
+		caller.Dir = cmp.Or(localPath(meta.State.Dir), caller.Dir)
+	}
+	if call.Profile == "" {
+		caller.Sandbox = cmp.Or(sandboxMode(meta.Turn), "read-only")
+	}
+	env := shell.Env(caller.Env)
+	if program == "" {
+		program, _ = env.LookPath("codex") // without it, rules cannot be checked and a person is asked
+	}
+	if filepath.IsAbs(program) {
+		call.Origin.Program, _ = filepath.EvalSymlinks(program) // the same
+	}
+	call.Origin.Home = cmp.Or(env.Get("CODEX_HOME"), call.Origin.Home)
+	encoded, _ = json.Marshal(call) // it has only strings
+	caller.Client, caller.Codex = wire.Codex, string(encoded)
+}
+
+// parentCodex reads what Codex tells no server, from its process. That needs Linux.
+var parentCodex = sync.OnceValue(func() codex.Origin {
+	read := func(name string) []string {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", os.Getppid(), name)) // then only its files count
+		return strings.Split(string(text), "\x00")
+	}
+	args := read("cmdline")
+	if !strings.Contains(filepath.Base(args[0]), wire.Codex) {
+		return codex.Origin{}
+	}
+	env := shell.Env(read("environ"))
+	return codex.WithFlags(codex.Origin{Home: env.Get("CODEX_HOME")}, args)
+})
+
+// localPath returns the absolute path that Codex gives as such or as a file URL, or "".
+func localPath(text string) string {
+	if filepath.IsAbs(text) {
+		return filepath.Clean(text)
+	}
+	address, err := url.Parse(text)
+	if err != nil || address.Scheme != "file" || !filepath.IsAbs(address.Path) {
+		return ""
+	}
+	return filepath.Clean(address.Path)
+}
+
+// sandboxMode returns the coarse name that a turn's metadata has for its sandbox, or "".
+func sandboxMode(turn json.RawMessage) string {
+	var text string
+	if json.Unmarshal(turn, &text) == nil {
+		turn = []byte(text)
+	}
+	var metadata struct {
+		Mode string `json:"sandbox_mode"`
+	}
+	_ = json.Unmarshal(turn, &metadata) // then it has none
+	return metadata.Mode
+}

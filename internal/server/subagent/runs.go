@@ -1,0 +1,216 @@
+package subagent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/agent/hosting"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/output"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/ledger/inbox"
+)
+
+// maxRunIDs is the most sub-agents that a tree can be configured to have.
+const maxRunIDs = 10_000
+
+// runs is the details of subagents.
+type runs struct {
+	// Status is "ok", or "timeout" if a wait ended before all its runs had.
+	Status drover.RunStatus  `json:"status"`
+	Runs   []drover.Subagent `json:"runs"`
+	// Omitted counts the runs for which the result had no room.
+	Omitted int `json:"omitted,omitempty"`
+}
+
+func (t tools) subagents(ctx context.Context, call *api.Call, in wire.Subagents) (*api.Answer, error) {
+	if err := call.PermitOversight(wire.SubagentsTool); err != nil {
+		return nil, err
+	}
+	act := map[string]func(context.Context, *api.Call, wire.Subagents, []drover.Task) (*api.Answer, error){
+		"list": t.listRuns, "wait": t.waitForRuns, "cancel": t.cancelRuns,
+	}[cmp.Or(in.Action, "list")]
+	if act == nil {
+		return nil, invalid("action must be list, wait or cancel, not %.40q", in.Action)
+	}
+	tasks, err := t.chosen(call, in.RunIDs)
+	if err != nil {
+		return nil, err
+	}
+	return act(ctx, call, in, tasks)
+}
+
+// chosen returns the tasks of the runs that the caller names, or else of its own sub-agents.
+func (t tools) chosen(call *api.Call, ids []string) (tasks []drover.Task, err error) {
+	if len(ids) == 0 {
+		return t.host.Children(call.Session)
+	} else if len(ids) > maxRunIDs {
+		return nil, invalid("runIds has more than %d entries", maxRunIDs)
+	}
+	seen := map[string]bool{}
+	for _, id := range ids {
+		task, err := t.find(call, strings.TrimSpace(id))
+		if err != nil {
+			return nil, err
+		} else if !seen[task.ID] {
+			tasks, seen[task.ID] = append(tasks, task), true
+		}
+	}
+	return tasks, nil
+}
+
+func hasEnded(task drover.Task) bool { return task.Status.Ended() }
+
+// brief is a run without its reply.
+func brief(task drover.Task) (drover.Subagent, string) {
+	details := drover.Subagent{
+		Status: ledger.RunStatus(task.Status), SessionKey: task.ChildSessionKey, RunID: task.RunID, Label: task.Label, Error: oneLine(task.Error),
+	}
+	took := cmp.Or(task.EndedAt.Time(), time.Now()).Sub(task.CreatedAt.Time()).Round(time.Second)
+	text := fmt.Sprintf("%s %s %v %s %q", task.RunID, task.Status, took, task.ChildSessionKey, cmp.Or(task.Label, oneLine(task.Description)))
+	if task.Detail != nil && task.Detail.Usage != nil {
+		details.Usage = task.Detail.Usage
+		text += fmt.Sprintf(" $%.4f", details.Usage.CostUSD)
+	}
+	return details, text
+}
+
+func oneLine(text string) string {
+	const chars = 120
+	return output.Abridge(strings.Join(strings.Fields(text), " "), chars)
+}
+
+// page gathers the paragraphs of a result for as long as they fit. The first always does.
+type page struct {
+	room  int
+	texts []string
+}
+
+func (p *page) add(text string) bool {
+	size := utf8.RuneCountInString(text) + len("\n\n")
+	if size > p.room && len(p.texts) > 0 {
+		return false
+	}
+	p.room, p.texts = p.room-size, append(p.texts, text)
+	return true
+}
+
+func table(call *api.Call, tasks []drover.Task, ifEmpty string) *api.Answer {
+	details, lines := runs{Status: drover.RunOK, Runs: []drover.Subagent{}}, page{room: limitsOf(call).replyChars}
+	for _, task := range tasks {
+		if run, line := brief(task); details.Omitted == 0 && lines.add(line) {
+			details.Runs = append(details.Runs, run)
+		} else {
+			details.Omitted++
+		}
+	}
+	answer := &api.Answer{Text: cmp.Or(strings.Join(lines.texts, "\n"), ifEmpty), Details: details}
+	if details.Omitted > 0 {
+		answer.Note(fmt.Sprintf("[And %d more.]", details.Omitted))
+	}
+	return answer
+}
+
+func (tools) listRuns(_ context.Context, call *api.Call, _ wire.Subagents, tasks []drover.Task) (*api.Answer, error) {
+	ended := slices.DeleteFunc(slices.Clone(tasks), func(task drover.Task) bool { return !hasEnded(task) })
+	slices.Reverse(ended)
+	return table(call, append(slices.DeleteFunc(tasks, hasEnded), ended...), "You have no sub-agents."), nil
+}
+
+// cancelRuns leaves their endings to their announcements, which ride on its result.
+func (t tools) cancelRuns(ctx context.Context, call *api.Call, in wire.Subagents, tasks []drover.Task) (*api.Answer, error) {
+	if len(in.RunIDs) == 0 {
+		tasks = slices.DeleteFunc(tasks, hasEnded)
+	}
+	ids := runIDs(tasks)
+	stop := hosting.Stop{Status: drover.TaskCancelled, Reason: "Cancelled by " + string(call.Session)}
+	if _, err := t.host.Stop(ctx, stop, func(r hosting.RunInfo) bool { return slices.Contains(ids, r.ID) }); err != nil {
+		return nil, wire.Refuse(wire.Conflict, "cannot cancel: %v", err)
+	}
+	for i, id := range ids {
+		var err error
+		if tasks[i], err = t.find(call, id); err != nil {
+			return nil, err
+		}
+	}
+	return table(call, tasks, "None of your sub-agents is at work."), nil
+}
+
+func runIDs(tasks []drover.Task) []string {
+	ids := make([]string, len(tasks))
+	for i, task := range tasks {
+		ids[i] = task.RunID
+	}
+	return ids
+}
+
+func (t tools) waitForRuns(ctx context.Context, call *api.Call, in wire.Subagents, tasks []drover.Task) (*api.Answer, error) {
+	release := func() {}
+	if len(in.RunIDs) == 0 {
+		// One that has ended is left out if the caller has had its announcement, or is getting it in another way.
+		unheard, releaseAll, err := t.host.Inbox.Take(ctx, string(call.Session), math.MaxInt, inbox.ForCaller(call))
+		if release = releaseAll; err != nil {
+			return nil, err
+		}
+		tasks = slices.DeleteFunc(tasks, func(task drover.Task) bool {
+			return hasEnded(task) && !slices.ContainsFunc(unheard, func(n drover.Notice) bool { return n.TaskID == task.ID })
+		})
+	}
+	claims := make([]*claim, len(tasks))
+	for i, task := range tasks {
+		claims[i] = t.claim(call, task.RunID, task.OwnerKey)
+	}
+	release()
+	results, err := t.await(ctx, call, limitsOf(call).wait(in.TimeoutSeconds), runIDs(tasks)...)
+	if err != nil {
+		return nil, err
+	}
+	return t.reportRuns(call, results, claims)
+}
+
+// reportRuns gives whole endings for as long as there is room. The rest are left to their announcements.
+func (t tools) reportRuns(call *api.Call, results []drover.Run, claims []*claim) (*api.Answer, error) {
+	chars := limitsOf(call).replyChars
+	details, endings := runs{Status: drover.RunOK, Runs: []drover.Subagent{}}, page{room: chars}
+	var live, later []string
+	for i, result := range results {
+		task, err := t.find(call, result.ID)
+		if err != nil {
+			return nil, err
+		}
+		if result.EndedAt == 0 {
+			run, _ := brief(task)
+			run.Status, run.Error = drover.RunRunning, ""
+			details.Status, details.Runs, live = drover.RunUnfinished, append(details.Runs, run), append(live, result.ID)
+		} else if run, text := ending(task, result, chars); endings.add(text) {
+			details.Runs = append(details.Runs, run)
+			claims[i].use()
+		} else {
+			details.Omitted, later = details.Omitted+1, append(later, result.ID)
+			claims[i].release()
+		}
+	}
+	if len(later) > 0 {
+		endings.texts = append(endings.texts, "[These have ended too, but there is no room here; their answers come as notices, or with another wait: "+mention(later)+".]")
+	}
+	if len(live) > 0 {
+		endings.texts = append(endings.texts, "[The wait has ended, and these are still at work: "+mention(live)+".]")
+	}
+	return &api.Answer{Text: cmp.Or(strings.Join(endings.texts, "\n\n"), "None of your sub-agents is at work, and you have had their answers."), Details: details}, nil
+}
+
+func mention(ids []string) string {
+	const most = 8
+	if len(ids) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(ids[:most], ", "), len(ids)-most)
+	}
+	return strings.Join(ids, ", ")
+}

@@ -1,0 +1,50 @@
+package tools
+
+import (
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+)
+
+// describe gives a command's details, less its output. idle is the silence after which it counts as waiting.
+func describe(j *job.Job, s job.Snapshot, sample protocol.Sample, idle time.Duration, now time.Time) drover.Job {
+	details := drover.Job{
+		ID: j.ID, Status: drover.Running, Name: shell.Name(j.Command), Dir: j.Dir, PID: s.Shell.PID,
+		Terminal: j.Terminal, StartedAt: drover.Instant(j.StartedAt), LastOutputAt: drover.Instant(s.LastOutputAt),
+	}
+	if s.Ended() {
+		describeEnding(&details, s)
+		return details
+	}
+	details.DeadlineAt, details.RuntimeMs = drover.Instant(s.DeadlineAt), max(now.UnixMilli()-j.StartedAt, 0)
+	details.IdleMs = max(now.UnixMilli()-max(s.LastOutputAt, j.StartedAt), 0)
+	details.StdinWritable = s.StdinOpen
+	details.WaitingForInput = s.StdinOpen && details.IdleMs >= idle.Milliseconds()
+	if sample.Known || !s.StdinOpen {
+		details.BlockedOnInput, details.SecretInput = &sample.Blocked, &sample.Secret
+	}
+	return details
+}
+
+func describeEnding(details *drover.Job, s job.Snapshot) {
+	exit := s.Exit
+	details.ExitCode, details.ExitSignal, details.ExitReason = exit.Code, exit.Signal, string(exit.Reason)
+	details.EndedAt, details.TimedOut = drover.Instant(exit.At), exit.Reason == jobdir.TimedOut
+	details.RuntimeMs = max(exit.At-int64(details.StartedAt), 0)
+	details.DurationMs = new(details.RuntimeMs)
+	switch details.FailureKind = exit.FailureKind(); {
+	case exit.Reason == jobdir.Cancelled:
+		details.Status = drover.Killed
+	case details.FailureKind != "":
+		details.Status = drover.Failed
+	default:
+		details.Status = drover.Completed
+	}
+	for _, process := range s.Lingering {
+		details.Lingering = append(details.Lingering, drover.Process{PID: process.PID, Command: process.Command})
+	}
+}

@@ -1,0 +1,206 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api"
+	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command/launch"
+	"github.com/drover/drover/internal/command/output"
+	"github.com/drover/drover/internal/command/shell"
+	"github.com/drover/drover/internal/command/watch"
+	"github.com/drover/drover/internal/keeper/jobdir"
+	"github.com/drover/drover/internal/keeper/protocol"
+)
+
+const (
+	minYield, maxYield = 10 * time.Millisecond, 2 * time.Minute
+	maxKey             = 256
+	// interimChars bounds the digest of work that is still going on, since its ending brings another.
+	interimChars = 2500
+)
+
+func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.Answer, error) {
+	if isSynchronous(call.Settings) {
+		args.Background, args.YieldMs, args.Until = false, nil, wire.Until{}
+	}
+	condition, err := conditionOf(call, args.Until)
+	if err != nil {
+		return nil, err
+	}
+	request := approvals.Request{Args: args, Plan: planExec, YieldAt: approvalYield(call, args)}
+	listCancelled := !isSynchronous(call.Settings) // its caller has seen none of the output
+	j, err := t.launch(ctx, call, request, listCancelled)
+	if pending, ok := errors.AsType[*approvals.PendingError](err); ok {
+		return pending.Answer(), nil
+	} else if err != nil {
+		return nil, err
+	}
+	answer, err := t.attend(ctx, call, j, args, condition)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range call.Warnings {
+		answer.Warn(warning)
+	}
+	if j.Call != call.ID && call.Guest == nil {
+		answer.Note(fmt.Sprintf("[Nothing new was started: this is the first command (%s) with that key.]", shell.Name(j.Command)))
+	}
+	return answer, nil
+}
+
+// attend waits for a command for as long as its call asks.
+func (t *Tools) attend(ctx context.Context, call *api.Call, j *job.Job, args wire.Exec, condition watch.Condition) (*api.Answer, error) {
+	began := time.UnixMilli(j.StartedAt)
+	if call.Guest != nil { // its node has counted the time so far
+		began = call.Began
+	} else if j.Call != call.ID { // it was found by its key
+		if began = call.Began; j.Snapshot().Ended() {
+			return t.execEnded(call, j, "")
+		}
+	}
+	if isSynchronous(call.Settings) {
+		if _, err := j.Await(ctx, job.Snapshot.Ended); err != nil {
+			return nil, err
+		}
+		return t.execEnded(call, j, "")
+	}
+	if args.Background && args.Until == (wire.Until{}) {
+		return t.execRunning(ctx, call, j, watch.Outcome{})
+	}
+
+	condition.Deadline = began.Add(yield(call, args))
+	if j.Terminal {
+		condition.Echo = args.Stdin
+	}
+	outcome, err := t.watcher.Wait(ctx, j, condition)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.Snapshot().Ended():
+		return t.execEnded(call, j, endedOutcome(outcome))
+	}
+	return t.execRunning(ctx, call, j, outcome)
+}
+
+func yield(call *api.Call, args wire.Exec) time.Duration {
+	if args.YieldMs != nil {
+		return clamp(*args.YieldMs, minYield, maxYield)
+	}
+	return call.Settings.Yield
+}
+
+// approvalYield is when a call stops waiting for a person. A synchronous one never does.
+func approvalYield(call *api.Call, args wire.Exec) time.Time {
+	switch {
+	case isSynchronous(call.Settings):
+		return time.Time{}
+	case call.Asks, args.Background && args.Until == (wire.Until{}):
+		return call.Began
+	}
+	return call.Began.Add(yield(call, args))
+}
+
+func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
+	start, err := launch.Plan(call, args.Command)
+	if err != nil {
+		return start, err
+	}
+	if len(args.Stdin) > wire.MaxInputBytes {
+		return start, invalid("stdin has %d bytes; the limit is %d MiB", len(args.Stdin), wire.MaxInputBytes>>20)
+	}
+	if err := call.RefusePlaceholders("stdin", args.Stdin, start.Record.Masked...); err != nil {
+		return start, err
+	}
+	if len(args.Key) > maxKey {
+		return start, invalid("key is longer than %d bytes", maxKey)
+	}
+	start.Record.Background, start.Record.Key, start.Record.Client = args.Background, args.Key, call.Starter()
+	// A sub-agent is not finished until it has heard of every ending.
+	if call.Session.IsDelegate() || call.Settings.NotifyOnExit && call.Settings.NotifyOnExitEmptySuccess {
+		start.Record.Notify = jobdir.NotifyAlways
+	} else if !call.Settings.NotifyOnExit {
+		start.Record.Notify = jobdir.NotifyNever
+	}
+	start.OpenStdin = args.Background // a terminal's input is always open
+	// Nobody could ever type at the terminal of a synchronous call.
+	if args.Stdin != "" || args.Pty && isSynchronous(call.Settings) {
+		start.Stdin = &protocol.Input{Steps: []protocol.Step{{Data: []byte(args.Stdin), EOF: true}}}
+	}
+	return start, nil
+}
+
+// execRunning leaves a command in the background. If the call waited, its text shows the output so far.
+// That is not drained, so the output fields of later answers still add up to all of it.
+func (t *Tools) execRunning(ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome) (*api.Answer, error) {
+	if ctx.Err() != nil { // a cancelled call stops a command that is not listed
+		return nil, context.Cause(ctx)
+	}
+	release := t.tracker.HoldNotice(j) // this answer says that it runs
+	call.AfterReply(func(bool) { release() })
+	j.Background()
+	sample := outcome.Sample
+	if outcome.Waited != "" && outcome.Waited != drover.WaitedInput {
+		sample = t.sample(ctx, j)
+	}
+	// The ending is left for a later call or a notice, however soon it has come.
+	var v *view
+	answered, err := j.Advance(string(call.Session), func(s job.Snapshot, from job.Position) (job.Position, error) {
+		s.Exit, s.Lingering = nil, nil
+		v = t.view(call, j, s, sample)
+		err := v.loadTail(min(tailChars, v.budget))
+		if err != nil || outcome.Waited == "" {
+			return from, err
+		}
+		shown, err := v.showSince(0)
+		if err == nil && shown.Truncated && outcome.Waited == drover.WaitedTimeout {
+			v.budget = min(v.budget, interimChars)
+			shown, err = v.showSince(0)
+		}
+		return job.Position{Shown: shown.Next}, err
+	})
+	defer v.close()
+	if err != nil {
+		return nil, err
+	}
+	v.waited(outcome)
+	v.usesUp(answered)
+	v.hint = runningHint(v.result)
+	return v.answer(), nil
+}
+
+// execEnded reports a command that ended within its call. It stays as a
+// session only if there is a reason to come back to it.
+func (t *Tools) execEnded(call *api.Call, j *job.Job, waited drover.Waited) (*api.Answer, error) {
+	s := j.Snapshot()
+	view := t.view(call, j, s, protocol.Sample{})
+	defer view.close()
+	excerpt, err := output.Since(view.log, 0, view.budget, !s.Done())
+	if err != nil {
+		return nil, err
+	}
+	view.show(excerpt)
+	view.body = cmp.Or(view.body, "(no output)")
+	view.result.Aggregated, view.result.Waited = excerpt.Text, waited
+
+	reachable := !isSynchronous(call.Settings)
+	stays := isKnown(call, s) || !s.Done() || j.Key != "" || view.result.Truncated && reachable
+	if stays {
+		j.List()
+		answered, _ := j.Advance(string(call.Session), func(job.Snapshot, job.Position) (job.Position, error) {
+			return job.Position{Drained: excerpt.Next}, nil
+		})
+		view.usesUp(answered)
+	}
+	if !stays || !reachable {
+		view.result.ID = ""
+	}
+	return view.answer(), nil
+}
