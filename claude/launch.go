@@ -18,8 +18,8 @@ import (
 
 const (
 	stderrTail = 4 << 10
-	// credentialPatience is only ever spent on a pipe too small for the credential.
-	credentialPatience = time.Second
+	// credentialTimeout is only ever spent on a pipe too small for the credential.
+	credentialTimeout = time.Second
 )
 
 // Launch starts the CLI as a child of this process, in a session of its own. It
@@ -82,7 +82,7 @@ func Launch(ctx context.Context, command Command) (_ Process, err error) {
 }
 
 func writeCredential(file *os.File, credential []byte) error {
-	err := file.SetWriteDeadline(time.Now().Add(credentialPatience))
+	err := file.SetWriteDeadline(time.Now().Add(credentialTimeout))
 	if err == nil {
 		_, err = file.Write(credential)
 	}

@@ -14,7 +14,7 @@ import (
 
 const (
 	defaultIdleTimeout = 10 * time.Minute
-	interruptPatience  = 10 * time.Second
+	interruptTimeout   = 10 * time.Second
 )
 
 // link is a session's tie to one process. Its goroutine owns the state from run
@@ -167,7 +167,7 @@ func (l *link) await() error {
 		if l.turn == nil {
 			return fmt.Errorf("%w for %v", ErrIdle, l.config.IdleTimeout)
 		}
-		return fmt.Errorf("%w, and the CLI had not ended it after %v", ErrInterrupted, interruptPatience)
+		return fmt.Errorf("%w, and the CLI had not ended it after %v", ErrInterrupted, interruptTimeout)
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func (l *link) await() error {
 func (l *link) noticeInterrupt() {
 	if l.turn != nil && !l.progress.wantsInterrupt && isClosed(l.turn.wantsInterrupt) {
 		l.progress.wantsInterrupt = true
-		l.timer.Reset(interruptPatience)
+		l.timer.Reset(interruptTimeout)
 	}
 }
 

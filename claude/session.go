@@ -254,7 +254,7 @@ func (s *Session) launch(t *Turn, plan launchPlan, state state) error {
 	s.link = l
 	s.mu.Unlock()
 	// These frames go before the first checkpoint, which so need not hold the system prompt.
-	ctx, cancel := context.WithTimeout(t.ctx, processPatience)
+	ctx, cancel := context.WithTimeout(t.ctx, processTimeout)
 	defer cancel()
 	err = process.Send(ctx, initializeID, plan.initialize)
 	if err == nil && plan.rules != nil {

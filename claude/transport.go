@@ -12,8 +12,8 @@ import (
 const (
 	// maxUnsent is well above the answers that can fall due at once.
 	maxUnsent = 4 * maxDeciding
-	// processPatience bounds the wait for a Process to stop, or to take its first frame.
-	processPatience = time.Minute
+	// processTimeout bounds the wait for a Process to stop, or to take its first frame.
+	processTimeout = time.Minute
 )
 
 // frame is a line for the CLI.
@@ -49,7 +49,7 @@ func newTransport(process Process) *transport {
 	}
 	t.ctx, t.hangUp = context.WithCancel(context.Background())
 	t.stop = sync.OnceValues(func() (Exit, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), processPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), processTimeout)
 		defer cancel()
 		return process.Stop(ctx)
 	})

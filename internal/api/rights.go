@@ -44,9 +44,9 @@ func (c *Call) canElevate() bool {
 	return err == nil && c.Rights().Confined
 }
 
-// Bequest is what the caller grants a session or a schedule that it starts.
+// InheritedRights is what the caller grants a session or a schedule that it starts.
 // The operator passes on no agent's settings: the new owner's apply to it anyway.
-func (c *Call) Bequest() sandbox.Rights {
+func (c *Call) InheritedRights() sandbox.Rights {
 	if c.Operator {
 		return c.Granted
 	}
@@ -55,7 +55,7 @@ func (c *Call) Bequest() sandbox.Rights {
 
 // PermitInput refuses to let the caller type into a command that may do more than it may.
 func (c *Call) PermitInput(command sandbox.Rights) error {
-	if sandbox.Covers(c.Bequest(), command) || c.canElevate() {
+	if sandbox.Covers(c.InheritedRights(), command) || c.canElevate() {
 		return nil
 	}
 	return wire.Refuse(wire.Denied, "that command has rights that this caller's sandbox lacks, so it takes no input from it")

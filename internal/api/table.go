@@ -19,8 +19,8 @@ import (
 	"github.com/drover/drover/internal/sys/version"
 )
 
-// Rider adds to the answer of any tool.
-type Rider func(context.Context, *Call, *Answer)
+// ResultHook adds to the answer of any tool.
+type ResultHook func(context.Context, *Call, *Answer)
 
 // Gate admits new work, or refuses it.
 type Gate interface {
@@ -32,14 +32,14 @@ type Screen func(Operation, *Request) (warning string, err error)
 
 // Table holds the operations. It is filled before the first call.
 type Table struct {
-	config     *config.File
-	gate       Gate
-	log        *slog.Logger
-	operations []Operation
-	riders     []Rider
-	lineage    Lineage
-	screen     Screen
-	calls      metrics.Tally
+	config      *config.File
+	gate        Gate
+	log         *slog.Logger
+	operations  []Operation
+	resultHooks []ResultHook
+	lineage     Lineage
+	screen      Screen
+	calls       metrics.Tally
 }
 
 // NewTable returns a table whose calls follow this configuration.
@@ -52,8 +52,8 @@ func NewTable(file *config.File, gate Gate, log *slog.Logger) *Table {
 // Add adds operations.
 func (t *Table) Add(operations ...Operation) { t.operations = append(t.operations, operations...) }
 
-// AddRider adds a rider, which runs after those added earlier.
-func (t *Table) AddRider(rider Rider) { t.riders = append(t.riders, rider) }
+// AddResultHook adds a hook, which runs after those added earlier.
+func (t *Table) AddResultHook(hook ResultHook) { t.resultHooks = append(t.resultHooks, hook) }
 
 // SetLineage lets a sub-agent see the work of those that descend from it, and gives Delegating its effect.
 func (t *Table) SetLineage(lineage Lineage) { t.lineage = lineage }
@@ -173,9 +173,9 @@ func (t *Table) run(ctx context.Context, operation Operation, call *Call, object
 		return result, err
 	}
 	answer := result.(*Answer)
-	for _, rider := range t.riders {
+	for _, hook := range t.resultHooks {
 		if call.Guest == nil { // its own node adds what concerns it
-			rider(ctx, call, answer)
+			hook(ctx, call, answer)
 		}
 	}
 	crashpoint.Reach(crashpoint.ReplyReady)

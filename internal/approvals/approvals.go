@@ -15,7 +15,7 @@ import (
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 // The kinds of approval.
@@ -41,7 +41,7 @@ const (
 type Desk struct {
 	store   *store.Store
 	events  *events.Log
-	waiters sync.Map // from a waiter's beacon to its approval's id
+	waiters sync.Map // from a waiter's signal to its approval's id
 }
 
 // New returns the approvals of a store.
@@ -79,7 +79,7 @@ func (d *Desk) await(ctx context.Context, id string) (drover.Approval, error) {
 	decided, forget := d.watch(id)
 	defer forget()
 	for {
-		next := decided.Next()
+		next := decided.Wait()
 		stored, err := d.read(id)
 		if err != nil || stored.Decision != "" {
 			return stored, err
@@ -95,9 +95,9 @@ func (d *Desk) await(ctx context.Context, id string) (drover.Approval, error) {
 	}
 }
 
-// watch returns the beacon of one approval's decision, which so wakes no other waiter.
-func (d *Desk) watch(id string) (decided *beacon.Beacon, forget func()) {
-	decided = &beacon.Beacon{}
+// watch returns the signal of one approval's decision, which so wakes no other waiter.
+func (d *Desk) watch(id string) (decided *broadcast.Signal, forget func()) {
+	decided = &broadcast.Signal{}
 	d.waiters.Store(decided, id)
 	return decided, func() { d.waiters.Delete(decided) }
 }
@@ -105,7 +105,7 @@ func (d *Desk) watch(id string) (decided *beacon.Beacon, forget func()) {
 func (d *Desk) wake(id string) {
 	for decided, awaited := range d.waiters.Range {
 		if awaited == id {
-			decided.(*beacon.Beacon).Flash()
+			decided.(*broadcast.Signal).Broadcast()
 		}
 	}
 }

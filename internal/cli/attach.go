@@ -22,8 +22,8 @@ import (
 const (
 	// maxTypedAhead bounds the reads of the keyboard that wait for a program which takes no input.
 	maxTypedAhead, keyboardRead = 4096, 4 << 10
-	// partingPatience bounds each thing that is still to be done after a detach.
-	partingPatience = 2 * time.Second
+	// partingTimeout bounds each thing that is still to be done after a detach.
+	partingTimeout = 2 * time.Second
 )
 
 var errDetached = errors.New("detached")
@@ -173,7 +173,7 @@ func (s *seat) giveSizeBack(ctx context.Context) {
 	found, changed := s.found, s.shown == s.asked && s.shown != s.found
 	s.mu.Unlock()
 	if changed && ctx.Err() != nil { // otherwise the command has ended, or cannot be reached
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
 		defer cancel()
 		_, _ = s.client.Resize(ctx, s.id, found.Cols, found.Rows) // it works on at any size
 	}
@@ -206,7 +206,7 @@ func (s *seat) passInput(ctx context.Context, leave context.CancelCauseFunc) {
 // readKeyboard never waits for the command, so the detach key works whatever that does.
 func (s *seat) readKeyboard(typed chan<- []byte, leave context.CancelCauseFunc) {
 	defer close(typed)
-	defer func() { time.AfterFunc(partingPatience, func() { leave(errDetached) }) }()
+	defer func() { time.AfterFunc(partingTimeout, func() { leave(errDetached) }) }()
 	buffer := make([]byte, keyboardRead)
 	for {
 		n, err := os.Stdin.Read(buffer)

@@ -14,8 +14,8 @@ import (
 	"github.com/drover/drover/internal/approvals/policy"
 )
 
-// completionPatience is as long as a person waits for the Tab key.
-const completionPatience = 3 * time.Second
+// completionTimeout is as long as a person waits for the Tab key.
+const completionTimeout = 3 * time.Second
 
 // A source calls offer for each id that the daemon has. It starts no daemon, and without one has no ids.
 type source func(ctx context.Context, offer func(id, about string))
@@ -32,7 +32,7 @@ func oneOf(ids source) cobra.CompletionFunc {
 
 func anyOf(ids source) cobra.CompletionFunc {
 	return func(command *cobra.Command, args []string, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(command.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		ids(ctx, func(id, about string) {
 			if strings.HasPrefix(id, typed) && !slices.Contains(args, id) && isPlainWord(id) {

@@ -25,7 +25,7 @@ import (
 	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/ledger/tracker"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/proctree"
 )
 
@@ -70,7 +70,7 @@ type Scheduler struct {
 	life    context.Context
 	clock   clock
 	boot    string
-	changed beacon.Beacon
+	changed broadcast.Signal
 	// callersSecrets has a []mask.Secret by the id of a schedule. They are never stored.
 	callersSecrets sync.Map
 
@@ -83,7 +83,7 @@ func New(options Options) *Scheduler {
 	s := &Scheduler{Options: options, clock: wallClock{}, boot: proctree.BootID(), attended: map[string]*attendance{}}
 	s.Ledger.SetWorker(command, worker{s})
 	s.Tracker.OnRunEnd(s.commandEnded)
-	s.Store.OnReplace(s.changed.Flash)
+	s.Store.OnReplace(s.changed.Broadcast)
 	return s
 }
 
@@ -115,7 +115,7 @@ func (s *Scheduler) adopt() error {
 
 // round fires what is due, and sleeps until the next is, or a schedule changes.
 func (s *Scheduler) round() error {
-	changed := s.changed.Next()
+	changed := s.changed.Wait()
 	next, err := store.Read(s.Store, func(q store.Querier) (next drover.Instant, err error) {
 		err = q.QueryRow(`SELECT coalesce(min(next_at), 0) FROM schedules WHERE running = 0`).Scan(&next)
 		return next, err

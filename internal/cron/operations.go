@@ -42,7 +42,7 @@ func (s *Scheduler) add(_ context.Context, call *api.Call, in wire.Schedule) (no
 	blank := record{
 		Schedule: drover.Schedule{ID: idOf(call), Enabled: true, SessionKey: string(call.Session), Dir: call.Dir, CreatedAt: s.now()},
 		Limits:   call.Limits,
-		Umask:    call.Umask, BaseEnv: call.Env.Base(), Granted: call.Bequest(), Recipient: string(call.Session),
+		Umask:    call.Umask, BaseEnv: call.Env.Base(), Granted: call.InheritedRights(), Recipient: string(call.Session),
 	}
 	if err := call.Permit(wire.CronTool); err != nil {
 		return none, err
@@ -183,7 +183,7 @@ func (s *Scheduler) read(call *api.Call, id string) (*record, error) {
 // control is read for a caller that gives a schedule orders, and so must have all the rights that its runs have.
 func (s *Scheduler) control(call *api.Call, id string) (*record, error) {
 	r, err := s.read(call, id)
-	if err == nil && !sandbox.CoversWork(call.Bequest(), s.asOwner(r).Rights()) {
+	if err == nil && !sandbox.CoversWork(call.InheritedRights(), s.asOwner(r).Rights()) {
 		return nil, wire.Refuse(wire.Denied, "schedule %s has rights that this caller's sandbox lacks", r.ID)
 	}
 	return r, err

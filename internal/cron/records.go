@@ -104,7 +104,7 @@ func find(q store.Querier, id string) (*record, error) {
 // save stores a record, and has the loop look at it.
 func (s *Scheduler) save(tx *store.Tx, r *record) error {
 	s.retireSecrets(tx, r)
-	tx.OnCommit(s.changed.Flash)
+	tx.OnCommit(s.changed.Broadcast)
 	_, err := tx.Exec(`INSERT OR REPLACE INTO schedules (id, agent, next_at, running, retired_at, body) VALUES (?, ?, nullif(?, 0), ?, nullif(?, 0), ?)`,
 		r.ID, r.owner().Agent(), r.State.NextRunAt, r.Live != nil, r.RetiredAt, store.Encoded(r))
 	return err

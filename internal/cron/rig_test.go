@@ -29,13 +29,13 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/ledger/suspend"
 	"github.com/drover/drover/internal/ledger/tracker"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 // settableClock is the bubble's clock, plus the steps that it has been given.
 type settableClock struct {
 	steps, readings atomic.Int64
-	stepped         beacon.Beacon
+	stepped         broadcast.Signal
 }
 
 func (c *settableClock) now() time.Time {
@@ -46,7 +46,7 @@ func (c *settableClock) now() time.Time {
 func (c *settableClock) sleepUntil(ctx context.Context, at time.Time) error {
 	for ctx.Err() == nil {
 		select {
-		case <-c.stepped.Next():
+		case <-c.stepped.Wait():
 		case <-time.After(at.Sub(c.now())):
 			return nil
 		case <-ctx.Done():
@@ -163,7 +163,7 @@ func (r *rig) pass(d time.Duration) {
 // step sets the wall clock, as NTP or a suspended machine does.
 func (r *rig) step(d time.Duration) {
 	r.clock.steps.Add(int64(d))
-	r.clock.stepped.Flash()
+	r.clock.stepped.Broadcast()
 	synctest.Wait()
 }
 

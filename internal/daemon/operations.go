@@ -87,7 +87,7 @@ func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (dr
 	call.AfterReply(func(bool) { d.stop(errors.New("asked to stop")) })
 	if in.Kill {
 		d.waker.Dismiss()
-		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*job.KillPatience)
+		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*job.KillTimeout)
 		defer cancel()
 		elsewhere := make(chan error, 1)
 		go func() { elsewhere <- d.fleet.CancelCommands(patient, func(string) bool { return true }) }()

@@ -106,8 +106,8 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	table.Add(d.remote.tokens.Operations()...)
 	table.SetScreen(d.screen)
 	table.SetLineage(d.host)
-	table.AddRider(d.warnOfLedger)
-	table.AddRider(d.inbox.Ride)
+	table.AddResultHook(d.warnOfLedger)
+	table.AddResultHook(d.inbox.AttachNotices)
 	d.fleet.Start(table)
 	return table, nil
 }

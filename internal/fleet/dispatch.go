@@ -23,8 +23,8 @@ const (
 	queueLife = 24 * time.Hour
 	// orderLife ends before a worker can have forgotten that it had the order.
 	orderLife = bus.Retention - 24*time.Hour
-	// cancelPatience covers a node's answer and a tree that needs SIGKILL.
-	cancelPatience = job.KillPatience + pingPatience
+	// cancelTimeout covers a node's answer and a tree that needs SIGKILL.
+	cancelTimeout = job.KillTimeout + pingTimeout
 )
 
 // drive sees to an errand until it has ended, unless another goroutine does: unsent is only true of a lone sender.
@@ -33,7 +33,7 @@ func (f *Fleet) drive(e *errand) {
 		return
 	}
 	for length := minRetry; f.life.Err() == nil; {
-		poked := e.poked.Next()
+		poked := e.poked.Wait()
 		if e.load().hasEnded() {
 			return
 		}
@@ -55,7 +55,7 @@ func (f *Fleet) drive(e *errand) {
 func (f *Fleet) pokeErrands(node string) {
 	f.announceAgain()
 	for _, e := range f.errands.where(func(r *record) bool { return !r.hasEnded() && (node == "" || r.node() == node) }) {
-		e.poked.Flash()
+		e.poked.Broadcast()
 	}
 }
 
@@ -110,7 +110,7 @@ func (f *Fleet) awaitPerson(e *errand, r *record, poked <-chan struct{}) error {
 		return err
 	}
 	if err = f.change(e, func(r *record) { r.Referral = nil }); err == nil {
-		e.poked.Flash()
+		e.poked.Broadcast()
 	}
 	return err
 }
@@ -141,7 +141,7 @@ func (f *Fleet) answerClaim(worker bus.Address, id string) (granted bool, err er
 	})
 	if granted {
 		crashpoint.Reach(crashpoint.ErrandClaimed)
-		e.poked.Flash()
+		e.poked.Broadcast()
 	}
 	return granted, err
 }
@@ -163,7 +163,7 @@ func (f *Fleet) inquire(e *errand) error {
 		f.directory.forget(r.Worker.Node)
 		return f.learn(e, refused(wire.Refuse(wire.Unreachable, "node %s is unreachable (%v), so nothing was run", r.Worker.Node, err)))
 	case isUnheard && isFirst:
-		defer e.poked.Flash()
+		defer e.poked.Broadcast()
 		return f.change(e, unbind)
 	case isUnheard && f.isReplaced(r.Worker):
 		return f.learn(e, cutShort(jobdir.Lost, "node "+r.Worker.Node+" has lost its records"))
@@ -207,7 +207,7 @@ func (f *Fleet) takeReport(worker string, text []byte) error {
 	switch {
 	case e == nil || e.load().Worker.Node != worker || e.load().Seal != news.Seal:
 	case news.Standing == nil:
-		e.poked.Flash()
+		e.poked.Broadcast()
 	default:
 		e.setTrouble(nil)
 		return f.learn(e, *news.Standing)
@@ -221,7 +221,7 @@ func (f *Fleet) wishCancel(e *errand) error {
 		return err
 	}
 	e.setTrouble(nil)
-	e.poked.Flash()
+	e.poked.Broadcast()
 	return nil
 }
 
@@ -230,7 +230,7 @@ func (f *Fleet) cancel(ctx context.Context, e *errand) error {
 	if err := f.wishCancel(e); err != nil {
 		return err
 	}
-	ctx, stop := context.WithTimeout(ctx, cancelPatience)
+	ctx, stop := context.WithTimeout(ctx, cancelTimeout)
 	defer stop()
 	if r := e.await(ctx, func(r *record) bool { return r.hasEnded() || r.Worker.Node != "" && e.troubled() != nil }); !r.hasEnded() {
 		why := "it has not confirmed the end"
@@ -245,7 +245,7 @@ func (f *Fleet) cancel(ctx context.Context, e *errand) error {
 // await returns the errand once ready holds, or as it is when ctx ends.
 func (e *errand) await(ctx context.Context, ready func(*record) bool) *record {
 	for {
-		changed := e.changed.Next()
+		changed := e.changed.Wait()
 		if r := e.load(); ready(r) || ctx.Err() != nil {
 			return r
 		}

@@ -21,7 +21,7 @@ import (
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
@@ -109,7 +109,7 @@ type errand struct {
 	driven  atomic.Bool
 	trouble atomic.Pointer[error] // why the last attempt to reach its node failed
 	// changed is for those who wait for it, and poked for its own goroutine.
-	changed, poked beacon.Beacon
+	changed, poked broadcast.Signal
 
 	mu sync.Mutex // orders changes
 	// unsent says that its Worker cannot have heard of it, and direct that it did not come by a queue.
@@ -123,7 +123,7 @@ func (e *errand) troubled() error { return *cmp.Or(e.trouble.Load(), new(error))
 
 func (e *errand) setTrouble(err error) {
 	e.trouble.Store(&err)
-	e.changed.Flash()
+	e.changed.Broadcast()
 }
 
 type callKey struct{ session, name string }
@@ -298,9 +298,9 @@ func (f *Fleet) replace(e *errand, after *record) {
 	before := e.current.Swap(after)
 	f.errands.count(before, -1)
 	f.errands.count(after, 1)
-	e.changed.Flash()
+	e.changed.Broadcast()
 	if after.hasEnded() && !before.hasEnded() {
-		e.poked.Flash()
+		e.poked.Broadcast()
 	}
 }
 

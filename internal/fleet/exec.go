@@ -17,8 +17,8 @@ import (
 	"github.com/drover/drover/internal/server/tools"
 )
 
-// claimPatience is the least that exec waits for a node that has room to take a ticket.
-const claimPatience = 100 * time.Millisecond
+// claimTimeout is the least that exec waits for a node that has room to take a ticket.
+const claimTimeout = 100 * time.Millisecond
 
 // route has the operations on commands and sub-agents reach other nodes.
 func (f *Fleet) route() {
@@ -175,7 +175,7 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.E
 	startBy := yieldAt
 	if !yieldAt.IsZero() && call.Asks && e.load().Referral != nil {
 		startBy = call.Began
-	} else if soon := time.Now().Add(claimPatience); !yieldAt.IsZero() && yieldAt.Before(soon) {
+	} else if soon := time.Now().Add(claimTimeout); !yieldAt.IsZero() && yieldAt.Before(soon) {
 		startBy = soon
 	}
 	for e.awaitStart(ctx, startBy).hasJob() { // it loses that if its node is replaced

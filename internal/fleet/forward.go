@@ -14,8 +14,8 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 )
 
-// restartPatience is how long a call that has been cut off waits for its node or server to come back.
-const restartPatience = 5 * time.Second
+// restartTimeout is how long a call that has been cut off waits for its node or server to come back.
+const restartTimeout = 5 * time.Second
 
 func unreachable(r *record, cause error) error {
 	return wire.Refuse(wire.Unreachable, "node %s is unreachable (%v)", r.node(), cause)
@@ -90,8 +90,8 @@ func (r relay) deliver(ctx context.Context) (delivery, error) {
 			return last, local.error
 		}
 		isUnheard := errors.Is(err, bus.ErrUndelivered)
-		if !isUnheard && (giveUp.IsZero() || time.Since(began) > restartPatience) {
-			giveUp = time.Now().Add(restartPatience)
+		if !isUnheard && (giveUp.IsZero() || time.Since(began) > restartTimeout) {
+			giveUp = time.Now().Add(restartTimeout)
 		}
 		switch {
 		case err == nil:
@@ -100,7 +100,7 @@ func (r relay) deliver(ctx context.Context) (delivery, error) {
 			return last, context.Cause(ctx)
 		case errors.Is(err, bus.ErrSilent), time.Now().After(giveUp):
 			r.errand.setTrouble(err)
-			r.errand.poked.Flash()
+			r.errand.poked.Broadcast()
 			return last, unreachable(r.errand.load(), err)
 		}
 		pause(ctx, minRetry)
@@ -111,7 +111,7 @@ func (r relay) deliver(ctx context.Context) (delivery, error) {
 func (r relay) review(last *delivery) error {
 	if r.errand.troubled() != nil {
 		r.errand.setTrouble(nil)
-		r.errand.poked.Flash()
+		r.errand.poked.Broadcast()
 	}
 	secrets := r.secretsOf(r.errand, r.call.Env)
 	if masked := secrets.JSON(last.Result); masked != nil {

@@ -108,7 +108,7 @@ func mostRelevant(rows []drover.Job, limit int, inspected []string) (kept []drov
 
 // refresh replaces rows by their worker's own, or marks them as unreachable.
 func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address, rows []*drover.Job, errands map[string]*errand, inspected []string) {
-	waiting, cancel := context.WithTimeout(ctx, pingPatience)
+	waiting, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	const inspections = 32
 	arguments := wire.Overview{Limit: len(rows)}
@@ -133,7 +133,7 @@ func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address,
 		e := errands[row.ID]
 		if !e.load().hasEnded() && (err == nil) != (e.troubled() == nil) {
 			e.setTrouble(err)
-			e.poked.Flash()
+			e.poked.Broadcast()
 		}
 		known, ok := fresh[row.ID]
 		if !ok {

@@ -24,9 +24,9 @@ import (
 
 const (
 	beatInterval = 15 * time.Second
-	// pingPatience is how long a list waits for a node.
-	pingPatience = 2 * time.Second
-	lookups      = 32
+	// pingTimeout is how long a list waits for a node.
+	pingTimeout = 2 * time.Second
+	lookups     = 32
 	// A selector that was found to match is not looked up again for directoryLife.
 	directoryLife, maxDirectory = time.Minute, 4096
 )
@@ -107,7 +107,7 @@ func entries(ctx context.Context, conn *bus.Conn) ([]entry, error) {
 
 // ping returns nil for a node that does not answer.
 func (f *Fleet) ping(ctx context.Context, to bus.Address) *drover.Node {
-	ctx, cancel := context.WithTimeout(ctx, pingPatience)
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	answer, _ := f.ask(ctx, to, request{})
 	return answer.Node
@@ -120,7 +120,7 @@ func (f *Fleet) listNodes(ctx context.Context, _ *api.Call, _ wire.None) (list w
 	}
 	select { // a daemon that this call has started should be in its own list
 	case <-f.entered:
-	case <-time.After(pingPatience):
+	case <-time.After(pingTimeout):
 	}
 	known, err := entries(ctx, conn)
 	if err != nil {

@@ -19,8 +19,8 @@ import (
 	"github.com/drover/drover/internal/server/tools"
 )
 
-// startPatience is how long an action that needs a process waits for a command to leave its queue.
-const startPatience = time.Second
+// startTimeout is how long an action that needs a process waits for a command to leave its queue.
+const startTimeout = time.Second
 
 func (r *record) isVisibleTo(call *api.Call) bool {
 	return !r.IsSubagent && !r.Removed && !r.isSpent() && (r.Listed || !r.hasEnded()) && call.Sees(r.Session)
@@ -81,7 +81,7 @@ func (f *Fleet) act(ctx context.Context, call *api.Call, e *errand, in wire.Proc
 			call.PermitTyping(in.Data+in.Text+in.Literal+strings.Join(in.Keys, " ")),
 			tools.RefuseTypedPlaceholders(call, in, mask.Names(e.secrets)))
 	}
-	if err := cmp.Or(err, e.awaitJob(ctx, call.Began.Add(startPatience))); err != nil {
+	if err := cmp.Or(err, e.awaitJob(ctx, call.Began.Add(startTimeout))); err != nil {
 		return nil, err
 	}
 	return f.actThere(ctx, call, e, in)

@@ -13,8 +13,8 @@ const (
 	// in recheck. A worker leaves one that it has not heard of for watchLife.
 	announceInterval, watchLife = 20 * time.Second, 3 * recheck
 	maxQueues                   = 1024
-	// orderPatience is how long a seat is held for a claim that was granted.
-	orderPatience = 10 * time.Second
+	// orderTimeout is how long a seat is held for a claim that was granted.
+	orderTimeout = 10 * time.Second
 )
 
 // queues has when this node last announced each queue, and when it last heard of those that it watches.
@@ -97,7 +97,7 @@ func (f *Fleet) pull(s selector) {
 		queue bus.Queue
 	)
 	for f.keepsWatching(s) {
-		if freed := f.visits.freed.Next(); f.visits.load() >= f.seats() {
+		if freed := f.visits.freed.Wait(); f.visits.load() >= f.seats() {
 			select {
 			case <-freed:
 			case <-time.After(maxRetry): // the settings may change, or a suspension end
@@ -147,7 +147,7 @@ func (f *Fleet) claim(ticket *bus.Ticket) {
 		}
 	}
 	if answer.Granted {
-		time.AfterFunc(orderPatience, release)
+		time.AfterFunc(orderTimeout, release)
 	} else {
 		release()
 	}

@@ -162,7 +162,7 @@ func (f *Fleet) attach(here api.Handler[wire.Attach]) api.Handler[wire.Attach] {
 		if e == nil {
 			return here(ctx, call, in, send)
 		}
-		if err := cmp.Or(call.PermitOversight(wire.ProcessTool), e.awaitJob(ctx, call.Began.Add(startPatience))); err != nil {
+		if err := cmp.Or(call.PermitOversight(wire.ProcessTool), e.awaitJob(ctx, call.Began.Add(startTimeout))); err != nil {
 			return nil, err
 		}
 		masker := f.secretsOf(e, call.Env).NewStream(leastHeld)
@@ -191,7 +191,7 @@ func (f *Fleet) input(here api.Handler[wire.Input]) api.Handler[wire.Input] {
 		if !feeds {
 			err = cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(r.Rights))
 		}
-		if err := cmp.Or(err, e.awaitJob(ctx, call.Began.Add(startPatience))); err != nil {
+		if err := cmp.Or(err, e.awaitJob(ctx, call.Began.Add(startTimeout))); err != nil {
 			return nil, err
 		}
 		for {

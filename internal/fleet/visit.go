@@ -13,13 +13,13 @@ import (
 	"github.com/drover/drover/internal/fleet/bus"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/crashpoint"
 	"github.com/drover/drover/internal/sys/proctree"
 )
 
-// attendPatience is how long an ending is kept for the call that is about to ask for it.
-const attendPatience = 2 * time.Second
+// attendTimeout is how long an ending is kept for the call that is about to ask for it.
+const attendTimeout = 2 * time.Second
 
 // stay is what is stored of a visit.
 type stay struct {
@@ -38,7 +38,7 @@ type stay struct {
 type visit struct {
 	stay
 	cancel  context.CancelFunc
-	changed beacon.Beacon
+	changed broadcast.Signal
 	// attended has, once, whether the call that waited for it has passed its ending on.
 	attended chan bool
 
@@ -52,13 +52,13 @@ func (v *visit) set(s standing, failure error) {
 	v.mu.Lock()
 	v.standing, v.failure = s, failure
 	v.mu.Unlock()
-	v.changed.Flash()
+	v.changed.Broadcast()
 }
 
 // await returns how it stands once it has reached a phase, or when ctx ends.
 func (v *visit) await(ctx context.Context, least phase) (standing, error) {
 	for {
-		changed := v.changed.Next()
+		changed := v.changed.Wait()
 		v.mu.Lock()
 		s, failure := v.standing, v.failure
 		v.mu.Unlock()
@@ -76,7 +76,7 @@ type visits struct {
 	// admitting makes looking for a visit and adding it one step, and is taken before mu.
 	admitting sync.Mutex
 	unsettled []stay // of the last daemon
-	freed     beacon.Beacon
+	freed     broadcast.Signal
 
 	mu   sync.Mutex
 	byID map[string]*visit
@@ -110,7 +110,7 @@ func (all *visits) unseat(id string) {
 	all.mu.Lock()
 	delete(all.seats, id)
 	all.mu.Unlock()
-	all.freed.Flash()
+	all.freed.Broadcast()
 }
 
 func (f *Fleet) loadVisits() (err error) {
@@ -273,7 +273,7 @@ func (f *Fleet) host(ctx context.Context, v *visit, o *order) {
 	isTold := false
 	select {
 	case isTold = <-v.attended:
-	case <-time.After(attendPatience):
+	case <-time.After(attendTimeout):
 	}
 	save := func(settled bool) bool { return retry(f.life, func() error { return f.saveStay(v.stay, settled) }) }
 	if isTold || save(false) && retry(f.life, func() error { return f.publish(v, v.Ending) }) {

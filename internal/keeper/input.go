@@ -17,8 +17,8 @@ import (
 const (
 	maxQueuedInputs = 128
 	maxQueuedBytes  = 64 << 20
-	// holdPatience is how long a step waits for a busy program to be ready for it.
-	holdPatience = 2 * time.Second
+	// holdTimeout is how long a step waits for a busy program to be ready for it.
+	holdTimeout = 2 * time.Second
 	// The kernel has no event for that, so the keeper looks, at a fraction of the time waited so far.
 	minHoldPause, maxHoldPause = time.Millisecond, 50 * time.Millisecond
 	// The same for a step that waits until it has been read, which may be never.
@@ -55,7 +55,7 @@ type delivery struct {
 	stall   time.Duration
 	written int
 	movedAt time.Time // when it last made progress, or one ahead of it did
-	hurried bool      // the program has used up holdPatience
+	hurried bool      // the program has used up holdTimeout
 }
 
 func newInput(streams *stdio, tree *tree, calls *calls) input {
@@ -169,7 +169,7 @@ func (in *input) arrived(d *delivery) int {
 // hold reports whether the next step may still wait, and if so arranges another look.
 func (d *delivery) hold(now time.Time, next *events) bool {
 	waited := now.Sub(d.movedAt)
-	if d.hurried = d.hurried || waited >= holdPatience; !d.hurried {
+	if d.hurried = d.hurried || waited >= holdTimeout; !d.hurried {
 		next.wake(now.Add(min(max(waited/8, minHoldPause), maxHoldPause)))
 	}
 	return !d.hurried

@@ -25,9 +25,9 @@ import (
 // cwd is the home: the daemon starts its keepers there.
 const cwd home.Dir = "."
 
-// unsavedPatience is how long a keeper waits for a daemon to take an ending
+// unsavedTimeout is how long a keeper waits for a daemon to take an ending
 // that the disk refused.
-const unsavedPatience = 24 * time.Hour
+const unsavedTimeout = 24 * time.Hour
 
 // scratch is outside the heap, where its size would bring on the first collection, and with that the collector's own memory.
 var scratch [readSize]byte
@@ -138,7 +138,7 @@ func (k *keeper) finished(now time.Time, next *events) bool {
 	case c == nil || c.saved() && c.streamSecrets() == nil || k.listener < 0:
 		return true
 	}
-	return next.due(now, time.UnixMilli(c.state.DoneAt).Add(unsavedPatience))
+	return next.due(now, time.UnixMilli(c.state.DoneAt).Add(unsavedTimeout))
 }
 
 func (k *keeper) watch(next *events) {

@@ -17,8 +17,8 @@ import (
 	"github.com/drover/drover/internal/sys/proctree"
 )
 
-// setupPatience bounds the making of a sandbox, which a dead network mount can stall.
-const setupPatience = 30 * time.Second
+// setupTimeout bounds the making of a sandbox, which a dead network mount can stall.
+const setupTimeout = 30 * time.Second
 
 // sandbox is the keeper's link to a confined command:
 //
@@ -96,12 +96,12 @@ func planFor(program *protocol.Program, terminal bool) inside.Plan {
 // awaitSandbox returns once the shell runs, or with the reason why it never will.
 func (c *command) awaitSandbox(bubblewrap, news int) error {
 	ready, err := 0, error(syscall.EINTR)
-	for deadline := time.Now().Add(setupPatience); errors.Is(err, syscall.EINTR); {
+	for deadline := time.Now().Add(setupTimeout); errors.Is(err, syscall.EINTR); {
 		ready, err = unix.Poll([]unix.PollFd{{Fd: int32(news), Events: unix.POLLIN}}, int(max(time.Until(deadline).Milliseconds(), 0)))
 	}
 	if ready <= 0 {
 		_ = syscall.Kill(-bubblewrap, syscall.SIGKILL) // it is our child, so this cannot fail
-		return fmt.Errorf("cannot make the sandbox: bubblewrap was not ready after %v", setupPatience)
+		return fmt.Errorf("cannot make the sandbox: bubblewrap was not ready after %v", setupTimeout)
 	}
 	if n, _ := syscall.Read(news, c.buffer[:inside.NewsBytes]); n == inside.NewsBytes {
 		return syscall.SetNonblock(news, true)

@@ -157,7 +157,7 @@ func (c *conversation) rest() {
 				break
 			}
 			// A turn that begins now must not cut the switch short.
-			sending, sent := context.WithTimeout(context.Background(), cancelPatience)
+			sending, sent := context.WithTimeout(context.Background(), cancelTimeout)
 			_, err = c.keepAsking(sending, next)
 			sent()
 			if err != nil {

@@ -159,7 +159,7 @@ func (t *turn) decide(asking line) error {
 		refusal = t.permit(c, request.Call.Title)
 	}
 	if t.ctx.Err() != nil {
-		grace, cancel := context.WithTimeout(context.Background(), cancelPatience)
+		grace, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 		defer cancel()
 		link.decline(grace, asking)
 		return nil

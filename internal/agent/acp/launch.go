@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// launchPatience covers npx fetching the agent, and a long history.
-	launchPatience = 3 * time.Minute
+	// launchTimeout covers npx fetching the agent, and a long history.
+	launchTimeout = 3 * time.Minute
 	// replayPause is the silence that ends a replay. Gemini CLI answers session/load before it has replayed all.
 	replayPause = 300 * time.Millisecond
 )
@@ -40,8 +40,8 @@ func (c *conversation) launch(ctx context.Context, setup agent.Setup, first *tur
 		return fmt.Errorf("cannot start %s: %w", setup.Runtime.Command, err)
 	}
 	c.link = connect(process, 0)
-	ctx, cancel := context.WithTimeoutCause(ctx, launchPatience,
-		fmt.Errorf("the agent was not ready within %v; do the runtime's args make it speak ACP?", launchPatience))
+	ctx, cancel := context.WithTimeoutCause(ctx, launchTimeout,
+		fmt.Errorf("the agent was not ready within %v; do the runtime's args make it speak ACP?", launchTimeout))
 	defer cancel()
 
 	l := &launch{link: c.link, setup: setup, first: first, state: c.state}

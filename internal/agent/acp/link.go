@@ -17,8 +17,8 @@ import (
 const (
 	// maxLine also bounds one message of the agent's.
 	maxLine = 64 << 20
-	// deafPatience is how long an agent that takes no input may be silent. Mostly it is ending.
-	deafPatience = 2 * time.Second
+	// deafTimeout is how long an agent that takes no input may be silent. Mostly it is ending.
+	deafTimeout = 2 * time.Second
 )
 
 var (
@@ -95,7 +95,7 @@ func (l *link) next(ctx context.Context) (line, error) {
 	}
 	var deaf <-chan time.Time
 	if l.sendErr != nil {
-		deaf = time.After(deafPatience)
+		deaf = time.After(deafTimeout)
 	}
 	select {
 	case next, ok := <-l.lines:

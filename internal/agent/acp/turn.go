@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// cancelPatience is how long an agent has to wind a turn up before its tree is stopped.
-	cancelPatience = 2 * time.Second
+	// cancelTimeout is how long an agent has to wind a turn up before its tree is stopped.
+	cancelTimeout = 2 * time.Second
 	// storeStep bounds the output that the keeper must hold for want of a stored checkpoint.
 	storeStep   = 16 << 20
 	maxWarnings = 4
@@ -134,7 +134,7 @@ func (t *turn) run() error {
 	if err == nil || t.ctx.Err() == nil {
 		return err
 	}
-	grace, cancel := context.WithTimeout(context.Background(), cancelPatience)
+	grace, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 	defer cancel()
 	c.link.send(grace, fmt.Sprint("cancel ", t.Request), outgoing{Method: "session/cancel", Params: sessionCall{SessionID: c.state.SessionID}})
 	_ = t.follow(grace) // for its last words and its usage

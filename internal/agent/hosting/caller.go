@@ -26,7 +26,7 @@ func OriginOf(call *api.Call) (Origin, error) {
 	if info, err := os.Stat(call.Dir); err != nil || !info.IsDir() {
 		return Origin{}, wire.Refuse(wire.Invalid, "the caller's folder %.300s does not exist", call.Dir)
 	}
-	return Origin{Dir: call.Dir, Umask: call.Umask, Limits: call.Limits, Env: call.Env, Secrets: call.KnownSecrets(), Rights: call.Bequest()}, nil
+	return Origin{Dir: call.Dir, Umask: call.Umask, Limits: call.Limits, Env: call.Env, Secrets: call.KnownSecrets(), Rights: call.InheritedRights()}, nil
 }
 
 // Lifetime sets a run's timeout from an argument, in seconds, or else from the configuration.

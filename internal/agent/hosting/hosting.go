@@ -26,7 +26,7 @@ import (
 	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 // retryPause is the time between attempts to store what the disk refused.
@@ -57,7 +57,7 @@ type Host struct {
 	Options
 	elsewhere Elsewhere
 	lanes     lanes
-	freed     beacon.Beacon // a session has become idle
+	freed     broadcast.Signal // a session has become idle
 
 	mu       sync.Mutex
 	enlisted int

@@ -17,7 +17,7 @@ import (
 	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
@@ -59,7 +59,7 @@ type run struct {
 	// unsaved is the end of a turn, which is stored together with whatever comes next.
 	unsaved func(*store.Tx) error
 
-	progress beacon.Beacon
+	progress broadcast.Signal
 	mu       sync.Mutex
 	saying   strings.Builder // the text that is not yet a message
 	said     int             // counts the changes of the transcript
@@ -132,7 +132,7 @@ func (r *run) work(ctx context.Context) {
 	r.host.mu.Unlock()
 	r.releaseHolds()
 	close(r.ended)
-	r.progress.Flash()
+	r.progress.Broadcast()
 }
 
 // whyStopped keeps what a runtime has added to a timeout, such as the end of stderr.
@@ -327,7 +327,7 @@ func (r *run) changeSaying(delta string, stored bool) {
 		r.saying.WriteString(delta)
 	}
 	r.mu.Unlock()
-	r.progress.Flash()
+	r.progress.Broadcast()
 }
 
 // speech returns the text that is not yet a message, and a number that changes with the transcript.

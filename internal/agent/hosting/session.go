@@ -64,7 +64,7 @@ func (p place) leave() {
 	defer h.mu.Unlock()
 	p.inLine, p.warm, p.idleSince = p.inLine-1, p.conversation != nil, time.Now()
 	close(p.left)
-	h.freed.Flash()
+	h.freed.Broadcast()
 	h.trim()
 }
 

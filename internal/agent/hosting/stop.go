@@ -14,8 +14,8 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 )
 
-// stopPatience covers an agent, its children and their commands that each need SIGKILL.
-const stopPatience = 4 * job.KillPatience
+// stopTimeout covers an agent, its children and their commands that each need SIGKILL.
+const stopTimeout = 4 * job.KillTimeout
 
 // Stop is a wish to end a run.
 type Stop struct { //nolint:errname // it is stored, and is an error only as a context's cause
@@ -61,7 +61,7 @@ func (h *Host) Stop(ctx context.Context, stop Stop, matches func(RunInfo) bool) 
 	for _, r := range runs {
 		h.signal(r, stop)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, stopPatience, errors.New("it has been told to stop, but has not ended yet"))
+	ctx, cancel := context.WithTimeoutCause(ctx, stopTimeout, errors.New("it has been told to stop, but has not ended yet"))
 	defer cancel()
 	for _, r := range runs {
 		select {
@@ -157,7 +157,7 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 	}
 	select {
 	case err = <-outcome:
-	case <-time.After(stopPatience):
+	case <-time.After(stopTimeout):
 		err = errors.New("its work has been told to stop, but has not ended yet")
 	}
 	return true, err

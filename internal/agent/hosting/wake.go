@@ -40,7 +40,7 @@ var errMerging = errors.New("the wake waits for more notices")
 // wakeSessions starts a turn of each idle session that has notices.
 func (h *Host) wakeSessions(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(mergeWindow) {
-		posted, freed := h.Inbox.Changed(), h.freed.Next()
+		posted, freed := h.Inbox.Changed(), h.freed.Wait()
 		var again <-chan time.Time
 		if err := h.wakeAll(ctx); errors.Is(err, errMerging) {
 			continue

@@ -27,7 +27,7 @@ func (h *Host) watch(ctx context.Context, call *api.Call, in wire.RunWatch, send
 			}
 			return send(runLine{Run: &result})
 		}
-		progress := r.progress.Next()
+		progress := r.progress.Wait()
 		var err error
 		switch saying, said := r.speech(); {
 		case said != read:

@@ -13,8 +13,8 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
-// KillPatience is how long a tree may take to end.
-const KillPatience = 2*protocol.StopGrace + time.Second
+// KillTimeout is how long a tree may take to end.
+const KillTimeout = 2*protocol.StopGrace + time.Second
 
 // ErrEnded means that a request came after the command's last process ended.
 var ErrEnded = errors.New("the command has ended")
@@ -42,7 +42,7 @@ func (j *Job) resendStop() {
 func (j *Job) Kill(ctx context.Context) error {
 	stopErr := j.Stop(jobdir.Cancelled, "") // a keeper that is gone has its job settled in a moment
 	late := errors.New("some of its processes outlast SIGKILL; they may be another user's, or stuck in the kernel")
-	ctx, cancel := context.WithTimeoutCause(ctx, KillPatience, cmp.Or(stopErr, late))
+	ctx, cancel := context.WithTimeoutCause(ctx, KillTimeout, cmp.Or(stopErr, late))
 	defer cancel()
 	_, err := j.Await(ctx, Snapshot.Done)
 	return err

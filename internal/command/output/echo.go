@@ -7,7 +7,7 @@ import (
 
 const (
 	// An echo is looked for in this many lines, and a few for each line typed.
-	echoPatience = 1000
+	echoTimeout = 1000
 	// A redraw goes back at most this many typed lines.
 	redrawReach = 64
 	// Text this long does not turn up by chance.
@@ -57,7 +57,7 @@ func (f *echoFilter) notePrinted(text []byte) {
 	}
 }
 
-func (f *echoFilter) expired() bool { return f.lines > echoPatience+4*len(f.typed) }
+func (f *echoFilter) expired() bool { return f.lines > echoTimeout+4*len(f.typed) }
 
 // awaitsOpenLine reports that the expected echo is of text without an Enter, which an answer may follow on its line.
 func (f *echoFilter) awaitsOpenLine() bool { return f.next == len(f.typed)-1 && !f.entered }

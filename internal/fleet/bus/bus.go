@@ -20,7 +20,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/drover/drover/internal/config"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 const (
@@ -57,7 +57,7 @@ type Options struct {
 // Bus keeps one node connected.
 type Bus struct {
 	Options
-	changed beacon.Beacon
+	changed broadcast.Signal
 
 	mu      sync.Mutex
 	conn    *Conn
@@ -95,7 +95,7 @@ func (b *Bus) set(conn *Conn, failure error) {
 	}
 	b.conn, b.failure = conn, failure
 	b.mu.Unlock()
-	b.changed.Flash()
+	b.changed.Broadcast()
 }
 
 // Failure returns why there is no connection, once an attempt has failed.
@@ -108,7 +108,7 @@ func (b *Bus) Failure() error {
 // Conn returns the connection, or why there is none. It waits only for the daemon's first attempt.
 func (b *Bus) Conn(ctx context.Context) (*Conn, error) {
 	for {
-		changed := b.changed.Next()
+		changed := b.changed.Wait()
 		b.mu.Lock()
 		conn, failure := b.conn, b.failure
 		b.mu.Unlock()

@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 const (
@@ -91,7 +91,7 @@ type Link struct {
 	life context.Context //nolint:containedctx // it is the link's own
 	end  context.CancelCauseFunc
 	in   chan piece
-	room beacon.Beacon
+	room broadcast.Signal
 
 	mu                     sync.Mutex // held while publishing, so that packets leave in the order of their numbers
 	sent, confirmed        int
@@ -233,7 +233,7 @@ func (c *Conn) receive(m *nats.Msg) {
 }
 
 func (l *Link) accept(p packet, data []byte) {
-	defer l.room.Flash()
+	defer l.room.Broadcast()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.heardAt, l.confirmed = time.Now(), max(l.confirmed, p.taken)
@@ -279,7 +279,7 @@ func (l *Link) Send(value any) error {
 
 func (l *Link) awaitRoom() error {
 	for l.life.Err() == nil {
-		changed := l.room.Next()
+		changed := l.room.Wait()
 		l.mu.Lock()
 		hasRoom := l.sent-l.confirmed < window
 		l.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 const (
@@ -21,13 +21,13 @@ const (
 // Log is the events of one store.
 type Log struct {
 	store *store.Store
-	grew  beacon.Beacon
+	grew  broadcast.Signal
 }
 
 // New returns the events of a store.
 func New(s *store.Store) *Log {
 	l := &Log{store: s}
-	s.OnReplace(l.grew.Flash)
+	s.OnReplace(l.grew.Broadcast)
 	return l
 }
 
@@ -37,7 +37,7 @@ func (l *Log) Operation() api.Operation {
 }
 
 // Grew returns a channel that is closed after the next event.
-func (l *Log) Grew() <-chan struct{} { return l.grew.Next() }
+func (l *Log) Grew() <-chan struct{} { return l.grew.Wait() }
 
 // Append records an event, for those who may see the work of a session.
 func (l *Log) Append(tx *store.Tx, session string, event drover.Event) error {
@@ -45,7 +45,7 @@ func (l *Log) Append(tx *store.Tx, session string, event drover.Event) error {
 	if err := tx.QueryRow(`INSERT INTO events (session, body) VALUES (?, ?) RETURNING id`, session, store.Encoded(event)).Scan(&id); err != nil {
 		return err
 	}
-	tx.OnCommit(l.grew.Flash)
+	tx.OnCommit(l.grew.Broadcast)
 	if id%trimEvery != 0 {
 		return nil
 	}
@@ -91,7 +91,7 @@ func (l *Log) watch(ctx context.Context, call *api.Call, in wire.Events, send fu
 		err = send(drover.Event{ID: after, Type: drover.EventGap})
 	}
 	for err == nil {
-		grew := l.grew.Next()
+		grew := l.grew.Wait()
 		before := after
 		if after, err = l.sendPage(call, after, send); err == nil && after == before {
 			select {

@@ -106,8 +106,8 @@ func (in *Inbox) saveLater() {
 	}
 }
 
-// Ride adds a session's notices to a tool's answer. They are acknowledged once that reply has arrived.
-func (in *Inbox) Ride(ctx context.Context, call *api.Call, answer *api.Answer) {
+// AttachNotices adds a session's notices to a tool's answer. They are acknowledged once that reply has arrived.
+func (in *Inbox) AttachNotices(ctx context.Context, call *api.Call, answer *api.Answer) {
 	if call.Notices == wire.NoticesNone {
 		return
 	}

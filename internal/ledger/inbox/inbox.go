@@ -16,7 +16,7 @@ import (
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/proctree"
 )
 
@@ -41,7 +41,7 @@ type Inbox struct {
 	events   *events.Log
 	log      *slog.Logger
 	onAck    []func(drover.Notice)
-	changed  beacon.Beacon
+	changed  broadcast.Signal
 	retrying atomic.Bool
 
 	// reading makes taking notices and ending a hold exclude each other, or a
@@ -79,7 +79,7 @@ func (in *Inbox) update(change func()) {
 	in.mu.Lock()
 	change()
 	in.mu.Unlock()
-	in.changed.Flash()
+	in.changed.Broadcast()
 }
 
 // Post adds a notice, in the transaction that ends its task. While client, the
@@ -180,7 +180,7 @@ type stored struct {
 }
 
 // Changed returns a channel that is closed when a notice is next posted, removed, held or released.
-func (in *Inbox) Changed() <-chan struct{} { return in.changed.Next() }
+func (in *Inbox) Changed() <-chan struct{} { return in.changed.Wait() }
 
 // MayHave is false if a session, or with "" every session, is known to have no notice. It costs no query.
 func (in *Inbox) MayHave(session string) bool {

@@ -16,8 +16,8 @@ import (
 
 const (
 	defaultWait, maxWait = 30 * time.Second, 24 * time.Hour
-	// holdPatience is how long a reader waits to learn whether a reply in flight arrives.
-	holdPatience = 500 * time.Millisecond
+	// holdTimeout is how long a reader waits to learn whether a reply in flight arrives.
+	holdTimeout = 500 * time.Millisecond
 )
 
 type listing = wire.Notices[drover.Notice]
@@ -58,10 +58,10 @@ func (in *Inbox) wait(ctx context.Context, call *api.Call, request wire.InboxWai
 	deadline := call.Began.Add(time.Duration(max(timeoutMs, 0)) * time.Millisecond)
 	var heldUntil time.Time
 	for {
-		changed := in.changed.Next()
+		changed := in.changed.Wait()
 		notices, held, err := in.unread(ctx, session)
 		if held && heldUntil.IsZero() {
-			heldUntil = time.Now().Add(holdPatience)
+			heldUntil = time.Now().Add(holdTimeout)
 		} else if !held {
 			heldUntil = time.Time{}
 		}

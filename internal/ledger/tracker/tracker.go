@@ -28,10 +28,10 @@ const (
 	// a core, and puts changes that come close together into one transaction.
 	gatherTime = 5 * time.Millisecond
 	retryPause = 500 * time.Millisecond
-	// catchUpPatience is reached only when the disk all but stands still.
-	catchUpPatience = 10 * time.Second
-	// retryPatience is how long a session's call waits for a ledger that failed a moment ago.
-	retryPatience = 200 * time.Millisecond
+	// catchUpTimeout is reached only when the disk all but stands still.
+	catchUpTimeout = 10 * time.Second
+	// retryTimeout is how long a session's call waits for a ledger that failed a moment ago.
+	retryTimeout = 200 * time.Millisecond
 )
 
 // Tracker is the ledger's worker for commands.

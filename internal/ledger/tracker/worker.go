@@ -20,10 +20,10 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 			awaited = b
 		}
 	}
-	patience := catchUpPatience
+	patience := catchUpTimeout
 	if awaited != nil && t.failure != nil { // it may have been mended just now
 		if awaited = t.next; session != "" {
-			patience = retryPatience
+			patience = retryTimeout
 		}
 	}
 	if awaited == t.next {
@@ -91,7 +91,7 @@ func (t *Tracker) Stale(task drover.Task) string {
 	switch s := j.Snapshot(); {
 	case s.Ended() && t.Failure() != nil:
 		return "it has ended, but " + t.Failure().Error()
-	case !s.Ended() && s.DeadlineAt != 0 && time.Since(time.UnixMilli(s.DeadlineAt)) > job.KillPatience:
+	case !s.Ended() && s.DeadlineAt != 0 && time.Since(time.UnixMilli(s.DeadlineAt)) > job.KillTimeout:
 		return "it is long past its deadline"
 	case !s.Ended() && !j.Reachable():
 		return job.ErrUnreachable.Error()

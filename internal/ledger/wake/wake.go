@@ -19,7 +19,7 @@ import (
 	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/proctree"
 )
 
@@ -50,7 +50,7 @@ type Waker struct {
 
 	mu       sync.Mutex
 	waiters  map[sessionkey.Key]*waiter // one that has been woken stays, for the next of its client to succeed
-	replaced beacon.Beacon
+	replaced broadcast.Signal
 }
 
 // waiter is one call. Waker.mu guards the fields after startsAt.
@@ -80,7 +80,7 @@ func (w *Waker) Dismiss() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	clear(w.waiters)
-	w.replaced.Flash()
+	w.replaced.Broadcast()
 }
 
 func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, error) {
@@ -100,7 +100,7 @@ func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, e
 	}
 	defer w.update(func() { me.ended = true })
 	for {
-		replaced, changed, grew := w.replaced.Next(), w.Inbox.Changed(), w.Events.Grew()
+		replaced, changed, grew := w.replaced.Wait(), w.Inbox.Changed(), w.Events.Grew()
 		notices, err := w.look(ctx, call, me, in.Schedules)
 		if len(notices) > 0 {
 			return news{Notices: notices}, nil
@@ -187,7 +187,7 @@ func (w *Waker) expectsNews(session sessionkey.Key, schedules bool) (bool, error
 func (w *Waker) enlist(me *waiter, session sessionkey.Key, switched bool) (bool, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	defer w.replaced.Flash()
+	defer w.replaced.Broadcast()
 	last := w.waiters[session]
 	if last != nil && last.client == me.client && !me.preferred && !switched {
 		if last.preferred && !last.ended && last.wokeAt.IsZero() {

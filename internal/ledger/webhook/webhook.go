@@ -21,7 +21,7 @@ import (
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/beacon"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 const (
@@ -39,7 +39,7 @@ type Outbox struct {
 	ledger *ledger.Ledger
 	config *config.File
 	log    *slog.Logger
-	queued beacon.Beacon
+	queued broadcast.Signal
 }
 
 // New returns an outbox that posts nothing until Run.
@@ -93,7 +93,7 @@ func (o *Outbox) Queue(tx *store.Tx, task drover.Task, run drover.Run, notice *d
 	if data.Text = data.Reply; notice != nil {
 		kind, data.Text, data.ChildSessionKey = "subagent.ended", notice.Text, run.SessionKey
 	}
-	tx.OnCommit(o.queued.Flash)
+	tx.OnCommit(o.queued.Broadcast)
 	_, err := tx.Exec(`INSERT OR IGNORE INTO posts (id, task_id, due_at, body) VALUES (?, ?, ?, ?)`,
 		inbox.NoticeID(task.ID), task.ID, time.Now().UnixMilli(), store.Encoded(payload{kind, task.EndedAt.Time().UTC(), data}))
 	return err
@@ -118,7 +118,7 @@ type post struct {
 // Run posts what is queued, by this daemon or an earlier one, until ctx ends.
 func (o *Outbox) Run(ctx context.Context) {
 	for failing := false; ctx.Err() == nil; {
-		queued := o.queued.Next()
+		queued := o.queued.Wait()
 		pause, err := o.postDue(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			o.log.Warn("the webhook waits until the ledger can be used", "error", err)

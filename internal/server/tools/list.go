@@ -21,9 +21,9 @@ const (
 	defaultListed, maxListed = 200, 20_000
 	// minRowChars is the least of its command and of its tail that a row keeps.
 	minRowChars = 100
-	// listProbes is how many keepers are asked at once, and listPatience for how long in all.
-	listProbes   = 8
-	listPatience = 2 * time.Second
+	// listProbes is how many keepers are asked at once, and listTimeout for how long in all.
+	listProbes  = 8
+	listTimeout = 2 * time.Second
 )
 
 type listDetails struct {
@@ -45,7 +45,7 @@ func (t *Tools) list(ctx context.Context, call *api.Call, in wire.Process) (*api
 	budget := limitsOf(call).resultChars
 	rowChars := min(max(budget/2/max(len(jobs), 1), minRowChars), tailChars)
 
-	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	list := drover.List{Jobs: make([]drover.Job, len(jobs)), Omitted: len(all) - len(jobs)}
 	var rows errgroup.Group

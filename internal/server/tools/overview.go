@@ -35,7 +35,7 @@ func (t *Tools) overview(ctx context.Context, call *api.Call, in wire.Overview) 
 		relevant[j] = true
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	var inspections errgroup.Group
 	inspections.SetLimit(listProbes)

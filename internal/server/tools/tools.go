@@ -41,7 +41,7 @@ func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, track
 		api.Unary(wire.FetchOutput, "Take the true output of a command of one's own exec.run.", t.fetch),
 		api.Unary(wire.SendInput, "Pass raw input, a signal or a terminal size to a command.", t.rawInput),
 	)
-	table.AddRider(t.greet)
+	table.AddResultHook(t.greet)
 }
 
 // limits are the sizes and times that a caller's client can take.
