@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// recheck is how often an errand is seen to with no other cause, in case a stream has lost a message.
+	// recheck is how often a remote job is seen to with no other cause, in case a stream has lost a message.
 	recheck = time.Minute
 	// queueLife is how long work waits for a node.
 	queueLife = 24 * time.Hour
@@ -27,8 +27,8 @@ const (
 	cancelTimeout = job.KillTimeout + pingTimeout
 )
 
-// drive sees to an errand until it has ended, unless another goroutine does: unsent is only true of a lone sender.
-func (f *Fleet) drive(e *errand) {
+// drive sees to a remote job until it has ended, unless another goroutine does: unsent is only true of a lone sender.
+func (f *Fleet) drive(e *remoteJob) {
 	if e.driven.Swap(true) {
 		return
 	}
@@ -51,15 +51,15 @@ func (f *Fleet) drive(e *errand) {
 	}
 }
 
-// pokeErrands is for a node that has connected, or with "" for this one.
-func (f *Fleet) pokeErrands(node string) {
+// pokeJobs is for a node that has connected, or with "" for this one.
+func (f *Fleet) pokeJobs(node string) {
 	f.announceAgain()
-	for _, e := range f.errands.where(func(r *record) bool { return !r.hasEnded() && (node == "" || r.node() == node) }) {
+	for _, e := range f.remoteJobs.where(func(r *record) bool { return !r.hasEnded() && (node == "" || r.node() == node) }) {
 		e.poked.Broadcast()
 	}
 }
 
-func (f *Fleet) step(e *errand, poked <-chan struct{}) error {
+func (f *Fleet) step(e *remoteJob, poked <-chan struct{}) error {
 	switch r := e.load(); {
 	case r.Worker.Node != "":
 		return f.inquire(e)
@@ -74,8 +74,8 @@ func (f *Fleet) step(e *errand, poked <-chan struct{}) error {
 	}
 }
 
-// endUnplaced ends an errand, unless a worker has claimed it meanwhile.
-func (f *Fleet) endUnplaced(e *errand, ending standing) error {
+// endUnplaced ends a remote job, unless a worker has claimed it meanwhile.
+func (f *Fleet) endUnplaced(e *remoteJob, ending remoteStatus) error {
 	before := e.load()
 	if before.Referral != nil {
 		f.Guard.WithdrawReferral(*before.Referral)
@@ -91,7 +91,7 @@ func (f *Fleet) endUnplaced(e *errand, ending standing) error {
 	return err
 }
 
-func (f *Fleet) awaitPerson(e *errand, r *record, poked <-chan struct{}) error {
+func (f *Fleet) awaitPerson(e *remoteJob, r *record, poked <-chan struct{}) error {
 	ctx, cancel := context.WithCancel(f.life)
 	defer cancel()
 	go func() {
@@ -126,16 +126,16 @@ func (f *Fleet) enqueue(r *record) error {
 	return f.announce(conn, selector(r.node()))
 }
 
-// answerClaim binds an errand to a worker that has its ticket, and has it sent there.
+// answerClaim binds a remote job to a worker that has its ticket, and has it sent there.
 func (f *Fleet) answerClaim(worker bus.Address, id string) (granted bool, err error) {
-	e := f.errands.get(id)
+	e := f.remoteJobs.get(id)
 	if e == nil {
 		return false, nil
 	}
 	err = f.change(e, func(r *record) {
-		waits := r.Standing.Phase <= full && !r.Cancel && r.Referral == nil
+		waits := r.Status.Phase <= full && !r.Cancel && r.Referral == nil
 		if waits && r.Worker.Node == "" && (!r.Selector.isName() || string(r.Selector) == worker.Node) {
-			r.Worker, r.Standing.Phase, e.unsent, e.direct = worker, unknown, true, false
+			r.Worker, r.Status.Phase, e.unsent, e.direct = worker, unknown, true, false
 		}
 		granted = waits && r.Worker == worker
 	})
@@ -147,12 +147,12 @@ func (f *Fleet) answerClaim(worker bus.Address, id string) (granted bool, err er
 }
 
 // inquire sends the order or the wish to cancel, if there is one, and takes in the answer.
-func (f *Fleet) inquire(e *errand) error {
+func (f *Fleet) inquire(e *remoteJob) error {
 	e.mu.Lock()
 	r, isFirst, isDirect := e.load(), e.unsent, e.direct
 	e.unsent = false
 	e.mu.Unlock()
-	question := inquiry{ID: r.ID, Seal: r.Seal, Cancel: r.Cancel, Attended: e.calls.Load() > 0}
+	question := inquiry{ID: r.ID, Nonce: r.Nonce, Cancel: r.Cancel, Attended: e.calls.Load() > 0}
 	if !r.Cancel && time.Since(r.CreatedAt.Time()) < orderLife {
 		question.Order = r.Order
 	}
@@ -169,14 +169,14 @@ func (f *Fleet) inquire(e *errand) error {
 		return f.learn(e, cutShort(jobdir.Lost, "node "+r.Worker.Node+" has lost its records"))
 	case err != nil:
 		return err
-	case answer.Standing == nil:
+	case answer.Status == nil:
 		return errors.New("its answer is empty")
-	case answer.Standing.Phase != full:
+	case answer.Status.Phase != full:
 		crashpoint.Reach(crashpoint.ErrandAnswered)
-		return f.learn(e, *answer.Standing)
+		return f.learn(e, *answer.Status)
 	}
 	err = f.change(e, func(r *record) {
-		if f.advance(e, r, *answer.Standing); isFirst {
+		if f.advance(e, r, *answer.Status); isFirst {
 			unbind(r)
 		}
 	})
@@ -193,8 +193,8 @@ func (f *Fleet) isReplaced(worker bus.Address) bool {
 	return err == nil && found.Epoch != worker.Epoch
 }
 
-// hasLostLog reports whether the ending of an errand is all that will ever be known of it.
-func (f *Fleet) hasLostLog(e *errand) bool {
+// hasLostLog reports whether the ending of a remote job is all that will ever be known of it.
+func (f *Fleet) hasLostLog(e *remoteJob) bool {
 	r := e.load()
 	return r.hasEnded() && r.hasJob() && f.isReplaced(r.Worker)
 }
@@ -202,21 +202,21 @@ func (f *Fleet) hasLostLog(e *errand) bool {
 // takeReport returns nil once a message of the stream of endings is no longer needed.
 func (f *Fleet) takeReport(worker string, text []byte) error {
 	var news report
-	_ = json.Unmarshal(text, &news) // then it is about no errand
-	e := f.errands.get(news.ID)
+	_ = json.Unmarshal(text, &news) // then it is about no remote job
+	e := f.remoteJobs.get(news.ID)
 	switch {
-	case e == nil || e.load().Worker.Node != worker || e.load().Seal != news.Seal:
-	case news.Standing == nil:
+	case e == nil || e.load().Worker.Node != worker || e.load().Nonce != news.Nonce:
+	case news.Status == nil:
 		e.poked.Broadcast()
 	default:
 		e.setTrouble(nil)
-		return f.learn(e, *news.Standing)
+		return f.learn(e, *news.Status)
 	}
 	return nil
 }
 
 // wishCancel stores the wish to cancel, which reaches its worker whenever that answers.
-func (f *Fleet) wishCancel(e *errand) error {
+func (f *Fleet) wishCancel(e *remoteJob) error {
 	if err := f.change(e, func(r *record) { r.Cancel = r.Cancel || !r.hasEnded() }); err != nil {
 		return err
 	}
@@ -225,8 +225,8 @@ func (f *Fleet) wishCancel(e *errand) error {
 	return nil
 }
 
-// cancel returns nil once an errand has ended. A wire.Unreachable says that the wish is stored.
-func (f *Fleet) cancel(ctx context.Context, e *errand) error {
+// cancel returns nil once a remote job has ended. A wire.Unreachable says that the wish is stored.
+func (f *Fleet) cancel(ctx context.Context, e *remoteJob) error {
 	if err := f.wishCancel(e); err != nil {
 		return err
 	}
@@ -242,8 +242,8 @@ func (f *Fleet) cancel(ctx context.Context, e *errand) error {
 	return nil
 }
 
-// await returns the errand once ready holds, or as it is when ctx ends.
-func (e *errand) await(ctx context.Context, ready func(*record) bool) *record {
+// await returns the remote job once ready holds, or as it is when ctx ends.
+func (e *remoteJob) await(ctx context.Context, ready func(*record) bool) *record {
 	for {
 		changed := e.changed.Wait()
 		if r := e.load(); ready(r) || ctx.Err() != nil {
@@ -258,7 +258,7 @@ func (e *errand) await(ctx context.Context, ready func(*record) bool) *record {
 
 // CancelCommands stops the commands on other nodes of the sessions that match, as far as those nodes answer.
 func (f *Fleet) CancelCommands(ctx context.Context, matches func(session string) bool) error {
-	live := f.errands.where(func(r *record) bool { return !r.hasEnded() && !r.IsSubagent })
+	live := f.remoteJobs.where(func(r *record) bool { return !r.hasEnded() && !r.IsSubagent })
 	failures := make([]error, len(live))
 	var cancels sync.WaitGroup
 	for i, e := range live {

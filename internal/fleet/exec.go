@@ -40,10 +40,10 @@ type attachment struct {
 	streams   jobdir.Streams
 }
 
-// commission returns the errand of a call that starts a command. Until the call
+// commission returns the remote job of a call that starts a command. Until the call
 // is answered, cancelling it stops a command that is not listed.
-func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (*errand, error) {
-	e, isNew := f.errands.repeated(string(call.Session), call.ID, in.Key), false
+func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (*remoteJob, error) {
+	e, isNew := f.remoteJobs.repeated(string(call.Session), call.ID, in.Key), false
 	err := call.Permit(wire.ExecTool)
 	if e == nil && err == nil {
 		e, isNew, err = f.newCommand(ctx, call, in, joined)
@@ -63,8 +63,8 @@ func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, jo
 	return e, nil
 }
 
-// answered disposes of an errand whose call is over, unless somebody has its id.
-func (f *Fleet) answered(e *errand, delivered bool) {
+// answered disposes of a remote job whose call is over, unless somebody has its id.
+func (f *Fleet) answered(e *remoteJob, delivered bool) {
 	switch r := e.load(); {
 	case r.Listed || f.life.Err() != nil:
 	case !r.hasEnded() && !delivered:
@@ -81,7 +81,7 @@ func (f *Fleet) answered(e *errand, delivered bool) {
 }
 
 // keepCancelled stops and lists the command of a cancelled call, so that its output stays readable.
-func (f *Fleet) keepCancelled(call *api.Call, e *errand) {
+func (f *Fleet) keepCancelled(call *api.Call, e *remoteJob) {
 	r := e.load() // once it has a worker it may be running, although this node has not heard so yet
 	if r.Call != call.ID || r.Listed || r.Worker.Node == "" || f.life.Err() != nil {
 		return
@@ -93,7 +93,7 @@ func (f *Fleet) keepCancelled(call *api.Call, e *errand) {
 }
 
 // newCommand applies this machine's rules, as if the command were to run here.
-func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (e *errand, isNew bool, err error) {
+func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (e *remoteJob, isNew bool, err error) {
 	wanted, err := parseSelector(in.Node)
 	if err != nil {
 		return nil, false, err
@@ -129,17 +129,17 @@ func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, jo
 	return f.add(r, start.Mask, call.Began)
 }
 
-// awaitStart returns an errand once it has started or ended, or else at the deadline,
+// awaitStart returns a remote job once it has started or ended, or else at the deadline,
 // if there is one. But it does wait for the answer of a node that is being asked.
-func (e *errand) awaitStart(ctx context.Context, deadline time.Time) *record {
+func (e *remoteJob) awaitStart(ctx context.Context, deadline time.Time) *record {
 	waiting := ctx
 	if !deadline.IsZero() {
 		var cancel context.CancelFunc
 		waiting, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	e.await(waiting, func(r *record) bool { return r.Standing.Phase >= running })
-	return e.await(ctx, func(r *record) bool { return r.Standing.Phase != unknown || r.Worker.Node == "" || e.troubled() != nil })
+	e.await(waiting, func(r *record) bool { return r.Status.Phase >= running })
+	return e.await(ctx, func(r *record) bool { return r.Status.Phase != unknown || r.Worker.Node == "" || e.troubled() != nil })
 }
 
 func (f *Fleet) exec(here api.Handler[wire.Exec]) api.Handler[wire.Exec] {
@@ -151,7 +151,7 @@ func (f *Fleet) exec(here api.Handler[wire.Exec]) api.Handler[wire.Exec] {
 		if yieldAt.IsZero() {
 			in.Background, in.YieldMs, in.Until = false, nil, wire.Until{}
 		}
-		var e *errand
+		var e *remoteJob
 		// This is registered first, since the commission's own step removes a command that is not listed.
 		call.AfterReply(func(delivered bool) {
 			if !delivered && e != nil && !yieldAt.IsZero() {
@@ -171,7 +171,7 @@ func (f *Fleet) exec(here api.Handler[wire.Exec]) api.Handler[wire.Exec] {
 }
 
 // attend waits for a command for as long as its call asks.
-func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.Exec, yieldAt time.Time) (*api.Answer, error) {
+func (f *Fleet) attend(ctx context.Context, call *api.Call, e *remoteJob, in wire.Exec, yieldAt time.Time) (*api.Answer, error) {
 	startBy := yieldAt
 	if !yieldAt.IsZero() && call.Asks && e.load().Referral != nil {
 		startBy = call.Began
@@ -189,11 +189,11 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.E
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if r := e.load(); r.Standing.Refusal != nil {
+	if r := e.load(); r.Status.Refusal != nil {
 		if r.Listed {
 			f.tellsEnding(call, e)
 		}
-		return nil, r.Standing.Refusal
+		return nil, r.Status.Refusal
 	}
 	if err := f.change(e, toBackground); err != nil {
 		return nil, err
@@ -202,7 +202,7 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *errand, in wire.E
 }
 
 // attendThere has the worker's exec wait for the command, and build the answer.
-func (f *Fleet) attendThere(ctx context.Context, call *api.Call, e *errand, in wire.Exec, yieldAt time.Time) (*api.Answer, error) {
+func (f *Fleet) attendThere(ctx context.Context, call *api.Call, e *remoteJob, in wire.Exec, yieldAt time.Time) (*api.Answer, error) {
 	const started = "(started)" // exec requires a command
 	arguments := wire.Exec{Command: wire.Command{Line: started}, Background: in.Background, Until: in.Until}
 	if !yieldAt.IsZero() {
@@ -211,7 +211,7 @@ func (f *Fleet) attendThere(ctx context.Context, call *api.Call, e *errand, in w
 	if in.Pty { // a pattern must not match its echo
 		arguments.Stdin = in.Stdin
 	}
-	last, err := relay{Fleet: f, call: call, errand: e, operation: wire.ExecTool, arguments: arguments, attends: true}.deliver(ctx)
+	last, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.ExecTool, arguments: arguments, attends: true}.deliver(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -223,18 +223,18 @@ func (f *Fleet) attendThere(ctx context.Context, call *api.Call, e *errand, in w
 	return answer, f.conclude(call, e, last, answer.Details.(drover.Result).Job)
 }
 
-// conclude keeps as much of an errand as the result of the call that started it promises.
-func (f *Fleet) conclude(call *api.Call, e *errand, last delivery, told drover.Job) (err error) {
+// conclude keeps as much of a remote job as the result of the call that started it promises.
+func (f *Fleet) conclude(call *api.Call, e *remoteJob, last delivery, told drover.Job) (err error) {
 	isOver := told.Status != drover.Running
-	if isOver && told.ID == "" && last.Standing != nil && last.Standing.Phase == ended && !e.load().Listed {
-		f.endQuietly(e, *last.Standing)
-		// After the errand is forgotten, or a crash could leave one whose command is gone.
+	if isOver && told.ID == "" && last.Status != nil && last.Status.Phase == ended && !e.load().Listed {
+		f.endQuietly(e, *last.Status)
+		// After the remote job is forgotten, or a crash could leave one whose command is gone.
 		call.AfterReply(func(delivered bool) { last.confirm(delivered, receipt{Forget: true}) })
 		return nil
 	}
 	err = f.change(e, func(r *record) {
-		if r.Listed, r.Background = true, r.Background || !isOver; last.Standing != nil {
-			f.advance(e, r, *last.Standing)
+		if r.Listed, r.Background = true, r.Background || !isOver; last.Status != nil {
+			f.advance(e, r, *last.Status)
 		}
 	})
 	if isOver {
@@ -245,12 +245,12 @@ func (f *Fleet) conclude(call *api.Call, e *errand, last delivery, told drover.J
 }
 
 // row describes a command from what this node knows.
-func (e *errand) row() drover.Job {
+func (e *remoteJob) row() drover.Job {
 	r := e.load()
 	row := drover.Job{Status: drover.Queued, Name: shell.Name(r.Command), Terminal: r.Terminal, StartedAt: r.CreatedAt}
-	switch exit := r.Standing.Exit; {
+	switch exit := r.Status.Exit; {
 	case r.hasJob():
-		row = *r.Standing.Job
+		row = *r.Status.Job
 	case exit != nil:
 		row = tools.DescribeUnrun(row, exit)
 	case r.Referral != nil:
@@ -266,7 +266,7 @@ func (e *errand) row() drover.Job {
 }
 
 // stateAnswer is for a command whose worker cannot be asked, or has nothing of it.
-func (f *Fleet) stateAnswer(call *api.Call, e *errand, waited drover.Waited) *api.Answer {
+func (f *Fleet) stateAnswer(call *api.Call, e *remoteJob, waited drover.Waited) *api.Answer {
 	r, result := e.load(), drover.Result{Job: e.row(), Waited: waited}
 	const comes = "Its ending comes as a notice; do not run it again."
 	var text string
@@ -274,7 +274,7 @@ func (f *Fleet) stateAnswer(call *api.Call, e *errand, waited drover.Waited) *ap
 	case r.hasEnded():
 		f.tellsEnding(call, e)
 		if text = r.endingText() + "."; r.hasJob() {
-			text += fmt.Sprintf(" Its log is out of reach, since %v.\n%s", unreachable(r, trouble), r.Standing.Notice)
+			text += fmt.Sprintf(" Its log is out of reach, since %v.\n%s", unreachable(r, trouble), r.Status.Notice)
 		}
 		if waited != "" {
 			result.Waited = drover.WaitedExit
@@ -284,8 +284,8 @@ func (f *Fleet) stateAnswer(call *api.Call, e *errand, waited drover.Waited) *ap
 		text = fmt.Sprintf("has not started: it waits for a person's approval (approvalId %s), who answers with `drover approvals`. %s", r.Referral.ID, comes)
 	case result.Status == drover.Unreachable:
 		text = fmt.Sprintf("may be running, but %v. It is never started again, and a cancel reaches the node when it returns. %s", unreachable(r, trouble), comes)
-	case r.Standing.Phase == asking:
-		text = fmt.Sprintf("has not started: it waits for a person on node %s (`drover approvals` there, id %s). %s", r.node(), r.Standing.Approval, comes)
+	case r.Status.Phase == asking:
+		text = fmt.Sprintf("has not started: it waits for a person on node %s (`drover approvals` there, id %s). %s", r.node(), r.Status.Approval, comes)
 	case r.hasJob():
 		text = fmt.Sprintf("is running on node %s. %s", r.node(), comes)
 	case e.troubled() != nil:

@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 )
 
-func TestACallWhoseReplyWasLostFindsItsErrandAgain(t *testing.T) {
+func TestACallWhoseReplyWasLostFindsItsJobAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, err := store.Open(filepath.Join(t.TempDir(), "db"), slog.New(slog.DiscardHandler))
 		if err != nil {
@@ -20,19 +20,19 @@ func TestACallWhoseReplyWasLostFindsItsErrandAgain(t *testing.T) {
 		}
 		defer s.Close()
 		f := &Fleet{Options: Options{Store: s, Jobs: &job.Manager{}}, life: t.Context()}
-		if err := f.loadErrands(); err != nil {
+		if err := f.loadRemoteJobs(); err != nil {
 			t.Fatal(err)
 		}
 		e, _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now())
 		if err != nil {
 			t.Fatal(err)
 		}
-		f.endQuietly(e, standing{Phase: ended, Exit: &jobdir.Exit{}})
-		if f.answered(e, false); f.errands.repeated("session", "call", "") != e {
+		f.endQuietly(e, remoteStatus{Phase: ended, Exit: &jobdir.Exit{}})
+		if f.answered(e, false); f.remoteJobs.repeated("session", "call", "") != e {
 			t.Error("the same call would run it again")
 		}
 		time.Sleep(claimWindow)
-		if synctest.Wait(); f.errands.get(e.load().ID) != nil {
+		if synctest.Wait(); f.remoteJobs.get(e.load().ID) != nil {
 			t.Error("it is kept though its call has not come again")
 		}
 		if _, _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now()); err == nil {

@@ -1,9 +1,9 @@
 // Package fleet runs commands and sub-agents on other machines, over NATS.
 //
-// A requester stores each piece of work as an errand, and binds it to one worker
-// before that can hear of it. The worker stores a visit before it starts anything.
+// A requester stores each piece of work as a remote job, and binds it to one worker
+// before that can hear of it. The worker stores a guest job before it starts anything.
 // So every message may be lost or repeated: the requester only ever asks how an
-// errand stands, and the stream of endings spares it the asking.
+// remoteJob stands, and the stream of endings spares it the asking.
 //
 // Everything else is a call of the worker's own table of operations.
 package fleet
@@ -65,10 +65,10 @@ type Fleet struct {
 	entered    chan struct{} // closed after the first attempt to register
 	enterOnce  sync.Once
 
-	directory directory
-	errands   errands
-	visits    visits
-	queues    queues
+	directory  directory
+	remoteJobs remoteJobs
+	guestJobs  guestJobs
+	queues     queues
 }
 
 // Open reads what the last daemon left. Nothing connects until Start, and never without a fleet in the configuration.
@@ -76,7 +76,7 @@ func Open(life context.Context, options Options) *Fleet {
 	f := &Fleet{Options: options, life: life, entered: make(chan struct{})}
 	file, err := f.Config.Load()
 	if err != nil { // the file may have a fleet, whose work goes on
-		f.failure = f.loadErrands()
+		f.failure = f.loadRemoteJobs()
 		return f
 	} else if file.Fleet().URL == "" {
 		return f
@@ -84,7 +84,7 @@ func Open(life context.Context, options Options) *Fleet {
 	f.membership = file.Fleet().Membership
 	epoch, err := f.epoch()
 	if err == nil {
-		err = errors.Join(f.loadErrands(), f.loadVisits())
+		err = errors.Join(f.loadRemoteJobs(), f.loadGuestJobs())
 	}
 	if err != nil {
 		f.failure = fmt.Errorf("cannot join the fleet: %w; mend that and run `drover restart`", err)
@@ -112,12 +112,12 @@ func (f *Fleet) Start(table *api.Table) {
 	}
 	f.table = table
 	f.route()
-	f.resumeErrands()
-	f.resumeVisits()
+	f.resumeRemoteJobs()
+	f.resumeGuestJobs()
 	go f.bus.Run(f.life)
 	go func() {
 		for ok := true; ok; ok = pause(f.life, pruneInterval) {
-			if err := errors.Join(f.pruneErrands(), f.pruneVisits()); err != nil {
+			if err := errors.Join(f.pruneRemoteJobs(), f.pruneGuestJobs()); err != nil {
 				f.Log.Warn("cannot prune the fleet's records", "error", err)
 			}
 		}
@@ -196,7 +196,7 @@ func asUnreachable(err error) error {
 func (f *Fleet) joined(conn *bus.Conn) {
 	ctx := conn.Context()
 	f.directory.forget("")
-	f.pokeErrands("")
+	f.pokeJobs("")
 	retry(ctx, func() error { return f.noteTrouble(f.enter(conn)) })
 	go f.beat(conn)
 	for ok := true; ok; ok = pause(ctx, time.Second) {
@@ -226,7 +226,7 @@ func (f *Fleet) hear(from string, text []byte) {
 	go func() {
 		if n.Joined {
 			f.directory.forget(from)
-			f.pokeErrands(from)
+			f.pokeJobs(from)
 		}
 		if n.Wanted != "" {
 			f.watchQueue(selector(n.Wanted))
@@ -247,7 +247,7 @@ func (f *Fleet) serve(link *bus.Link) {
 		f.answerCall(link, *r.Call)
 		return
 	case r.Inquiry != nil:
-		answer.Standing, err = f.answerInquiry(link.Context(), link.Peer.Node, *r.Inquiry)
+		answer.Status, err = f.answerInquiry(link.Context(), link.Peer.Node, *r.Inquiry)
 	case r.Claim != "":
 		answer.Granted, err = f.answerClaim(link.Peer, r.Claim)
 	default:

@@ -21,11 +21,11 @@ func unreachable(r *record, cause error) error {
 	return wire.Refuse(wire.Unreachable, "node %s is unreachable (%v)", r.node(), cause)
 }
 
-// relay is a call that is passed on to the worker of an errand.
+// relay is a call that is passed on to the worker of a remote job.
 type relay struct {
 	*Fleet
 	call      *api.Call
-	errand    *errand
+	remoteJob *remoteJob
 	operation string
 	// arguments is a pointer if a stream moves them on, so that another attempt goes on from there.
 	arguments any
@@ -53,9 +53,9 @@ type localError struct{ error }
 
 // attempt passes the call on once. The caller confirms a delivery.
 func (r relay) attempt(ctx context.Context) (last delivery, err error) {
-	current := r.errand.load()
+	current := r.remoteJob.load()
 	call := forwarded{
-		Operation: r.operation, Arguments: json.RawMessage(store.Encoded(r.arguments)), Caller: callerOf(r.call), ID: r.call.ID, Errand: current.ID,
+		Operation: r.operation, Arguments: json.RawMessage(store.Encoded(r.arguments)), Caller: callerOf(r.call), ID: r.call.ID, JobID: current.ID,
 		ElapsedMs: time.Since(r.call.Began).Milliseconds(),
 	}
 	if r.attends {
@@ -99,9 +99,9 @@ func (r relay) deliver(ctx context.Context) (delivery, error) {
 		case ctx.Err() != nil:
 			return last, context.Cause(ctx)
 		case errors.Is(err, bus.ErrSilent), time.Now().After(giveUp):
-			r.errand.setTrouble(err)
-			r.errand.poked.Broadcast()
-			return last, unreachable(r.errand.load(), err)
+			r.remoteJob.setTrouble(err)
+			r.remoteJob.poked.Broadcast()
+			return last, unreachable(r.remoteJob.load(), err)
 		}
 		pause(ctx, minRetry)
 	}
@@ -109,11 +109,11 @@ func (r relay) deliver(ctx context.Context) (delivery, error) {
 
 // review masks a reply, and returns its refusal.
 func (r relay) review(last *delivery) error {
-	if r.errand.troubled() != nil {
-		r.errand.setTrouble(nil)
-		r.errand.poked.Broadcast()
+	if r.remoteJob.troubled() != nil {
+		r.remoteJob.setTrouble(nil)
+		r.remoteJob.poked.Broadcast()
 	}
-	secrets := r.secretsOf(r.errand, r.call.Env)
+	secrets := r.secretsOf(r.remoteJob, r.call.Env)
 	if masked := secrets.JSON(last.Result); masked != nil {
 		last.Result = masked
 	}
@@ -122,7 +122,7 @@ func (r relay) review(last *delivery) error {
 	}
 	last.link.Close()
 	last.Refusal.Message = secrets.Text(last.Refusal.Message)
-	return relayed(r.errand.load().Worker.Node, *last.Refusal)
+	return relayed(r.remoteJob.load().Worker.Node, *last.Refusal)
 }
 
 // relayed is a worker's refusal as this daemon gives it.
@@ -133,7 +133,7 @@ func relayed(node string, refusal wire.Refusal) *wire.Refusal {
 	return &refusal
 }
 
-// forward is deliver for a call about a command that has an id. It keeps the errand up to date, and sees to the receipt.
+// forward is deliver for a call about a command that has an id. It keeps the remote job up to date, and sees to the receipt.
 func (r relay) forward(ctx context.Context) (reply, error) {
 	last, err := r.deliver(ctx)
 	if err != nil {
@@ -142,19 +142,19 @@ func (r relay) forward(ctx context.Context) (reply, error) {
 	if !last.WantsReceipt {
 		last.link.Close()
 	} else {
-		if last.Standing != nil && last.Standing.Phase == ended && last.ToldEnding {
-			r.tellsEnding(r.call, r.errand)
+		if last.Status != nil && last.Status.Phase == ended && last.ToldEnding {
+			r.tellsEnding(r.call, r.remoteJob)
 		}
 		r.call.AfterReceipt(func(delivered bool) { last.confirm(delivered, receipt{}) })
 	}
-	if last.Standing != nil {
-		_ = r.learn(r.errand, *last.Standing) // if the disk refuses, the stream of endings offers it again
+	if last.Status != nil {
+		_ = r.learn(r.remoteJob, *last.Status) // if the disk refuses, the stream of endings offers it again
 	}
 	return last.reply, nil
 }
 
 // toolAnswer decodes the result of exec or process.
-func (f *Fleet) toolAnswer(e *errand, result json.RawMessage) (*api.Answer, error) {
+func (f *Fleet) toolAnswer(e *remoteJob, result json.RawMessage) (*api.Answer, error) {
 	node := e.load().Worker.Node
 	var flat wire.Answer[drover.Result]
 	if err := json.Unmarshal(result, &flat); err != nil {

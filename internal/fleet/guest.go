@@ -30,7 +30,7 @@ func (f *Fleet) guestRequest(requester string, c caller) api.Request {
 	}}
 }
 
-// commandOf returns the command that has started for a node's errand, or nil.
+// commandOf returns the command that has started for a node's remote job, or nil.
 func (f *Fleet) commandOf(requester, id string) *job.Job {
 	if j := f.Jobs.Find(id); j != nil && j.Requester == requester && !j.Snapshot().NeverStarted() {
 		return j
@@ -38,9 +38,9 @@ func (f *Fleet) commandOf(requester, id string) *job.Job {
 	return nil
 }
 
-func standingOf(j *job.Job) *standing {
+func statusOf(j *job.Job) *remoteStatus {
 	s := j.Snapshot()
-	state := &standing{Phase: running, Job: new(tools.Describe(j, s))}
+	state := &remoteStatus{Phase: running, Job: new(tools.Describe(j, s))}
 	if s.Ended() {
 		state.Phase, state.Exit, state.Notice = ended, s.Exit, tracker.NoticeText(j, s)
 	}
@@ -48,7 +48,7 @@ func standingOf(j *job.Job) *standing {
 }
 
 // hostCommand returns a command's ending. Its folder stays until release is called.
-func (f *Fleet) hostCommand(ctx context.Context, v *visit, o *order) (ending *standing, release func(), err error) {
+func (f *Fleet) hostCommand(ctx context.Context, v *guestJob, o *order) (ending *remoteStatus, release func(), err error) {
 	j, asked := f.commandOf(v.Requester, v.ID), false
 	if j != nil {
 		release = j.Borrow()
@@ -61,7 +61,7 @@ func (f *Fleet) hostCommand(ctx context.Context, v *visit, o *order) (ending *st
 		return nil, release, err
 	}
 	f.Guard.Watcher.Follow(j)
-	started := &standing{Phase: running, Job: new(tools.Describe(j, j.Snapshot()))}
+	started := &remoteStatus{Phase: running, Job: new(tools.Describe(j, j.Snapshot()))}
 	if v.set(*started, nil); asked {
 		go f.publish(v, started) //nolint:errcheck // else its requester asks
 	}
@@ -69,11 +69,11 @@ func (f *Fleet) hostCommand(ctx context.Context, v *visit, o *order) (ending *st
 	if _, err = j.Await(f.life, job.Snapshot.Ended); err != nil {
 		return nil, release, err
 	}
-	return standingOf(j), release, nil
+	return statusOf(j), release, nil
 }
 
 // startCommand starts it in the background, so that nothing but a cancel or its deadline ends it.
-func (f *Fleet) startCommand(ctx context.Context, v *visit, o *order, asked *bool) (*job.Job, error) {
+func (f *Fleet) startCommand(ctx context.Context, v *guestJob, o *order, asked *bool) (*job.Job, error) {
 	if o == nil {
 		return nil, errors.New("its command has just gone")
 	}
@@ -96,7 +96,7 @@ func (f *Fleet) startCommand(ctx context.Context, v *visit, o *order, asked *boo
 		},
 		Asked: func(id string) error {
 			*asked = true
-			v.set(standing{Phase: asking, Approval: id}, nil)
+			v.set(remoteStatus{Phase: asking, Approval: id}, nil)
 			return nil
 		},
 	})
@@ -121,8 +121,8 @@ func (f *Fleet) answerCall(link *bus.Link, c forwarded) {
 	c.Caller.Synchronous = c.Caller.Synchronous && attends
 	request := f.guestRequest(requester, c.Caller)
 	request.Operation, request.ID, request.Body, request.Elapsed = c.Operation, c.ID, c.Arguments, time.Duration(c.ElapsedMs)*time.Millisecond
-	request.Peer.Guest.Command, request.Peer.Guest.Unlisted = c.Errand, c.Unlisted
-	j := f.commandOf(requester, c.Errand)
+	request.Peer.Guest.Command, request.Peer.Guest.Unlisted = c.JobID, c.Unlisted
+	j := f.commandOf(requester, c.JobID)
 	if j != nil {
 		defer j.Borrow()()
 	}
@@ -135,7 +135,7 @@ func (f *Fleet) answerCall(link *bus.Link, c forwarded) {
 		last.Result = json.RawMessage(store.Encoded(response.Result))
 	}
 	if j != nil {
-		last.Standing = standingOf(j)
+		last.Status = statusOf(j)
 	}
 	var got receipt
 	delivered := link.Send(last) == nil && (!last.WantsReceipt || link.Receive(&got) == nil)
@@ -143,9 +143,9 @@ func (f *Fleet) answerCall(link *bus.Link, c forwarded) {
 	if !attends || j == nil {
 		return
 	}
-	if v := f.visits.get(j.ID); v != nil {
+	if v := f.guestJobs.get(j.ID); v != nil {
 		select {
-		case v.attended <- delivered && last.Standing.Phase == ended:
+		case v.attended <- delivered && last.Status.Phase == ended:
 		default:
 		}
 	}

@@ -20,12 +20,12 @@ func TestLimits(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	// addTo adds an errand of one byte to those that are there.
+	// addTo adds a remote job of one byte to those that are there.
 	addTo := func(live, bytes int) error {
-		f := &Fleet{errands: errands{byID: map[string]*errand{}, byCall: map[callKey]*errand{}}}
+		f := &Fleet{remoteJobs: remoteJobs{byID: map[string]*remoteJob{}, byCall: map[callKey]*remoteJob{}}}
 		f.Store = s
-		f.errands.live.Store(int64(live))
-		f.errands.orderBytes.Store(int64(bytes))
+		f.remoteJobs.live.Store(int64(live))
+		f.remoteJobs.orderBytes.Store(int64(bytes))
 		_, _, err := f.add(record{Order: &order{Spawn: &wire.Spawn{Task: "x"}}}, nil, time.Time{})
 		return err
 	}
@@ -34,7 +34,7 @@ func TestLimits(t *testing.T) {
 		refusal error
 		try     func(int) error
 	}{
-		{10_000, wire.Limit, func(errands int) error { return addTo(errands-1, 0) }},
+		{10_000, wire.Limit, func(remoteJobs int) error { return addTo(remoteJobs-1, 0) }},
 		{256 << 20, wire.Limit, func(bytes int) error { return addTo(0, bytes-1) }},
 		{16, wire.Invalid, func(terms int) error {
 			_, err := parseSelector(strings.Repeat(",a=b", terms)[1:])
@@ -47,10 +47,10 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-func TestAnEndedErrandStaysAsLongAsALocalCommand(t *testing.T) {
+func TestAnEndedRemoteJobStaysAsLongAsALocalCommand(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for stays, isRead := range map[time.Duration]bool{time.Hour: true, 7 * 24 * time.Hour: false} {
-			r := record{CleanupMs: time.Hour.Milliseconds(), Standing: standing{Phase: ended, Exit: &jobdir.Exit{At: int64(now())}}}
+			r := record{CleanupMs: time.Hour.Milliseconds(), Status: remoteStatus{Phase: ended, Exit: &jobdir.Exit{At: int64(now())}}}
 			if isRead {
 				r.ReadAt = now()
 			}

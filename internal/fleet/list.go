@@ -25,7 +25,7 @@ func (f *Fleet) list(ctx context.Context, call *api.Call, in wire.Process, here 
 	if err != nil {
 		return nil, err
 	}
-	list := f.withErrands(ctx, call, tools.Listed(result.(*api.Answer)), int(in.Limit), nil)
+	list := f.withRemoteJobs(ctx, call, tools.Listed(result.(*api.Answer)), int(in.Limit), nil)
 	return tools.Listing(call, list), nil
 }
 
@@ -35,22 +35,22 @@ func (f *Fleet) overview(here api.Handler[wire.Overview]) api.Handler[wire.Overv
 		if err != nil || call.Guest != nil {
 			return result, err
 		}
-		return f.withErrands(ctx, call, result.(drover.List), in.Limit, append([]string{}, in.Inspect...)), nil
+		return f.withRemoteJobs(ctx, call, result.(drover.List), in.Limit, append([]string{}, in.Inspect...)), nil
 	}
 }
 
-// withErrands adds the commands on other nodes to a list. Those that are inspected
+// withRemoteJobs adds the commands on other nodes to a list. Those that are inspected
 // have their tails and ports; with nil, that is the newest of each node.
-func (f *Fleet) withErrands(ctx context.Context, call *api.Call, list drover.List, limit int, inspected []string) drover.List {
-	errands := map[string]*errand{}
-	for _, e := range f.errands.where(func(r *record) bool { return r.isVisibleTo(call) && (r.Listed || call.Operator) }) {
-		errands[e.load().ID] = e
+func (f *Fleet) withRemoteJobs(ctx context.Context, call *api.Call, list drover.List, limit int, inspected []string) drover.List {
+	remoteJobs := map[string]*remoteJob{}
+	for _, e := range f.remoteJobs.where(func(r *record) bool { return r.isVisibleTo(call) && (r.Listed || call.Operator) }) {
+		remoteJobs[e.load().ID] = e
 	}
-	if len(errands) == 0 {
+	if len(remoteJobs) == 0 {
 		return list
 	}
-	rows := slices.DeleteFunc(list.Jobs, func(row drover.Job) bool { return errands[row.ID] != nil }) // this node is its own worker
-	for _, e := range errands {
+	rows := slices.DeleteFunc(list.Jobs, func(row drover.Job) bool { return remoteJobs[row.ID] != nil }) // this node is its own worker
+	for _, e := range remoteJobs {
 		rows = append(rows, e.listRow(e.row()))
 	}
 	slices.SortStableFunc(rows, func(a, b drover.Job) int {
@@ -61,19 +61,19 @@ func (f *Fleet) withErrands(ctx context.Context, call *api.Call, list drover.Lis
 
 	byWorker := map[bus.Address][]*drover.Job{}
 	for i, row := range list.Jobs {
-		if e := errands[row.ID]; e != nil && e.load().hasJob() && (inspected == nil || !isFinished(row) || slices.Contains(inspected, row.ID)) {
+		if e := remoteJobs[row.ID]; e != nil && e.load().hasJob() && (inspected == nil || !isFinished(row) || slices.Contains(inspected, row.ID)) {
 			byWorker[e.load().Worker] = append(byWorker[e.load().Worker], &list.Jobs[i])
 		}
 	}
 	var asks sync.WaitGroup
 	for worker, rows := range byWorker {
-		asks.Go(func() { f.refresh(ctx, call, worker, rows, errands, inspected) })
+		asks.Go(func() { f.refresh(ctx, call, worker, rows, remoteJobs, inspected) })
 	}
 	asks.Wait()
 	return list
 }
 
-func (e *errand) listRow(row drover.Job) drover.Job {
+func (e *remoteJob) listRow(row drover.Job) drover.Job {
 	r := e.load()
 	row.Node, row.Owner, row.Workspace = r.node(), r.Session, r.Rights.Workspace
 	if row.Command, _ = output.Cut(r.Command, rowChars); len(row.Lingering) > 0 {
@@ -107,7 +107,7 @@ func mostRelevant(rows []drover.Job, limit int, inspected []string) (kept []drov
 }
 
 // refresh replaces rows by their worker's own, or marks them as unreachable.
-func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address, rows []*drover.Job, errands map[string]*errand, inspected []string) {
+func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address, rows []*drover.Job, remoteJobs map[string]*remoteJob, inspected []string) {
 	waiting, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	const inspections = 32
@@ -130,7 +130,7 @@ func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address,
 		fresh[row.ID] = row
 	}
 	for _, row := range rows {
-		e := errands[row.ID]
+		e := remoteJobs[row.ID]
 		if !e.load().hasEnded() && (err == nil) != (e.troubled() == nil) {
 			e.setTrouble(err)
 			e.poked.Broadcast()
@@ -145,7 +145,7 @@ func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address,
 			row.Command = e.load().Command
 		}
 		if known.Tail = ""; isFinished(known) && e.load().lingers() {
-			_ = f.change(e, func(r *record) { r.Standing.Job = &known }) // that is not stored, so it cannot fail
+			_ = f.change(e, func(r *record) { r.Status.Job = &known }) // that is not stored, so it cannot fail
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (e entry) address() bus.Address { return bus.Address{Node: e.Name, Epoch: e
 
 func (f *Fleet) describe() drover.Node {
 	settings := f.settings()
-	node := drover.Node{Name: f.bus.Name, Labels: settings.Labels, Version: version.String(), Serves: settings.Serve, Running: f.visits.load()}
+	node := drover.Node{Name: f.bus.Name, Labels: settings.Labels, Version: version.String(), Serves: settings.Serve, Running: f.guestJobs.load()}
 	if node.Serves {
 		node.MaxRunning = settings.MaxRunning
 	}

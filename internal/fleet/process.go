@@ -27,8 +27,8 @@ func (r *record) isVisibleTo(call *api.Call) bool {
 }
 
 // find returns nil for whatever is not a command on another node that the caller may see.
-func (f *Fleet) find(call *api.Call, id string) *errand {
-	if e := f.errands.get(id); e != nil && call.Guest == nil && e.load().isVisibleTo(call) {
+func (f *Fleet) find(call *api.Call, id string) *remoteJob {
+	if e := f.remoteJobs.get(id); e != nil && call.Guest == nil && e.load().isVisibleTo(call) {
 		return e
 	}
 	return nil
@@ -53,7 +53,7 @@ func (f *Fleet) process(here api.Handler[wire.Process]) api.Handler[wire.Process
 			in.Action = "wait"
 		}
 		if len(ids) == 1 {
-			return f.act(ctx, call, f.errands.get(ids[0]), in)
+			return f.act(ctx, call, f.remoteJobs.get(ids[0]), in)
 		} else if action != "wait" {
 			return nil, wire.Refuse(wire.Invalid, "%.40s takes one sessionId; only wait takes several", action)
 		}
@@ -62,7 +62,7 @@ func (f *Fleet) process(here api.Handler[wire.Process]) api.Handler[wire.Process
 }
 
 // act carries out a process action on a command that is meant for another node.
-func (f *Fleet) act(ctx context.Context, call *api.Call, e *errand, in wire.Process) (answer *api.Answer, err error) {
+func (f *Fleet) act(ctx context.Context, call *api.Call, e *remoteJob, in wire.Process) (answer *api.Answer, err error) {
 	if e == nil {
 		return nil, wire.Refuse(wire.NotFound, "that session has just ended")
 	}
@@ -87,8 +87,8 @@ func (f *Fleet) act(ctx context.Context, call *api.Call, e *errand, in wire.Proc
 	return f.actThere(ctx, call, e, in)
 }
 
-func (f *Fleet) actThere(ctx context.Context, call *api.Call, e *errand, in wire.Process) (*api.Answer, error) {
-	last, err := relay{Fleet: f, call: call, errand: e, operation: wire.ProcessTool, arguments: in}.forward(ctx)
+func (f *Fleet) actThere(ctx context.Context, call *api.Call, e *remoteJob, in wire.Process) (*api.Answer, error) {
+	last, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.ProcessTool, arguments: in}.forward(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (f *Fleet) actThere(ctx context.Context, call *api.Call, e *errand, in wire
 }
 
 // read is wait and poll. An ending that has arrived is told even if its node is gone.
-func (f *Fleet) read(ctx context.Context, call *api.Call, e *errand, in wire.Process) (*api.Answer, error) {
+func (f *Fleet) read(ctx context.Context, call *api.Call, e *remoteJob, in wire.Process) (*api.Answer, error) {
 	startBy, waited := call.Began, drover.Waited("")
 	if in.Action == "wait" {
 		startBy, waited = tools.WaitEnd(call, in), drover.WaitedTimeout
@@ -112,7 +112,7 @@ func (f *Fleet) read(ctx context.Context, call *api.Call, e *errand, in wire.Pro
 }
 
 // dispose is kill, remove and clear. What a node cannot be told now, it is told when it returns.
-func (f *Fleet) dispose(ctx context.Context, call *api.Call, e *errand, in wire.Process) (answer *api.Answer, err error) {
+func (f *Fleet) dispose(ctx context.Context, call *api.Call, e *remoteJob, in wire.Process) (answer *api.Answer, err error) {
 	if r := e.load(); in.Action == "clear" && !r.hasEnded() && !r.hasJob() {
 		return nil, wire.Refuse(wire.Conflict, "cannot clear session %s: it has not started; use kill or remove", r.ID)
 	} else if in.Action != "clear" {
@@ -225,14 +225,14 @@ func (f *Fleet) await(here api.Handler[wire.Await]) api.Handler[wire.Await] {
 	}
 }
 
-func (f *Fleet) awaitThere(ctx context.Context, call *api.Call, e *errand, in wire.Await) (result drover.Result, err error) {
+func (f *Fleet) awaitThere(ctx context.Context, call *api.Call, e *remoteJob, in wire.Await) (result drover.Result, err error) {
 	var startBy time.Time
 	if in.TimeoutMs > 0 {
 		startBy = call.Began.Add(time.Duration(min(in.TimeoutMs, queueLife.Milliseconds())) * time.Millisecond)
 	}
 	if e.awaitStart(ctx, startBy).hasJob() {
 		var last reply
-		if last, err = (relay{Fleet: f, call: call, errand: e, operation: wire.AwaitExec, arguments: in}).forward(ctx); err == nil {
+		if last, err = (relay{Fleet: f, call: call, remoteJob: e, operation: wire.AwaitExec, arguments: in}).forward(ctx); err == nil {
 			err = json.Unmarshal(last.Result, &result)
 		}
 		if result.Node = e.load().Worker.Node; !errors.Is(err, wire.Unreachable) || !e.load().hasEnded() {

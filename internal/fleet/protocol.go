@@ -20,18 +20,18 @@ import (
 type request struct {
 	Inquiry *inquiry   `json:"inquiry,omitempty"`
 	Call    *forwarded `json:"call,omitempty"`
-	// Claim is a worker's offer to take the errand of a ticket.
+	// Claim is a worker's offer to take the remote job of a ticket.
 	Claim string `json:"claim,omitempty"`
 }
 
 // reply is each value that comes back. All but the last have an Item of a stream.
 type reply struct {
-	Item     json.RawMessage `json:"item,omitempty"`
-	Result   json.RawMessage `json:"result,omitempty"`
-	Refusal  *wire.Refusal   `json:"refusal,omitempty"`
-	Standing *standing       `json:"standing,omitempty"`
-	Node     *drover.Node    `json:"node,omitempty"`
-	Granted  bool            `json:"granted,omitempty"`
+	Item    json.RawMessage `json:"item,omitempty"`
+	Result  json.RawMessage `json:"result,omitempty"`
+	Refusal *wire.Refusal   `json:"refusal,omitempty"`
+	Status  *remoteStatus   `json:"standing,omitempty"`
+	Node    *drover.Node    `json:"node,omitempty"`
+	Granted bool            `json:"granted,omitempty"`
 	// WantsReceipt says that the reply uses something up, if a receipt follows.
 	WantsReceipt bool `json:"wantsReceipt,omitempty"`
 	// ToldEnding says that the result is one that tells a model of the ending.
@@ -44,11 +44,11 @@ type receipt struct {
 	Forget bool `json:"forget,omitempty"`
 }
 
-// inquiry asks how an errand stands. It may be repeated at any time.
+// inquiry asks how a remote job stands. It may be repeated at any time.
 type inquiry struct {
 	ID string `json:"id"`
-	// Seal comes back with whatever the worker publishes about it.
-	Seal string `json:"seal"`
+	// Nonce comes back with whatever the worker publishes about it.
+	Nonce string `json:"seal"`
 	// Order starts it, unless the worker has done so before.
 	Order  *order `json:"order,omitempty"`
 	Cancel bool   `json:"cancel,omitempty"`
@@ -93,8 +93,8 @@ type forwarded struct {
 	Caller    caller          `json:"caller"`
 	ID        string          `json:"id"`
 	ElapsedMs int64           `json:"elapsedMs,omitempty"`
-	// Errand is the one that it concerns, if any. Unlisted says that its caller has not been given that id.
-	Errand   string `json:"errand,omitempty"`
+	// JobID is the one that it concerns, if any. Unlisted says that its caller has not been given that id.
+	JobID    string `json:"errand,omitempty"`
 	Unlisted bool   `json:"unlisted,omitempty"`
 }
 
@@ -155,7 +155,7 @@ func (c *confinement) settings() *config.Sandbox {
 	return &config.Sandbox{ReadOnly: c.ReadOnly, Network: c.Network, Writable: c.Writable, Hidden: c.Hidden}
 }
 
-// phase is how far an errand has come on its worker. It only ever grows.
+// phase is how far a remote job has come on its worker. It only ever grows.
 type phase int
 
 const (
@@ -168,8 +168,8 @@ const (
 	ended
 )
 
-// standing is a worker's word on an errand.
-type standing struct {
+// remoteStatus is a worker's word on a remote job.
+type remoteStatus struct {
 	Phase    phase  `json:"phase"`
 	Approval string `json:"approval,omitempty"`
 	// Job is set once a command has started, and Run once a sub-agent has.
@@ -185,21 +185,21 @@ type standing struct {
 	Refusal *wire.Refusal `json:"refusal,omitempty"`
 }
 
-func cutShort(reason jobdir.Reason, detail string) standing {
-	return standing{Phase: ended, Exit: &jobdir.Exit{Reason: reason, Detail: detail, At: int64(now())}}
+func cutShort(reason jobdir.Reason, detail string) remoteStatus {
+	return remoteStatus{Phase: ended, Exit: &jobdir.Exit{Reason: reason, Detail: detail, At: int64(now())}}
 }
 
-func refused(err error) standing {
+func refused(err error) remoteStatus {
 	s := cutShort(jobdir.NotStarted, err.Error())
 	s.Refusal = wire.RefusalOf(err)
 	return s
 }
 
-// report is a message in the stream of endings. One with no Standing says only that there is news.
+// report is a message in the stream of endings. One with no Status says only that there is news.
 type report struct {
-	ID       string    `json:"id"`
-	Seal     string    `json:"seal"`
-	Standing *standing `json:"standing,omitempty"`
+	ID     string        `json:"id"`
+	Nonce  string        `json:"seal"`
+	Status *remoteStatus `json:"standing,omitempty"`
 }
 
 // news is told to every node that is connected.

@@ -13,7 +13,7 @@ const (
 	// in recheck. A worker leaves one that it has not heard of for watchLife.
 	announceInterval, watchLife = 20 * time.Second, 3 * recheck
 	maxQueues                   = 1024
-	// orderTimeout is how long a seat is held for a claim that was granted.
+	// orderTimeout is how long a slot is held for a claim that was granted.
 	orderTimeout = 10 * time.Second
 )
 
@@ -38,7 +38,7 @@ func (f *Fleet) announceAgain() {
 		q.announced = nil
 		q.mu.Unlock()
 		if conn, err := f.bus.Conn(f.life); err == nil {
-			for _, e := range f.errands.where(func(r *record) bool { return r.Standing.Phase <= full }) {
+			for _, e := range f.remoteJobs.where(func(r *record) bool { return r.Status.Phase <= full }) {
 				_ = f.announce(conn, selector(e.load().node())) // the next connection does it again
 			}
 		}
@@ -97,7 +97,7 @@ func (f *Fleet) pull(s selector) {
 		queue bus.Queue
 	)
 	for f.keepsWatching(s) {
-		if freed := f.visits.freed.Wait(); f.visits.load() >= f.seats() {
+		if freed := f.guestJobs.freed.Wait(); f.guestJobs.load() >= f.slots() {
 			select {
 			case <-freed:
 			case <-time.After(maxRetry): // the settings may change, or a suspension end
@@ -121,9 +121,9 @@ func (f *Fleet) pull(s selector) {
 			conn = nil
 			pause(f.life, time.Second)
 		case ticket == nil:
-		case !isID(ticket.ID) || f.visits.get(ticket.ID) != nil:
+		case !isID(ticket.ID) || f.guestJobs.get(ticket.ID) != nil:
 			ticket.Done()
-		case !s.matches(f.describe()) || !f.visits.seat(ticket.ID, f.seats()):
+		case !s.matches(f.describe()) || !f.guestJobs.takeSlot(ticket.ID, f.slots()):
 			ticket.Return()
 		default:
 			go f.claim(ticket)
@@ -131,7 +131,7 @@ func (f *Fleet) pull(s selector) {
 	}
 }
 
-// claim asks the requester for the work of a ticket, for which a seat is held.
+// claim asks the requester for the work of a ticket, for which a slot is held.
 func (f *Fleet) claim(ticket *bus.Ticket) {
 	answer, err := f.ask(f.life, ticket.Requester, request{Claim: ticket.ID})
 	if err != nil {
@@ -140,10 +140,10 @@ func (f *Fleet) claim(ticket *bus.Ticket) {
 		ticket.Done()
 	}
 	release := func() {
-		f.visits.admitting.Lock()
-		defer f.visits.admitting.Unlock()
-		if f.visits.get(ticket.ID) == nil {
-			f.visits.unseat(ticket.ID)
+		f.guestJobs.admitting.Lock()
+		defer f.guestJobs.admitting.Unlock()
+		if f.guestJobs.get(ticket.ID) == nil {
+			f.guestJobs.freeSlot(ticket.ID)
 		}
 	}
 	if answer.Granted {

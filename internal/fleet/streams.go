@@ -26,11 +26,11 @@ type frames struct {
 	offset *int64
 	masker *mask.Stream
 	send   func(any) error
-	// final is the frame with the result, which waits until the errand shows that.
+	// final is the frame with the result, which waits until the remote job shows that.
 	final api.Frame
 }
 
-func (f *Fleet) frames(call *api.Call, e *errand, offset *int64, send func(any) error) *frames {
+func (f *Fleet) frames(call *api.Call, e *remoteJob, offset *int64, send func(any) error) *frames {
 	return &frames{node: e.load().Worker.Node, offset: offset, masker: f.secretsOf(e, call.Env).NewStream(leastHeld), send: send}
 }
 
@@ -78,25 +78,25 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 		}
 		asked := ""
 		r := e.await(ctx, func(r *record) bool {
-			id := r.Standing.Approval
+			id := r.Status.Approval
 			if r.Referral != nil {
 				id = r.Referral.ID
 			}
 			if id != "" && id != asked {
 				asked, err = id, send(api.Frame{ApprovalID: id, Offset: in.Offset})
 			}
-			return err != nil || r.Standing.Phase >= running
+			return err != nil || r.Status.Phase >= running
 		})
 		switch {
 		case err != nil || ctx.Err() != nil:
 			return nil, cmp.Or(err, context.Cause(ctx))
-		case r.Standing.Refusal != nil:
-			return nil, r.Standing.Refusal
+		case r.Status.Refusal != nil:
+			return nil, r.Status.Refusal
 		}
 		arguments := &wire.Run{Command: wire.Command{Line: "(started)"}, Offset: in.Offset}
 		output := f.frames(call, e, &arguments.Offset, send)
 		for e.load().hasJob() { // it loses that if its node is replaced
-			last, err := relay{Fleet: f, call: call, errand: e, operation: wire.RunStream, arguments: arguments, item: output.take, attends: true}.deliver(ctx)
+			last, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.RunStream, arguments: arguments, item: output.take, attends: true}.deliver(ctx)
 			switch {
 			case errors.Is(err, wire.Unreachable) && f.hasLostLog(e):
 				return nil, wire.Refuse(wire.Conflict, "the command %s, but node %s has lost its records, and the rest of the output", e.load().endingText(), r.node())
@@ -115,7 +115,7 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 }
 
 // awaitJob waits for a command to start, and refuses one that has not by the deadline, or never will.
-func (e *errand) awaitJob(ctx context.Context, deadline time.Time) error {
+func (e *remoteJob) awaitJob(ctx context.Context, deadline time.Time) error {
 	switch r := e.awaitStart(ctx, deadline); {
 	case r.hasJob():
 		return nil
@@ -149,7 +149,7 @@ func (f *Fleet) output(here api.Handler[wire.Output]) api.Handler[wire.Output] {
 			return nil, err
 		}
 		output := f.frames(call, e, &in.Offset, send)
-		if _, err := (relay{Fleet: f, call: call, errand: e, operation: wire.ReadOutput, arguments: &in, item: output.take}).forward(ctx); err != nil {
+		if _, err := (relay{Fleet: f, call: call, remoteJob: e, operation: wire.ReadOutput, arguments: &in, item: output.take}).forward(ctx); err != nil {
 			return nil, err
 		}
 		return nil, send(output.final)
@@ -166,7 +166,7 @@ func (f *Fleet) attach(here api.Handler[wire.Attach]) api.Handler[wire.Attach] {
 			return nil, err
 		}
 		masker := f.secretsOf(e, call.Env).NewStream(leastHeld)
-		_, err := relay{Fleet: f, call: call, errand: e, operation: wire.AttachStream, arguments: in, item: func(item json.RawMessage) error {
+		_, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.AttachStream, arguments: in, item: func(item json.RawMessage) error {
 			var paint wire.Paint[drover.Result]
 			if err := json.Unmarshal(item, &paint); err != nil {
 				return err
@@ -195,7 +195,7 @@ func (f *Fleet) input(here api.Handler[wire.Input]) api.Handler[wire.Input] {
 			return nil, err
 		}
 		for {
-			_, err := relay{Fleet: f, call: call, errand: e, operation: wire.SendInput, arguments: in}.forward(ctx)
+			_, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.SendInput, arguments: in}.forward(ctx)
 			if !feeds || !errors.Is(err, wire.Unreachable) || e.load().hasEnded() || !pause(ctx, minRetry) { // like exec.run, whose input it is
 				return wire.None{}, err
 			}
@@ -206,16 +206,16 @@ func (f *Fleet) input(here api.Handler[wire.Input]) api.Handler[wire.Input] {
 // fetch outlasts any outage, like exec.run, whose output it is. The worker may still hold some after the ending has arrived.
 func (f *Fleet) fetch(here api.Handler[wire.Fetch]) api.Handler[wire.Fetch] {
 	return func(ctx context.Context, call *api.Call, in wire.Fetch, send func(any) error) (any, error) {
-		e := f.errands.get(in.SessionID)
+		e := f.remoteJobs.get(in.SessionID)
 		if e == nil || call.Guest != nil || !call.Sees(e.load().Session) {
 			return here(ctx, call, in, send)
 		}
 		if e.load().Session != string(call.Session) {
 			return nil, wire.NotItsCaller(in.SessionID)
 		}
-		e.await(ctx, func(r *record) bool { return r.Standing.Phase >= running }) // a new daemon has to ask the worker first
+		e.await(ctx, func(r *record) bool { return r.Status.Phase >= running }) // a new daemon has to ask the worker first
 		for e.load().hasJob() && !f.hasLostLog(e) {
-			last, err := relay{Fleet: f, call: call, errand: e, operation: wire.FetchOutput, arguments: in}.forward(ctx)
+			last, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.FetchOutput, arguments: in}.forward(ctx)
 			if !errors.Is(err, wire.Unreachable) || !pause(ctx, minRetry) {
 				return last.Result, err
 			}

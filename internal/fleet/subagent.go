@@ -51,7 +51,7 @@ func permitSubagent(settings config.Settings) error {
 
 // Delegate implements hosting.Elsewhere.
 func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Outcome, error) {
-	e := f.errands.repeated(string(d.Session), d.ID, "")
+	e := f.remoteJobs.repeated(string(d.Session), d.ID, "")
 	if e == nil {
 		if f.bus == nil {
 			return hosting.Outcome{}, cmp.Or[error](f.failure, wire.NoFleet())
@@ -64,14 +64,14 @@ func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Out
 		}
 		go f.drive(e)
 	}
-	if r := e.await(ctx, func(r *record) bool { return r.Standing.Phase >= running }); r.Standing.Run != nil {
-		d.Started(r.Worker.Node, r.Standing.Run.SessionKey)
+	if r := e.await(ctx, func(r *record) bool { return r.Status.Phase >= running }); r.Status.Run != nil {
+		d.Started(r.Worker.Node, r.Status.Run.SessionKey)
 	}
 	var stored error
 	if !e.await(ctx, (*record).hasEnded).hasEnded() {
 		stored = f.cancel(context.WithoutCancel(ctx), e)
 	}
-	switch s := e.load().Standing; {
+	switch s := e.load().Status; {
 	case s.Phase != ended:
 		return hosting.Outcome{Run: drover.Run{Warning: stored.Error()}}, ctx.Err()
 	case s.Exit == nil:
@@ -83,7 +83,7 @@ func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Out
 	}
 }
 
-func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*errand, error) {
+func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*remoteJob, error) {
 	file, err := f.Config.Load()
 	if err := cmp.Or(err, permitSubagent(file.For(d.Session.Agent(), nil))); err != nil { // the rules may be newer than the session
 		return nil, err
@@ -111,7 +111,7 @@ func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*errand,
 }
 
 // hostSubagent returns the ending of a sub-agent's run on this node.
-func (f *Fleet) hostSubagent(ctx context.Context, v *visit, o *order) (*standing, error) {
+func (f *Fleet) hostSubagent(ctx context.Context, v *guestJob, o *order) (*remoteStatus, error) {
 	if v.Run == "" {
 		var err error
 		v.Order = nil
@@ -119,12 +119,12 @@ func (f *Fleet) hostSubagent(ctx context.Context, v *visit, o *order) (*standing
 			return nil, err
 		}
 		crashpoint.Reach(crashpoint.VisitSubmitted)
-		retry(f.life, func() error { return f.saveStay(v.stay, false) })
+		retry(f.life, func() error { return f.saveGuestRecord(v.guestRecord, false) })
 	}
 	const forever = 100 * 365 * 24 * time.Hour
 	run, err := f.Host.Wait(f.life, v.Run, time.Time{})
 	if err == nil && run.EndedAt == 0 {
-		v.set(standing{Phase: running, Run: new(run)}, nil)
+		v.set(remoteStatus{Phase: running, Run: new(run)}, nil)
 		defer context.AfterFunc(ctx, func() {
 			stop := hosting.Stop{Status: drover.TaskCancelled, Reason: "Cancelled by node " + v.Requester}
 			_, _ = f.Host.Stop(f.life, stop, func(r hosting.RunInfo) bool { return r.ID == run.ID }) // its end shows below
@@ -141,11 +141,11 @@ func (f *Fleet) hostSubagent(ctx context.Context, v *visit, o *order) (*standing
 		return nil, cmp.Or[error](err, taskErr, wire.Refuse(wire.NotFound, "its run has no task"))
 	}
 	f.Inbox.Acknowledge(drover.Notice{ID: inbox.NoticeID(ledger.TaskID(v.Run))}) // it is the requester's to give
-	return &standing{Phase: ended, Run: &last, Outcome: task.Status}, nil
+	return &remoteStatus{Phase: ended, Run: &last, Outcome: task.Status}, nil
 }
 
 // submit calls sessions_spawn or sessions_send, which start one run for each call's id.
-func (f *Fleet) submit(v *visit, o *order) (runID string, err error) {
+func (f *Fleet) submit(v *guestJob, o *order) (runID string, err error) {
 	request := f.guestRequest(v.Requester, o.Caller)
 	request.ID, request.Operation, request.Body = v.ID, wire.SpawnTool, []byte(store.Encoded(o.Spawn))
 	if o.Spawn == nil {
@@ -164,10 +164,10 @@ func (f *Fleet) submit(v *visit, o *order) (runID string, err error) {
 
 // IsService implements hosting.Elsewhere.
 func (f *Fleet) IsService(id string) bool {
-	e := f.errands.get(id)
+	e := f.remoteJobs.get(id)
 	if e == nil {
 		return false
 	}
 	r := e.load()
-	return r.Service || r.hasJob() && !r.hasEnded() && r.Standing.Job.DeadlineAt == 0
+	return r.Service || r.hasJob() && !r.hasEnded() && r.Status.Job.DeadlineAt == 0
 }

@@ -19,7 +19,7 @@ import (
 func (r *record) task() drover.Task {
 	task := tracker.NewTask(jobdir.Record{ID: r.ID, Session: r.Session, StartedAt: int64(r.CreatedAt)})
 	if task.Node = r.node(); r.hasJob() {
-		task.StartedAt, task.LastEventAt = r.Standing.Job.StartedAt, r.Standing.Job.StartedAt
+		task.StartedAt, task.LastEventAt = r.Status.Job.StartedAt, r.Status.Job.StartedAt
 	} else {
 		task.Status, task.StartedAt, task.ProgressSummary = drover.TaskQueued, 0, "Waiting for a node"
 	}
@@ -39,8 +39,8 @@ func (f *Fleet) keepTask(tx *store.Tx, r *record) error {
 	if err != nil {
 		return err
 	}
-	if exit := r.Standing.Exit; exit != nil {
-		if task = tracker.EndedTask(task, exit); r.Standing.Refusal != nil {
+	if exit := r.Status.Exit; exit != nil {
+		if task = tracker.EndedTask(task, exit); r.Status.Refusal != nil {
 			task.Error = "Command not started: " + exit.Detail
 		}
 	} else if stored.Status == task.Status && stored.Node == task.Node {
@@ -54,21 +54,21 @@ func (f *Fleet) keepTask(tx *store.Tx, r *record) error {
 }
 
 func (r *record) noticeText() string {
-	switch exit := r.Standing.Exit; {
+	switch exit := r.Status.Exit; {
 	case exit == nil || exit.Reason == jobdir.Cancelled:
 		return ""
 	case !r.hasJob():
 		return fmt.Sprintf("Session %s (%s) %s.", r.ID, shell.Name(r.Command), r.endingText())
-	case r.Standing.Notice != "":
-		return "On node " + r.Worker.Node + ": " + r.Standing.Notice
+	case r.Status.Notice != "":
+		return "On node " + r.Worker.Node + ": " + r.Status.Notice
 	}
 	return ""
 }
 
 // endingText follows "the command".
 func (r *record) endingText() string {
-	switch exit := r.Standing.Exit; {
-	case r.Standing.Refusal != nil:
+	switch exit := r.Status.Exit; {
+	case r.Status.Refusal != nil:
 		return "was not started: " + exit.Detail
 	case exit.Reason == jobdir.Cancelled && !r.hasJob():
 		return "was cancelled before it started"
@@ -77,14 +77,14 @@ func (r *record) endingText() string {
 	}
 }
 
-// holdNotice keeps an errand's notice off the answer to a call, and off all others until that has been sent.
+// holdNotice keeps a remote job's notice off the answer to a call, and off all others until that has been sent.
 func (f *Fleet) holdNotice(call *api.Call, r *record) {
 	release := f.Inbox.Hold(tracker.Notice(r.task(), "").ID)
 	call.AfterReply(func(bool) { release() })
 }
 
 // tellsEnding makes a call's answer the owner's reading of an ending.
-func (f *Fleet) tellsEnding(call *api.Call, e *errand) {
+func (f *Fleet) tellsEnding(call *api.Call, e *remoteJob) {
 	r := e.load()
 	if r.Session != string(call.Session) || r.ReadAt != 0 {
 		return
@@ -99,8 +99,8 @@ func (f *Fleet) tellsEnding(call *api.Call, e *errand) {
 	})
 }
 
-// markRead reports whether the ending was unread. If the disk refuses, the errand only stays longer.
-func (f *Fleet) markRead(e *errand) (wasUnread bool) {
+// markRead reports whether the ending was unread. If the disk refuses, the remote job only stays longer.
+func (f *Fleet) markRead(e *remoteJob) (wasUnread bool) {
 	_ = f.change(e, func(r *record) {
 		if wasUnread = r.ReadAt == 0; wasUnread {
 			r.ReadAt = now()
@@ -111,10 +111,10 @@ func (f *Fleet) markRead(e *errand) (wasUnread bool) {
 
 // acknowledged lets the log of a command expire once its notice has been read.
 func (f *Fleet) acknowledged(notice drover.Notice) {
-	if e := f.errands.get(notice.JobID); e != nil && e.load().ReadAt == 0 {
+	if e := f.remoteJobs.get(notice.JobID); e != nil && e.load().ReadAt == 0 {
 		go func() {
 			if r := e.load(); f.markRead(e) && r.hasJob() {
-				_, _ = f.ask(f.life, r.Worker, request{Inquiry: &inquiry{ID: r.ID, Seal: r.Seal, Read: true}}) // else it expires later
+				_, _ = f.ask(f.life, r.Worker, request{Inquiry: &inquiry{ID: r.ID, Nonce: r.Nonce, Read: true}}) // else it expires later
 			}
 		}()
 	}
@@ -127,7 +127,7 @@ type taskWorker struct{ fleet *Fleet }
 func (taskWorker) CatchUp(context.Context, string) {}
 
 func (w taskWorker) Cancel(ctx context.Context, task drover.Task) error {
-	e := w.fleet.errands.get(task.SourceID)
+	e := w.fleet.remoteJobs.get(task.SourceID)
 	if e == nil {
 		return errors.New("its command is unknown")
 	}
@@ -136,7 +136,7 @@ func (w taskWorker) Cancel(ctx context.Context, task drover.Task) error {
 
 func (w taskWorker) Stale(task drover.Task) string {
 	const longQueue = 10 * time.Minute
-	switch e := w.fleet.errands.get(task.SourceID); {
+	switch e := w.fleet.remoteJobs.get(task.SourceID); {
 	case e == nil:
 		return "its command is unknown"
 	case e.troubled() != nil:

@@ -21,46 +21,46 @@ import (
 // attendTimeout is how long an ending is kept for the call that is about to ask for it.
 const attendTimeout = 2 * time.Second
 
-// stay is what is stored of a visit.
-type stay struct {
+// guestRecord is what is stored of a guest job.
+type guestRecord struct {
 	ID        string `json:"id"`
 	Requester string `json:"requester"`
-	Seal      string `json:"seal"`
+	Nonce     string `json:"seal"`
 	// Boot is that of the attempt to start it. Within one boot, a command that has started has a folder.
 	Boot string `json:"boot"`
 	// A sub-agent has its Order until that has been submitted, and then its Run. Submitting it again finds the run.
-	Order  *order    `json:"order,omitempty"`
-	Run    string    `json:"run,omitempty"`
-	Ending *standing `json:"ending,omitempty"`
+	Order  *order        `json:"order,omitempty"`
+	Run    string        `json:"run,omitempty"`
+	Ending *remoteStatus `json:"ending,omitempty"`
 }
 
-// visit is another node's errand on this one, until its ending has been passed on. Its goroutine owns the stay's Order, Run and Ending.
-type visit struct {
-	stay
+// guestJob is another node's remote job on this one, until its ending has been passed on. Its goroutine owns the record's Order, Run and Ending.
+type guestJob struct {
+	guestRecord
 	cancel  context.CancelFunc
 	changed broadcast.Signal
 	// attended has, once, whether the call that waited for it has passed its ending on.
 	attended chan bool
 
-	mu       sync.Mutex
-	standing standing
+	mu     sync.Mutex
+	status remoteStatus
 	// failure is why it was given up for now. Its order may come again.
 	failure error
 }
 
-func (v *visit) set(s standing, failure error) {
+func (v *guestJob) set(s remoteStatus, failure error) {
 	v.mu.Lock()
-	v.standing, v.failure = s, failure
+	v.status, v.failure = s, failure
 	v.mu.Unlock()
 	v.changed.Broadcast()
 }
 
 // await returns how it stands once it has reached a phase, or when ctx ends.
-func (v *visit) await(ctx context.Context, least phase) (standing, error) {
+func (v *guestJob) await(ctx context.Context, least phase) (remoteStatus, error) {
 	for {
 		changed := v.changed.Wait()
 		v.mu.Lock()
-		s, failure := v.standing, v.failure
+		s, failure := v.status, v.failure
 		v.mu.Unlock()
 		if s.Phase >= least || failure != nil || ctx.Err() != nil {
 			return s, failure
@@ -72,76 +72,76 @@ func (v *visit) await(ctx context.Context, least phase) (standing, error) {
 	}
 }
 
-type visits struct {
-	// admitting makes looking for a visit and adding it one step, and is taken before mu.
+type guestJobs struct {
+	// admitting makes looking for a guest job and adding it one step, and is taken before mu.
 	admitting sync.Mutex
-	unsettled []stay // of the last daemon
+	unsettled []guestRecord // of the last daemon
 	freed     broadcast.Signal
 
 	mu   sync.Mutex
-	byID map[string]*visit
-	// seats are taken by the visits that have not ended, and held for claims until their orders come.
-	seats map[string]bool
+	byID map[string]*guestJob
+	// slots are taken by the guest jobs that have not ended, and held for claims until their orders come.
+	slots map[string]bool
 }
 
-func (all *visits) get(id string) *visit {
+func (all *guestJobs) get(id string) *guestJob {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	return all.byID[id]
 }
 
-func (all *visits) load() int {
+func (all *guestJobs) load() int {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	return len(all.seats)
+	return len(all.slots)
 }
 
-// seat reports whether an errand has one of so many seats now.
-func (all *visits) seat(id string, seats int) bool {
+// takeSlot reports whether a remote job has one of so many slots now.
+func (all *guestJobs) takeSlot(id string, slots int) bool {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if len(all.seats) < seats {
-		all.seats[id] = true
+	if len(all.slots) < slots {
+		all.slots[id] = true
 	}
-	return all.seats[id]
+	return all.slots[id]
 }
 
-func (all *visits) unseat(id string) {
+func (all *guestJobs) freeSlot(id string) {
 	all.mu.Lock()
-	delete(all.seats, id)
+	delete(all.slots, id)
 	all.mu.Unlock()
 	all.freed.Broadcast()
 }
 
-func (f *Fleet) loadVisits() (err error) {
-	f.visits.byID, f.visits.seats = map[string]*visit{}, map[string]bool{}
-	f.visits.unsettled, err = store.Read(f.Store, func(q store.Querier) ([]stay, error) {
-		return store.Bodies[stay](q, `SELECT body FROM fleet_visits WHERE NOT settled`)
+func (f *Fleet) loadGuestJobs() (err error) {
+	f.guestJobs.byID, f.guestJobs.slots = map[string]*guestJob{}, map[string]bool{}
+	f.guestJobs.unsettled, err = store.Read(f.Store, func(q store.Querier) ([]guestRecord, error) {
+		return store.Bodies[guestRecord](q, `SELECT body FROM fleet_visits WHERE NOT settled`)
 	})
 	return err
 }
 
-// resumeVisits leaves the commands that had not started to their requesters, which send the order again.
-func (f *Fleet) resumeVisits() {
-	for _, s := range f.visits.unsettled {
+// resumeGuestJobs leaves the commands that had not started to their requesters, which send the order again.
+func (f *Fleet) resumeGuestJobs() {
+	for _, s := range f.guestJobs.unsettled {
 		if s.Ending != nil || s.Order != nil || s.Run != "" || f.commandOf(s.Requester, s.ID) != nil {
 			f.begin(s, inquiry{Order: s.Order})
 		}
 	}
-	f.visits.unsettled = nil
+	f.guestJobs.unsettled = nil
 }
 
-func (f *Fleet) saveStay(s stay, settled bool) error {
+func (f *Fleet) saveGuestRecord(s guestRecord, settled bool) error {
 	return f.Store.Write(func(tx *store.Tx) error {
 		_, err := tx.Exec(`INSERT OR REPLACE INTO fleet_visits (id, settled, updated_at, body) VALUES (?, ?, ?, ?)`, s.ID, settled, now(), store.Encoded(s))
 		return err
 	})
 }
 
-func (f *Fleet) pruneVisits() error {
-	f.visits.mu.Lock()
-	live := slices.AppendSeq([]string{}, maps.Keys(f.visits.byID))
-	f.visits.mu.Unlock()
+func (f *Fleet) pruneGuestJobs() error {
+	f.guestJobs.mu.Lock()
+	live := slices.AppendSeq([]string{}, maps.Keys(f.guestJobs.byID))
+	f.guestJobs.mu.Unlock()
 	return f.Store.Write(func(tx *store.Tx) error {
 		_, err := tx.Exec(`DELETE FROM fleet_visits WHERE updated_at < ? AND id NOT IN (SELECT value FROM json_each(?))`,
 			time.Now().Add(-bus.Retention).UnixMilli(), store.Encoded(live))
@@ -149,7 +149,7 @@ func (f *Fleet) pruneVisits() error {
 	})
 }
 
-func (f *Fleet) answerInquiry(ctx context.Context, requester string, q inquiry) (*standing, error) {
+func (f *Fleet) answerInquiry(ctx context.Context, requester string, q inquiry) (*remoteStatus, error) {
 	if j := f.commandOf(requester, q.ID); j != nil && q.Read && j.HasEnded() {
 		j.MarkEndingRead()
 	}
@@ -166,30 +166,30 @@ func (f *Fleet) answerInquiry(ctx context.Context, requester string, q inquiry) 
 	return &s, err
 }
 
-// admit returns an errand's visit, which it begins if the order is new. Without one, it says how things stand.
-func (f *Fleet) admit(requester string, q inquiry) (*visit, standing, error) {
-	f.visits.admitting.Lock()
-	defer f.visits.admitting.Unlock()
+// admit returns a remote job's guest job, which it begins if the order is new. Without one, it says how things stand.
+func (f *Fleet) admit(requester string, q inquiry) (*guestJob, remoteStatus, error) {
+	f.guestJobs.admitting.Lock()
+	defer f.guestJobs.admitting.Unlock()
 	taken := refused(wire.Refuse(wire.Conflict, "node %s cannot use the id %.40q", f.bus.Name, q.ID))
-	if v := f.visits.get(q.ID); v != nil && v.Requester == requester {
-		return v, standing{}, nil
+	if v := f.guestJobs.get(q.ID); v != nil && v.Requester == requester {
+		return v, remoteStatus{}, nil
 	} else if v != nil || !isID(q.ID) {
 		return nil, taken, nil
 	}
-	earlier, err := store.Read(f.Store, func(query store.Querier) ([]stay, error) {
-		return store.Bodies[stay](query, `SELECT body FROM fleet_visits WHERE id = ?`, q.ID)
+	earlier, err := store.Read(f.Store, func(query store.Querier) ([]guestRecord, error) {
+		return store.Bodies[guestRecord](query, `SELECT body FROM fleet_visits WHERE id = ?`, q.ID)
 	})
-	s := stay{ID: q.ID, Requester: requester, Seal: q.Seal, Boot: proctree.BootID()}
+	s := guestRecord{ID: q.ID, Requester: requester, Nonce: q.Nonce, Boot: proctree.BootID()}
 	isNew := len(earlier) == 0
 	switch {
 	case err != nil:
-		return nil, standing{}, err
+		return nil, remoteStatus{}, err
 	case !isNew && earlier[0].Requester != requester:
 		return nil, taken, nil
 	case !isNew && earlier[0].Ending != nil:
 		return nil, *earlier[0].Ending, nil
 	case f.commandOf(requester, q.ID) != nil:
-		return f.begin(s, q), standing{}, nil
+		return f.begin(s, q), remoteStatus{}, nil
 	case q.Cancel: // which also stops an order that is still on its way
 		s.Ending = new(cutShort(jobdir.Cancelled, ""))
 	case q.Order == nil:
@@ -198,21 +198,21 @@ func (f *Fleet) admit(requester string, q inquiry) (*visit, standing, error) {
 		s.Ending = new(cutShort(jobdir.Lost, "node "+f.bus.Name+" went down as it was starting, and cannot tell whether it ran"))
 	case !f.settings().Serve:
 		s.Ending = new(refused(wire.Refuse(wire.Denied, "node %s takes no work: that needs fleet.serve and credentials", f.bus.Name)))
-	case isNew && !f.visits.seat(q.ID, f.seats()):
-		return nil, standing{Phase: full}, nil
+	case isNew && !f.guestJobs.takeSlot(q.ID, f.slots()):
+		return nil, remoteStatus{Phase: full}, nil
 	case q.Order.Exec == nil:
 		s.Order = q.Order
 	}
-	if err := f.saveStay(s, s.Ending != nil); err != nil || s.Ending != nil {
-		f.visits.unseat(q.ID)
-		return nil, *cmp.Or(s.Ending, &standing{}), err
+	if err := f.saveGuestRecord(s, s.Ending != nil); err != nil || s.Ending != nil {
+		f.guestJobs.freeSlot(q.ID)
+		return nil, *cmp.Or(s.Ending, &remoteStatus{}), err
 	}
 	crashpoint.Reach(crashpoint.VisitStored)
-	return f.begin(s, q), standing{}, nil
+	return f.begin(s, q), remoteStatus{}, nil
 }
 
-// seats is how much work this node takes at once, as things are now.
-func (f *Fleet) seats() int {
+// slots is how much work this node takes at once, as things are now.
+func (f *Fleet) slots() int {
 	settings := f.settings()
 	done, err := f.Gate.Admit()
 	if err != nil {
@@ -224,16 +224,16 @@ func (f *Fleet) seats() int {
 	return settings.MaxRunning
 }
 
-func (f *Fleet) begin(s stay, q inquiry) *visit {
+func (f *Fleet) begin(s guestRecord, q inquiry) *guestJob {
 	ctx, cancel := context.WithCancel(context.Background())
-	v := &visit{stay: s, cancel: cancel, attended: make(chan bool, 1)}
+	v := &guestJob{guestRecord: s, cancel: cancel, attended: make(chan bool, 1)}
 	if !q.Attended {
 		v.attended <- false
 	}
-	all := &f.visits
+	all := &f.guestJobs
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.byID[s.ID], all.seats[s.ID] = v, true
+	all.byID[s.ID], all.slots[s.ID] = v, true
 	go func() {
 		defer cancel()
 		f.host(ctx, v, q.Order)
@@ -244,8 +244,8 @@ func (f *Fleet) begin(s stay, q inquiry) *visit {
 	return v
 }
 
-// host carries an errand out, and passes its ending on. ctx ends when the requester cancels it.
-func (f *Fleet) host(ctx context.Context, v *visit, o *order) {
+// host carries a remote job out, and passes its ending on. ctx ends when the requester cancels it.
+func (f *Fleet) host(ctx context.Context, v *guestJob, o *order) {
 	var err error
 	switch {
 	case v.Ending != nil:
@@ -256,12 +256,12 @@ func (f *Fleet) host(ctx context.Context, v *visit, o *order) {
 		v.Ending, release, err = f.hostCommand(ctx, v, o)
 		defer release()
 	}
-	f.visits.unseat(v.ID)
+	f.guestJobs.freeSlot(v.ID)
 	refusal, isFinal := errors.AsType[*wire.Refusal](err)
 	switch {
 	case err == nil:
 	case f.life.Err() != nil || errors.Is(err, wire.Stopping) || !isFinal && ctx.Err() == nil:
-		v.set(standing{}, err)
+		v.set(remoteStatus{}, err)
 		return
 	case ctx.Err() != nil:
 		v.Ending = new(cutShort(jobdir.Cancelled, ""))
@@ -275,19 +275,21 @@ func (f *Fleet) host(ctx context.Context, v *visit, o *order) {
 	case isTold = <-v.attended:
 	case <-time.After(attendTimeout):
 	}
-	save := func(settled bool) bool { return retry(f.life, func() error { return f.saveStay(v.stay, settled) }) }
+	save := func(settled bool) bool {
+		return retry(f.life, func() error { return f.saveGuestRecord(v.guestRecord, settled) })
+	}
 	if isTold || save(false) && retry(f.life, func() error { return f.publish(v, v.Ending) }) {
 		crashpoint.Reach(crashpoint.VisitPublished)
 		save(true)
 	}
 }
 
-func (f *Fleet) publish(v *visit, s *standing) error {
+func (f *Fleet) publish(v *guestJob, s *remoteStatus) error {
 	conn, err := f.bus.Conn(f.life)
 	if err != nil {
 		return err
 	}
-	err = conn.PublishEnding(f.life, v.Requester, []byte(store.Encoded(report{v.ID, v.Seal, s})))
+	err = conn.PublishEnding(f.life, v.Requester, []byte(store.Encoded(report{v.ID, v.Nonce, s})))
 	if errors.Is(err, bus.ErrTooLarge) && s != nil {
 		return f.publish(v, nil)
 	}

@@ -28,16 +28,16 @@ import (
 const (
 	// idLength is more than that of a local command's id.
 	idLength = jobdir.RemoteIDLength
-	// At most maxLive errands have not ended, and those that have not started hold at most maxOrderBytes.
+	// At most maxLive remote jobs have not ended, and those that have not started hold at most maxOrderBytes.
 	maxLive, maxOrderBytes = 10_000, 256 << 20
 	// claimWindow is how long the caller of a foreground command has to come back after a restart.
 	claimWindow = 5 * time.Second
 )
 
-// record is an errand at one instant, and as it is stored.
+// record is a remote job at one instant, and as it is stored.
 type record struct {
-	ID   string `json:"id"`
-	Seal string `json:"seal"`
+	ID    string `json:"id"`
+	Nonce string `json:"seal"`
 	// Session and Call are the call that asked for it. For a sub-agent they are its session and its run.
 	Session    string        `json:"session"`
 	Call       string        `json:"call"`
@@ -59,9 +59,9 @@ type record struct {
 	// Referral is set while a person on this machine is asked.
 	Referral *approvals.Referral `json:"referral,omitempty"`
 	// Worker is the only node that may ever have the order. It changes only while none can have had it.
-	Worker   bus.Address `json:"worker,omitzero"`
-	Cancel   bool        `json:"cancel,omitempty"`
-	Standing standing    `json:"standing"`
+	Worker bus.Address  `json:"worker,omitzero"`
+	Cancel bool         `json:"cancel,omitempty"`
+	Status remoteStatus `json:"standing"`
 
 	// Listed says that a caller has the id, and Background that it is a task.
 	Listed     bool           `json:"listed,omitempty"`
@@ -71,10 +71,10 @@ type record struct {
 	ReadAt     drover.Instant `json:"readAt,omitempty"`
 }
 
-func (r *record) hasEnded() bool { return r.Standing.Phase == ended }
+func (r *record) hasEnded() bool { return r.Status.Phase == ended }
 
 // hasJob reports whether its worker has had a command under its id.
-func (r *record) hasJob() bool { return r.Standing.Job != nil }
+func (r *record) hasJob() bool { return r.Status.Job != nil }
 
 // node is its worker, or what it waits for.
 func (r *record) node() string { return cmp.Or(r.Worker.Node, string(r.Selector)) }
@@ -90,17 +90,17 @@ func (r *record) isSpent() bool {
 	return r.Removed || time.Since(r.endedAt().Time()) >= ledger.Retention
 }
 
-func (r *record) lingers() bool { return r.hasJob() && len(r.Standing.Job.Lingering) > 0 }
+func (r *record) lingers() bool { return r.hasJob() && len(r.Status.Job.Lingering) > 0 }
 
 func (r *record) endedAt() drover.Instant {
-	if r.Standing.Exit != nil {
-		return drover.Instant(r.Standing.Exit.At)
+	if r.Status.Exit != nil {
+		return drover.Instant(r.Status.Exit.At)
 	}
-	return r.Standing.Run.EndedAt
+	return r.Status.Run.EndedAt
 }
 
-// errand is work that this node has asked of another.
-type errand struct {
+// remoteJob is work that this node has asked of another.
+type remoteJob struct {
 	current atomic.Pointer[record]
 	// secrets are its caller's. A restart leaves only those of its record.
 	secrets []mask.Secret
@@ -117,28 +117,28 @@ type errand struct {
 	forgotten      bool
 }
 
-func (e *errand) load() *record { return e.current.Load() }
+func (e *remoteJob) load() *record { return e.current.Load() }
 
-func (e *errand) troubled() error { return *cmp.Or(e.trouble.Load(), new(error)) }
+func (e *remoteJob) troubled() error { return *cmp.Or(e.trouble.Load(), new(error)) }
 
-func (e *errand) setTrouble(err error) {
+func (e *remoteJob) setTrouble(err error) {
 	e.trouble.Store(&err)
 	e.changed.Broadcast()
 }
 
 type callKey struct{ session, name string }
 
-// errands are all that are not spent.
-type errands struct {
+// remoteJobs are all that are not spent.
+type remoteJobs struct {
 	mu            sync.Mutex
-	byID          map[string]*errand
-	byCall, byKey map[callKey]*errand
-	// adding makes looking for a call's errand and adding it one step, and is taken before mu.
+	byID          map[string]*remoteJob
+	byCall, byKey map[callKey]*remoteJob
+	// adding makes looking for a call's remote job and adding it one step, and is taken before mu.
 	adding           sync.Mutex
 	live, orderBytes atomic.Int64
 }
 
-func (all *errands) put(e *errand) {
+func (all *remoteJobs) put(e *remoteJob) {
 	r := e.load()
 	all.count(r, 1)
 	all.mu.Lock()
@@ -149,54 +149,54 @@ func (all *errands) put(e *errand) {
 	}
 }
 
-func (all *errands) count(r *record, sign int64) {
+func (all *remoteJobs) count(r *record, sign int64) {
 	if !r.hasEnded() {
 		all.live.Add(sign)
 		all.orderBytes.Add(sign * int64(r.Order.size()))
 	}
 }
 
-func (all *errands) get(id string) *errand {
+func (all *remoteJobs) get(id string) *remoteJob {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	return all.byID[id]
 }
 
-// repeated returns the errand that a call repeats, by its id or its key.
-func (all *errands) repeated(session, call, key string) *errand {
+// repeated returns the remote job that a call repeats, by its id or its key.
+func (all *remoteJobs) repeated(session, call, key string) *remoteJob {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if e := all.byKey[callKey{session, key}]; e != nil && !e.load().Removed && !e.load().isSpent() && e.load().Standing.Refusal == nil {
+	if e := all.byKey[callKey{session, key}]; e != nil && !e.load().Removed && !e.load().isSpent() && e.load().Status.Refusal == nil {
 		return cmp.Or(all.byCall[callKey{session, call}], e)
 	}
 	return all.byCall[callKey{session, call}]
 }
 
-func (all *errands) where(holds func(*record) bool) []*errand {
+func (all *remoteJobs) where(holds func(*record) bool) []*remoteJob {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(all.byID)), func(e *errand) bool { return !holds(e.load()) })
+	return slices.DeleteFunc(slices.Collect(maps.Values(all.byID)), func(e *remoteJob) bool { return !holds(e.load()) })
 }
 
-func (f *Fleet) loadErrands() error {
-	all := &f.errands
-	all.byID, all.byCall, all.byKey = map[string]*errand{}, map[callKey]*errand{}, map[callKey]*errand{}
+func (f *Fleet) loadRemoteJobs() error {
+	all := &f.remoteJobs
+	all.byID, all.byCall, all.byKey = map[string]*remoteJob{}, map[callKey]*remoteJob{}, map[callKey]*remoteJob{}
 	records, err := store.Read(f.Store, func(q store.Querier) ([]record, error) {
 		return store.Bodies[record](q, `SELECT body FROM fleet_errands ORDER BY rowid`)
 	})
 	for _, r := range records {
-		e := &errand{secrets: r.Secrets}
+		e := &remoteJob{secrets: r.Secrets}
 		e.current.Store(&r)
 		all.put(e)
 	}
 	return err
 }
 
-func (f *Fleet) resumeErrands() {
-	for _, e := range f.errands.where(func(r *record) bool { return !r.hasEnded() }) {
+func (f *Fleet) resumeRemoteJobs() {
+	for _, e := range f.remoteJobs.where(func(r *record) bool { return !r.hasEnded() }) {
 		go f.drive(e)
 	}
-	unlisted := f.errands.where(func(r *record) bool { return !r.Listed && !r.IsSubagent && !r.Removed })
+	unlisted := f.remoteJobs.where(func(r *record) bool { return !r.Listed && !r.IsSubagent && !r.Removed })
 	time.AfterFunc(claimWindow, func() {
 		for _, e := range unlisted {
 			if e.calls.Load() == 0 { // its caller is gone, so its session hears of it as of any background command
@@ -216,15 +216,15 @@ func newID() string {
 	}
 }
 
-// isID reports whether a text is an errand's id, which never looks like a number and can name a folder.
+// isID reports whether a text is a remote job's id, which never looks like a number and can name a folder.
 func isID(text string) bool {
 	return len(text) == idLength && jobdir.IsID(text)
 }
 
-// add makes a new errand, unless its call has one already. The caller drives it if it isNew.
+// add makes a new remote job, unless its call has one already. The caller drives it if it isNew.
 // began is the time of the first attempt at its call, or zero if that has no others.
-func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *errand, isNew bool, err error) {
-	all := &f.errands
+func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *remoteJob, isNew bool, err error) {
+	all := &f.remoteJobs
 	all.adding.Lock()
 	defer all.adding.Unlock()
 	if e := all.repeated(r.Session, r.Call, r.Key); e != nil {
@@ -239,7 +239,7 @@ func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *errand
 		return nil, false, wire.Refuse(wire.Limit, "%d commands and sub-agents are on other nodes or wait for one; the limit is %d, with %d MiB of text",
 			live, maxLive, maxOrderBytes>>20)
 	}
-	r.ID, r.Seal, r.CreatedAt = newID(), rand.Text(), now()
+	r.ID, r.Nonce, r.CreatedAt = newID(), rand.Text(), now()
 	r.Secrets = mask.Within(secrets, r.Order.texts()...)
 	if len(r.Secrets) > 0 {
 		r.Order.Caller.Secrets = r.Secrets
@@ -251,7 +251,7 @@ func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *errand
 		}
 	}
 	crashpoint.Reach(crashpoint.ErrandStored)
-	e = &errand{secrets: secrets, unsent: true, direct: r.Worker.Node != ""}
+	e = &remoteJob{secrets: secrets, unsent: true, direct: r.Worker.Node != ""}
 	e.current.Store(&r)
 	all.put(e)
 	return e, true, nil
@@ -267,8 +267,8 @@ func (f *Fleet) save(r *record, dropsSecrets bool) error {
 	})
 }
 
-// change stores a change with its effect on the ledger, or else does not make it. edit runs under the errand's lock.
-func (f *Fleet) change(e *errand, edit func(*record)) error {
+// change stores a change with its effect on the ledger, or else does not make it. edit runs under the remote job's lock.
+func (f *Fleet) change(e *remoteJob, edit func(*record)) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	before := e.load()
@@ -285,19 +285,19 @@ func (f *Fleet) change(e *errand, edit func(*record)) error {
 	return nil
 }
 
-// endQuietly spares the disk the ending of an errand that is about to be forgotten.
-func (f *Fleet) endQuietly(e *errand, ending standing) {
+// endQuietly spares the disk the ending of a remote job that is about to be forgotten.
+func (f *Fleet) endQuietly(e *remoteJob, ending remoteStatus) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	after := *e.load()
-	after.Standing, after.Order = ending, nil
+	after.Status, after.Order = ending, nil
 	f.replace(e, &after)
 }
 
-func (f *Fleet) replace(e *errand, after *record) {
+func (f *Fleet) replace(e *remoteJob, after *record) {
 	before := e.current.Swap(after)
-	f.errands.count(before, -1)
-	f.errands.count(after, 1)
+	f.remoteJobs.count(before, -1)
+	f.remoteJobs.count(after, 1)
 	e.changed.Broadcast()
 	if after.hasEnded() && !before.hasEnded() {
 		e.poked.Broadcast()
@@ -308,26 +308,26 @@ func (f *Fleet) replace(e *errand, after *record) {
 func differs(a, b record) bool {
 	return a.Worker != b.Worker || a.Cancel != b.Cancel || a.Referral != b.Referral || a.ReadAt != b.ReadAt ||
 		a.Listed != b.Listed || a.Background != b.Background || a.Removed != b.Removed || a.Service != b.Service ||
-		a.Standing.Phase != b.Standing.Phase && (b.Listed || b.IsSubagent || b.hasEnded())
+		a.Status.Phase != b.Status.Phase && (b.Listed || b.IsSubagent || b.hasEnded())
 }
 
 // learn takes in a worker's word, unless a later one is known.
-func (f *Fleet) learn(e *errand, s standing) error {
+func (f *Fleet) learn(e *remoteJob, s remoteStatus) error {
 	if s.Phase > ended || s.Phase == ended && s.Exit == nil && s.Run == nil {
 		return errors.New("its answer makes no sense to this version of drover")
 	}
 	return f.change(e, func(r *record) { f.advance(e, r, s) })
 }
 
-func (f *Fleet) advance(e *errand, r *record, s standing) {
+func (f *Fleet) advance(e *remoteJob, r *record, s remoteStatus) {
 	s = s.masked(f.secretsOf(e, nil))
 	if r.hasEnded() && s.Job != nil && s.Phase == ended {
-		r.Standing.Job = s.Job // what lingers may have gone
+		r.Status.Job = s.Job // what lingers may have gone
 	}
-	if r.hasEnded() || s.Phase < r.Standing.Phase {
+	if r.hasEnded() || s.Phase < r.Status.Phase {
 		return
 	}
-	if r.Standing = s; s.Phase >= running {
+	if r.Status = s; s.Phase >= running {
 		r.Order, r.Referral = nil, nil
 	}
 	if r.hasEnded() {
@@ -335,12 +335,12 @@ func (f *Fleet) advance(e *errand, r *record, s standing) {
 	}
 }
 
-// forget deletes an errand that has ended.
-func (f *Fleet) forget(e *errand) error {
+// forget deletes a remote job that has ended.
+func (f *Fleet) forget(e *remoteJob) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	r := e.load()
-	if !r.IsSubagent && r.Standing.Refusal == nil {
+	if !r.IsSubagent && r.Status.Refusal == nil {
 		f.Jobs.RetireCall(r.Session, r.Call)
 	}
 	err := f.Store.Write(func(tx *store.Tx) error {
@@ -354,7 +354,7 @@ func (f *Fleet) forget(e *errand) error {
 		return err
 	}
 	e.forgotten = true
-	all := &f.errands
+	all := &f.remoteJobs
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	delete(all.byID, r.ID)
@@ -365,8 +365,8 @@ func (f *Fleet) forget(e *errand) error {
 	return nil
 }
 
-func (f *Fleet) pruneErrands() error {
-	for _, e := range f.errands.where((*record).hasEnded) {
+func (f *Fleet) pruneRemoteJobs() error {
+	for _, e := range f.remoteJobs.where((*record).hasEnded) {
 		r := e.load()
 		isSpent := r.isSpent()
 		if r.IsSubagent { // its run has all of it, once that has ended too
