@@ -47,6 +47,8 @@ type Task struct {
 	Label       string     `json:"label,omitempty"`
 	Description string     `json:"task"`
 	Status      TaskStatus `json:"status"`
+	// Service is true once a command has been seen to become ready, by a port or by until. Nothing waits for its end.
+	Service bool `json:"service,omitempty"`
 	// DeliveryStatus is pending, session_queued, delivered, failed, parent_missing or not_applicable.
 	DeliveryStatus string `json:"deliveryStatus"`
 	// NotifyPolicy is done_only or silent.

@@ -12,7 +12,6 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/home"
 )
@@ -36,7 +35,7 @@ func newAgedHome(b *testing.B, tasks, folders int) agedHome {
 	b.Cleanup(func() { h.drover(b, "stop") })
 	s, err := store.Open(h.dir.Database(), slog.Default())
 	orFatal(b, err)
-	l := ledger.New(s, events.New(s))
+	l := ledger.New(s, slog.Default())
 	orFatal(b, s.Write(func(tx *store.Tx) error {
 		for i := range tasks {
 			id, session, at := fmt.Sprintf("j%09d", i), fmt.Sprint("agent:main:conv:", i%100), time.Now().UnixMilli()-int64(tasks-i)

@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/broadcast"
 )
@@ -40,12 +39,12 @@ const (
 // Desk is the approvals of one store.
 type Desk struct {
 	store   *store.Store
-	events  *events.Log
+	events  *ledger.Ledger
 	waiters sync.Map // from a waiter's signal to its approval's id
 }
 
 // New returns the approvals of a store.
-func New(s *store.Store, changes *events.Log) *Desk { return &Desk{store: s, events: changes} }
+func New(s *store.Store, changes *ledger.Ledger) *Desk { return &Desk{store: s, events: changes} }
 
 // ID returns the id of the approval for something that has this name in every daemon.
 func ID(name string) string {
@@ -135,7 +134,7 @@ func (d *Desk) add(tx *store.Tx, request openRequest, patience time.Duration) (a
 			return false, err
 		}
 	}
-	return true, d.events.Append(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request.Approval})
+	return true, d.events.AppendEvent(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request.Approval})
 }
 
 func find(q store.Querier, id string) (drover.Approval, error) {
@@ -190,7 +189,7 @@ func (d *Desk) save(tx *store.Tx, approval *drover.Approval, by string) error {
 		}
 	}
 	tx.OnCommit(func() { d.wake(approval.ID) })
-	return d.events.Append(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
+	return d.events.AppendEvent(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
 }
 
 // Withdraw ends what a run was still asking, in the transaction that ends the run.

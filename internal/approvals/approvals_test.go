@@ -14,7 +14,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/ledger/events"
+	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/testing/testenv"
 )
@@ -30,7 +30,7 @@ func newDesk(t *testing.T) *Desk {
 	s, err := store.Open(filepath.Join(t.TempDir(), "db"), slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
-	return New(s, events.New(s))
+	return New(s, ledger.New(s, slog.Default()))
 }
 
 func TestTheTrailKeepsTheLatest(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/mask"
-	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/crashpoint"
 	"github.com/drover/drover/internal/sys/limits"
@@ -38,7 +38,7 @@ const (
 type deferred struct {
 	Call      string         `json:"call"`
 	Session   sessionkey.Key `json:"session"`
-	Client    inbox.Starter  `json:"client,omitzero"`
+	Client    ledger.Starter `json:"client,omitzero"`
 	Workspace string         `json:"workspace"`
 	BaseEnv   shell.Env      `json:"baseEnv"`
 	Umask     int            `json:"umask"`
@@ -99,7 +99,7 @@ func realDir(dir string) string {
 	return target
 }
 
-func noticeID(approval string) string { return inbox.NoticeID("approval:" + approval) }
+func noticeID(approval string) string { return ledger.NoticeID("approval:" + approval) }
 
 // Resume takes up the requests that the last daemon left open. plan is for those that start without their call.
 func (g *Guard) Resume(plan Planner) {
@@ -320,8 +320,8 @@ func (g *Guard) close(tx *store.Tx, d *deferral, j *job.Job, refusal error, noti
 	if _, err := tx.Exec(`UPDATE approvals SET body = ? WHERE id = ?`, store.Encoded(approval), d.id); err != nil || refusal == nil || !notify {
 		return err
 	}
-	return g.Inbox.Post(tx, drover.Notice{
-		ID: noticeID(d.id), SessionKey: string(d.Session), Kind: inbox.KindExec, CreatedAt: now(),
+	return g.Ledger.Post(tx, drover.Notice{
+		ID: noticeID(d.id), SessionKey: string(d.Session), Kind: ledger.NoticeExec, CreatedAt: now(),
 		Text: fmt.Sprintf("The command (%s) that waited for approval %s has no session: %v.", shell.Name(approval.Command), d.id, refusal),
 	}, d.Client)
 }

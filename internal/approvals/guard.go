@@ -20,14 +20,14 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger"
 )
 
 // Options are what a Guard works with.
 type Options struct {
 	Jobs    *job.Manager
 	Watcher *watch.Watcher
-	Inbox   *inbox.Inbox
+	Ledger  *ledger.Ledger
 	Config  *config.File
 	Gate    api.Gate
 	Log     *slog.Logger
@@ -219,7 +219,7 @@ func (g *Guard) endedRefusal(id string) error {
 	} else if approval.Error == "" {
 		return wire.Refuse(wire.Conflict, "approval %s has been dealt with (%s), and its command does not start again", id, approval.Decision)
 	}
-	g.Inbox.Acknowledge(drover.Notice{ID: noticeID(id), SessionKey: approval.SessionKey}) // this says the same
+	g.Ledger.Acknowledge(drover.Notice{ID: noticeID(id), SessionKey: approval.SessionKey}) // this says the same
 	return wire.Refuse(wire.Denied, "%s", approval.Error)
 }
 

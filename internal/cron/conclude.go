@@ -9,7 +9,6 @@ import (
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 )
 
@@ -102,9 +101,9 @@ func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice d
 		if !isReminder {
 			notice.Text = fmt.Sprintf("Schedule %s: %s%s", title(r.Schedule), notice.Text, outlook(r, task))
 		}
-		notice.ID, notice.SessionKey, notice.Kind = cmp.Or(notice.ID, inbox.NoticeID(task.ID)), r.Recipient, inbox.KindCron
+		notice.ID, notice.SessionKey, notice.Kind = cmp.Or(notice.ID, ledger.NoticeID(task.ID)), r.Recipient, ledger.NoticeCron
 		notice.TaskID, notice.CreatedAt = task.ID, s.now()
-		if err := s.Inbox.Post(tx, notice, inbox.Starter{}); err != nil {
+		if err := s.Ledger.Post(tx, notice, ledger.Starter{}); err != nil {
 			return err
 		}
 	}
@@ -148,7 +147,7 @@ func (s *Scheduler) remember(tx *store.Tx, run drover.ScheduleRun, noticeID stri
 			SELECT seq FROM schedule_runs WHERE schedule = ? AND (notice = '') = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)
 		RETURNING notice, body`, run.ScheduleID, noticeID == "", keptRuns)
 	for _, old := range dropped {
-		err = cmp.Or(err, s.Inbox.Withdraw(tx, old.noticeID))
+		err = cmp.Or(err, s.Ledger.Withdraw(tx, old.noticeID))
 		if old.run.JobID != "" {
 			tx.OnCommit(func() { go s.expire(old.run.JobID) })
 		}

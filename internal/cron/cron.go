@@ -22,7 +22,6 @@ import (
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/ledger/tracker"
 	"github.com/drover/drover/internal/sys/broadcast"
@@ -36,7 +35,6 @@ const retryPause = 500 * time.Millisecond
 type Options struct {
 	Store   *store.Store
 	Ledger  *ledger.Ledger
-	Inbox   *inbox.Inbox
 	Tracker *tracker.Tracker
 	Jobs    *job.Manager
 	Config  *config.File

@@ -24,8 +24,6 @@ import (
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/ledger/suspend"
 	"github.com/drover/drover/internal/ledger/tracker"
@@ -125,13 +123,11 @@ func onFakeClock(t *testing.T, test func(*testing.T, *rig)) {
 		db, err := store.Open(filepath.Join(dir, "db"), log)
 		must(t, err)
 		defer db.Close()
-		changes := events.New(db)
-		tasks := ledger.New(db, changes)
-		notices := inbox.New(db, tasks, changes, log)
+		tasks := ledger.New(db, log)
 		r := &rig{t: t, dir: dir, began: time.Now(), clock: &settableClock{}, caller: wire.Caller{Dir: dir, Env: []string{}}}
 		r.host = &scriptedHost{rig: r, turns: map[string]chan struct{}{}, ended: map[string]drover.Run{}}
 		r.options = Options{
-			Store: db, Ledger: tasks, Inbox: notices, Tracker: tracker.New(db, tasks, notices, log),
+			Store: db, Ledger: tasks, Tracker: tracker.New(db, tasks, log),
 			Config: config.NewFile(filepath.Join(dir, "config.json5")), Log: log,
 		}
 		r.start()
@@ -230,7 +226,7 @@ func (r *rig) ranAt(id, want string) {
 }
 
 func (r *rig) notices() []drover.Notice {
-	notices, err := r.options.Inbox.Peek("")
+	notices, err := r.options.Ledger.Peek("")
 	must(r.t, err)
 	return notices
 }

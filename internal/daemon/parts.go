@@ -20,8 +20,6 @@ import (
 	"github.com/drover/drover/internal/cron"
 	"github.com/drover/drover/internal/fleet"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/ledger/suspend"
 	"github.com/drover/drover/internal/ledger/tracker"
@@ -38,7 +36,6 @@ const pruneInterval = time.Hour
 type parts struct {
 	store     *store.Store
 	ledger    *ledger.Ledger
-	inbox     *inbox.Inbox
 	tracker   *tracker.Tracker
 	jobs      *job.Manager
 	approvals *approvals.Desk
@@ -58,10 +55,8 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		d.store.Close()
 		return nil, err
 	}
-	changes := events.New(d.store)
-	d.ledger = ledger.New(d.store, changes)
-	d.inbox = inbox.New(d.store, d.ledger, changes, d.log)
-	d.tracker = tracker.New(d.store, d.ledger, d.inbox, d.log)
+	d.ledger = ledger.New(d.store, d.log)
+	d.tracker = tracker.New(d.store, d.ledger, d.log)
 
 	file := config.NewFile(d.home.Config())
 	d.jobs, err = job.Open(job.Options{
@@ -70,44 +65,44 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.cron = cron.New(cron.Options{Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Tracker: d.tracker, Jobs: d.jobs, Config: file, Log: d.log})
+	d.cron = cron.New(cron.Options{Store: d.store, Ledger: d.ledger, Tracker: d.tracker, Jobs: d.jobs, Config: file, Log: d.log})
 	d.tracker.Start(ctx, d.jobs)
 
 	gate := suspend.New(d.store, d.log,
 		suspend.Work{Kind: "background-exec", What: "background commands", Count: d.backgroundCommands},
 		suspend.Work{Kind: "agent-run", What: "runs of hosted agents", Count: func() int { return d.host.Live() }})
-	d.approvals = approvals.New(d.store, changes)
+	d.approvals = approvals.New(d.store, d.ledger)
 	watcher := watch.New(d.log)
-	guard := approvals.NewGuard(ctx, d.approvals, approvals.Options{Jobs: d.jobs, Watcher: watcher, Inbox: d.inbox, Config: file, Gate: gate, Log: d.log})
+	guard := approvals.NewGuard(ctx, d.approvals, approvals.Options{Jobs: d.jobs, Watcher: watcher, Ledger: d.ledger, Config: file, Gate: gate, Log: d.log})
 	outbox := webhook.New(d.store, d.ledger, file, d.log)
 	go outbox.Run(ctx)
 	d.host = hosting.New(hosting.Options{
-		Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, Approvals: d.approvals,
+		Store: d.store, Ledger: d.ledger, Approvals: d.approvals,
 		Jobs: d.jobs, Config: file, Gate: gate, Log: d.log, Deliver: outbox.Queue,
 		Runtimes: map[string]agent.Runtime{config.ClaudeKind: claudecode.Open, config.ACPKind: acp.Open},
 		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },
 	})
 	d.fleet = fleet.Open(ctx, fleet.Options{
-		Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Jobs: d.jobs, Guard: guard, Host: d.host, Config: file, Gate: gate, Log: d.log,
+		Store: d.store, Ledger: d.ledger, Jobs: d.jobs, Guard: guard, Host: d.host, Config: file, Gate: gate, Log: d.log,
 	})
 	d.host.Start(ctx, d.fleet)
 	go d.prune(ctx)
 
 	table := api.NewTable(file, gate, d.log)
 	tools.Register(table, d.jobs, watcher, d.tracker, guard)
-	table.Add(slices.Concat(d.ledger.Operations(), d.inbox.Operations(), gate.Operations(), d.operations(),
+	table.Add(slices.Concat(d.ledger.Operations(), gate.Operations(), d.operations(),
 		d.host.Operations(), guard.Operations())...)
 	d.cron.Start(ctx, d.host, guard, gate) // once the guard has resumed
 	table.Add(d.cron.Operations()...)
-	d.waker = &wake.Waker{Store: d.store, Ledger: d.ledger, Inbox: d.inbox, Events: changes, WillEnd: d.host.WillEnd}
-	table.Add(changes.Operation(), d.metricsOperation(table), d.waker.Operation())
+	d.waker = &wake.Waker{Store: d.store, Ledger: d.ledger, WillEnd: d.host.WillEnd}
+	table.Add(d.metricsOperation(table), d.waker.Operation())
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file
 	table.Add(d.remote.tokens.Operations()...)
 	table.SetScreen(d.screen)
 	table.SetLineage(d.host)
 	table.AddResultHook(d.warnOfLedger)
-	table.AddResultHook(d.inbox.AttachNotices)
+	table.AddResultHook(d.ledger.AttachNotices)
 	d.fleet.Start(table)
 	return table, nil
 }
@@ -130,7 +125,7 @@ func (d *daemon) prune(ctx context.Context) {
 	for {
 		launch.RemovePlaceholders(d.home, d.jobs)
 		now := time.Now()
-		if err := errors.Join(d.ledger.Prune(now), d.inbox.Prune(), sandbox.Prune(d.home, now), d.host.Prune(now), d.approvals.Prune(now), d.cron.Prune()); err != nil {
+		if err := errors.Join(d.ledger.Prune(now), sandbox.Prune(d.home, now), d.host.Prune(now), d.approvals.Prune(now), d.cron.Prune()); err != nil {
 			d.log.Warn("cannot prune the ledger", "error", err)
 		}
 		select {

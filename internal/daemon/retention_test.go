@@ -11,8 +11,6 @@ import (
 	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/approvals"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/testing/testenv"
 )
@@ -31,8 +29,7 @@ func TestWhatIsJustPastItsRetentionGoes(t *testing.T) {
 	s, err := store.Open(filepath.Join(t.TempDir(), "db"), log)
 	must(t, err)
 	defer s.Close()
-	changes := events.New(s)
-	tasks := ledger.New(s, changes)
+	tasks := ledger.New(s, log)
 	host := hosting.New(hosting.Options{Store: s, Ledger: tasks})
 	// By then, what ended at the instant 2 is seven days old.
 	week := func(prune func(time.Time) error) func() error {
@@ -40,7 +37,7 @@ func TestWhatIsJustPastItsRetentionGoes(t *testing.T) {
 	}
 	// Events are trimmed at each 256th id.
 	appendEvent := func() error {
-		return s.Write(func(tx *store.Tx) error { return changes.Append(tx, "", drover.Event{}) })
+		return s.Write(func(tx *store.Tx) error { return tasks.AppendEvent(tx, "", drover.Event{}) })
 	}
 	const lastEvent = 80 * 256
 	for _, c := range []struct {
@@ -48,11 +45,11 @@ func TestWhatIsJustPastItsRetentionGoes(t *testing.T) {
 		count       int
 		prune       func() error
 	}{
-		{"tasks", "SELECT i, i, i, '', '', '', '', '', 0, i, '{}'", 2, week(tasks.Prune)},
-		{"approvals", "SELECT i, i, '', i, '{}'", 2, week(approvals.New(s, changes).Prune)},
+		{"tasks", "SELECT i, i, i, '', '', '', '', '', 0, i, '{}', 0", 2, week(tasks.Prune)},
+		{"approvals", "SELECT i, i, '', i, '{}'", 2, week(approvals.New(s, tasks).Prune)},
 		{"runs", "SELECT i, i, '', '', 0, i, NULL, '{}'", 2, week(host.Prune)},
 		{"sessions", "SELECT i, '', '', 0, i, '{}', NULL, '', 0", 2, week(host.Prune)},
-		{"notices", "SELECT i, i, '', '', 0, 0, '{}'", 100_001, inbox.New(s, tasks, changes, log).Prune},
+		{"notices", "SELECT i, i, '', '', 0, 0, '{}'", 100_001, week(tasks.Prune)},
 		{"events", fmt.Sprintf("SELECT i + %d, '', '{}'", lastEvent-20_001), 20_000, appendEvent},
 	} {
 		first := func() (id int) {

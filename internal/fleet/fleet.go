@@ -30,7 +30,6 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/fleet/bus"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 )
 
@@ -44,7 +43,6 @@ const (
 type Options struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
-	Inbox  *inbox.Inbox
 	Jobs   *job.Manager
 	Guard  *approvals.Guard
 	Host   *hosting.Host
@@ -99,7 +97,7 @@ func Open(life context.Context, options Options) *Fleet {
 		IsWorker: f.isWorker, Serve: f.serve, News: f.hear, Joined: f.joined,
 	})
 	f.Ledger.SetWorker(ledger.Elsewhere, taskWorker{f})
-	f.Inbox.OnAck(f.acknowledged)
+	f.Ledger.OnAck(f.acknowledged)
 	return f
 }
 

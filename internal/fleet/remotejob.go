@@ -19,7 +19,6 @@ import (
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/crashpoint"
@@ -39,11 +38,11 @@ type record struct {
 	ID    string `json:"id"`
 	Nonce string `json:"seal"`
 	// Session and Call are the call that asked for it. For a sub-agent they are its session and its run.
-	Session    string        `json:"session"`
-	Call       string        `json:"call"`
-	Key        string        `json:"key,omitempty"`
-	Client     inbox.Starter `json:"client,omitzero"`
-	IsSubagent bool          `json:"isSubagent,omitempty"`
+	Session    string         `json:"session"`
+	Call       string         `json:"call"`
+	Key        string         `json:"key,omitempty"`
+	Client     ledger.Starter `json:"client,omitzero"`
+	IsSubagent bool           `json:"isSubagent,omitempty"`
 	// Command is for display.
 	Command   string         `json:"command,omitempty"`
 	Terminal  bool           `json:"terminal,omitempty"`

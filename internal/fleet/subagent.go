@@ -14,7 +14,6 @@ import (
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
@@ -140,7 +139,7 @@ func (f *Fleet) hostSubagent(ctx context.Context, v *guestJob, o *order) (*remot
 	if task == nil || err != nil {
 		return nil, cmp.Or[error](err, taskErr, wire.Refuse(wire.NotFound, "its run has no task"))
 	}
-	f.Inbox.Acknowledge(drover.Notice{ID: inbox.NoticeID(ledger.TaskID(v.Run))}) // it is the requester's to give
+	f.Ledger.Acknowledge(drover.Notice{ID: ledger.NoticeID(ledger.TaskID(v.Run))}) // it is the requester's to give
 	return &remoteStatus{Phase: ended, Run: &last, Outcome: task.Status}, nil
 }
 

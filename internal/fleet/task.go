@@ -48,7 +48,7 @@ func (f *Fleet) keepTask(tx *store.Tx, r *record) error {
 	}
 	won, err := f.Ledger.Advance(tx, stored.Status, task)
 	if text := r.noticeText(); won && err == nil && text != "" && r.ReadAt == 0 && !r.Removed {
-		return f.Inbox.Post(tx, tracker.Notice(task, text), r.Client)
+		return f.Ledger.Post(tx, tracker.Notice(task, text), r.Client)
 	}
 	return err
 }
@@ -79,7 +79,7 @@ func (r *record) endingText() string {
 
 // holdNotice keeps a remote job's notice off the answer to a call, and off all others until that has been sent.
 func (f *Fleet) holdNotice(call *api.Call, r *record) {
-	release := f.Inbox.Hold(tracker.Notice(r.task(), "").ID)
+	release := f.Ledger.Hold(tracker.Notice(r.task(), "").ID)
 	call.AfterReply(func(bool) { release() })
 }
 
@@ -90,11 +90,11 @@ func (f *Fleet) tellsEnding(call *api.Call, e *remoteJob) {
 		return
 	}
 	notice := tracker.Notice(r.task(), "")
-	release := f.Inbox.Hold(notice.ID)
+	release := f.Ledger.Hold(notice.ID)
 	call.AfterReceipt(func(delivered bool) {
 		defer release()
 		if delivered && f.markRead(e) && r.Background {
-			f.Inbox.Acknowledge(notice)
+			f.Ledger.Acknowledge(notice)
 		}
 	})
 }

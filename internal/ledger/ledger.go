@@ -7,12 +7,15 @@ package ledger
 
 import (
 	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api/sessionkey"
-	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 // Retention is how long an ended task is kept.
@@ -29,16 +32,43 @@ type Worker interface {
 	Stale(task drover.Task) string
 }
 
-// Ledger is the tasks of one store.
+// Ledger is the tasks, notices and events of one store.
 type Ledger struct {
 	store   *store.Store
-	events  *events.Log
+	log     *slog.Logger
 	workers map[string]Worker
+	onAck   []func(drover.Notice)
+
+	changed  broadcast.Signal // tasks, notices or claims have changed
+	grew     broadcast.Signal // there is a new event
+	retrying atomic.Bool
+
+	// reading makes taking notices and releasing a claim exclude each other. Without it, a
+	// notice that was read just before its acknowledgement would be delivered again.
+	reading sync.Mutex
+
+	mu sync.Mutex
+	// counts is each session's stored notices, which spares most calls the database. It is nil while unknown.
+	counts map[string]int
+	// uncounted are the sessions that the open transaction posts to. Readers can see its commit before counts does.
+	uncounted map[string]bool
+	// held counts the claims on each notice, written or not.
+	held map[string]int
+	// unsaved are the acknowledged notices that could not be deleted yet.
+	unsaved map[string]bool
 }
 
 // New returns the ledger of a store.
-func New(s *store.Store, log *events.Log) *Ledger {
-	return &Ledger{store: s, events: log, workers: map[string]Worker{}}
+func New(s *store.Store, log *slog.Logger) *Ledger {
+	l := &Ledger{
+		store: s, log: log, workers: map[string]Worker{},
+		uncounted: map[string]bool{}, held: map[string]int{}, unsaved: map[string]bool{},
+	}
+	s.OnReplace(func() {
+		l.update(func() { l.counts = nil })
+		l.grew.Broadcast()
+	})
+	return l
 }
 
 // SetWorker says who does the tasks of a kind. It is called before the first operation.
@@ -142,7 +172,8 @@ func (l *Ledger) SetDelivery(tx *store.Tx, id, from, to string) error {
 }
 
 func (l *Ledger) announce(tx *store.Tx, task drover.Task) error {
-	return l.events.Append(tx, task.OwnerKey, drover.Event{Type: drover.EventTask, Task: &task})
+	tx.OnCommit(l.changed.Broadcast)
+	return l.AppendEvent(tx, task.OwnerKey, drover.Event{Type: drover.EventTask, Task: &task})
 }
 
 // Prune deletes the tasks that ended more than Retention ago, in small transactions.
@@ -156,5 +187,8 @@ func (l *Ledger) Prune(now time.Time) (err error) {
 			return err
 		})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return l.pruneNotices()
 }

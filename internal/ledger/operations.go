@@ -23,13 +23,18 @@ const (
 	cursorFormat = "%d-%d"
 )
 
-// Operations returns tasks.*.
+// Operations returns tasks.*, inbox.* and the stream of events.
 func (l *Ledger) Operations() []api.Operation {
 	return []api.Operation{
 		api.Unary(wire.ListTasks, "List tasks, newest first.", l.list),
 		api.Unary(wire.GetTask, "Get a task by its task id or run id.", l.get),
 		api.Unary(wire.CancelTask, "Stop a task's work, and wait for its end.", l.cancel),
 		api.Unary(wire.AuditTasks, "Find stale, lost and undelivered tasks.", l.audit),
+		api.Unary(wire.ListInbox, "List a session's notices, oldest first. It acknowledges nothing.", l.listNotices),
+		api.Unary(wire.WaitInbox, "As inbox.list, but wait for a notice if there is none.", l.waitForNotices),
+		api.Unary(wire.AckInbox, "Acknowledge notices, which removes them.", l.ack),
+		api.Stream(wire.WatchEvents,
+			"Stream changes. GET /v1/events gives the same as server-sent events, and resumes from Last-Event-ID.", l.watch),
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 )
 
@@ -119,7 +118,7 @@ func (r *run) endTask(tx *store.Tx, status drover.TaskStatus, orphaned bool) err
 	default:
 		task.DeliveryStatus = ledger.DeliveryQueued
 		notice = &drover.Notice{
-			ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: inbox.KindSubagent, TaskID: task.ID,
+			ID: ledger.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: ledger.NoticeSubagent, TaskID: task.ID,
 			Text: Announcement(*task, result, r.Child.ReplyChars), CreatedAt: now(),
 		}
 	}
@@ -127,7 +126,7 @@ func (r *run) endTask(tx *store.Tx, status drover.TaskStatus, orphaned bool) err
 		return err
 	}
 	if notice != nil {
-		err = h.Inbox.Post(tx, *notice, r.Child.Client)
+		err = h.Ledger.Post(tx, *notice, r.Child.Client)
 	}
 	delivers := r.Deliver && !r.Session.IsDelegate() && status == drover.TaskSucceeded && !IsSilent(result.Reply)
 	if err == nil && h.Deliver != nil && (notice != nil || delivers) {

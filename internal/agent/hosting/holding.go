@@ -9,7 +9,6 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 )
 
@@ -19,11 +18,11 @@ func (r *run) awaitWork(ctx context.Context) (more bool, err error) {
 	h := r.host
 	r.releaseHolds()
 	for merged := false; ; {
-		changed, released := h.Events.Grew(), h.Inbox.Changed()
+		changed, released := h.Ledger.Grew(), h.Ledger.Changed()
 		// A task ends in the transaction that posts its notice, so in this order neither is missed.
 		deferred, deferredErr := h.Approvals.Defers(r.Session)
 		outstanding, err := r.hasOutstandingWork(ctx)
-		notices, peekErr := h.Inbox.Peek(string(r.Session))
+		notices, peekErr := h.Ledger.Peek(string(r.Session))
 		stopped, stoppedErr := r.stoppedCommands()
 		// A run that is being stopped may have lost its work to the last daemon, which is no success.
 		if err := cmp.Or(ctx.Err(), deferredErr, err, peekErr, stoppedErr); err != nil {
@@ -113,7 +112,8 @@ func (r *run) stoppedCommands() (news []drover.Notice, err error) {
 }
 
 func (r *run) takeNotices(ctx context.Context, also []drover.Notice) bool {
-	notices, release, _ := r.host.Inbox.Take(ctx, string(r.Session), wakeChars, inbox.ForAnyone) // with an error there are none, and it is tried again
+	notices, taken, _ := r.host.Ledger.Take(ctx, string(r.Session), wakeChars, ledger.ForAnyone) // with an error there are none, and it is tried again
+	release := taken.Release
 	if len(notices)+len(also) == 0 {
 		return false
 	}

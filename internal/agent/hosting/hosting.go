@@ -23,8 +23,6 @@ import (
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/broadcast"
 )
@@ -36,8 +34,6 @@ const retryPause = 500 * time.Millisecond
 type Options struct {
 	Store     *store.Store
 	Ledger    *ledger.Ledger
-	Inbox     *inbox.Inbox
-	Events    *events.Log
 	Approvals *approvals.Desk
 	Jobs      *job.Manager
 	Config    *config.File

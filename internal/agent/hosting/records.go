@@ -18,7 +18,7 @@ import (
 	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/mask"
-	"github.com/drover/drover/internal/ledger/inbox"
+	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/limits"
 )
@@ -100,7 +100,7 @@ type RunInfo struct {
 type Child struct {
 	// Requester gets its announcement, and Client is the process that asked.
 	Requester sessionkey.Key `json:"requester"`
-	Client    inbox.Starter  `json:"client,omitzero"`
+	Client    ledger.Starter `json:"client,omitzero"`
 	// ReplyChars is how much of the reply the announcement has.
 	ReplyChars  int  `json:"replyChars"`
 	DeleteAfter bool `json:"deleteAfter,omitempty"`

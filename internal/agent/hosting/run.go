@@ -92,7 +92,7 @@ func (r *run) hold(notices []drover.Notice) {
 	for i, notice := range notices {
 		ids[i] = notice.ID
 	}
-	r.releaseHolds = r.host.Inbox.Hold(ids...)
+	r.releaseHolds = r.host.Ledger.Hold(ids...)
 }
 
 func (r *run) work(ctx context.Context) {
@@ -349,7 +349,7 @@ func (r *run) conclude(checkpoint agent.Checkpoint, outcome agent.Outcome, failu
 		stored.Result.Reply = r.secrets.Text(outcome.Reply)
 	}
 	if failure == nil {
-		r.host.Inbox.Acknowledge(stored.Notices...)
+		r.host.Ledger.Acknowledge(stored.Notices...)
 		stored.Notices = nil
 	}
 	r.unsaved = func(tx *store.Tx) error {

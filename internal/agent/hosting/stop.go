@@ -177,7 +177,7 @@ func (h *Host) eraseQuotes(tx *store.Tx, key sessionkey.Key) error {
 	if err != nil {
 		return err
 	}
-	return h.Events.ReplaceTexts(tx, taskIDs, deleted)
+	return h.Ledger.ReplaceTexts(tx, taskIDs, deleted)
 }
 
 // erase deletes a session, its transcript and its notices.
@@ -191,5 +191,5 @@ func (h *Host) erase(tx *store.Tx, key sessionkey.Key) error {
 			s.env = nil
 		}
 	})
-	return errors.Join(err, h.Inbox.Orphan(tx, string(key)))
+	return errors.Join(err, h.Ledger.Orphan(tx, string(key)))
 }

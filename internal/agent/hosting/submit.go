@@ -192,7 +192,7 @@ func queuedTask(r RunInfo, given drover.Task, runtimeKind string) drover.Task {
 // publish adds a run's event, which leaves out the reply.
 func (h *Host) publish(tx *store.Tx, result drover.Run, status drover.RunStatus) error {
 	result.Status, result.Reply = status, ""
-	return h.Events.Append(tx, result.SessionKey, drover.Event{Type: drover.EventRun, Run: &result})
+	return h.Ledger.AppendEvent(tx, result.SessionKey, drover.Event{Type: drover.EventRun, Run: &result})
 }
 
 // Wait returns a run once it has ended, or as drover.RunUnfinished at the deadline.

@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/internal/api/sessionkey"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 )
 
@@ -40,7 +39,7 @@ var errMerging = errors.New("the wake waits for more notices")
 // wakeSessions starts a turn of each idle session that has notices.
 func (h *Host) wakeSessions(ctx context.Context) {
 	for ; ctx.Err() == nil; time.Sleep(mergeWindow) {
-		posted, freed := h.Inbox.Changed(), h.freed.Wait()
+		posted, freed := h.Ledger.Changed(), h.freed.Wait()
 		var again <-chan time.Time
 		if err := h.wakeAll(ctx); errors.Is(err, errMerging) {
 			continue
@@ -57,7 +56,7 @@ func (h *Host) wakeSessions(ctx context.Context) {
 }
 
 func (h *Host) wakeAll(ctx context.Context) error {
-	if !h.Inbox.MayHave("") {
+	if !h.Ledger.MayHave("") {
 		return nil
 	}
 	waiting, err := store.Read(h.Store, func(q store.Querier) ([]sessionRecord, error) {
@@ -80,9 +79,9 @@ func (h *Host) isIdle(key sessionkey.Key) bool {
 
 func (h *Host) wake(ctx context.Context, s sessionRecord) error {
 	key := sessionkey.Key(s.Key)
-	notices, err := h.Inbox.Peek(s.Key)
+	notices, err := h.Ledger.Peek(s.Key)
 	first := slices.IndexFunc(notices, func(n drover.Notice) bool {
-		return n.CreatedAt > s.Wakes.After && (s.Wakes.Chain < maxChain || n.Kind == inbox.KindCron)
+		return n.CreatedAt > s.Wakes.After && (s.Wakes.Chain < maxChain || n.Kind == ledger.NoticeCron)
 	})
 	if first < 0 {
 		return err
@@ -94,7 +93,8 @@ func (h *Host) wake(ctx context.Context, s sessionRecord) error {
 		return err
 	}
 	defer done()
-	notices, release, err := h.Inbox.Take(ctx, s.Key, wakeChars, inbox.ForAnyone)
+	notices, taken, err := h.Ledger.Take(ctx, s.Key, wakeChars, ledger.ForAnyone)
+	release := taken.Release
 	defer release() // by then the run holds them itself
 	if len(notices) == 0 {
 		return err
@@ -129,7 +129,7 @@ func (h *Host) countWake(tx *store.Tx, key sessionkey.Key, notices []drover.Noti
 		task, err := ledger.Find(tx, notice.TaskID)
 		if err != nil {
 			return err
-		} else if task != nil && notice.Kind != inbox.KindCron {
+		} else if task != nil && notice.Kind != ledger.NoticeCron {
 			newest = max(newest, task.CreatedAt)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 )
 
 const (
@@ -100,7 +99,7 @@ func NoticeText(j *job.Job, s job.Snapshot) string {
 // Notice returns the notice of a command's task.
 func Notice(task drover.Task, text string) drover.Notice {
 	return drover.Notice{
-		ID: inbox.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: inbox.KindExec, Text: text,
+		ID: ledger.NoticeID(task.ID), SessionKey: task.OwnerKey, Kind: ledger.NoticeExec, Text: text,
 		TaskID: task.ID, JobID: task.SourceID, CreatedAt: drover.Instant(time.Now().UnixMilli()),
 	}
 }

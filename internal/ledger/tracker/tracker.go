@@ -18,7 +18,6 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
@@ -38,7 +37,6 @@ const (
 type Tracker struct {
 	store  *store.Store
 	ledger *ledger.Ledger
-	inbox  *inbox.Inbox
 	log    *slog.Logger
 	jobs   *job.Manager
 	wake   chan struct{}
@@ -62,9 +60,9 @@ type batch struct {
 func newBatch() *batch { return &batch{jobs: map[*job.Job]bool{}, done: make(chan struct{})} }
 
 // New returns a tracker. Give its Note to the job manager, and then Start it.
-func New(s *store.Store, tasks *ledger.Ledger, notices *inbox.Inbox, log *slog.Logger) *Tracker {
+func New(s *store.Store, tasks *ledger.Ledger, log *slog.Logger) *Tracker {
 	return &Tracker{
-		store: s, ledger: tasks, inbox: notices, log: log,
+		store: s, ledger: tasks, log: log,
 		wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), next: newBatch(),
 	}
 }
@@ -73,7 +71,7 @@ func New(s *store.Store, tasks *ledger.Ledger, notices *inbox.Inbox, log *slog.L
 func (t *Tracker) Start(ctx context.Context, jobs *job.Manager) {
 	t.jobs = jobs
 	t.ledger.SetWorker(kind, t)
-	t.inbox.OnAck(func(notice drover.Notice) {
+	t.ledger.OnAck(func(notice drover.Notice) {
 		if j := jobs.Find(notice.JobID); j != nil {
 			j.MarkEndingRead()
 		}
@@ -159,7 +157,7 @@ func (t *Tracker) write(b *batch) error {
 		jobs := slices.Collect(maps.Keys(b.jobs))
 		var settled map[string]bool // most are, at a start; one query spares reading each
 		if b.everything {
-			if err := errors.Join(t.inbox.Recount(tx), t.matchLiveTasks(tx)); err != nil {
+			if err := errors.Join(t.ledger.Recount(tx), t.matchLiveTasks(tx)); err != nil {
 				return err
 			}
 			jobs = t.jobs.Background()
@@ -220,7 +218,7 @@ func (t *Tracker) record(tx *store.Tx, j *job.Job, s job.Snapshot) error {
 		tx.OnCommit(func() { crashpoint.Reach(crashpoint.NoticeWritten) })
 	}
 	if s.EndingRead {
-		return t.inbox.Withdraw(tx, inbox.NoticeID(task.ID))
+		return t.ledger.Withdraw(tx, ledger.NoticeID(task.ID))
 	}
 	return nil
 }
@@ -251,7 +249,7 @@ func (t *Tracker) finish(tx *store.Tx, j *job.Job, s job.Snapshot, task drover.T
 		return err
 	}
 	if text := NoticeText(j, s); text != "" {
-		return t.inbox.Post(tx, Notice(task, text), j.Client)
+		return t.ledger.Post(tx, Notice(task, text), j.Client)
 	}
 	return nil
 }
@@ -269,7 +267,7 @@ func (t *Tracker) matchLiveTasks(tx *store.Tx) error {
 		}
 		exit := orphanExit()
 		if _, err = t.ledger.Advance(tx, task.Status, EndedTask(task, exit)); err == nil {
-			err = t.inbox.Post(tx, Notice(task, "Session "+task.SourceID+" "+exit.String()+"."), inbox.Starter{})
+			err = t.ledger.Post(tx, Notice(task, "Session "+task.SourceID+" "+exit.String()+"."), ledger.Starter{})
 		}
 	}
 	return err

@@ -8,7 +8,6 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 )
 
 // CatchUp implements ledger.Worker.
@@ -45,7 +44,7 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 // inbox. So a reply that tells of an ending, and holds its notice, does not wait for the database.
 func (t *Tracker) concerns(b *batch, session string) bool {
 	for j := range b.jobs {
-		if session == "" || j.Session == session && j.HasEnded() && !t.inbox.IsHeld(noticeID(j)) {
+		if session == "" || j.Session == session && j.HasEnded() && !t.ledger.IsHeld(noticeID(j)) {
 			return true
 		}
 	}
@@ -61,15 +60,15 @@ func (t *Tracker) Failure() error {
 
 // HoldNotice keeps the notice of a command's end off every result until release is called.
 func (t *Tracker) HoldNotice(j *job.Job) (release func()) {
-	return t.inbox.Hold(noticeID(j))
+	return t.ledger.Hold(noticeID(j))
 }
 
-func noticeID(j *job.Job) string { return inbox.NoticeID(ledger.TaskID(runID(j.ID))) }
+func noticeID(j *job.Job) string { return ledger.NoticeID(ledger.TaskID(runID(j.ID))) }
 
 // EndingRead says that a command's owner knows of its ending, and acknowledges its notice, written or not.
 func (t *Tracker) EndingRead(j *job.Job) {
 	if j.MarkEndingRead(); j.Snapshot().Background {
-		t.inbox.Acknowledge(Notice(NewTask(j.Record), ""))
+		t.ledger.Acknowledge(Notice(NewTask(j.Record), ""))
 	}
 }
 

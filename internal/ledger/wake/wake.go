@@ -16,8 +16,6 @@ import (
 	"github.com/drover/drover/internal/api/sessionkey"
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/proctree"
@@ -43,8 +41,6 @@ const (
 type Waker struct {
 	Store  *store.Store
 	Ledger *ledger.Ledger
-	Inbox  *inbox.Inbox
-	Events *events.Log
 	// WillEnd is false for the task of a service.
 	WillEnd func(drover.Task) bool
 
@@ -100,7 +96,7 @@ func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, e
 	}
 	defer w.update(func() { me.ended = true })
 	for {
-		replaced, changed, grew := w.replaced.Wait(), w.Inbox.Changed(), w.Events.Grew()
+		replaced, changed, grew := w.replaced.Wait(), w.Ledger.Changed(), w.Ledger.Grew()
 		notices, err := w.look(ctx, call, me, in.Schedules)
 		if len(notices) > 0 {
 			return news{Notices: notices}, nil
@@ -131,7 +127,7 @@ func (w *Waker) wait(ctx context.Context, call *api.Call, in wire.Wake) (news, e
 func (w *Waker) look(ctx context.Context, call *api.Call, me *waiter, schedules bool) ([]drover.Notice, error) {
 	var seen waiter
 	w.update(func() { seen = *me })
-	mayTake := func(starter inbox.Starter, notice drover.Notice) bool {
+	mayTake := func(starter ledger.Starter, notice drover.Notice) bool {
 		return starter.Subagent == "" || seen.alone || time.Since(notice.CreatedAt.Time()) > subagentTime
 	}
 	for _, session := range w.sessionsOf(me) {
@@ -146,12 +142,13 @@ func (w *Waker) look(ctx context.Context, call *api.Call, me *waiter, schedules 
 		if time.Now().Before(me.startsAt) {
 			continue
 		}
-		notices, release, err := w.Inbox.Take(ctx, string(session), wakeChars, mayTake)
+		notices, taken, err := w.Ledger.Take(ctx, string(session), wakeChars, mayTake)
+		release := taken.Release
 		if len(notices) > 0 {
 			w.update(func() { me.wokeAt = time.Now() })
 			call.AfterReceipt(func(delivered bool) {
 				if delivered {
-					w.Inbox.Acknowledge(notices...)
+					w.Ledger.Acknowledge(notices...)
 				}
 				release()
 			})

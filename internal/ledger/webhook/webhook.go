@@ -19,7 +19,6 @@ import (
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/broadcast"
 )
@@ -95,7 +94,7 @@ func (o *Outbox) Queue(tx *store.Tx, task drover.Task, run drover.Run, notice *d
 	}
 	tx.OnCommit(o.queued.Broadcast)
 	_, err := tx.Exec(`INSERT OR IGNORE INTO posts (id, task_id, due_at, body) VALUES (?, ?, ?, ?)`,
-		inbox.NoticeID(task.ID), task.ID, time.Now().UnixMilli(), store.Encoded(payload{kind, task.EndedAt.Time().UTC(), data}))
+		ledger.NoticeID(task.ID), task.ID, time.Now().UnixMilli(), store.Encoded(payload{kind, task.EndedAt.Time().UTC(), data}))
 	return err
 }
 

@@ -8,13 +8,12 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 )
 
 // claim keeps a run's announcement from the caller's other results while this call may be about to give the same news.
 type claim struct {
 	call    *api.Call
-	inbox   *inbox.Inbox
+	inbox   *ledger.Ledger
 	notice  drover.Notice
 	release func()
 	used    bool
@@ -25,7 +24,7 @@ func (t tools) claim(call *api.Call, runID, requester string) *claim {
 	if requester != string(call.Session) {
 		return &claim{release: func() {}}
 	}
-	c := &claim{call: call, inbox: t.host.Inbox, notice: drover.Notice{ID: inbox.NoticeID(ledger.TaskID(runID))}}
+	c := &claim{call: call, inbox: t.host.Ledger, notice: drover.Notice{ID: ledger.NoticeID(ledger.TaskID(runID))}}
 	c.release = sync.OnceFunc(c.inbox.Hold(c.notice.ID))
 	call.AfterReply(func(bool) {
 		if !c.used {

@@ -16,7 +16,6 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/inbox"
 )
 
 // maxRunIDs is the most sub-agents that a tree can be configured to have.
@@ -156,7 +155,8 @@ func (t tools) waitForRuns(ctx context.Context, call *api.Call, in wire.Subagent
 	release := func() {}
 	if len(in.RunIDs) == 0 {
 		// One that has ended is left out if the caller has had its announcement, or is getting it in another way.
-		unheard, releaseAll, err := t.host.Inbox.Take(ctx, string(call.Session), math.MaxInt, inbox.ForCaller(call))
+		unheard, taken, err := t.host.Ledger.Take(ctx, string(call.Session), math.MaxInt, ledger.ForCaller(call))
+		releaseAll := taken.Release
 		if release = releaseAll; err != nil {
 			return nil, err
 		}

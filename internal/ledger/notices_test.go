@@ -1,4 +1,4 @@
-package inbox
+package ledger
 
 import (
 	"errors"
@@ -7,14 +7,12 @@ import (
 	"testing"
 
 	"github.com/drover/drover"
-	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/events"
 	"github.com/drover/drover/internal/ledger/store"
 )
 
 var notice = drover.Notice{ID: "n", SessionKey: "agent:main:main"}
 
-func emptyInbox(t *testing.T) *Inbox {
+func emptyInbox(t *testing.T) *Ledger {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
 	s, err := store.Open(filepath.Join(t.TempDir(), "db"), log)
@@ -22,24 +20,23 @@ func emptyInbox(t *testing.T) *Inbox {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = s.Close() })
-	changes := events.New(s)
-	in := New(s, ledger.New(s, changes), changes, log)
-	if err := s.Write(in.Recount); err != nil {
+	l := New(s, log)
+	if err := s.Write(l.Recount); err != nil {
 		t.Fatal(err)
 	}
-	return in
+	return l
 }
 
 // Whoever has seen that a task has ended must find its notice.
 func TestANoticeIsThereFromTheInstantOfItsCommit(t *testing.T) {
-	in := emptyInbox(t)
+	l := emptyInbox(t)
 	var (
 		found   []drover.Notice
 		peekErr error
 	)
-	err := in.store.Write(func(tx *store.Tx) error {
-		tx.OnCommit(func() { found, peekErr = in.Peek(notice.SessionKey) })
-		return in.Post(tx, notice, Starter{})
+	err := l.store.Write(func(tx *store.Tx) error {
+		tx.OnCommit(func() { found, peekErr = l.Peek(notice.SessionKey) })
+		return l.Post(tx, notice, Starter{})
 	})
 	if len(found) != 1 || errors.Join(err, peekErr) != nil {
 		t.Errorf("found %v (%v, %v)", found, err, peekErr)
@@ -47,10 +44,10 @@ func TestANoticeIsThereFromTheInstantOfItsCommit(t *testing.T) {
 }
 
 func TestANoticeThatIsRolledBackLeavesNoTrace(t *testing.T) {
-	in := emptyInbox(t)
+	l := emptyInbox(t)
 	refused := errors.New("refused")
-	err := in.store.Write(func(tx *store.Tx) error { return errors.Join(in.Post(tx, notice, Starter{}), refused) })
-	if !errors.Is(err, refused) || in.MayHave(notice.SessionKey) {
+	err := l.store.Write(func(tx *store.Tx) error { return errors.Join(l.Post(tx, notice, Starter{}), refused) })
+	if !errors.Is(err, refused) || l.MayHave(notice.SessionKey) {
 		t.Errorf("the session may have a notice after %v", err)
 	}
 }

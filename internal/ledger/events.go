@@ -1,6 +1,4 @@
-// Package events records each change in the transaction that makes it, and
-// streams them. Readers page through the table at their own pace.
-package events
+package ledger
 
 import (
 	"context"
@@ -9,7 +7,6 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/broadcast"
 )
 
 const (
@@ -18,29 +15,11 @@ const (
 	pageSize        = 256
 )
 
-// Log is the events of one store.
-type Log struct {
-	store *store.Store
-	grew  broadcast.Signal
-}
-
-// New returns the events of a store.
-func New(s *store.Store) *Log {
-	l := &Log{store: s}
-	s.OnReplace(l.grew.Broadcast)
-	return l
-}
-
-// Operation returns the stream.
-func (l *Log) Operation() api.Operation {
-	return api.Stream(wire.WatchEvents, "Stream changes. GET /v1/events gives the same as server-sent events, and resumes from Last-Event-ID.", l.watch)
-}
-
 // Grew returns a channel that is closed after the next event.
-func (l *Log) Grew() <-chan struct{} { return l.grew.Wait() }
+func (l *Ledger) Grew() <-chan struct{} { return l.grew.Wait() }
 
-// Append records an event, for those who may see the work of a session.
-func (l *Log) Append(tx *store.Tx, session string, event drover.Event) error {
+// AppendEvent records an event, for those who may see the work of a session.
+func (l *Ledger) AppendEvent(tx *store.Tx, session string, event drover.Event) error {
 	var id int64
 	if err := tx.QueryRow(`INSERT INTO events (session, body) VALUES (?, ?) RETURNING id`, session, store.Encoded(event)).Scan(&id); err != nil {
 		return err
@@ -54,14 +33,14 @@ func (l *Log) Append(tx *store.Tx, session string, event drover.Event) error {
 }
 
 // ReplaceApproval puts another text of an approval into the event that asked for it.
-func (l *Log) ReplaceApproval(tx *store.Tx, approval drover.Approval) error {
+func (l *Ledger) ReplaceApproval(tx *store.Tx, approval drover.Approval) error {
 	_, err := tx.Exec(`UPDATE events SET body = json_set(body, '$.approval', json(?)) WHERE session = ? AND body ->> '$.approval.id' = ?`,
 		store.Encoded(approval), approval.SessionKey, approval.ID)
 	return err
 }
 
 // ReplaceTexts puts another text into the events of some tasks, for their descriptions and for their notices.
-func (l *Log) ReplaceTexts(tx *store.Tx, taskIDs []string, text string) error {
+func (l *Ledger) ReplaceTexts(tx *store.Tx, taskIDs []string, text string) error {
 	_, err := tx.Exec(`
 		UPDATE events SET body = json_replace(body, '$.task.task', ?1, '$.notice.text', ?1)
 		WHERE coalesce(body ->> '$.task.taskId', body ->> '$.notice.taskId') IN (SELECT value FROM json_each(?2))`,
@@ -69,13 +48,13 @@ func (l *Log) ReplaceTexts(tx *store.Tx, taskIDs []string, text string) error {
 	return err
 }
 
-type row struct {
+type eventRow struct {
 	id      int64
 	session string
 	event   drover.Event
 }
 
-func (l *Log) watch(ctx context.Context, call *api.Call, in wire.Events, send func(drover.Event) error) error {
+func (l *Ledger) watch(ctx context.Context, call *api.Call, in wire.Events, send func(drover.Event) error) error {
 	newest, err := store.Read(l.store, func(q store.Querier) (id int64, err error) {
 		err = q.QueryRow(`SELECT seq FROM sqlite_sequence WHERE name = 'events'`).Scan(&id)
 		return id, err
@@ -105,9 +84,9 @@ func (l *Log) watch(ctx context.Context, call *api.Call, in wire.Events, send fu
 }
 
 // sendPage returns the id of the last event that it has dealt with. Ids have no holes, so one shows a gap.
-func (l *Log) sendPage(call *api.Call, after int64, send func(drover.Event) error) (int64, error) {
-	rows, err := store.Read(l.store, func(q store.Querier) ([]row, error) {
-		return store.All(q, func(r *row) []any { return []any{&r.id, &r.session, store.Decoded(&r.event)} },
+func (l *Ledger) sendPage(call *api.Call, after int64, send func(drover.Event) error) (int64, error) {
+	rows, err := store.Read(l.store, func(q store.Querier) ([]eventRow, error) {
+		return store.All(q, func(r *eventRow) []any { return []any{&r.id, &r.session, store.Decoded(&r.event)} },
 			`SELECT id, session, body FROM events WHERE id > ? ORDER BY id LIMIT ?`, after, pageSize)
 	})
 	for _, r := range rows {

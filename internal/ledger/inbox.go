@@ -1,4 +1,4 @@
-package inbox
+package ledger
 
 import (
 	"cmp"
@@ -10,7 +10,6 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/sessionkey"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
 )
 
@@ -21,15 +20,6 @@ const (
 )
 
 type listing = wire.Notices[drover.Notice]
-
-// Operations returns inbox.*.
-func (in *Inbox) Operations() []api.Operation {
-	return []api.Operation{
-		api.Unary(wire.ListInbox, "List a session's notices, oldest first. It acknowledges nothing.", in.list),
-		api.Unary(wire.WaitInbox, "As inbox.list, but wait for a notice if there is none.", in.wait),
-		api.Unary(wire.AckInbox, "Acknowledge notices, which removes them.", in.ack),
-	}
-}
 
 // sessionOf returns the session that a call means, or "" for all.
 func sessionOf(call *api.Call, which wire.Inbox) (string, error) {
@@ -45,11 +35,11 @@ func sessionOf(call *api.Call, which wire.Inbox) (string, error) {
 	return string(session), nil
 }
 
-func (in *Inbox) list(ctx context.Context, call *api.Call, which wire.Inbox) (listing, error) {
-	return in.wait(ctx, call, wire.InboxWait{Inbox: which, TimeoutMs: new(int64)})
+func (l *Ledger) listNotices(ctx context.Context, call *api.Call, which wire.Inbox) (listing, error) {
+	return l.waitForNotices(ctx, call, wire.InboxWait{Inbox: which, TimeoutMs: new(int64)})
 }
 
-func (in *Inbox) wait(ctx context.Context, call *api.Call, request wire.InboxWait) (listing, error) {
+func (l *Ledger) waitForNotices(ctx context.Context, call *api.Call, request wire.InboxWait) (listing, error) {
 	session, err := sessionOf(call, request.Inbox)
 	if err != nil {
 		return listing{}, err
@@ -58,8 +48,8 @@ func (in *Inbox) wait(ctx context.Context, call *api.Call, request wire.InboxWai
 	deadline := call.Began.Add(time.Duration(max(timeoutMs, 0)) * time.Millisecond)
 	var heldUntil time.Time
 	for {
-		changed := in.changed.Wait()
-		notices, held, err := in.unread(ctx, session)
+		changed := l.changed.Wait()
+		notices, held, err := l.unread(ctx, session)
 		if held && heldUntil.IsZero() {
 			heldUntil = time.Now().Add(holdTimeout)
 		} else if !held {
@@ -79,18 +69,18 @@ func (in *Inbox) wait(ctx context.Context, call *api.Call, request wire.InboxWai
 }
 
 // unread returns a session's notices, and whether a reply in flight may be about to acknowledge one.
-func (in *Inbox) unread(ctx context.Context, session string) (notices []drover.Notice, held bool, err error) {
-	notices, err = ledger.Current(ctx, in.ledger, session, func() ([]drover.Notice, error) {
-		in.reading.Lock()
-		defer in.reading.Unlock()
-		notices, err := in.Peek(session)
-		held = slices.ContainsFunc(notices, func(n drover.Notice) bool { return in.IsHeld(n.ID) })
+func (l *Ledger) unread(ctx context.Context, session string) (notices []drover.Notice, held bool, err error) {
+	notices, err = Current(ctx, l, session, func() ([]drover.Notice, error) {
+		l.reading.Lock()
+		defer l.reading.Unlock()
+		notices, err := l.Peek(session)
+		held = slices.ContainsFunc(notices, func(n drover.Notice) bool { return l.IsHeld(n.ID) })
 		return notices, err
 	})
 	return notices, held, err
 }
 
-func (in *Inbox) ack(ctx context.Context, call *api.Call, request wire.InboxAck) (wire.Acknowledged, error) {
+func (l *Ledger) ack(ctx context.Context, call *api.Call, request wire.InboxAck) (wire.Acknowledged, error) {
 	session, err := sessionOf(call, wire.Inbox{SessionKey: request.SessionKey, All: true})
 	if err != nil {
 		return wire.Acknowledged{}, err
@@ -98,8 +88,8 @@ func (in *Inbox) ack(ctx context.Context, call *api.Call, request wire.InboxAck)
 	named := func(q store.Querier) ([]drover.Notice, error) {
 		return store.Bodies[drover.Notice](q, `SELECT body FROM notices WHERE id IN (SELECT value FROM json_each(?))`, store.Encoded(request.IDs))
 	}
-	notices, err := ledger.Current(ctx, in.ledger, session, func() ([]drover.Notice, error) { return store.Read(in.store, named) })
+	notices, err := Current(ctx, l, session, func() ([]drover.Notice, error) { return store.Read(l.store, named) })
 	notices = slices.DeleteFunc(notices, func(n drover.Notice) bool { return session != "" && n.SessionKey != session })
-	in.Acknowledge(notices...)
+	l.Acknowledge(notices...)
 	return wire.Acknowledged{Count: len(notices)}, err
 }

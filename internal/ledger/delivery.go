@@ -1,4 +1,4 @@
-package inbox
+package ledger
 
 import (
 	"context"
@@ -19,27 +19,25 @@ const (
 	maxRiding, maxRidingChars = 20, 15_000
 	// leastRidingChars is enough for a notice to say what has ended.
 	leastRidingChars = 600
-	// retryPause is the time between attempts to store what the disk refused.
-	retryPause = time.Second
 )
 
 // Hold keeps notices, written yet or not, off every result until release is first called.
-func (in *Inbox) Hold(ids ...string) (release func()) {
+func (l *Ledger) Hold(ids ...string) (release func()) {
 	if len(ids) == 0 {
 		return func() {}
 	}
-	in.update(func() {
+	l.update(func() {
 		for _, id := range ids {
-			in.held[id]++
+			l.held[id]++
 		}
 	})
 	return sync.OnceFunc(func() {
-		in.reading.Lock()
-		defer in.reading.Unlock()
-		in.update(func() {
+		l.reading.Lock()
+		defer l.reading.Unlock()
+		l.update(func() {
 			for _, id := range ids {
-				if in.held[id]--; in.held[id] == 0 {
-					delete(in.held, id)
+				if l.held[id]--; l.held[id] == 0 {
+					delete(l.held, id)
 				}
 			}
 		})
@@ -47,67 +45,67 @@ func (in *Inbox) Hold(ids ...string) (release func()) {
 }
 
 // IsHeld reports whether a notice is kept off results.
-func (in *Inbox) IsHeld(id string) bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return in.held[id] > 0
+func (l *Ledger) IsHeld(id string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.held[id] > 0
 }
 
 // Acknowledge removes notices. If the disk refuses, they are hidden until it relents.
-func (in *Inbox) Acknowledge(notices ...drover.Notice) {
+func (l *Ledger) Acknowledge(notices ...drover.Notice) {
 	if len(notices) == 0 {
 		return
 	}
 	for _, notice := range notices {
-		for _, acknowledged := range in.onAck {
+		for _, acknowledged := range l.onAck {
 			acknowledged(notice)
 		}
 	}
-	in.update(func() {
+	l.update(func() {
 		for _, notice := range notices {
-			in.unsaved[notice.ID] = true
+			l.unsaved[notice.ID] = true
 		}
 	})
-	if err := in.save(); err != nil {
-		in.log.Warn("cannot store an acknowledgement yet", "error", err)
-		in.saveLater()
+	if err := l.save(); err != nil {
+		l.log.Warn("cannot store an acknowledgement yet", "error", err)
+		l.saveLater()
 	}
 }
 
-func (in *Inbox) save() error {
-	in.mu.Lock()
-	ids := slices.Collect(maps.Keys(in.unsaved))
-	in.mu.Unlock()
-	err := in.store.Write(func(tx *store.Tx) error {
+func (l *Ledger) save() error {
+	l.mu.Lock()
+	ids := slices.Collect(maps.Keys(l.unsaved))
+	l.mu.Unlock()
+	err := l.store.Write(func(tx *store.Tx) error {
 		for _, id := range ids {
-			if err := in.Withdraw(tx, id); err != nil {
+			if err := l.Withdraw(tx, id); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 	if err == nil {
-		in.reading.Lock()
-		defer in.reading.Unlock()
-		in.update(func() {
-			maps.DeleteFunc(in.unsaved, func(id string, _ bool) bool { return slices.Contains(ids, id) })
+		l.reading.Lock()
+		defer l.reading.Unlock()
+		l.update(func() {
+			maps.DeleteFunc(l.unsaved, func(id string, _ bool) bool { return slices.Contains(ids, id) })
 		})
 	}
 	return err
 }
 
-func (in *Inbox) saveLater() {
-	if in.retrying.CompareAndSwap(false, true) {
+func (l *Ledger) saveLater() {
+	if l.retrying.CompareAndSwap(false, true) {
 		time.AfterFunc(retryPause, func() {
-			if in.retrying.Store(false); in.save() != nil {
-				in.saveLater()
+			if l.retrying.Store(false); l.save() != nil {
+				l.saveLater()
 			}
 		})
 	}
 }
 
 // AttachNotices adds a session's notices to a tool's answer. They are acknowledged once that reply has arrived.
-func (in *Inbox) AttachNotices(ctx context.Context, call *api.Call, answer *api.Answer) {
+func (l *Ledger) AttachNotices(ctx context.Context, call *api.Call, answer *api.Answer) {
 	if call.Notices == wire.NoticesNone {
 		return
 	}
@@ -115,7 +113,7 @@ func (in *Inbox) AttachNotices(ctx context.Context, call *api.Call, answer *api.
 	if call.Client == wire.Codex {
 		chars = api.CodexResultChars - utf8.RuneCountInString(answer.Text)
 	}
-	notices, release, err := in.Take(ctx, string(call.Session), chars, ForCaller(call))
+	notices, claim, err := l.Take(ctx, string(call.Session), chars, ForCaller(call))
 	if err != nil || len(notices) == 0 {
 		return // the notices stay, and whoever asks for them is told what is wrong
 	}
@@ -123,12 +121,7 @@ func (in *Inbox) AttachNotices(ctx context.Context, call *api.Call, answer *api.
 		answer.Note(noticePrefix + notice.Text)
 	}
 	answer.Extras.Notices = notices
-	call.AfterReceipt(func(delivered bool) {
-		if delivered && call.Notices != wire.NoticesKeep {
-			in.Acknowledge(notices...)
-		}
-		release()
-	})
+	claim.For(call).UseIf(func() bool { return call.Notices != wire.NoticesKeep })
 }
 
 const noticePrefix = "\n[Notice] "
@@ -152,17 +145,16 @@ func ForAnyone(Starter, drover.Notice) bool { return true }
 
 // Take holds and returns the oldest notices of a session that fit in chars, of
 // those that pass mine. The first is cut if it is too long alone.
-func (in *Inbox) Take(ctx context.Context, session string, chars int, mine Filter) (taken []drover.Notice, release func(), err error) {
-	in.ledger.CatchUp(ctx, session)
-	if !in.MayHave(session) || chars < leastRidingChars {
-		return nil, func() {}, nil
+func (l *Ledger) Take(ctx context.Context, session string, chars int, mine Filter) (taken []drover.Notice, claim *Claim, err error) {
+	l.CatchUp(ctx, session)
+	if !l.MayHave(session) || chars < leastRidingChars {
+		return nil, nil, nil
 	}
-	in.reading.Lock()
-	defer in.reading.Unlock()
-	waiting, err := in.read(session)
-	var ids []string
+	l.reading.Lock()
+	defer l.reading.Unlock()
+	waiting, err := l.read(session)
 	for _, notice := range waiting {
-		if in.IsHeld(notice.ID) || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
+		if l.IsHeld(notice.ID) || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
 			continue
 		}
 		room := chars - len(noticePrefix) - 1
@@ -174,7 +166,8 @@ func (in *Inbox) Take(ctx context.Context, session string, chars int, mine Filte
 			const mark = "… [cut]"
 			notice.Text = string([]rune(notice.Text)[:room-len(mark)]) + mark
 		}
-		taken, ids, chars = append(taken, notice.Notice), append(ids, notice.ID), room-length
+		taken = append(taken, notice.Notice)
+		chars = room - length
 	}
-	return taken, in.Hold(ids...), err
+	return taken, l.ClaimNotices(taken...), err
 }

@@ -1,0 +1,52 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api/sessionkey"
+	"github.com/drover/drover/internal/ledger/store"
+)
+
+// Pending is what a session still waits for.
+type Pending struct {
+	// Tasks are its tasks that have not ended, except for services.
+	Tasks []drover.Task
+	// Services are its running commands that were seen to become ready. They hold nothing open.
+	Services []drover.Task
+	// Notices are its oldest unacknowledged notices, claimed or not.
+	Notices []drover.Notice
+}
+
+// Pending says what a session still waits for, once the workers have caught up.
+// changed is closed when the answer may differ. It is valid with an error too.
+func (l *Ledger) Pending(ctx context.Context, session sessionkey.Key) (p Pending, changed <-chan struct{}, err error) {
+	changed = l.changed.Wait()
+	p, err = Current(ctx, l, "", func() (Pending, error) { return l.readPending(session) })
+	return p, changed, err
+}
+
+// readPending reads the tasks before the notices. A task ends in the
+// transaction that posts its notice, so in this order one of the two is seen.
+func (l *Ledger) readPending(session sessionkey.Key) (p Pending, err error) {
+	type liveTask struct {
+		task    drover.Task
+		service bool
+	}
+	live, err := store.Read(l.store, func(q store.Querier) ([]liveTask, error) {
+		return store.All(q, func(t *liveTask) []any { return []any{store.Decoded(&t.task), &t.service} },
+			`SELECT body, service FROM tasks WHERE owner = ? AND ended_at IS NULL`, session)
+	})
+	if err != nil {
+		return p, err
+	}
+	for _, t := range live {
+		if t.service {
+			p.Services = append(p.Services, t.task)
+		} else {
+			p.Tasks = append(p.Tasks, t.task)
+		}
+	}
+	p.Notices, err = l.Peek(string(session))
+	return p, err
+}
