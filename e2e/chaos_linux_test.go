@@ -105,15 +105,15 @@ func (c *chaos) kill(random *rand.Rand) {
 }
 
 // processes returns, by argv[0], those that work in the box or were started for its home.
-func (c *chaos) processes() map[string][]proctree.ID {
+func (b *box) processes() map[string][]proctree.ID {
 	found := map[string][]proctree.ID{}
 	folders, err := filepath.Glob("/proc/[0-9]*")
-	must(c.t, err)
+	must(b.t, err)
 	for _, folder := range folders {
 		line, _ := os.ReadFile(folder + "/cmdline") // one that has just ended has neither
 		cwd, _ := os.Readlink(folder + "/cwd")
 		argv := strings.Split(string(line), "\x00")
-		if len(argv) < 2 || argv[1] != c.home && !strings.HasPrefix(cwd, c.root+"/") {
+		if len(argv) < 2 || argv[1] != b.home && !strings.HasPrefix(cwd, b.root+"/") {
 			continue
 		}
 		pid, _ := strconv.Atoi(filepath.Base(folder))

@@ -172,15 +172,15 @@ func (c *chaos) tallyFolders() {
 	})
 }
 
-func (c *chaos) awaitNone(what string, left func() []string) {
-	c.t.Helper()
+func (b *box) awaitNone(what string, left func() []string) {
+	b.t.Helper()
 	var last []string
 	defer func() {
 		if len(last) > 0 {
-			c.t.Logf("left over: %v", last)
+			b.t.Logf("left over: %v", last)
 		}
 	}()
-	eventually(c.t, "no more "+what, func() bool {
+	eventually(b.t, "no more "+what, func() bool {
 		last = left()
 		return len(last) == 0
 	})
