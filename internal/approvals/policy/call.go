@@ -11,7 +11,8 @@ import (
 // outcome is the verdict on one simple command.
 type outcome struct {
 	rule, miss string
-	// savable says that the words tell all that it does, so that a person may admit them for good.
+	// savable says that the command's words fully determine what it does, so a
+	// person may save a rule that always admits them.
 	savable bool
 	program *program
 }
@@ -79,7 +80,7 @@ func (j *judge) asProgram(args []arg, depth int) outcome {
 	if w, ok := wrapperOf(kind); ok {
 		return j.wrapped(w, p, args, depth)
 	}
-	o := j.listed(p, args)
+	o := j.byRules(p, args)
 	switch {
 	case isShell(kind):
 		if !namesScript(args[1:]) {
@@ -91,14 +92,16 @@ func (j *judge) asProgram(args []arg, depth int) outcome {
 		return j.find(o, args, depth)
 	case isOpaque(kind) && o.miss == "":
 		if rule := j.match(p, args[1:]); len(rule.prefix) == 0 && rule.arguments == nil {
-			return outcome{miss: "it runs a command that is not judged, so its rule must give its arguments", savable: true, program: p}
+			const why = "it runs a command that is not judged, so its rule must give its arguments"
+			return outcome{miss: why, savable: true, program: p}
 		}
 	}
 	return o
 }
 
-// listed judges by the rules alone.
-func (j *judge) listed(p *program, args []arg) outcome {
+// byRules judges a program by the allowlist alone, without looking at what it may
+// run in turn.
+func (j *judge) byRules(p *program, args []arg) outcome {
 	if rule := j.match(p, args[1:]); rule != nil {
 		return outcome{rule: rule.text, program: p}
 	}
@@ -111,14 +114,16 @@ func (j *judge) listed(p *program, args []arg) outcome {
 	return outcome{miss: why, savable: true, program: p}
 }
 
-// around combines the verdicts on a program and on a command that it runs.
-func around(outer, inner outcome, name string) outcome {
+// combine merges the verdicts on a program and on a command that it runs.
+func combine(outer, inner outcome, name string) outcome {
 	switch {
 	case inner.miss != "":
-		// A saved rule is tied to the outer file only, so the inner one must not depend on the folder.
+		// A saved rule is tied to the outer program's file only, so the inner
+		// program must not depend on the working folder.
 		isRelative := strings.IndexByte(name, '/') > 0
 		savable := inner.savable && !isRelative && (outer.miss == "" || outer.savable)
-		return outcome{miss: "it runs " + cmp.Or(name, "another command") + ": " + inner.miss, savable: savable, program: outer.program}
+		why := "it runs " + cmp.Or(name, "another command") + ": " + inner.miss
+		return outcome{miss: why, savable: savable, program: outer.program}
 	case outer.miss != "":
 		return outer
 	case outer.rule != "" && outer.rule != inner.rule:

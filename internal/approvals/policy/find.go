@@ -18,7 +18,8 @@ type Found struct {
 
 	// runsInput says that some command may take commands from its input.
 	runsInput bool
-	// inputs are the texts that such a command may be given.
+	// inputs are the texts that may reach that input: stdin, here-documents, and
+	// what echo and printf print.
 	inputs []string
 }
 
@@ -67,7 +68,7 @@ func (f *Found) visit(node syntax.Node, depth int) bool {
 			f.inputs = append(f.inputs, literalWords([]*syntax.Word{n.Word})...)
 		} else if n.Hdoc != nil {
 			var body strings.Builder
-			_ = syntax.NewPrinter().Print(&body, n.Hdoc) // a Builder takes all
+			_ = syntax.NewPrinter().Print(&body, n.Hdoc) // writing to a Builder cannot fail
 			f.inputs = append(f.inputs, body.String())
 		}
 	case nil, *syntax.File, *syntax.Stmt, *syntax.BinaryCmd,
@@ -78,7 +79,8 @@ func (f *Found) visit(node syntax.Node, depth int) bool {
 	return true
 }
 
-// literalWords returns the words as a program gets them, up to the first that depends on anything.
+// literalWords returns the words as a program gets them, up to the first that has
+// an expansion.
 func literalWords(words []*syntax.Word) (texts []string) {
 	for _, word := range words {
 		computed := false
@@ -107,12 +109,12 @@ func (f *Found) command(argv []string, depth int) {
 	}
 	f.program(argv, depth)
 	name := filepath.Base(argv[0])
-	if isShell(name) || !runsOthers(name) && !among("command builtin exec", name) {
+	if isShell(name) || !runsOthers(name) && !inTable("command builtin exec", name) {
 		return
 	}
 	for i := 1; i < len(argv); i++ { // any operand of a wrapper may start its command
 		isOperand := !strings.HasPrefix(argv[i], "-") && !strings.Contains(argv[i], "=")
-		if isOperand && (name != "find" || among("-exec -execdir -ok -okdir", argv[i-1])) {
+		if isOperand && (name != "find" || inTable("-exec -execdir -ok -okdir", argv[i-1])) {
 			f.program(argv[i:], depth)
 		}
 	}

@@ -1,7 +1,8 @@
 // Package policy judges a shell command against an allowlist, from its parse.
 //
-// It knows the constructs that are safe, and everything else is a miss. It
-// runs nothing, and reads the disk only to find programs.
+// It knows the constructs that are safe. Anything else is a "miss": a part of the
+// command that the allowlist does not admit. The package runs nothing, and reads
+// the disk only to find programs.
 package policy
 
 import (
@@ -36,12 +37,13 @@ type Command struct {
 	Adrift bool
 }
 
-// Part is a simple command, or something else that misses.
+// Part is the verdict on one simple command, or on another construct that is not
+// admitted, such as a redirection.
 type Part struct {
 	Text string
-	// Rule admits it, or else Miss says why nothing does.
+	// Rule is the rule that admits the part. If none does, Miss says why.
 	Rule, Miss string
-	// Save is set if that exact rule would admit it.
+	// Save, if set, is an exact rule that a person could save to admit the part.
 	Save *Exact
 }
 
@@ -73,9 +75,11 @@ type judge struct {
 	saved     []Exact
 	parts     Verdict
 	functions []string
-	actions   int // of find
-	// moves says that the command changes its folder somewhere, and usedDir that a verdict relied on Dir.
-	moves, usedDir bool
+	actions   int // how many -exec actions of find have been judged
+	// changesDir says that the working folder may be another than Dir.
+	changesDir bool
+	// usedDir says that some verdict relied on Dir.
+	usedDir bool
 }
 
 // Check judges a command.
@@ -89,14 +93,18 @@ func Check(command Command, rules []Rule, saved []Exact) (verdict Verdict) {
 	if why != "" {
 		return Verdict{{Text: command.Line, Miss: why}}
 	}
-	j := &judge{Command: command, rules: rules, saved: saved, moves: command.Adrift}
+	j := &judge{Command: command, rules: rules, saved: saved, changesDir: command.Adrift}
 	j.statements(file.Stmts)
-	if j.moves && j.usedDir { // in a loop or a function, a cd may run before what is written first
-		j.parts, j.functions, j.actions = nil, nil, 0
+	if j.changesDir && j.usedDir {
+		// In a loop or a function, a cd may run before a command that is written above
+		// it. Judge again, knowing that the folder changes.
+		j.parts = nil
+		j.functions = nil
+		j.actions = 0
 		j.statements(file.Stmts)
 	}
 	for _, name := range command.Added {
-		if why := j.variable(name); why != "" {
+		if why := j.variableHazard(name); why != "" {
 			j.parts = append(j.parts, Part{Text: "env " + name, Miss: why})
 		}
 	}
@@ -106,7 +114,8 @@ func Check(command Command, rules []Rule, saved []Exact) (verdict Verdict) {
 	return j.parts
 }
 
-// parse also turns down the texts that the parser and a shell may split differently.
+// parse parses a command, or says why not. It also refuses a text that the parser
+// and the real shell may split differently.
 func parse(command Command) (file *syntax.File, why string) {
 	line := command.Line
 	if len(line) > maxBytes {
@@ -117,7 +126,10 @@ func parse(command Command) (file *syntax.File, why string) {
 	}
 	hasDocument := strings.Contains(line, "<<")
 	for text := range strings.Lines(line) {
-		if strings.HasSuffix(text, "\\\n") && (!strings.HasSuffix(text, " \\\n") || strings.Contains(text, "#") || hasDocument) {
+		if !strings.HasSuffix(text, "\\\n") {
+			continue
+		}
+		if !strings.HasSuffix(text, " \\\n") || strings.Contains(text, "#") || hasDocument {
 			return nil, "it continues a line within a word, after a # or near a here-document"
 		}
 	}

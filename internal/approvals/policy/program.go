@@ -22,14 +22,16 @@ func (j *judge) locate(name string) (p *program, why string) {
 	case filepath.IsAbs(name):
 		return p, ""
 	case strings.Contains(name, "/"):
-		if j.usedDir = true; j.moves {
+		j.usedDir = true
+		if j.changesDir {
 			return p, "it is a relative path, and the folder may have changed; give the full path"
 		}
 		p.path = j.Dir + "/" + name // Join would drop a link before ..
 		return p, ""
 	}
 	for dir := range strings.SplitSeq(j.Env.Get("PATH"), ":") {
-		if p.path = dir + "/" + name; filepath.IsAbs(dir) {
+		p.path = dir + "/" + name
+		if filepath.IsAbs(dir) {
 			if isProgram(p.path) {
 				return p, ""
 			}
@@ -38,7 +40,8 @@ func (j *judge) locate(name string) (p *program, why string) {
 		if rest, isHome := strings.CutPrefix(p.path, "~/"); isHome && isProgram(j.Env.Get("HOME")+"/"+rest) {
 			return p, "it is found through an entry of PATH that starts with ~, which only some shells expand"
 		}
-		if j.usedDir = true; j.moves || isProgram(j.Dir+"/"+p.path) {
+		j.usedDir = true
+		if j.changesDir || isProgram(j.Dir+"/"+p.path) {
 			return p, "it may be found through a relative entry of PATH"
 		}
 	}
@@ -90,7 +93,8 @@ func (p *program) kind() string {
 	return name
 }
 
-// Inside reports whether a path, with its links followed, is in a folder. A relative one starts there.
+// Inside reports whether a path, with its links followed, is in a folder. A
+// relative path is taken from that folder.
 func Inside(folder, path string) bool {
 	if strings.HasPrefix(path, "~") || slices.Contains(strings.Split(path, "/"), "..") {
 		return false // tools differ in what they make of these

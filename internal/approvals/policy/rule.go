@@ -55,7 +55,8 @@ func Prefix(text string) (Rule, error) {
 		}
 		a := j.word(word)
 		if !a.known {
-			return Rule{}, errors.New("its words must be plain: any arguments may follow them, and {pattern, argPattern} takes patterns")
+			return Rule{}, errors.New("its words must be plain: any arguments may follow them, " +
+				"and {pattern, argPattern} takes patterns")
 		}
 		words = append(words, a.text)
 	}
@@ -71,8 +72,9 @@ func prefixRule(text string, words []string) Rule {
 	return rule
 }
 
-// Pattern returns the rule that admits the programs that match a glob, with the
-// arguments that, joined by spaces, match a regexp. An empty one matches any.
+// Pattern returns a rule that admits a program that matches glob, if its
+// arguments, joined by spaces, match the regexp arguments. An empty regexp matches
+// any arguments.
 func Pattern(glob, arguments string) (rule Rule, err error) {
 	if glob == "" {
 		return rule, errors.New("it names no program")
@@ -80,7 +82,8 @@ func Pattern(glob, arguments string) (rule Rule, err error) {
 	rule.text = glob
 	rule.base, glob = splitBase(glob)
 	wildcards := strings.NewReplacer(`\*\*/`, `(.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`)
-	if rule.glob, err = regexp.Compile("^" + wildcards.Replace(regexp.QuoteMeta(glob)) + "$"); err != nil || arguments == "" {
+	rule.glob, err = regexp.Compile("^" + wildcards.Replace(regexp.QuoteMeta(glob)) + "$")
+	if err != nil || arguments == "" {
 		return rule, err
 	}
 	rule.text += fmt.Sprintf(" with arguments /%s/", arguments)

@@ -11,10 +11,11 @@ import (
 func Visible(text, indent string) string {
 	var shown strings.Builder
 	for _, r := range text {
+		isInvisible := unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 		switch {
 		case r == '\n' && indent != "":
 			shown.WriteString("\n" + indent)
-		case unicode.IsPrint(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector):
+		case unicode.IsPrint(r) && !isInvisible:
 			shown.WriteRune(r)
 		default:
 			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
@@ -27,7 +28,8 @@ func Visible(text, indent string) string {
 func Quote(argv []string) string {
 	words := make([]string, len(argv))
 	for i, word := range argv {
-		if words[i] = word; word == "" || strings.Trim(word, nameCharacters+"-+./:,@%=") != "" {
+		words[i] = word
+		if word == "" || strings.Trim(word, nameCharacters+"-+./:,@%=") != "" {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -48,7 +48,7 @@ func (j *judge) statement(s *syntax.Stmt) {
 		j.statements(c.Cond, c.Do)
 	case *syntax.ForClause:
 		if loop, ok := c.Loop.(*syntax.WordIter); ok {
-			j.miss(loop.Name, j.variable(loop.Name.Value))
+			j.miss(loop.Name, j.variableHazard(loop.Name.Value))
 			j.words(loop.Items)
 		} else {
 			j.miss(c.Loop, evaluates)
@@ -76,15 +76,19 @@ func (j *judge) statement(s *syntax.Stmt) {
 	}
 }
 
-// function admits later calls, but not those of its own body. Since its name is
-// no program's, a call that the definition has not reached runs nothing.
+// function judges a function's definition. Later calls of it are admitted, but
+// recursive ones are not. Its name must be no program's, so that a call runs
+// nothing if the definition was skipped.
 func (j *judge) function(f *syntax.FuncDecl) {
 	name := f.Name.Value
 	p, why := j.locate(name)
+	isCommand := why != "" || p.path != "" || j.isBuiltin(name) || slices.Contains(j.functions, name)
+	isShellHook := name == "chpwd" || strings.HasPrefix(name, "command_not_found") ||
+		strings.HasPrefix(name, "TRAP") || strings.HasPrefix(name, "zsh")
 	switch {
-	case !syntax.ValidName(name) || why != "" || p.path != "" || j.isBuiltin(name) || slices.Contains(j.functions, name):
+	case !syntax.ValidName(name) || isCommand:
 		j.miss(f.Name, "the function may take the place of another command")
-	case strings.HasPrefix(name, "command_not_found") || strings.HasPrefix(name, "TRAP") || strings.HasPrefix(name, "zsh") || name == "chpwd":
+	case isShellHook:
 		j.miss(f.Name, "the shell calls a function of this name by itself")
 	}
 	j.statement(f.Body)
@@ -95,12 +99,14 @@ func (j *judge) assignment(a *syntax.Assign) {
 	if a.Index != nil || a.Array != nil {
 		j.miss(a, "the subscripts of an array can run commands")
 	} else {
-		j.miss(a, j.variable(a.Name.Value))
+		j.miss(a, j.variableHazard(a.Name.Value))
 	}
 	j.word(a.Value)
 }
 
-// declaration judges export and its kin. Their options make references, integers and functions.
+// declaration judges export, declare, local and the like. No option is admitted,
+// since options create name references, integers and functions, which the shell
+// evaluates.
 func (j *judge) declaration(d *syntax.DeclClause) {
 	args := []arg{{text: d.Variant.Value, known: true}}
 	for _, a := range d.Args {
@@ -116,7 +122,7 @@ func (j *judge) declaration(d *syntax.DeclClause) {
 		text := j.text(a)
 		args = append(args, arg{text: text, known: !strings.ContainsAny(text, "$`'\"\\~{")})
 	}
-	j.record(d, args, j.listed(&program{name: d.Variant.Value}, args))
+	j.record(d, args, j.byRules(&program{name: d.Variant.Value}, args))
 }
 
 func (j *judge) test(expression syntax.TestExpr) {
@@ -131,7 +137,8 @@ func (j *judge) test(expression syntax.TestExpr) {
 		}
 		j.test(t.X)
 	case *syntax.BinaryTest:
-		if slices.Contains([]syntax.BinTestOperator{syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr}, t.Op) {
+		switch t.Op {
+		case syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr:
 			x, _ := t.X.(*syntax.Word)
 			y, _ := t.Y.(*syntax.Word)
 			if x == nil || y == nil || !isNumber(x) || !isNumber(y) {
@@ -153,7 +160,7 @@ func (j *judge) redirection(r *syntax.Redirect) {
 		j.miss(r, "it assigns a variable")
 	}
 	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
-		j.document(r)
+		j.hereDocument(r)
 		return
 	}
 	target := j.word(r.Word)
@@ -178,8 +185,9 @@ func (j *judge) redirection(r *syntax.Redirect) {
 	}
 }
 
-// document judges a here-document, of a form whose end no shell can see elsewhere.
-func (j *judge) document(r *syntax.Redirect) {
+// hereDocument judges a here-document. It admits only the forms for which the
+// parser and every shell agree on where the document ends.
+func (j *judge) hereDocument(r *syntax.Redirect) {
 	written := j.text(r.Word)
 	delimiter := strings.Trim(written, `'"\`)
 	isQuoted := written != delimiter
@@ -202,6 +210,6 @@ func (j *judge) document(r *syntax.Redirect) {
 		}
 	}
 	if !isQuoted {
-		j.quoted(r.Hdoc.Parts, &reading{})
+		j.quoted(r.Hdoc.Parts, &argBuilder{})
 	}
 }

@@ -8,13 +8,15 @@ import (
 
 const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-// arg is what the text tells of a word.
+// arg is what can be known of a word's value without running the shell.
 type arg struct {
 	// text is its value if that is known, and else the start of it.
 	text  string
 	known bool
-	// many says that it may become any number of words, and loose that they may start with anything.
-	many, loose bool
+	// many says that the word may expand to any number of words.
+	many bool
+	// loose says that those words may start with anything, not only with text.
+	loose bool
 }
 
 func (a arg) is(text string) bool { return a.known && a.text == text }
@@ -33,13 +35,14 @@ func literal(args []arg) (texts []string, known bool) {
 	return texts, true
 }
 
-// reading is an arg in the making.
-type reading struct {
+// argBuilder collects an arg from the parts of a word. Its text stops at the first
+// part that is computed.
+type argBuilder struct {
 	text                  []byte
 	computed, many, loose bool
 }
 
-func (r *reading) add(text string) {
+func (r *argBuilder) add(text string) {
 	if !r.computed {
 		r.text = append(r.text, text...)
 	}
@@ -58,7 +61,7 @@ func (j *judge) word(w *syntax.Word) arg {
 	if w == nil {
 		return arg{known: true}
 	}
-	var r reading
+	var r argBuilder
 	for i, part := range w.Parts {
 		switch p := part.(type) {
 		case *syntax.Lit:
@@ -73,13 +76,15 @@ func (j *judge) word(w *syntax.Word) arg {
 			j.quoted(p.Parts, &r)
 		default:
 			j.expansion(w.Parts, i)
-			r.computed, r.many, r.loose = true, true, true
+			r.computed = true
+			r.many = true
+			r.loose = true
 		}
 	}
 	return arg{text: string(r.text), known: !r.computed, many: r.many, loose: r.loose}
 }
 
-func (j *judge) unquoted(w *syntax.Word, part int, r *reading) {
+func (j *judge) unquoted(w *syntax.Word, part int, r *argBuilder) {
 	text := w.Parts[part].(*syntax.Lit).Value
 	j.unparsed(w.Parts, part, false)
 	if rest, isHome := strings.CutPrefix(text, "~/"); isHome && part == 0 && j.Env.Get("HOME") != "" {
@@ -94,7 +99,7 @@ func (j *judge) unquoted(w *syntax.Word, part int, r *reading) {
 			j.miss(w, "zsh may take a brace in a word for that of a block")
 			r.computed = true
 			return
-		case c == '*', c == '?', c == '[' && j.text(w) != "[", c == '{' && (strings.Contains(j.text(w), ",") || strings.Contains(j.text(w), "..")):
+		case c == '*', c == '?', c == '[' && j.text(w) != "[", c == '{' && mayExpandBraces(j.text(w)):
 			r.computed, r.many = true, true
 		case c == '~' && (len(r.text) == 0 || i > 0 && (text[i-1] == '=' || text[i-1] == ':')),
 			c == '=' && j.isZsh() && len(r.text) == 0 && len(j.text(w)) > 1:
@@ -104,8 +109,14 @@ func (j *judge) unquoted(w *syntax.Word, part int, r *reading) {
 	}
 }
 
+// mayExpandBraces reports whether a word with a brace may be a list, as in {a,b},
+// or a range, as in {1..3}.
+func mayExpandBraces(word string) bool {
+	return strings.Contains(word, ",") || strings.Contains(word, "..")
+}
+
 // quoted reads the inside of double quotes or of a here-document.
-func (j *judge) quoted(parts []syntax.WordPart, r *reading) {
+func (j *judge) quoted(parts []syntax.WordPart, r *argBuilder) {
 	for n, part := range parts {
 		lit, ok := part.(*syntax.Lit)
 		if !ok {
@@ -143,7 +154,9 @@ func (j *judge) unparsed(parts []syntax.WordPart, n int, isQuoted bool) {
 		switch c := text[i]; {
 		case c == '\\':
 			i++
-		case c == '`', c == '$' && strings.IndexByte(afterDollar, next) >= 0, !isQuoted && (c == '<' || c == '>') && next == '(':
+		case c == '`',
+			c == '$' && strings.IndexByte(afterDollar, next) >= 0,
+			!isQuoted && (c == '<' || c == '>') && next == '(':
 			j.miss(lit, "the shell may expand this")
 			return
 		}
@@ -166,8 +179,10 @@ func (j *judge) expansion(parts []syntax.WordPart, n int) {
 	case *syntax.ParamExp:
 		j.parameter(p)
 		if rest := j.Line[min(int(p.End().Offset()), len(j.Line)):]; j.isZsh() && p.Short {
-			// $#name[...] is one expansion there, and so is $name:modifier.
-			if rest = strings.TrimLeft(rest, nameCharacters); strings.HasPrefix(rest, "[") || len(rest) > 1 && rest[0] == ':' && strings.IndexByte("FWfgsw&", rest[1]) >= 0 {
+			// In zsh, $#name[...] is one expansion, and so is $name:modifier.
+			rest = strings.TrimLeft(rest, nameCharacters)
+			hasModifier := len(rest) > 1 && rest[0] == ':' && strings.IndexByte("FWfgsw&", rest[1]) >= 0
+			if strings.HasPrefix(rest, "[") || hasModifier {
 				j.miss(p, "zsh evaluates the subscript or modifier that follows")
 			}
 		}
@@ -177,11 +192,14 @@ func (j *judge) expansion(parts []syntax.WordPart, n int) {
 }
 
 func (j *judge) parameter(p *syntax.ParamExp) {
-	if p.Param == nil || p.Excl || p.Flags != nil || p.NestedParam != nil || p.Exp != nil && p.Exp.Op == syntax.OtherParamOps {
+	transforms := p.Exp != nil && p.Exp.Op == syntax.OtherParamOps // as in ${name@P}
+	if p.Param == nil || p.Excl || p.Flags != nil || p.NestedParam != nil || transforms {
 		j.miss(p, "it evaluates a variable's value")
 		return
 	}
-	if index, _ := p.Index.(*syntax.Word); p.Index != nil && (index == nil || index.Lit() != "@" && index.Lit() != "*") {
+	index, _ := p.Index.(*syntax.Word)
+	isWholeArray := index != nil && (index.Lit() == "@" || index.Lit() == "*")
+	if p.Index != nil && !isWholeArray {
 		j.arithmetic(p, p.Index)
 	}
 	if p.Slice != nil {
@@ -194,7 +212,7 @@ func (j *judge) parameter(p *syntax.ParamExp) {
 	}
 	if p.Exp != nil {
 		if p.Exp.Op == syntax.AssignUnset || p.Exp.Op == syntax.AssignUnsetOrNull {
-			j.miss(p, j.variable(p.Param.Value))
+			j.miss(p, j.variableHazard(p.Param.Value))
 		}
 		j.operand(p.Exp.Word)
 	}

@@ -12,7 +12,8 @@ type wrapper struct {
 	flags, valued string
 	// operands come between the options and the command.
 	operands int
-	// needsRule is for one that gives the command more power.
+	// needsRule says that the wrapper gives the command more power, as sudo does,
+	// and so needs a rule of its own.
 	needsRule bool
 }
 
@@ -21,7 +22,11 @@ func wrapperOf(name string) (wrapper, bool) {
 	case "env":
 		return wrapper{valued: "-u --unset"}, true
 	case "timeout":
-		return wrapper{flags: "--foreground --preserve-status -v --verbose", valued: "-k -s --kill-after --signal", operands: 1}, true
+		return wrapper{
+			flags:    "--foreground --preserve-status -v --verbose",
+			valued:   "-k -s --kill-after --signal",
+			operands: 1,
+		}, true
 	case "nice":
 		return wrapper{valued: "-n --adjustment"}, true
 	case "ionice":
@@ -35,7 +40,10 @@ func wrapperOf(name string) (wrapper, bool) {
 	case "time":
 		return wrapper{flags: "-p -v", valued: "-f"}, true
 	case "xargs":
-		return wrapper{flags: "-0 -r -t -x --null --no-run-if-empty", valued: "-n -P -L -s -d -I --max-args --max-procs --delimiter"}, true
+		return wrapper{
+			flags:  "-0 -r -t -x --null --no-run-if-empty",
+			valued: "-n -P -L -s -d -I --max-args --max-procs --delimiter",
+		}, true
 	case "sudo", "doas":
 		return wrapper{flags: "-n", valued: "-u -g", needsRule: true}, true
 	}
@@ -43,18 +51,23 @@ func wrapperOf(name string) (wrapper, bool) {
 }
 
 func isShell(name string) bool {
-	return among("sh bash rbash dash ash zsh ksh ksh93 mksh fish csh tcsh yash pwsh nu", name)
+	return inTable("sh bash rbash dash ash zsh ksh ksh93 mksh fish csh tcsh yash pwsh nu", name)
 }
 
 func isInterpreter(name string) bool {
-	return among("python pypy node nodejs deno bun perl ruby irb php lua luajit tclsh Rscript osascript sqlite psql mysql", strings.TrimRight(name, "0123456789."))
+	const interpreters = `python pypy node nodejs deno bun perl ruby irb php lua luajit tclsh Rscript osascript
+		sqlite psql mysql`
+	withoutVersion := strings.TrimRight(name, "0123456789.")
+	return inTable(interpreters, withoutVersion)
 }
 
-// isOpaque is for the wrappers whose arguments are not read here.
+// isOpaque reports whether a program runs another command, from arguments that
+// this package cannot parse.
 func isOpaque(name string) bool {
-	return among(`su runuser pkexec sg newgrp chroot nsenter unshare setpriv setarch prlimit taskset chrt numactl flock watch script
-		strace ltrace gdb valgrind parallel busybox toybox systemd-run bwrap firejail fakeroot unbuffer rlwrap entr at batch
-		run-parts start-stop-daemon xvfb-run caffeinate chronic`, name) || strings.HasPrefix(name, "ld-linux") || name == "ld.so"
+	const opaque = `su runuser pkexec sg newgrp chroot nsenter unshare setpriv setarch prlimit taskset chrt numactl
+		flock watch script strace ltrace gdb valgrind parallel busybox toybox systemd-run bwrap firejail fakeroot
+		unbuffer rlwrap entr at batch run-parts start-stop-daemon xvfb-run caffeinate chronic`
+	return inTable(opaque, name) || strings.HasPrefix(name, "ld-linux") || name == "ld.so"
 }
 
 func runsOthers(name string) bool {
@@ -79,13 +92,17 @@ func namesScript(args []arg) bool {
 	return false
 }
 
+// isStream reports whether a path may name a pipe or a descriptor, such as
+// /dev/stdin.
 func isStream(path string) bool {
-	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool { return among("dev proc fd stdin", name) })
+	isSpecial := func(name string) bool { return inTable("dev proc fd stdin", name) }
+	return slices.ContainsFunc(strings.Split(path, "/"), isSpecial)
 }
 
 func readsProgramFromInput(args []arg) bool {
-	return !slices.ContainsFunc(args, func(a arg) bool { return !strings.HasPrefix(a.text, "-") || a.text == "--version" }) ||
-		slices.ContainsFunc(args, func(a arg) bool { return among("- -i", a.text) || isStream(a.text) })
+	givesWork := func(a arg) bool { return !strings.HasPrefix(a.text, "-") || a.text == "--version" }
+	namesInput := func(a arg) bool { return inTable("- -i", a.text) || isStream(a.text) }
+	return !slices.ContainsFunc(args, givesWork) || slices.ContainsFunc(args, namesInput)
 }
 
 // options returns how many of the arguments are options, and their values by name.
@@ -94,16 +111,17 @@ func (w wrapper) options(args []arg) (n int, values [][2]string, ok bool) {
 		text := args[n].text
 		name, value, attached := strings.Cut(text, "=")
 		if !strings.HasPrefix(text, "--") && len(text) >= 2 {
-			name, value, attached = text[:2], text[2:], len(text) > 2
+			name, value = text[:2], text[2:]
+			attached = value != ""
 		}
 		switch {
 		case !args[n].known:
 			return 0, nil, false
 		case text == "--":
 			return n + 1, values, true
-		case among(w.flags, text):
+		case inTable(w.flags, text):
 			continue
-		case !among(w.valued, name), !attached && (n+1 == len(args) || !args[n+1].known):
+		case !inTable(w.valued, name), !attached && (n+1 == len(args) || !args[n+1].known):
 			return 0, nil, false
 		case !attached:
 			n++
@@ -122,7 +140,12 @@ func (j *judge) wrapped(w wrapper, p *program, args []arg, depth int) outcome {
 	if _, known := literal(args[:start]); !ok || !known {
 		return missed("it runs another command, and has options that are not judged")
 	}
-	for ; (kind == "env" || w.needsRule) && start < len(args) && !args[start].many && strings.Contains(args[start].text, "="); start++ {
+	takesAssignments := kind == "env" || w.needsRule
+	for ; takesAssignments && start < len(args); start++ {
+		if args[start].many || !strings.Contains(args[start].text, "=") {
+			break
+		}
+		// Setting a variable is checked in the same way as unsetting it.
 		name, _, _ := strings.Cut(args[start].text, "=")
 		values = append(values, [2]string{"--unset", name})
 	}
@@ -130,39 +153,42 @@ func (j *judge) wrapped(w wrapper, p *program, args []arg, depth int) outcome {
 	for _, option := range values {
 		switch {
 		case option[0] == "--unset", option[0] == "-u" && kind == "env":
-			if why := j.variable(option[1]); why != "" {
+			if why := j.variableHazard(option[1]); why != "" {
 				return missed(why)
 			}
 		case option[0] == "-I":
-			fillIn(inner, option[1])
+			markPlaceholders(inner, option[1])
 		}
 	}
 	if kind == "nohup" && j.Terminal {
 		return missed("on a terminal it writes nohup.out")
 	}
-	outer := j.listed(p, args)
+	outer := j.byRules(p, args)
 	if len(inner) == 0 {
 		return outer
 	}
 	if rule := j.match(p, args[1:]); rule != nil && len(rule.prefix) >= start {
-		// A rule that spells out the command admits it there.
+		// A rule that spells out the inner command, such as "sudo make", admits
+		// that command behind this wrapper only.
 		defer func(rules []Rule) { j.rules = rules }(j.rules)
 		j.rules = append(slices.Clip(j.rules), prefixRule(rule.text, rule.prefix[start-1:]))
 	}
-	isSystems := !strings.Contains(p.name, "/") || among("/usr/bin /bin", filepath.Dir(p.name)) && !strings.Contains(p.name, "..")
-	if !w.needsRule && isSystems {
+	inSystemFolder := inTable("/usr/bin /bin", filepath.Dir(p.name)) && !strings.Contains(p.name, "..")
+	isSystemProgram := !strings.Contains(p.name, "/") || inSystemFolder
+	if !w.needsRule && isSystemProgram {
 		outer = outcome{program: p}
 	}
 	if kind == "xargs" {
 		inner = append(inner, arg{many: true, loose: true})
 	}
-	o := around(outer, j.asProgram(inner, depth+1), inner[0].text)
+	o := combine(outer, j.asProgram(inner, depth+1), inner[0].text)
 	o.savable = o.savable && kind != "xargs"
 	return o
 }
 
-// fillIn makes unknown the arguments in which a placeholder is replaced.
-func fillIn(args []arg, placeholder string) {
+// markPlaceholders marks as unknown each argument that has a placeholder, which
+// xargs or find replaces at run time.
+func markPlaceholders(args []arg, placeholder string) {
 	for i, a := range args {
 		if before, _, found := strings.Cut(a.text, placeholder); found {
 			args[i] = arg{text: before, many: true, loose: a.loose}
@@ -179,23 +205,25 @@ func (j *judge) find(o outcome, args []arg, depth int) outcome {
 		switch {
 		case !a.known && a.mayStartWith("-"):
 			return missed("a computed argument of find may be -exec; quote its patterns")
-		case a.known && among("-delete -fprint -fprint0 -fprintf -fls", a.text) && o.miss == "":
+		case a.known && inTable("-delete -fprint -fprint0 -fprintf -fls", a.text) && o.miss == "":
 			o = outcome{miss: "find " + a.text + " changes files", savable: true, program: o.program}
-		case a.known && among("-exec -execdir -ok -okdir", a.text):
+		case a.known && inTable("-exec -execdir -ok -okdir", a.text):
 			// This -exec may be another test's value, so what follows is read both ways.
 			inner := args[i+1:]
 			if end := slices.IndexFunc(inner, func(a arg) bool { return a.is(";") }); end >= 0 {
 				inner = inner[:end]
 			}
-			if inner = slices.Clone(inner); len(inner) == 0 {
+			inner = slices.Clone(inner)
+			if len(inner) == 0 {
 				return missed("find " + a.text + " has no command")
 			}
-			if j.actions++; j.actions > maxActions {
+			j.actions++
+			if j.actions > maxActions {
 				return missed("it has too many commands for find to run")
 			}
-			j.moves = j.moves || strings.HasSuffix(a.text, "dir")
-			fillIn(inner, "{}")
-			o = around(o, j.asProgram(inner, depth+1), inner[0].text)
+			j.changesDir = j.changesDir || strings.HasSuffix(a.text, "dir")
+			markPlaceholders(inner, "{}")
+			o = combine(o, j.asProgram(inner, depth+1), inner[0].text)
 		}
 	}
 	return o

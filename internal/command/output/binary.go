@@ -13,10 +13,11 @@ const (
 	minTextRun = 16
 )
 
-type oddity uint8
+// charClass says whether a character may be text, and if not, why.
+type charClass uint8
 
 const (
-	ordinary oddity = iota
+	ordinary charClass = iota
 	notUTF8
 	strayControl
 )
@@ -26,8 +27,8 @@ func isStrayControl(c byte) bool {
 	return c < ' ' && uint32(usual)>>c&1 == 0 || c == del
 }
 
-// oddityOf classifies the first character of data.
-func oddityOf(data []byte) (odd oddity, size int) {
+// classify returns the class and size of the first character of data.
+func classify(data []byte) (class charClass, size int) {
 	if isStrayControl(data[0]) {
 		return strayControl, 1
 	} else if r, size := utf8.DecodeRune(data); r != utf8.RuneError || size > 1 {
@@ -40,18 +41,22 @@ func oddityOf(data []byte) (odd oddity, size int) {
 func (s *scanner) atBinary() bool {
 	data := s.peek(probeSize)
 	data = data[:min(len(data), probeSize)]
-	last, clumps, run := ordinary, 0, 0
+	last := ordinary
+	clumps := 0
+	run := 0 // bytes of ordinary text in a row
 	for i := 0; i < len(data) && run < minTextRun && clumps < minClumps; {
-		odd, size := oddityOf(data[i:])
-		if last != ordinary && odd != ordinary && (last == strayControl || odd == strayControl) {
+		class, size := classify(data[i:])
+		if last != ordinary && class != ordinary && (last == strayControl || class == strayControl) {
 			clumps++
-		} else if clumps == 0 && (i > 0 || odd == ordinary) {
+		} else if clumps == 0 && (i > 0 || class == ordinary) {
 			return false
 		}
-		if run += size; odd != ordinary {
+		run += size
+		if class != ordinary {
 			run = 0
 		}
-		last, i = odd, i+size
+		last = class
+		i += size
 	}
 	return clumps == minClumps
 }
@@ -79,9 +84,10 @@ func textStart(data []byte) (start int, found bool) {
 			start = i
 			continue
 		}
-		odd, size := oddityOf(data[i:])
+		class, size := classify(data[i:])
 		hasNewline = hasNewline || data[i] == '\n'
-		if i += size; odd != ordinary {
+		i += size
+		if class != ordinary {
 			start, hasNewline = i, false
 		} else if i-start >= probeSize || i-start >= minTextRun && hasNewline {
 			return start, true

@@ -6,8 +6,9 @@ import (
 	"sync"
 )
 
-// A clue is four bytes, in any case, of each word or phrase that rankOf knows.
-// A line without one is never looked at.
+// A clue is four bytes, in any case, of a word or phrase that rankOf knows.
+// Searching for clues is much faster than ranking every line, so a line without
+// one is never ranked.
 const clueList = "rror|err!|fail|fata|pani|xcep|aceb|sser|defi|egme|bort|enie|efus|uch |ound|nnot|nabl|ille|imed|" +
 	"t ok|emor|umpe|riti|.go:|*** |e   |✕|✖|✗|●"
 
@@ -16,8 +17,9 @@ type clueTable struct {
 	// slots is a perfect hash of the clues under multiplier.
 	multiplier uint32
 	slots      [1 << clueBits]uint32
-	// hints marks the first and the last three bytes of each clue. Wherever a clue
-	// stands, one of those is at an odd offset, so half the offsets need no look.
+	// hints marks the first three and the last three bytes of each clue. Wherever
+	// a clue starts, one of those triples is at an odd offset, so the even offsets
+	// can be skipped.
 	hints [1 << hintBits]uint8
 }
 
@@ -37,7 +39,8 @@ var clues = sync.OnceValue(func() *clueTable {
 	return t
 })
 
-// fill reports whether each clue has a slot of its own.
+// fill builds the table with the current multiplier. It reports false if two clues
+// share a slot.
 func (t *clueTable) fill() bool {
 	clear(t.slots[:])
 	for clue := range strings.SplitSeq(clueList, "|") {
@@ -45,7 +48,9 @@ func (t *clueTable) fill() bool {
 		if *t.slot(word) != 0 {
 			return false
 		}
-		*t.slot(word), *t.hint(word), *t.hint(word >> 8) = word, 1, 1
+		*t.slot(word) = word
+		*t.hint(word) = 1
+		*t.hint(word >> 8) = 1
 	}
 	return true
 }

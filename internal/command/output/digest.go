@@ -7,7 +7,8 @@ import (
 	"github.com/drover/drover/internal/keeper/spool"
 )
 
-// Shares of a digest, in percent. The end also gets what the others leave.
+// Shares of a digest's budget, in percent. The end of the output gets the rest,
+// and whatever these leave unused.
 const (
 	startShare = 20
 	errorShare = 40
@@ -18,9 +19,11 @@ const (
 	errorsEnd    = "[the output goes on]\n"
 )
 
-// digest abridges the output that begins with start, which is past budget, and goes on to end.
+// digest abridges output that does not fit in budget. start is its beginning,
+// already cleaned, and end is the offset where it stops.
 func digest(log *spool.Log, start passage, end int64, budget int) (string, error) {
 	from := start[0].from
+	// Reserve room for the longest note that omission can write.
 	most := spool.Position{Byte: end, Line: log.Lines() + 1}
 	room := budget - len("\n"+omission{most.Byte, most.Line, most.Line, most.Line}.note(errorsFollow)+errorsEnd)
 
@@ -28,7 +31,8 @@ func digest(log *spool.Log, start passage, end int64, budget int) (string, error
 	if head.chars() < room*startShare/200 {
 		head = start.first(room * startShare / 100)
 	}
-	room, errorRoom := room-head.chars(), room*errorShare/100
+	errorRoom := room * errorShare / 100
+	room -= head.chars()
 	last, _, err := readLast(log, from, end, budget, false)
 	if err != nil {
 		return "", err
@@ -71,7 +75,8 @@ func digest(log *spool.Log, start passage, end int64, budget int) (string, error
 	return string(firstChars([]byte(text.String()), budget)), err
 }
 
-// ending prefers whole lines, unless that would waste most of the budget.
+// ending returns the end of a passage that fits in budget. It prefers whole lines,
+// unless that would waste most of the budget.
 func ending(ps passage, budget int) passage {
 	if whole := ps.lastLines(budget); whole.chars() >= budget/2 {
 		return whole

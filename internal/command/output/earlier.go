@@ -9,8 +9,9 @@ import (
 // earlierBytes bounds how far MatchesBefore looks back.
 const earlierBytes = 64 << 10
 
-// UnmatchedLine returns the start of the line that the byte at is in the middle of, unless pattern
-// matches the part before at. A match that starts there must then rest on output from at on.
+// UnmatchedLine returns the start of the line that the offset at is in the middle
+// of. ok is false if pattern already matches the part before at, so any match from
+// start must include new output.
 func UnmatchedLine(log *spool.Log, pattern *regexp.Regexp, at int64) (start int64, ok bool) {
 	if at > log.Size() {
 		return 0, false

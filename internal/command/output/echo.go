@@ -6,13 +6,17 @@ import (
 )
 
 const (
-	// An echo is looked for in this many lines, and a few for each line typed.
-	echoTimeout = 1000
+	// An echo is looked for in this many lines of output, and a few more for each
+	// line typed.
+	echoSearchLines = 1000
 	// A redraw goes back at most this many typed lines.
 	redrawReach = 64
-	// Text this long does not turn up by chance.
+	// Typed text of this many bytes is too long to turn up in the output by
+	// chance.
 	distinctive = 12
-	maxPrinted  = 1 << 20
+	// maxPrinted bounds echoFilter.printed.
+	maxPrinted = 1 << 20
+	maxPrinted = 1 << 20
 )
 
 // echoFilter takes the echo of typed text out of the output that follows it.
@@ -21,10 +25,10 @@ const (
 // line editor plainly draws it. Editors indent and wrap, so all comparisons
 // are of squeezed text, which has no blanks.
 type echoFilter struct {
-	typed   [][]byte // squeezed
-	entered bool     // the last of them ended with Enter
-	next    int      // the one whose echo is expected
-	shown   int      // its bytes that earlier rows have shown
+	typed   [][]byte // the typed lines, squeezed
+	entered bool     // the last typed line ended with Enter
+	next    int      // the index of the typed line whose echo is expected
+	shown   int      // how many bytes of that line earlier rows have shown
 
 	printed []byte // all that was written on the current line, squeezed
 	lines   int    // of output so far
@@ -57,14 +61,17 @@ func (f *echoFilter) notePrinted(text []byte) {
 	}
 }
 
-func (f *echoFilter) expired() bool { return f.lines > echoTimeout+4*len(f.typed) }
+func (f *echoFilter) expired() bool { return f.lines > echoSearchLines+4*len(f.typed) }
 
 // awaitsOpenLine reports that the expected echo is of text without an Enter, which an answer may follow on its line.
 func (f *echoFilter) awaitsOpenLine() bool { return f.next == len(f.typed)-1 && !f.entered }
 
 // filter returns what of a finished piece is not echo.
 func (f *echoFilter) filter(p piece) []byte {
-	defer func() { f.printed, f.lines = f.printed[:0], f.lines+1 }()
+	defer func() {
+		f.printed = f.printed[:0]
+		f.lines++
+	}()
 	if p.fullScreen {
 		var text []byte
 		text, f.next = f.withoutTyped(p.text)
@@ -116,7 +123,9 @@ func (f *echoFilter) echoed(p piece, text, want []byte) int {
 	}
 	// An editor that wraps with a carriage return leaves a muddle, but it did print each character in turn.
 	n := subsequence(f.printed, want)
-	if n == len(want) && (p.edited || f.shown > 0 || n >= distinctive && len(f.printed) < 2*n) || p.edited && n >= 2*distinctive {
+	isWholeEcho := n == len(want) && (p.edited || f.shown > 0 || n >= distinctive && len(f.printed) < 2*n)
+	isLongPart := p.edited && n >= 2*distinctive
+	if isWholeEcho || isLongPart {
 		return n
 	}
 	return -1
@@ -164,7 +173,8 @@ func (f *echoFilter) filterUnfinished(p piece) []byte {
 }
 
 // withoutTyped cuts the expected lines out of what a full-screen program drew,
-// where echo and answer are not on lines of their own. next is the first that it lacks.
+// where echo and answer are not on lines of their own. next is the index of the
+// first typed line that was not found.
 func (f *echoFilter) withoutTyped(text []byte) (rest []byte, next int) {
 	for next = f.next; next < len(f.typed); next++ {
 		start, end := findWords(text, f.typed[next])
@@ -179,17 +189,23 @@ func (f *echoFilter) withoutTyped(text []byte) (rest []byte, next int) {
 // redrawing reports whether an editor has begun to show a typed line for a second time.
 func (f *echoFilter) redrawing(p piece, text []byte) bool {
 	for _, typed := range f.typed[max(f.next-redrawReach, 0):] {
-		if start := partialEnd(text, typed); start > 0 && (isPrompt(text[:start]) || p.edited && len(text)-start >= min(len(typed), 3)) {
+		start := partialEnd(text, typed)
+		if start > 0 && (isPrompt(text[:start]) || p.edited && len(text)-start >= min(len(typed), 3)) {
 			return true
 		}
 	}
 	return false
 }
 
-// isPrompt knows the prompts of the common editors that give no other sign of being one.
+// isPrompt reports whether text is the prompt of a common line editor that gives
+// no other sign of being one.
 func isPrompt(text []byte) bool {
 	text = bytes.TrimSpace(text)
-	return string(text) == ">>>" || string(text) == "..." || string(text) == "(Pdb)" || hasSuffix(text, "$") || hasSuffix(text, "#")
+	switch string(text) {
+	case ">>>", "...", "(Pdb)":
+		return true
+	}
+	return hasSuffix(text, "$") || hasSuffix(text, "#")
 }
 
 // findWords returns the first place where text has the squeezed words, whole. Otherwise -1.
@@ -214,7 +230,8 @@ func findWords(text, words []byte) (from, to int) {
 	return -1, -1
 }
 
-// partialEnd returns where the longest end of text starts that is a start of want. Otherwise -1.
+// partialEnd returns the offset of the longest suffix of text that is a prefix of
+// want, or -1.
 func partialEnd(text, want []byte) int {
 	for start := max(len(text)-len(want), 0); start < len(text); start++ {
 		if bytes.HasPrefix(want, text[start:]) {

@@ -43,7 +43,8 @@ func Since(log *spool.Log, from int64, budget int, live bool) (Excerpt, error) {
 	return Excerpt{Text: text, Next: end, Truncated: true, Hides: s.hid()}, err
 }
 
-// settledEnd returns the end of the log, less what must be held back.
+// settledEnd returns the end of the log, less an incomplete character or escape
+// sequence if the log is live.
 func settledEnd(log *spool.Log, floor int64, live bool) (int64, error) {
 	if !live {
 		return log.Size(), nil

@@ -117,7 +117,8 @@ func (f *findings) judge(raw []byte, at spool.Position) {
 	key := shapeOf(text) + uint64(rank)
 	kind := f.kinds[key]
 	if kind == nil {
-		if kind = f.newKind(key, shapeOf(lead)+uint64(rank), rank); kind == nil {
+		kind = f.newKind(key, shapeOf(lead)+uint64(rank), rank)
+		if kind == nil {
 			return
 		}
 	}
@@ -151,12 +152,14 @@ func (f *findings) newKind(shape, lead uint64, r rank) *errorKind {
 	} else if f.perRank[r] == maxKinds {
 		return nil
 	}
-	f.kinds[shape], f.families[lead] = &errorKind{rank: r}, append(family, shape)
+	f.kinds[shape] = &errorKind{rank: r}
+	f.families[lead] = append(family, shape)
 	f.perRank[r]++
 	return f.kinds[shape]
 }
 
-// priority puts a frequent kind just below the rare ones of the rank under it.
+// priority orders the kinds for quoting. A frequent kind is likely to be noise, so
+// it comes just below the rare kinds of the next lower rank.
 func (k *errorKind) priority() int {
 	if k.count >= frequent {
 		return 2*int(k.rank) - 3
@@ -182,9 +185,10 @@ func (f *findings) best() (groups [][]finding) {
 			groups = append(groups, nil)
 		}
 		if kind.rank == weak {
-			if weakLeft--; weakLeft < 0 {
+			if weakLeft == 0 {
 				continue
 			}
+			weakLeft--
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], kind.examples[0])
 	}

@@ -23,7 +23,9 @@ const (
 // "11-text" for context, and "--" between groups. The search starts at r.Offset
 // and shows at most r.Limit matches. If there are more, the page is Cut and
 // Next is the offset of the first of them. matches counts those shown.
-func Grep(ctx context.Context, log *spool.Log, pattern *regexp.Regexp, contextLines int, r PageRequest) (page Page, matches int, err error) {
+func Grep(
+	ctx context.Context, log *spool.Log, pattern *regexp.Regexp, contextLines int, r PageRequest,
+) (page Page, matches int, err error) {
 	total, err := TotalLines(log)
 	if err != nil {
 		return Page{}, 0, err
@@ -49,16 +51,20 @@ func Grep(ctx context.Context, log *spool.Log, pattern *regexp.Regexp, contextLi
 	checked := int64(-defaultBlockSize)
 	for p := range s.all {
 		if p.to-checked >= defaultBlockSize {
-			if checked = p.to; ctx.Err() != nil {
+			checked = p.to
+			if ctx.Err() != nil {
 				return Page{}, 0, fmt.Errorf("cannot search output: %w", ctx.Err())
 			}
 		}
-		if g.take(p); g.cut {
+		g.take(p)
+		if g.cut {
 			break
 		}
 	}
 	g.endLongLine()
-	if page.Text, page.Cut = g.text.String(), g.cut; g.cut {
+	page.Text = g.text.String()
+	page.Cut = g.cut
+	if g.cut {
 		page.Next = g.next
 	}
 	return page, g.matches, s.err
@@ -116,7 +122,8 @@ func (g *grep) takeLines(text []byte) {
 	}
 }
 
-// pass takes lines that do not match. Only the first and last can matter, as context.
+// pass takes lines that do not match. Only the first few and the last few can be
+// shown, as context, so it skips the rest.
 func (g *grep) pass(text []byte) {
 	for left := countLines(text); left > 0; left-- {
 		if skipped := left - int64(g.context); skipped > 0 && g.owed == 0 {
@@ -130,7 +137,8 @@ func (g *grep) pass(text []byte) {
 		}
 		line, rest, _ := bytes.Cut(text, newline)
 		g.addContext(g.line, g.clip(line, 0, 0))
-		text, g.line = rest, g.line+1
+		text = rest
+		g.line++
 	}
 }
 
@@ -160,7 +168,8 @@ func (g *grep) clip(line []byte, dropped int64, at int) string {
 }
 
 func (g *grep) gather(text []byte) {
-	if g.window = append(g.window, text...); len(g.window) < lineWindow {
+	g.window = append(g.window, text...)
+	if len(g.window) < lineWindow {
 		return
 	}
 	g.searchWindow(append(g.window, cutMark))
@@ -181,10 +190,13 @@ func (g *grep) endLongLine() {
 	if len(g.window) == 0 || g.cut {
 		return
 	}
-	if g.searchWindow(g.window); g.matched {
+	g.searchWindow(g.window)
+	if g.matched {
 		g.addMatch(g.line, g.excerpt)
 	} else {
 		g.addContext(g.line, g.excerpt)
 	}
-	g.window, g.dropped, g.matched = g.window[:0], 0, false
+	g.window = g.window[:0]
+	g.dropped = 0
+	g.matched = false
 }

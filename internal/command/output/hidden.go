@@ -6,8 +6,9 @@ import (
 	"unicode"
 )
 
-// This file tells a redraw, whose earlier frames nobody misses, from text that cleaning would lose.
-// In doubt it is not a redraw: that only costs the reader a note, and keeps the log.
+// This file tells a redraw, such as a progress bar, from overwritten text that a
+// reader may need. When in doubt it assumes the latter, which only costs the
+// reader a note, and keeps the log.
 
 var (
 	// progress finds "45%" or "9/20", but not a date.
@@ -17,7 +18,7 @@ var (
 )
 
 // hides reports whether the line's text leaves out something that a reader may need.
-func (l *line) hides() bool { return l.unprintable || l.buried && !l.redrawn && !l.edited }
+func (l *line) hides() bool { return l.unprintable || l.textLost && !l.redrawn && !l.edited }
 
 func (l *line) carriageReturn() {
 	// Data ends its records with CR, while a program that redraws often starts each frame with one.
@@ -28,7 +29,7 @@ func (l *line) carriageReturn() {
 // noteOverwrite is called before n characters, which start with first, are written at the cursor.
 func (l *line) noteOverwrite(first rune, n int) {
 	at := l.at()
-	if at >= len(l.cells) || l.buried || l.redrawn || l.cursor.row != l.row {
+	if at >= len(l.cells) || l.textLost || l.redrawn || l.cursor.row != l.row {
 		return
 	}
 	old := l.cells[at:min(at+n, len(l.cells))]
@@ -38,7 +39,7 @@ func (l *line) noteOverwrite(first rune, n int) {
 		return
 	}
 	frame := l.appendText(nil)
-	l.buried = true
+	l.textLost = true
 	l.redrawn = progress.Match(frame) && !fields.Match(frame)
 }
 

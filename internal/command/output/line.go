@@ -16,7 +16,8 @@ const (
 	wideTail = -1
 )
 
-// cursor is a place on the terminal. Rows only tell whether two places share one.
+// cursor is a position on the terminal. Its row is only compared with others, to
+// tell whether the cursor has left a row.
 type cursor struct{ row, col int }
 
 // line is the text between two line feeds, edited as a terminal would edit it.
@@ -29,12 +30,12 @@ type line struct {
 	saved  cursor
 
 	overwritten bool // something was written over
-	edited      bool // that, or the cursor was moved as line editors move it
-	movedUp     bool
+	edited      bool // the cursor was moved as line editors move it
+	movedUp     bool // the cursor was moved to an earlier row
 	fullScreen  bool // the cursor was sent to a row by its number, which line editors do not do
 
 	redrawn     bool // the program means to draw the line again and again
-	buried      bool // a letter or digit was written over
+	textLost    bool // a letter or digit was written over
 	unprintable bool // a control character was dropped, or a byte was not UTF-8
 }
 
@@ -50,13 +51,16 @@ func (l *line) full() bool {
 	return l.at() >= lineCells
 }
 
-// claim returns the next n cells, or as many as there are, and moves past them.
-func (l *line) claim(n int) []rune {
+// nextCells returns the next n cells for the caller to write, or as many as the
+// line has room for, and moves the cursor past them.
+func (l *line) nextCells(n int) []rune {
 	if l.cursor.row != l.row {
 		if len(l.cells) > 0 && l.cells[len(l.cells)-1] != ' ' {
 			l.cells = append(l.cells, ' ')
 		}
-		l.origin, l.row, l.cursor.col = len(l.cells), l.cursor.row, 0
+		l.origin = len(l.cells)
+		l.row = l.cursor.row
+		l.cursor.col = 0
 	}
 	at := l.at()
 	l.overwritten = l.overwritten || at < len(l.cells)
@@ -74,7 +78,7 @@ func (l *line) claim(n int) []rune {
 // putASCII writes as much of text as fits, and returns how much that was.
 func (l *line) putASCII(text []byte) int {
 	l.noteOverwrite(rune(text[0]), len(text))
-	cells := l.claim(len(text))
+	cells := l.nextCells(len(text))
 	for i, c := range text[:len(cells)] {
 		cells[i] = rune(c)
 	}
@@ -83,9 +87,9 @@ func (l *line) putASCII(text []byte) int {
 
 func (l *line) put(r rune) {
 	l.noteOverwrite(r, 1)
-	l.claim(1)[0] = r
+	l.nextCells(1)[0] = r
 	if isWide(r) {
-		l.claim(1)[0] = wideTail
+		l.nextCells(1)[0] = wideTail
 	}
 }
 
@@ -169,7 +173,8 @@ func (l *line) blank(cells []rune) {
 	l.overwritten = true
 }
 
-// appendText leaves out the blanks with which a program wiped an earlier frame.
+// appendText appends the line's text, without the trailing blanks with which a
+// program wiped an earlier frame.
 func (l *line) appendText(text []byte) []byte {
 	cells := l.cells
 	for l.overwritten && len(cells) > l.at() && cells[len(cells)-1] == ' ' {

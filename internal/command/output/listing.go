@@ -46,10 +46,12 @@ func (l *listing) write(text string) bool {
 
 func (l *listing) addContext(line int64, text string) {
 	if l.owed > 0 && l.write(row{line, text}.format('-')) {
-		l.owed, l.shown = l.owed-1, line+1
+		l.owed--
+		l.shown = line + 1
 		return
 	}
-	l.owed, l.before = 0, append(l.before, row{line, text})
+	l.owed = 0
+	l.before = append(l.before, row{line, text})
 	l.before = l.before[max(len(l.before)-l.context, 0):]
 }
 
@@ -66,10 +68,12 @@ func (l *listing) addMatch(line int64, text string) {
 	rows := []string{group}
 	for i := len(l.before) - 1; i >= 0; i-- {
 		row := l.before[i].format('-')
-		if chars += utf8.RuneCountInString(row); l.matches == 0 && chars > l.room {
+		chars += utf8.RuneCountInString(row)
+		if l.matches == 0 && chars > l.room {
 			break
 		}
-		rows, first = append(rows, row), l.before[i].line
+		rows = append(rows, row)
+		first = l.before[i].line
 	}
 	if l.matches > 0 && l.context > 0 && first > l.shown {
 		rows = append(rows, "--\n")
@@ -80,7 +84,10 @@ func (l *listing) addMatch(line int64, text string) {
 		return
 	}
 	l.matches++
-	l.latest, l.shown, l.before, l.owed = line, line+1, nil, l.context
+	l.latest = line
+	l.shown = line + 1
+	l.before = nil
+	l.owed = l.context
 }
 
 // addNote says that a part of the log could not be searched.

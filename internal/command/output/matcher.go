@@ -52,7 +52,9 @@ func (m *Matcher) Advance(log *spool.Log) (matched, more bool, err error) {
 	if m.matched || log.Size() <= s.end && s.err == nil {
 		return m.matched, false, nil
 	}
-	s.log, s.err, s.end = log, nil, min(log.Size(), max(s.end, s.off+advanceBytes))
+	s.log = log
+	s.err = nil
+	s.end = min(log.Size(), max(s.end, s.off+advanceBytes))
 	if len(s.peek(1)) == 0 {
 		s.end = max(s.end, min(log.Size(), s.off+s.missing)) // a gap of any size is no work
 	}
@@ -74,13 +76,16 @@ func (m *Matcher) Advance(log *spool.Log) (matched, more bool, err error) {
 	m.forget()
 	if !more {
 		// Thousands of matchers may be waiting, and should not each hold buffers.
-		s.unread, s.store, m.search.folded = bytes.Clone(s.unread), nil, nil
+		s.unread = bytes.Clone(s.unread)
+		s.store = nil
+		m.search.folded = nil
 		m.text = bytes.Clone(m.text)
 	}
 	return m.matched, more && !m.matched && s.err == nil, s.err
 }
 
-// matches does not take the end of the text for an empty line, as ^$ would.
+// matches reports whether the pattern matches text. The position after a final
+// newline does not count as an empty line, as it would for ^$.
 func (m *Matcher) matches(text []byte) bool {
 	if len(text) == 0 || !m.search.matches(text) {
 		return false
@@ -95,7 +100,8 @@ func (m *Matcher) take(p piece) {
 	case m.echo == nil:
 		m.text = append(m.text, p.text...)
 	default:
-		if m.text = append(m.text, m.echo.filter(p)...); m.echo.expired() {
+		m.text = append(m.text, m.echo.filter(p)...)
+		if m.echo.expired() {
 			m.echo, m.scanner.printed = nil, nil
 		}
 	}

@@ -25,7 +25,8 @@ var noTerminal = sync.OnceValue(func() *regexp.Regexp {
 		`could not read (username|password) for .*(no such device|not configured)`,
 		`terminal is dumb`, `problem with the editor`, `vim: error reading input`,
 		// Python and Node
-		`getpasswarning`, `eoferror: eof when reading a line`, `raw mode is not supported`, `setrawmode is not a function`,
+		`getpasswarning`, `eoferror: eof when reading a line`,
+		`raw mode is not supported`, `setrawmode is not a function`,
 	}, "|"))
 })
 

@@ -25,7 +25,7 @@ type Page struct {
 	First, Next, TotalLines int64
 	// Cut says that the budget kept the page from showing all that was asked for.
 	Cut bool
-	// Hides is as in Excerpt.
+	// Hides says that cleaning has left out text that ReadRaw shows.
 	Hides bool
 }
 

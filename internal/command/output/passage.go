@@ -14,7 +14,8 @@ type passage []piece
 
 func (p piece) chars() int { return utf8.RuneCount(p.text) }
 
-// endsLine reports whether what follows p may be shown without it.
+// endsLine reports whether the next piece starts a line, and so may be shown
+// without p.
 func (p piece) endsLine() bool { return p.kind == endOfLine || p.kind == gapMarker }
 
 func (ps passage) String() string {
@@ -49,9 +50,13 @@ func (ps passage) singleLines(budget int) (split passage) {
 	for _, p := range ps {
 		for p.kind == endOfLine && p.lines > 1 {
 			n := bytes.IndexByte(p.text, '\n') + 1
-			split = append(split, piece{text: p.text[:n], kind: endOfLine, from: p.from, to: p.from + int64(n), lines: 1})
-			p.text, p.from, p.lines = p.text[n:], p.from+int64(n), p.lines-1
-			if budget -= n; budget < 0 {
+			end := p.from + int64(n)
+			split = append(split, piece{text: p.text[:n], kind: endOfLine, from: p.from, to: end, lines: 1})
+			p.text = p.text[n:]
+			p.from = end
+			p.lines--
+			budget -= n
+			if budget < 0 {
 				return split
 			}
 		}
@@ -65,28 +70,32 @@ func readFirst(s *scanner, budget int) (ps passage, fits bool) {
 	for p := range s.all {
 		p.text = bytes.Clone(p.text)
 		ps = append(ps, p)
-		if budget -= p.chars(); budget < 0 {
+		budget -= p.chars()
+		if budget < 0 {
 			return ps, false
 		}
 	}
 	return ps, true
 }
 
-// readLast returns the fewest last pieces of [floor, end) that are past budget,
-// or all of them if they fit. It reads little more than that.
+// readLast returns just enough of the last pieces of [floor, end) to exceed
+// budget, or all of them if they fit. It reads little more of the log than that.
 func readLast(log *spool.Log, floor, end int64, budget int, live bool) (ps passage, fits bool, err error) {
 	for window := 2*min(int64(max(budget, 0)), end) + 256; ; window *= 8 {
 		from, err := lineStart(log, max(end-window, floor), floor)
 		if err != nil {
 			return nil, false, err
 		}
-		s, chars := newScanner(log, from, end, live), 0
+		s := newScanner(log, from, end, live)
+		chars := 0
 		ps = nil
 		for p := range s.all {
 			p.text = bytes.Clone(p.text)
-			ps, chars = append(ps, p), chars+p.chars()
+			ps = append(ps, p)
+			chars += p.chars()
 			for len(ps) > 1 && chars-ps[0].chars() > budget {
-				ps, chars = ps[1:], chars-ps[0].chars()
+				chars -= ps[0].chars()
+				ps = ps[1:]
 			}
 		}
 		if chars > budget || from == floor || s.err != nil {
@@ -105,7 +114,8 @@ func (ps passage) first(budget int) passage {
 			return ps[:i]
 		}
 		text := firstChars(p.text, budget)
-		return append(slices.Clip(ps[:i]), piece{text: text, from: p.from, to: min(p.from+int64(len(text)), p.to-p.lines)})
+		end := min(p.from+int64(len(text)), p.to-p.lines)
+		return append(slices.Clip(ps[:i]), piece{text: text, from: p.from, to: end})
 	}
 	return ps
 }
@@ -130,7 +140,8 @@ func (ps passage) last(budget int) passage {
 func (ps passage) firstLines(budget int) passage {
 	n := 0
 	for i, p := range ps {
-		if budget -= p.chars(); budget < 0 {
+		budget -= p.chars()
+		if budget < 0 {
 			break
 		} else if p.endsLine() {
 			n = i + 1
@@ -139,11 +150,13 @@ func (ps passage) firstLines(budget int) passage {
 	return ps[:n]
 }
 
-// lastLines returns the whole lines at the end of ps that fit in budget, which ps itself does not.
+// lastLines returns the whole lines at the end of ps that fit in budget. ps as a
+// whole must exceed budget.
 func (ps passage) lastLines(budget int) passage {
 	n := len(ps)
 	for i := len(ps) - 1; i > 0; i-- {
-		if budget -= ps[i].chars(); budget < 0 {
+		budget -= ps[i].chars()
+		if budget < 0 {
 			break
 		} else if ps[i-1].endsLine() {
 			n = i

@@ -11,10 +11,12 @@ import (
 
 const maxLiterals = 16
 
-// searcher spares a regular expression the text that lacks what every match must contain.
+// searcher speeds up a regular expression: it first looks for literals that every
+// match must contain, and skips text that has none.
 type searcher struct {
 	pattern *regexp.Regexp
-	// literals holds strings of which each match has one. None means that nothing is known.
+	// literals holds strings of which each match contains at least one. If it is
+	// empty, no text can be skipped.
 	literals [][]byte
 	// folds says that the literals, and so the text, go through fold.
 	folds  bool
@@ -32,7 +34,8 @@ func newSearcher(pattern *regexp.Regexp) *searcher {
 	for _, literal := range literals {
 		text := []byte(string(literal.Rune))
 		if s.folds {
-			if text, _ = fold(nil, text); len(text) != len(literal.Rune) {
+			text, _ = fold(nil, text)
+			if len(text) != len(literal.Rune) { // fold handles only ASCII
 				return &searcher{pattern: pattern}
 			}
 		}
@@ -62,7 +65,8 @@ func requiredLiterals(re *syntax.Regexp) (literals []*syntax.Regexp) {
 	case syntax.OpAlternate:
 		for _, sub := range re.Sub {
 			other := requiredLiterals(sub)
-			if literals = append(literals, other...); len(other) == 0 || len(literals) > maxLiterals {
+			literals = append(literals, other...)
+			if len(other) == 0 || len(literals) > maxLiterals {
 				return nil
 			}
 		}
@@ -79,16 +83,19 @@ func shortest(literals []*syntax.Regexp) (n int) {
 	return n
 }
 
-// fold appends text with the bit set that tells the cases of ASCII apart, and reports whether it was ASCII.
+// fold appends text with bit 0x20 set in each byte, which makes ASCII letters
+// lower case, and reports whether text was ASCII.
 func fold(folded, text []byte) (_ []byte, isASCII bool) {
 	const each = 0x0101010101010101
 	var seen uint64
 	for ; len(text) >= 8; text = text[8:] {
 		x := binary.LittleEndian.Uint64(text)
-		folded, seen = binary.LittleEndian.AppendUint64(folded, x|0x20*each), seen|x
+		folded = binary.LittleEndian.AppendUint64(folded, x|0x20*each)
+		seen |= x
 	}
 	for _, c := range text {
-		folded, seen = append(folded, c|0x20), seen|uint64(c)
+		folded = append(folded, c|0x20)
+		seen |= uint64(c)
 	}
 	return folded, seen&(utf8.RuneSelf*each) == 0
 }
@@ -97,8 +104,10 @@ func fold(folded, text []byte) (_ []byte, isASCII bool) {
 func (s *searcher) mayMatch(text []byte) bool {
 	if s.folds {
 		var isASCII bool
-		// These two are cases of k and s.
-		if s.folded, isASCII = fold(s.folded[:0], text); !isASCII && bytes.ContainsAny(text, "\u212a\u017f") {
+		s.folded, isASCII = fold(s.folded[:0], text)
+		// The Kelvin sign and the long s match k and s when case is ignored, which
+		// fold does not know.
+		if !isASCII && bytes.ContainsAny(text, "\u212a\u017f") {
 			return true
 		}
 		text = s.folded

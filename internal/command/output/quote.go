@@ -78,7 +78,9 @@ func (q *quotation) add(line, end int64, text string, reserved int) bool {
 	if _, ok := q.rows[line]; ok || chars > q.budget {
 		return false
 	}
-	q.rows[line], q.chars, q.end = text, chars, max(q.end, end)
+	q.rows[line] = text
+	q.chars = chars
+	q.end = max(q.end, end)
 	return true
 }
 
@@ -94,8 +96,9 @@ func (q *quotation) String() string {
 	return text.String()
 }
 
-// concludes knows the lines that come after their reasons: the verdict of go test -v, and a Python exception.
-var concludes = regexp.MustCompile(`^( *--- FAIL|[\w.]+(Error|Exception)\b)`)
+// followsItsCause matches an error that is printed after its explanation: the
+// verdict of go test -v, or a Python exception.
+var followsItsCause = regexp.MustCompile(`^( *--- FAIL|[\w.]+(Error|Exception)\b)`)
 
 // explain adds the lines that belong to a finding: those indented beside it, or announced by a colon.
 func (f *findings) explain(q *quotation, log *spool.Log, e finding) error {
@@ -118,7 +121,7 @@ func (f *findings) explain(q *quotation, log *spool.Log, e finding) error {
 		}
 		announced = false
 	}
-	if !concludes.MatchString(e.text) {
+	if !followsItsCause.MatchString(e.text) {
 		return nil
 	}
 	before, err := wholeLines(log, max(e.start-detailReach, f.start), e.start)

@@ -15,7 +15,8 @@ const (
 	certain       // it has the form of a diagnostic
 )
 
-// rankOf judges a clean line by what surrounds each of its clues. lead is the line up to the one that decided.
+// rankOf ranks a clean line by what surrounds each of its clues. lead is the line
+// up to the clue that decided the rank.
 func rankOf(line []byte) (best rank, lead []byte) {
 	for at, table := 0, clues(); best < certain; at++ {
 		i := table.index(line[at:])
@@ -65,11 +66,16 @@ func rankClue(line []byte, at int) rank {
 	return rankWord(line[:start], line[start:end], line[end:])
 }
 
-// rankGoPosition knows Go's compiler and vet, which give a place and no word of blame.
+// rankGoPosition recognises the errors of Go's compiler and vet, which have a
+// file:line:column but no word such as "error".
 func rankGoPosition(line []byte, at int) rank {
 	place, _, ok := bytes.Cut(line[at+len(".go:"):], []byte(": "))
 	row, column, _ := bytes.Cut(place, []byte(":"))
-	if ok && isNumber(row) && isNumber(column) && !bytes.ContainsAny(bytes.TrimPrefix(line[:at], []byte("vet: ")), " \t") {
+	if !ok || !isNumber(row) || !isNumber(column) {
+		return harmless
+	}
+	file := bytes.TrimPrefix(line[:at], []byte("vet: "))
+	if !bytes.ContainsAny(file, " \t") {
 		return certain
 	}
 	return harmless
@@ -77,7 +83,8 @@ func rankGoPosition(line []byte, at int) rank {
 
 // isInName tells whether a word is part of a path, flag, package or expression.
 func isInName(before, after []byte) bool {
-	if n := len(before); n > 0 && strings.IndexByte(`/\-=@$`, before[n-1]) >= 0 && !hasSuffix(before, "level=") || hasSuffix(before, "::") {
+	followsSymbol := len(before) > 0 && strings.IndexByte(`/\-=@$`, before[len(before)-1]) >= 0
+	if followsSymbol && !hasSuffix(before, "level=") || hasSuffix(before, "::") {
 		return true
 	}
 	return len(after) > 0 && strings.IndexByte(`/\`, after[0]) >= 0 || hasPrefix(after, "::") ||
@@ -92,7 +99,7 @@ func rankWord(before, word, after []byte) rank {
 	}
 	switch string(lower) {
 	case "error", "fatal", "panic", "exception", "fail", "failed", "failure", "critical":
-		return rankBlame(before, word, after)
+		return rankErrorWord(before, word, after)
 	case "errors", "failures", "failing":
 		if isNumber(lastWord(before)) && !countsNone(before, after) {
 			return likely
@@ -127,41 +134,57 @@ func rankWord(before, word, after []byte) rank {
 		return max(weak, rankIf(likely, len(before) == 0 || hasSuffix(before, ": ")))
 	default: // a class of exception, as it is thrown
 		if hasSuffix(word, "Error") || hasSuffix(word, "Exception") {
-			isThrown := hasPrefix(after, ": ") || hasPrefix(after, " [") || len(after) == 0 && (bytes.IndexByte(before, ' ') < 0 || hasSuffix(before, ": "))
+			endsLine := len(after) == 0 && (bytes.IndexByte(before, ' ') < 0 || hasSuffix(before, ": "))
+			isThrown := hasPrefix(after, ": ") || hasPrefix(after, " [") || endsLine
 			return rankIf(certain, isThrown && !hasPrefix(word, "Test") && !hasPrefix(word, "test"))
 		}
 	}
 	return harmless
 }
 
-// rankBlame judges a word such as "error" or "failed".
-func rankBlame(before, word, after []byte) rank {
+// rankErrorWord ranks a word such as "error" or "failed" by the text around it.
+func rankErrorWord(before, word, after []byte) rank {
 	isUpper := word[1] < 'a'
 	code, _, hasColon := bytes.Cut(bytes.TrimPrefix(after, []byte(" ")), []byte(":"))
 	switch {
 	case countsNone(before, after):
 		return harmless
-	case hasPrefix(after, ":") && (isUpper || startsClause(before)), hasPrefix(after, "[E"),
-		hasColon && len(code) > 2 && code[0] >= 'A' && code[0] <= 'Z' && isNumber(bytes.TrimLeft(code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")),
-		string(word) == "FAILED", string(word) == "FATAL", hasPrefix(after, " in thread"), string(before) == "npm " && len(after) > 0:
+	case hasPrefix(after, ":") && (isUpper || startsClause(before)),
+		hasPrefix(after, "[E"), // Rust
+		hasColon && isErrorCode(code),
+		string(word) == "FAILED", string(word) == "FATAL",
+		hasPrefix(after, " in thread"), // Java
+		string(before) == "npm " && len(after) > 0:
 		return certain
 	case hasPrefix(after, ":"), isUpper, isNumber(lastWord(before)),
 		hasSuffix(before, "level="), hasSuffix(before, `"level":"`), hasSuffix(before, "[") && hasPrefix(after, "]"),
 		hasPrefix(after, "  ") && hasSuffix(before, "  "),
-		(hasSuffix(word, "ed") || word[0] < 'a') && startsClause(before), hasSuffix(word, "ed") && hasPrefix(after, " with"):
+		(hasSuffix(word, "ed") || word[0] < 'a') && startsClause(before),
+		hasSuffix(word, "ed") && hasPrefix(after, " with"):
 		return likely
 	}
 	return weak
 }
 
-// startsClause tells whether a word is first on its line or after a label, but for a word such as "fatal".
-func startsClause(before []byte) bool {
-	before = bytes.TrimRight(before, " \t")
-	n := len(before)
-	return n == 0 || before[n-1]|0x20 < 'a' || before[n-1]|0x20 > 'z' || hasSuffix(before, "atal") || hasSuffix(before, "yntax")
+// isErrorCode reports whether text is a compiler's code, such as TS2304.
+func isErrorCode(text []byte) bool {
+	const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	return len(text) > 2 && text[0] >= 'A' && text[0] <= 'Z' && isNumber(bytes.TrimLeft(text, capitals))
 }
 
-// countsNone knows "0 errors", "no error", "failed: 0" and "failed=0".
+// startsClause reports whether the word after before is first on its line, or
+// follows a label, "fatal" or "syntax".
+func startsClause(before []byte) bool {
+	before = bytes.TrimRight(before, " \t")
+	if len(before) == 0 {
+		return true
+	}
+	last := before[len(before)-1] | 0x20 // in lower case
+	return last < 'a' || last > 'z' || hasSuffix(before, "atal") || hasSuffix(before, "yntax")
+}
+
+// countsNone reports whether the text around a word denies it, as in "0 errors",
+// "no error", "failed: 0" and "failed=0".
 func countsNone(before, after []byte) bool {
 	switch string(lastWord(before)) {
 	case "0", "no", "No", "without":
@@ -169,14 +192,16 @@ func countsNone(before, after []byte) bool {
 	}
 	value := bytes.TrimLeft(after, `":= `)
 	for _, none := range [...]string{"0", "null", "nil", "<nil>", "none", "None", "false"} {
-		if rest, ok := bytes.CutPrefix(value, []byte(none)); ok && (len(rest) == 0 || bytes.IndexByte([]byte(",;)}]"), rest[0]) >= 0) {
+		rest, ok := bytes.CutPrefix(value, []byte(none))
+		if ok && (len(rest) == 0 || bytes.IndexByte([]byte(",;)}]"), rest[0]) >= 0) {
 			return true
 		}
 	}
 	return hasPrefix(after, "=0")
 }
 
-// reportsSuccess knows the lines with which test runners name a test that passed or began.
+// reportsSuccess reports whether a line is a test runner's, naming a test that
+// passed or began.
 func reportsSuccess(line []byte) bool {
 	line = bytes.TrimSpace(line)
 	for _, start := range [...]string{"=== ", "--- PASS", "--- SKIP", "PASS", "ok ", "ok\t", "✓", "✔", "# Subtest"} {
@@ -184,10 +209,13 @@ func reportsSuccess(line []byte) bool {
 			return true
 		}
 	}
-	return hasSuffix(line, "... ok") || bytes.Contains(line, []byte(" PASSED")) || bytes.Contains(line, []byte(" XFAIL"))
+	return hasSuffix(line, "... ok") ||
+		bytes.Contains(line, []byte(" PASSED")) ||
+		bytes.Contains(line, []byte(" XFAIL"))
 }
 
-// isRemark knows warnings, and the source code that compilers quote.
+// isRemark reports whether a line is a warning, or source code that a compiler
+// quotes.
 func isRemark(line []byte) bool {
 	label, _, _ := bytes.Cut(line, []byte("rror:"))
 	return bytes.Contains(label, []byte("arning: ")) || bytes.Contains(label, []byte("note: ")) ||

@@ -59,7 +59,8 @@ func (r *reader) skipGap() bool {
 	if r.missing == 0 {
 		return false
 	}
-	r.off, r.missing = min(r.off+r.missing, r.end), 0
+	r.off = min(r.off+r.missing, r.end)
+	r.missing = 0
 	return true
 }
 
@@ -131,7 +132,8 @@ func lineStart(log *spool.Log, off, floor int64) (int64, error) {
 			if i := bytes.LastIndexByte(data, '\n'); i >= 0 {
 				start = at + int64(i) + 1
 			}
-			if r.skip(len(data)); len(data) == 0 && r.skipGap() {
+			r.skip(len(data))
+			if len(data) == 0 && r.skipGap() {
 				gap, err := locate(log, at)
 				start, r.err = max(gap.Byte, floor), err
 			}

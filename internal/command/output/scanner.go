@@ -30,7 +30,8 @@ const (
 	gapMarker
 )
 
-// piece is the clean text of the raw bytes [from, to), of which lines were '\n'.
+// piece is the clean text of the raw bytes [from, to). lines counts the line feeds
+// among those bytes.
 type piece struct {
 	text     []byte
 	kind     pieceKind
@@ -43,8 +44,8 @@ type piece struct {
 
 func (p piece) isMarker() bool { return p.kind == binaryMarker || p.kind == gapMarker }
 
-// scanner cleans a range of a log. Nothing that it remembers outlasts a line
-// feed, so it may start at any line, and its memory is that of one short line.
+// scanner cleans a range of a log. It keeps no state across a line feed, so it may
+// start at any line, and needs only the memory of one short line.
 type scanner struct {
 	reader
 	live bool
@@ -166,14 +167,16 @@ func (s *scanner) plain() (piece, bool) {
 		n = lineCells
 		p = piece{text: data[:n]}
 	case n < len(data) && data[n] == '\n':
-		if n++; s.bulk {
+		n++
+		if s.bulk {
 			n = bytes.LastIndexByte(data[:n+plainPrefix(data[n:], '\n')], '\n') + 1
 			p.lines = countLines(data[:n])
 		}
 		p.text = data[:n]
 	case n+1 < len(data) && data[n] == '\r' && data[n+1] == '\n':
 		s.text = append(append(s.text[:0], data[:n]...), '\n')
-		p.text, n = s.text, n+2
+		p.text = s.text
+		n += 2
 	default:
 		return piece{}, false
 	}
@@ -181,7 +184,8 @@ func (s *scanner) plain() (piece, bool) {
 	return s.emit(p), true
 }
 
-// plainPrefix counts the leading bytes that are printable ASCII, a tab, or also.
+// plainPrefix counts the leading bytes that are printable ASCII, a tab, or the
+// byte also. It tests eight bytes at a time.
 func plainPrefix(data []byte, also byte) int {
 	const each = 0x0101010101010101
 	n := 0
@@ -235,7 +239,8 @@ func (s *scanner) report(text []byte) {
 
 func (s *scanner) finish(kind pieceKind) piece {
 	p := s.unfinished()
-	if p.kind = kind; kind == endOfLine {
+	p.kind = kind
+	if kind == endOfLine {
 		s.text = append(s.text, '\n')
 		p.text, p.lines = s.text, 1
 	}
@@ -245,7 +250,8 @@ func (s *scanner) finish(kind pieceKind) piece {
 
 func (s *scanner) emit(p piece) piece {
 	p.from, p.to = s.start, s.off
-	s.start, s.midLine = s.off, p.kind == partOfLine
+	s.start = s.off
+	s.midLine = p.kind == partOfLine
 	s.hidSome = s.hidSome || p.hides
 	return p
 }

@@ -55,7 +55,7 @@ func confine(state home.Dir, rights Rights, program protocol.Program) (outer pro
 	env.Set("XDG_CACHE_HOME", cacheFolder)
 	inner := program
 	inner.Env, inner.Script = []byte(strings.Join(env, "\x00")), nil
-	inner.Mounts, err = v.contested()
+	inner.Mounts, err = v.mountsToVerify()
 	return protocol.Program{
 		Path: path, Args: append(arguments(v, cache, rights.Network), protocol.SandboxInit),
 		Dir: []byte("/"), Umask: program.Umask, Script: program.Script, Confined: &inner,
@@ -65,7 +65,10 @@ func confine(state home.Dir, rights Rights, program protocol.Program) (outer pro
 // arguments returns bubblewrap's command line, up to the program.
 func arguments(v view, cache string, network bool) []string {
 	// Root would keep its capabilities, and with them could undo the mounts.
-	args := []string{"bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1", "--ro-bind", "/", "/"}
+	args := []string{
+		"bwrap", "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1",
+		"--ro-bind", "/", "/",
+	}
 	var last []string // a hidden folder becomes read-only once the mounts below it are made
 	for _, path := range v.paths() {
 		switch a := v[path]; {
@@ -80,7 +83,8 @@ func arguments(v view, cache string, network bool) []string {
 		case a == private:
 			args = append(args, "--tmpfs", path)
 		case a == hiddenFolder:
-			args, last = append(args, "--tmpfs", path), append(last, "--remount-ro", path)
+			args = append(args, "--tmpfs", path)
+			last = append(last, "--remount-ro", path)
 		case a == hiddenFile && isReadAtEveryStart(path):
 			args = append(args, "--dev-bind", os.DevNull, path)
 		case a == hiddenFile:
@@ -101,7 +105,8 @@ func isReadAtEveryStart(path string) bool {
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(path, ending) })
 }
 
-// resolverMounts brings back the files alone: their folders hold sockets too.
+// resolverMounts makes the files that DNS needs visible again. It mounts each
+// file, not its folder, which may also hold sockets.
 func resolverMounts(v view) (args []string) {
 	made := map[string]bool{}
 	isLost := func(path string) bool {
@@ -110,7 +115,7 @@ func resolverMounts(v view) (args []string) {
 	}
 	for _, name := range resolverFiles {
 		p, err := locate(name)
-		if err != nil || !p.exists || v.looseLink(p) != "" {
+		if err != nil || !p.exists || v.replaceableLink(p) != "" {
 			continue
 		}
 		for _, l := range p.links {
@@ -130,12 +135,18 @@ func findBubblewrap(v view) (string, error) {
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		path := filepath.Join(dir, "bwrap")
 		info, err := os.Stat(path)
-		if err != nil || !filepath.IsAbs(path) || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 || owner(info) != 0 {
+		if err != nil || !filepath.IsAbs(path) {
 			continue
 		}
-		if p, err := locate(path); err == nil && filepath.Base(p.path) == "bwrap" && v.at(p.path) != writable && v.looseLink(p) == "" {
+		isExecutable := info.Mode().IsRegular() && info.Mode()&0o111 != 0
+		if !isExecutable || owner(info) != 0 {
+			continue
+		}
+		p, err := locate(path)
+		if err == nil && filepath.Base(p.path) == "bwrap" && v.at(p.path) != writable && v.replaceableLink(p) == "" {
 			return p.path, nil
 		}
 	}
-	return "", errors.New("bubblewrap is not installed (no bwrap that root owns is on the daemon's PATH); install it, as with `apt install bubblewrap`")
+	return "", errors.New("bubblewrap is not installed (no bwrap that root owns is on the daemon's PATH); " +
+		"install it, as with `apt install bubblewrap`")
 }

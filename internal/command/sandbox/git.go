@@ -14,7 +14,7 @@ import (
 )
 
 // openRepository lets a command commit, but not choose what git runs on the host.
-func (v view) openRepository(workspace string, rights Rights, hidden []place) error {
+func (v view) openRepository(workspace string, rights Rights, hidden []resolvedPath) error {
 	if rights.Declared { // Codex keeps these read-only
 		for _, name := range []string{".git", ".codex", ".agents"} {
 			if err := v.guard(filepath.Join(workspace, name)); err != nil {
@@ -33,7 +33,8 @@ func (v view) openRepository(workspace string, rights Rights, hidden []place) er
 	if named := pathIn(pointer, "gitdir:"); common == "" && named != "" && isGitFolder(named) {
 		return v.guardGitFolder(named)
 	}
-	if common == "" || slices.ContainsFunc(hidden, func(p place) bool { return within(common, p.path) && !within(workspace, p.path) }) {
+	hidesRepository := func(p resolvedPath) bool { return within(common, p.path) && !within(workspace, p.path) }
+	if common == "" || slices.ContainsFunc(hidden, hidesRepository) {
 		return nil
 	}
 	if rights.ReadOnly || rights.Declared {
@@ -47,8 +48,9 @@ func (v view) openRepository(workspace string, rights Rights, hidden []place) er
 // guard makes a path read-only, if it exists and is writable.
 func (v view) guard(path string) error {
 	p, err := locate(path)
-	if link := v.looseLink(p); link != "" {
-		return fmt.Errorf("%s must stay read-only, but is a link that a command could replace; put the real thing there (for hooks, core.hooksPath does the same)", link)
+	if link := v.replaceableLink(p); link != "" {
+		return fmt.Errorf("%s must stay read-only, but is a link that a command could replace; "+
+			"put the real thing there (for hooks, core.hooksPath does the same)", link)
 	}
 	if p.exists && v.at(p.path) == writable {
 		v[p.path] = readable
@@ -57,8 +59,8 @@ func (v view) guard(path string) error {
 }
 
 // findRepository returns the .git of the working tree that dir is in, and its
-// common git folder. A command can write a .git that names any folder, so one
-// counts only if it names the working tree in turn.
+// common git folder. A command can write a .git file that names any folder, so
+// that folder is trusted only if it points back to the working tree.
 func findRepository(dir string) (pointer, common string, err error) {
 	for top := dir; top != "/"; top = filepath.Dir(top) {
 		pointer = filepath.Join(top, ".git")
@@ -74,7 +76,8 @@ func findRepository(dir string) (pointer, common string, err error) {
 			return pointer, pointer, nil
 		}
 		named := pathIn(pointer, "gitdir:")
-		if worktrees := filepath.Dir(named); filepath.Base(worktrees) == "worktrees" && pathIn(filepath.Join(named, "gitdir"), "") == pointer {
+		worktrees := filepath.Dir(named)
+		if filepath.Base(worktrees) == "worktrees" && pathIn(filepath.Join(named, "gitdir"), "") == pointer {
 			common = filepath.Dir(worktrees)
 		} else if named != "" && pathIn(filepath.Join(named, "config"), "worktree =") == top { // a submodule
 			common = named
@@ -136,7 +139,7 @@ func isGitFolder(dir string) bool {
 	return headErr == nil && objectsErr == nil
 }
 
-// subfolders follows no link.
+// subfolders lists the folders in dir, without following links.
 func subfolders(dir string) (found []string, err error) {
 	if info, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
 		return nil, nil

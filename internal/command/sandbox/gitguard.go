@@ -20,7 +20,8 @@ const (
 	ownCommonDir = "./\n"
 )
 
-// guardGitFolder makes read-only all that tells git where a repository's configuration and hooks are, and what they say.
+// guardGitFolder makes a repository's configuration and hooks read-only, and also
+// every file that tells git where they are.
 func (v view) guardGitFolder(dir string) error {
 	if v.at(dir) != writable {
 		return nil
@@ -147,7 +148,8 @@ func (v view) guardConfig(path string) error {
 	return err
 }
 
-// guardFile makes a file read-only. What is missing cannot be mounted over, so it is made first, with a harmless text.
+// guardFile makes a file read-only. A missing file cannot be mounted over, so it
+// is created first, with a harmless text.
 func (v view) guardFile(path, harmless string) error {
 	if err := createFile(path, harmless); isFailureToMake(filepath.Dir(path), err) {
 		return err
@@ -175,7 +177,9 @@ func createFile(path, text string) error {
 	return nil
 }
 
-// isFailureToMake is false if the thing is there already, or if a command could not make it in dir either.
+// isFailureToMake reports whether an error from creating something in dir matters.
+// It does not if the path exists already, or if a confined command could not
+// create it either.
 func isFailureToMake(dir string, err error) bool {
 	return err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, syscall.EROFS) && isOwn(dir)
 }

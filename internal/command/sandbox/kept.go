@@ -13,7 +13,8 @@ import (
 	"github.com/drover/drover/internal/sys/home"
 )
 
-// cacheLife is how long a cache outlasts the start of the last command that had it.
+// cacheLife is how long a cache is kept after the start of the last command that
+// used it.
 const cacheLife = 14 * 24 * time.Hour
 
 func cachesFolder(state home.Dir) string  { return filepath.Join(state.Sandboxes(), "caches") }
@@ -30,10 +31,12 @@ func isMadeName(name string) bool {
 	return err == nil && len(name) == len(nameFor(""))
 }
 
-// openCache returns the cache of the commands that have these very rights. One
-// that was shared more widely could carry code to a command with more.
+// openCache returns the cache folder of the commands that have exactly these
+// rights. A cache that was shared more widely could carry code to a command with
+// more rights.
 func openCache(state home.Dir, rights Rights) (string, error) {
-	dir, now := filepath.Join(cachesFolder(state), nameFor(fmt.Sprintf("%#v", rights))), time.Now()
+	dir := filepath.Join(cachesFolder(state), nameFor(fmt.Sprintf("%#v", rights)))
+	now := time.Now()
 	return dir, errors.Join(os.MkdirAll(dir, 0o700), os.Chtimes(dir, now, now))
 }
 
@@ -51,7 +54,8 @@ func Prune(state home.Dir, now time.Time) error {
 	return err
 }
 
-// rememberTarget notes where a hidden path has led.
+// rememberTarget records the target of a hidden link, so that the target stays
+// hidden if a command removes the link.
 func rememberTarget(state home.Dir, path, target string) error {
 	dir := filepath.Join(targetsFolder(state), nameFor(path))
 	err := os.MkdirAll(dir, 0o700)
@@ -64,7 +68,7 @@ func rememberTarget(state home.Dir, path, target string) error {
 	return err
 }
 
-func earlierTargets(state home.Dir, path string) (targets []place, err error) {
+func earlierTargets(state home.Dir, path string) (targets []resolvedPath, err error) {
 	dir := filepath.Join(targetsFolder(state), nameFor(path))
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -13,20 +13,21 @@ import (
 // maxLinks is the kernel's limit on the symbolic links in one path.
 const maxLinks = 40
 
-// place is where a path leads.
-type place struct {
+// resolvedPath is a path with its symbolic links followed.
+type resolvedPath struct {
 	// path has no links. It is known even if nothing is there.
 	path          string
 	exists, isDir bool
-	// links are those on the way. Whoever can replace one chooses where the path leads.
+	// links are the links that were followed. Whoever can replace one of them
+	// chooses where the path leads.
 	links []link
 }
 
 type link struct{ path, target string }
 
 // locate follows an absolute path as the kernel would.
-func locate(path string) (place, error) {
-	p := place{path: "/", exists: true, isDir: true}
+func locate(path string) (resolvedPath, error) {
+	p := resolvedPath{path: "/", exists: true, isDir: true}
 	for rest := path; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
@@ -35,14 +36,16 @@ func locate(path string) (place, error) {
 			continue
 		}
 		info, err := os.Lstat(next)
+		// A folder that this user may not enter is closed to the command too,
+		// unless the user owns it and so could change its mode.
+		isClosed := errors.Is(err, fs.ErrPermission) && !isOwn(p.path)
 		switch {
-		// What this user may not enter, the command may not either. An owner could change that.
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, fs.ErrPermission) && !isOwn(p.path):
-			p.path, p.exists, p.isDir = next, false, false
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), isClosed:
+			p = resolvedPath{path: next, links: p.links}
 		case err != nil:
 			return p, err
 		case info.Mode()&fs.ModeSymlink == 0:
-			p.path, p.exists, p.isDir = next, true, info.IsDir()
+			p = resolvedPath{path: next, exists: true, isDir: info.IsDir(), links: p.links}
 		case len(p.links) == maxLinks:
 			return p, fmt.Errorf("%s: %w", path, syscall.ELOOP)
 		default:
@@ -50,7 +53,9 @@ func locate(path string) (place, error) {
 			if err != nil {
 				return p, err
 			}
-			if p.links, rest = append(p.links, link{next, target}), target+"/"+rest; filepath.IsAbs(target) {
+			p.links = append(p.links, link{next, target})
+			rest = target + "/" + rest
+			if filepath.IsAbs(target) {
 				p.path = "/"
 			}
 		}

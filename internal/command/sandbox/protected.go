@@ -99,7 +99,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// makePlaceholder notes the folder first, so that a later daemon can remove it.
+// makePlaceholder creates an empty folder. It records the folder first, so that a
+// later daemon can remove it.
 func makePlaceholder(state home.Dir, dir string) error {
 	if err := os.MkdirAll(placeholdersFolder(state), 0o700); err != nil {
 		return err
@@ -117,8 +118,9 @@ func makePlaceholder(state home.Dir, dir string) error {
 	return err
 }
 
-// RemovePlaceholders removes those that are still empty, unless they are at or above a path in use.
-// Removing one would undo its mount in a running command.
+// RemovePlaceholders removes the placeholder folders that are still empty. It
+// keeps those at or above a path in use, since removing one would undo its mount
+// in a running command.
 func RemovePlaceholders(state home.Dir, inUse []string) {
 	notes, _ := os.ReadDir(placeholdersFolder(state)) // without the folder there are none
 	var dirs []string
@@ -134,8 +136,10 @@ func RemovePlaceholders(state home.Dir, inUse []string) {
 	}
 	slices.Sort(dirs)
 	for _, dir := range slices.Backward(dirs) {
-		_ = syscall.Rmdir(dir)                                                // one that has been filled is the user's now
-		_ = os.Remove(filepath.Join(placeholdersFolder(state), nameFor(dir))) // or it is tried again
+		// Rmdir fails on a folder that has been filled, which is the user's now.
+		_ = syscall.Rmdir(dir)
+		// A record that cannot be removed is tried again next time.
+		_ = os.Remove(filepath.Join(placeholdersFolder(state), nameFor(dir)))
 	}
 }
 
@@ -156,16 +160,17 @@ func matchGlobs(globs []string) (matches []string, err error) {
 		}
 		root := fixed[:strings.LastIndexByte(fixed, '/')+1] // with its slash, a link is followed
 		err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			isAtDepthOfGlob := !strings.Contains(glob, "**") && strings.Count(path, "/") >= strings.Count(glob, "/")
 			switch {
 			case errors.Is(err, fs.ErrPermission) && isOwn(path): // a command could open it again
 				matches = append(matches, path)
 			case err != nil:
 			case len(matches) > maxGlobMatches:
-				return fmt.Errorf("more than %d files match the denied patterns; deny their folders instead", maxGlobMatches)
+				return fmt.Errorf("more than %d files match the denied patterns; deny their folders instead",
+					maxGlobMatches)
 			case path != root && matcher.MatchString(path):
 				matches = append(matches, path)
-			case entry.IsDir() && !strings.Contains(glob, "**") && strings.Count(path, "/") >= strings.Count(glob, "/") &&
-				path != root:
+			case entry.IsDir() && isAtDepthOfGlob && path != root:
 				return fs.SkipDir
 			}
 			return nil

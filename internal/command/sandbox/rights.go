@@ -31,7 +31,8 @@ func Narrow(rights, limits Rights) Rights {
 	rights.Protected = union(rights.Protected, limits.Protected)
 	rights.HiddenGlobs = union(rights.HiddenGlobs, limits.HiddenGlobs)
 	// Only equal names count: a folder below another may be a link to anywhere.
-	rights.Writable = slices.DeleteFunc(slices.Clone(rights.Writable), func(path string) bool { return !slices.Contains(limits.Writable, path) })
+	isOutsideLimits := func(path string) bool { return !slices.Contains(limits.Writable, path) }
+	rights.Writable = slices.DeleteFunc(slices.Clone(rights.Writable), isOutsideLimits)
 	rights.Hidden = union(rights.Hidden, limits.Hidden)
 	rights.Network = rights.Network && limits.Network
 	rights.ReadOnly = rights.ReadOnly || limits.ReadOnly
@@ -39,15 +40,20 @@ func Narrow(rights, limits Rights) Rights {
 	return rights
 }
 
-// Covers reports whether rights allow all that other does. Only then may their
-// holder give orders to something that has other.
+// Covers reports whether rights allow all that other does. A caller may control a
+// command only if its rights cover the command's, or it could escape its sandbox
+// through that command.
 func Covers(rights, other Rights) bool {
 	if !rights.Confined || !other.Confined {
 		return !rights.Confined
 	}
 	otherWrites := !other.ReadOnly || len(other.Writable) > 0
-	if rights.Unenforceable != "" || rights.CodexProfile != other.CodexProfile ||
-		!containsAll(other.HiddenGlobs, rights.HiddenGlobs) || otherWrites && !containsAll(other.Protected, rights.Protected) {
+	if rights.Unenforceable != "" || rights.CodexProfile != other.CodexProfile {
+		return false
+	}
+	otherReadsMore := !containsAll(other.HiddenGlobs, rights.HiddenGlobs)
+	otherWritesMore := otherWrites && !containsAll(other.Protected, rights.Protected)
+	if otherReadsMore || otherWritesMore {
 		return false
 	}
 	sameWrites := !rights.ReadOnly && rights.Workspace == other.Workspace && (other.Declared || !rights.Declared)
@@ -58,7 +64,10 @@ func Covers(rights, other Rights) bool {
 // CoversWork is Covers for a session or a schedule, which starts commands of its own and so must also be under the
 // holder's Codex, if that limits commands.
 func CoversWork(rights, other Rights) bool {
-	return Covers(rights, other) && (reflect.DeepEqual(rights.Codex, other.Codex) || !codex.LimitsCommands(rights.Codex))
+	if !Covers(rights, other) {
+		return false
+	}
+	return reflect.DeepEqual(rights.Codex, other.Codex) || !codex.LimitsCommands(rights.Codex)
 }
 
 func union(a, b []string) []string {

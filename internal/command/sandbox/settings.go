@@ -22,8 +22,9 @@ func Configured(rights Rights, settings config.Sandbox, userHome string) Rights 
 	})
 }
 
-// Declared narrows rights to the sandbox that a client says it has, by Codex's
-// name for it. A name does not say what else its user has allowed, so nothing is.
+// Declared narrows rights to the sandbox that a client says it has, given as
+// Codex's name for the mode. The name does not say what else the user has allowed,
+// so neither the network nor another folder is opened.
 func Declared(rights Rights, mode string, settings config.Sandbox, userHome string) Rights {
 	if mode == "" || mode == "danger-full-access" || mode == "external-sandbox" || !settings.Inherit {
 		return rights

@@ -41,8 +41,8 @@ func (v view) shows(path string) bool { return v.at(path) <= writable }
 // paths lists the entries, each after those above it.
 func (v view) paths() []string { return slices.Sorted(maps.Keys(v)) }
 
-// looseLink returns a link on the way to p that a command could replace, or "".
-func (v view) looseLink(p place) string {
+// replaceableLink returns a link on the way to p that a command could replace, or "".
+func (v view) replaceableLink(p resolvedPath) string {
 	for _, l := range p.links {
 		if v.at(filepath.Dir(l.path)) == writable {
 			return l.path
@@ -77,8 +77,9 @@ func newView(state home.Dir, rights Rights) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	if link := v.looseLink(own); link != "" {
-		return nil, fmt.Errorf("a command could replace the link %s, which leads to drover's home; set DROVER_HOME to %s", link, own.path)
+	if link := v.replaceableLink(own); link != "" {
+		return nil, fmt.Errorf("a command could replace the link %s, which leads to drover's home; "+
+			"set DROVER_HOME to %s", link, own.path)
 	}
 	matches, err := matchGlobs(rights.HiddenGlobs)
 	if err != nil {
@@ -88,10 +89,10 @@ func newView(state home.Dir, rights Rights) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	hidden = slices.DeleteFunc(hidden, func(p place) bool { return within(p.path, own.path) })
+	hidden = slices.DeleteFunc(hidden, func(p resolvedPath) bool { return within(p.path, own.path) })
 	hidden = append(hidden, own)
 	if workspace != "" {
-		if slices.ContainsFunc(hidden, func(p place) bool { return p.path == workspace }) {
+		if slices.ContainsFunc(hidden, func(p resolvedPath) bool { return p.path == workspace }) {
 			return nil, fmt.Errorf("the workspace %s is hidden; start the client in another folder", workspace)
 		}
 		if err := v.openRepository(workspace, rights, hidden); err != nil {
@@ -121,42 +122,53 @@ func (v view) open(rights Rights, state string) (workspace string, err error) {
 	if rights.Workspace != "" {
 		paths = append([]string{rights.Workspace}, paths...)
 	}
-	places := make([]place, len(paths))
+	places := make([]resolvedPath, len(paths))
 	for i, path := range paths {
 		p, err := locate(path)
 		isWorkspace := i == 0 && rights.Workspace != ""
-		switch places[i] = p; {
+		places[i] = p
+		switch {
 		case err != nil:
 			return "", err
 		case isWorkspace && !p.isDir:
 			return "", fmt.Errorf("the workspace %s is gone", path)
 		case isWorkspace && rights.ReadOnly && p.path == "/":
-		case p.path == "/", v[p.path] == private, within(p.path, "/proc"), within(p.path, "/sys"), within(p.path, "/dev") && !within(p.path, "/dev/shm"), within(p.path, state):
-			return "", fmt.Errorf("%s cannot be the workspace or writable, since that would undo the sandbox; use a project's folder", path)
+		case p.path == "/", v[p.path] == private, isKernelPath(p.path), within(p.path, state):
+			return "", fmt.Errorf("%s cannot be the workspace or writable, since that would undo the sandbox; "+
+				"use a project's folder", path)
 		case isWorkspace && rights.ReadOnly:
-			v[p.path], workspace = readable, p.path
+			v[p.path] = readable
+			workspace = p.path
 		case isWorkspace:
-			v[p.path], workspace = writable, p.path
+			v[p.path] = writable
+			workspace = p.path
 		case p.exists:
 			v[p.path] = writable
 		}
 	}
 	for i, p := range places {
-		if link := v.looseLink(p); link != "" && p.path != workspace {
-			return "", fmt.Errorf("a command could have made the link %s, which %s goes through; put the real path in writable", link, paths[i])
+		if link := v.replaceableLink(p); link != "" && p.path != workspace {
+			return "", fmt.Errorf("a command could have made the link %s, which %s goes through; "+
+				"put the real path in writable", link, paths[i])
 		}
 	}
 	return workspace, nil
 }
 
-func (v view) locateHidden(state home.Dir, paths []string) (hidden []place, err error) {
+// isKernelPath reports whether a path is one of the kernel's interfaces. /dev/shm
+// holds only ordinary files.
+func isKernelPath(path string) bool {
+	return within(path, "/proc") || within(path, "/sys") || within(path, "/dev") && !within(path, "/dev/shm")
+}
+
+func (v view) locateHidden(state home.Dir, paths []string) (hidden []resolvedPath, err error) {
 	for _, path := range paths {
 		p, err := locate(path)
 		if err != nil {
 			return nil, err
 		}
 		// A command that removes the link must not uncover its target for the next.
-		if p.exists && v.looseLink(p) != "" {
+		if p.exists && v.replaceableLink(p) != "" {
 			if err := rememberTarget(state, path, p.path); err != nil {
 				return nil, err
 			}
@@ -167,16 +179,18 @@ func (v view) locateHidden(state home.Dir, paths []string) (hidden []place, err 
 		}
 		hidden = append(append(hidden, p), earlier...)
 	}
-	if slices.ContainsFunc(hidden, func(p place) bool { return p.path == "/" }) {
+	if slices.ContainsFunc(hidden, func(p resolvedPath) bool { return p.path == "/" }) {
 		return nil, fmt.Errorf("a hidden path leads to /; mend it, and remove %s", targetsFolder(state))
 	}
-	// The deepest go first, while it can still be told that they show.
-	slices.SortFunc(hidden, func(a, b place) int { return len(b.path) - len(a.path) })
+	// Sort the deepest paths first: once a folder is hidden, the view no longer
+	// tells whether a path below it was visible.
+	slices.SortFunc(hidden, func(a, b resolvedPath) int { return len(b.path) - len(a.path) })
 	return hidden, nil
 }
 
 // pin makes a mount of each writable folder above an entry. A mount cannot be
-// renamed, which would carry what is guarded out from under its name.
+// renamed, so a command cannot move a guarded path away by renaming a folder above
+// it.
 func (v view) pin() {
 	for _, path := range v.paths() {
 		for dir := filepath.Dir(path); v.at(dir) == writable; dir = filepath.Dir(dir) {
@@ -185,8 +199,10 @@ func (v view) pin() {
 	}
 }
 
-// contested returns the mounts that lie below a writable folder.
-func (v view) contested() (mounts []protocol.Mount, err error) {
+// mountsToVerify returns the mounts that lie below a writable folder. Another
+// command could swap their paths while the sandbox is made, so its init checks
+// them.
+func (v view) mountsToVerify() (mounts []protocol.Mount, err error) {
 	for _, path := range v.paths() {
 		dir := filepath.Dir(path)
 		for dir != "/" && v[dir] != writable {
@@ -200,7 +216,11 @@ func (v view) contested() (mounts []protocol.Mount, err error) {
 			return nil, fmt.Errorf("cannot look at %s: %w", path, err)
 		}
 		mounts = append(mounts, protocol.Mount{
-			Path: []byte(path), Device: file.Device, Inode: file.Inode, Hides: !v.shows(path), ReadOnly: v[path] == readable,
+			Path:     []byte(path),
+			Device:   file.Device,
+			Inode:    file.Inode,
+			Hides:    !v.shows(path),
+			ReadOnly: v[path] == readable,
 		})
 	}
 	return mounts, nil

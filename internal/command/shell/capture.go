@@ -74,12 +74,15 @@ func (c Capture) Program(folder string) (protocol.Program, error) {
 	if err != nil {
 		return protocol.Program{}, err
 	}
-	env := slices.DeleteFunc(slices.Clone(c.Env), namesTerminal) // or a passphrase could be asked for on the caller's
+	// Without this, a start-up file could ask for a passphrase on the caller's
+	// terminal.
+	env := slices.DeleteFunc(slices.Clone(c.Env), namesTerminal)
 	env.Set("DROVER_SHELL_INIT", "1")
 	name := filepath.Base(path)
 	preamble := c.preamble(name, folder)
 
-	// The braces have all of a script parsed before there is any alias.
+	// The braces around a script make the shell parse all of it before the user's
+	// files define any alias.
 	var args []string
 	switch {
 	case name == "fish":

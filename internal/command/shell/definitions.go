@@ -75,7 +75,9 @@ func (s *Startup) usedBy(command, shell string, env *Env) usage {
 	return u
 }
 
-// replacesProgram checks again what the capture has, since the command's PATH may have more on it.
+// replacesProgram reports whether an alias has the name of a program or a reserved
+// word. The capture has checked this too, but the command's PATH may have more
+// folders.
 func replacesProgram(alias string, env *Env) bool {
 	_, err := env.LookPath(alias)
 	return err == nil || slices.Contains(reservedWords, alias)
@@ -100,8 +102,8 @@ func (u usage) definitions(env *Env) string {
 			code.WriteString(v.definition)
 		}
 	}
-	// Functions come all or not at all, since they compute each other's names.
-	// They go before the aliases, which have been expanded in them already.
+	// Define all functions or none, since one may compute the name of another.
+	// They go before the aliases, which are already expanded in their bodies.
 	if len(u.namedFunctions) > 0 || u.runsOtherText {
 		for _, name := range u.functionNames {
 			u.writeFunction(&code, name, u.functions[name], slices.Contains(u.namedFunctions, name))
@@ -141,7 +143,8 @@ func (u usage) writeNamedVariables(code *strings.Builder, env *Env) {
 }
 
 // writeFunction defines a function. The user's options, such as nullglob, must hold in it and not in the command.
-// zsh sees to that itself (see loader). In bash, a function that the command calls gets a wrapper that sets them.
+// zsh does that itself (see loader). In bash, a function that the command calls
+// gets a wrapper that sets them.
 func (u usage) writeFunction(code *strings.Builder, name, definition string, isCalled bool) {
 	if u.shell != "bash" || len(u.options) == 0 || !isCalled || !strings.HasPrefix(definition, name+" ()") {
 		code.WriteString(definition)

@@ -18,7 +18,8 @@ type Inputs struct {
 	patterns []inputPattern
 	// unsettled has the files that changed while the capture ran, and so perhaps after it had read them.
 	unsettled []string
-	// own has those that did so twice running. The capture writes them itself, as a hook does a list of visited folders.
+	// own has the files that changed during two captures in a row. The capture
+	// writes them itself, as when a hook keeps a list of visited folders.
 	own []string
 	// unsure says that the capture may be out of date already.
 	unsure bool
@@ -44,7 +45,8 @@ type stamp struct {
 	changed unix.Timespec
 }
 
-// stampOf returns a file's stamp. Of any but a regular file or a listed folder, only its being there counts.
+// stampOf returns a file's stamp. Unless it is a regular file or a listed folder,
+// only its inode counts.
 func stampOf(path string, listed bool) stamp {
 	var info unix.Stat_t
 	if unix.Stat(path, &info) != nil {
@@ -98,7 +100,8 @@ func (c Capture) Inputs(report, trace string, began time.Time, earlier *Inputs) 
 			in.files = append(in.files, file)
 		}
 	}
-	// A capture may make a file with a new name each time, so other files than scripts cost only one more run.
+	// An unsettled file that is not a script causes only one more capture, since
+	// each capture may create a file with a new name.
 	in.unsure = in.unsure || len(in.unsettled) > 0 && len(earlier.unsettled) == 0
 	return in
 }

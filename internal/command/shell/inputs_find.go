@@ -60,7 +60,8 @@ func findInputs(c Capture, r report, trace string) *finder {
 		f.addInEveryParent("mise.toml", ".mise.toml", "mise.local.toml", ".tool-versions")
 		f.add(configHome(env) + "/mise/config.toml")
 	}
-	// A profile asks which programs there are, and so does the rule for aliases.
+	// The programs on PATH matter: a profile tests for them, and an alias that has
+	// a program's name is dropped.
 	for _, dir := range filepath.SplitList(env.Get("PATH")) {
 		if filepath.IsAbs(dir) && dir != f.dir && dir != f.home {
 			f.addListed(dir)
@@ -95,12 +96,14 @@ func (f *finder) addListed(dir string) {
 
 func (f *finder) addScript(path string) {
 	f.add(path)
-	if path = filepath.Clean(path); f.files[path] && !slices.Contains(f.scripts, path) {
+	path = filepath.Clean(path)
+	if f.files[path] && !slices.Contains(f.scripts, path) {
 		f.scripts = append(f.scripts, path)
 	}
 }
 
-// addSourced notes a script that has run. Others like it may be added beside it, for a loop to find.
+// addSourced notes a script that has run. It also watches for new scripts of that
+// kind beside it, since a profile often sources a whole folder.
 func (f *finder) addSourced(path string) {
 	f.addScript(path)
 	dir := filepath.Dir(path)
@@ -138,8 +141,9 @@ func (f *finder) addStartupFiles(c Capture, env Env) {
 	path, _ := c.shell() // without one, the capture has failed
 	switch filepath.Base(path) {
 	case "zsh":
+		zdotdir := cmp.Or(env.Get("ZDOTDIR"), f.home)
 		for _, name := range []string{"zshenv", "zprofile", "zshrc", "zlogin"} {
-			for _, prefix := range []string{"/etc/", "/etc/zsh/", f.home + "/.", cmp.Or(env.Get("ZDOTDIR"), f.home) + "/."} {
+			for _, prefix := range []string{"/etc/", "/etc/zsh/", f.home + "/.", zdotdir + "/."} {
 				f.addScript(prefix + name)
 			}
 		}
@@ -166,9 +170,10 @@ func (f *finder) addDirenv(env Env) {
 	f.addListed(data + "/allow")
 	f.addListed(data + "/deny")
 	config := cmp.Or(env.Get("DIRENV_CONFIG"), configHome(env)+"/direnv")
-	for _, path := range []string{config + "/direnv.toml", config + "/direnvrc", config + "/lib/*.sh", f.home + "/.direnvrc"} {
-		f.add(path)
-	}
+	f.add(config + "/direnv.toml")
+	f.add(config + "/direnvrc")
+	f.add(config + "/lib/*.sh")
+	f.add(f.home + "/.direnvrc")
 	for _, path := range direnvWatches(env.Get("DIRENV_WATCHES")) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			f.addListed(path)

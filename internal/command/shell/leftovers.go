@@ -20,7 +20,9 @@ var (
 	abstractSocket = regexp.MustCompile(`^unix:abstract=([^,;]+)`)
 )
 
-// leftovers knows what start-up files left running, such as an ssh-agent. All of that has been stopped since.
+// leftovers describes what start-up files left running, such as an ssh-agent.
+// Those processes have been stopped since, so commands must not get the variables
+// that name them.
 type leftovers struct {
 	// sockets has the path of each socket that was there when the files ended, by the variable that names it.
 	sockets   map[string]string
@@ -54,7 +56,7 @@ func (l leftovers) namedBy(entry string) bool {
 	if err != nil || pid <= 0 {
 		return false
 	}
-	if pidName.MatchString(name) { // no id means the same in another sandbox
+	if pidName.MatchString(name) { // a pid from one sandbox means nothing in another
 		return l.confined || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 	}
 	return l.processes[value]
@@ -62,7 +64,7 @@ func (l leftovers) namedBy(entry string) bool {
 
 // isAbandoned reports whether nothing listens on a socket.
 func (l leftovers) isAbandoned(path string) bool {
-	if l.confined { // the daemon connects to nothing on a confined command's word
+	if l.confined { // the daemon must not connect to a socket that a confined command chose
 		_, err := os.Stat(path)
 		return err != nil
 	}

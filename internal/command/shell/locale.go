@@ -72,7 +72,8 @@ func (l *locales) lack(locale string) bool {
 		l.names = l.list()
 		l.version = version
 	}
-	// A list without the fallback is that of a system that has none to offer, or of no system at all.
+	// If even the fallback is not listed, the system has none to offer, or the
+	// listing failed.
 	return slices.Contains(l.names, normalLocale(fallbackLocale)) && !slices.Contains(l.names, locale)
 }
 

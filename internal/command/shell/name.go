@@ -66,7 +66,8 @@ func firstWords(command string) []string {
 // skipPreamble skips the comments and opening brackets before a command's first word.
 func skipPreamble(command string) string {
 	for {
-		if command = strings.TrimLeft(command, " \t\r\n({"); !strings.HasPrefix(command, "#") {
+		command = strings.TrimLeft(command, " \t\r\n({")
+		if !strings.HasPrefix(command, "#") {
 			return command
 		}
 		_, command, _ = strings.Cut(command, "\n")

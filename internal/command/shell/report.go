@@ -46,7 +46,8 @@ func parseReport(text string) report {
 	return r
 }
 
-// Read makes sense of what came through ReportPipe. It is called once all that the files started has been stopped.
+// Read parses what came through ReportPipe. Call it after stopping every process
+// that the start-up files started.
 func (c Capture) Read(text string) (*Startup, error) {
 	r := parseReport(text)
 	if !r.complete {

@@ -23,9 +23,11 @@ func MoveScript(program *protocol.Program, inUse map[int]int) error {
 		// With a script, the last argument is drover's own text, which starts with scriptSteps.
 		number := strconv.Itoa(fd)
 		steps := &program.Args[len(program.Args)-1]
-		*steps = strings.NewReplacer("/dev/fd/3", "/dev/fd/"+number, "<&3", "<&"+number, "3<&-", number+"<&-").Replace(*steps)
+		renumber := strings.NewReplacer("/dev/fd/3", "/dev/fd/"+number, "<&3", "<&"+number, "3<&-", number+"<&-")
+		*steps = renumber.Replace(*steps)
 		program.ScriptFD = fd
 		return nil
 	}
-	return errors.New("descriptors 3 to 9 are all open, and the shell needs one of them to read this command; close one")
+	return errors.New("descriptors 3 to 9 are all open, and the shell needs one of them to read this command; " +
+		"close one")
 }

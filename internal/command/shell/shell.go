@@ -15,10 +15,12 @@ import (
 // maxInline is below the 128 KiB that Linux allows one argument or variable.
 const maxInline = 96 << 10
 
-// The shell's variables for what it is to run. The names are in its arguments,
-// so they are no words that a `pkill -f` could be after.
+// The shell variables that carry what it is to run. Their names appear in the
+// shell's arguments, so they are meaningless on purpose: no `pkill -f` should
+// match them.
 const (
-	// commandCarrier brings the command in the environment. The shell moves it to commandText, which it does not export.
+	// commandCarrier brings the command in the environment. The shell moves it to
+	// commandText, which it does not export.
 	commandCarrier = "__0"
 	commandText    = "__1"
 	// setupCarrier brings a line to run before the command.
@@ -77,9 +79,10 @@ type invocation struct {
 	hidden []string
 }
 
-// program keeps the text out of the shell's arguments, where `pgrep -f` in the command
-// would match it. A lone program is the exception: the shell replaces itself
-// with it, so nothing is left to match and a fatal signal is seen as one.
+// program returns the shell's process. It keeps the command's text out of the
+// shell's arguments, where `pgrep -f` in the command would match it. A lone
+// program is the exception: the shell replaces itself with it, so nothing is left
+// to match and a fatal signal is seen as one.
 func (in invocation) program(env *Env) protocol.Program {
 	name := filepath.Base(in.path)
 	program := protocol.Program{Path: in.path, Args: []string{name}}
@@ -93,7 +96,9 @@ func (in invocation) program(env *Env) protocol.Program {
 	var steps []string
 	switch {
 	case in.definitions != "":
-		program.Script = []byte(definitionsText + "=" + quote(in.definitions) + " " + commandText + "=" + quote(in.command))
+		setDefinitions := definitionsText + "=" + quote(in.definitions)
+		setCommand := commandText + "=" + quote(in.command)
+		program.Script = []byte(setDefinitions + " " + setCommand)
 		steps = append(scriptSteps(name, `eval "%s"`), in.evalSteps(env)...)
 	case len(in.command) > maxInline:
 		program.Script = []byte(in.command)

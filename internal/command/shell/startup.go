@@ -19,7 +19,8 @@ type Startup struct {
 	path []string
 	// offPath has the folders that a prompt's hook took off PATH, as direnv does outside their project.
 	offPath []string
-	// scriptsPathFor is the PATH that a script has made path of, if one has.
+	// scriptsPathFor is the caller's PATH from which a script made path. It is
+	// empty if no script changed PATH.
 	scriptsPathFor string
 
 	// The rest is code for this shell alone: see definitions.go.
@@ -39,8 +40,9 @@ type variable struct {
 	definition string
 }
 
-// Follow lets changed files change the variables that the client had from them. A client that was started
-// in a terminal has the profile's values of that time, and they would otherwise beat the new ones for good.
+// Follow makes edits to the start-up files take effect for variables that the
+// client got from them. A client that was started in a terminal has the profile's
+// values of that time, which would otherwise override the new ones for good.
 func (s *Startup) Follow(earlier *Startup) {
 	if earlier == nil {
 		return
@@ -53,7 +55,8 @@ func (s *Startup) Follow(earlier *Startup) {
 	}
 }
 
-// VariablesOnly returns it without what would change the meaning of a command's words.
+// VariablesOnly returns a copy without aliases, functions and options, which would
+// change the meaning of a command's words.
 func (s *Startup) VariablesOnly() *Startup {
 	isFunction := func(entry string) bool { return strings.HasPrefix(entry, "BASH_FUNC_") }
 	return &Startup{
@@ -97,14 +100,17 @@ func (s *Startup) Export(caller Env) Env {
 	return env
 }
 
-// pathFor keeps the order of the caller's folders, so that an active virtual environment stays ahead
-// of what a profile adds once more. A new folder goes before or after them, as it stood to the system's.
+// pathFor merges the start-up files' PATH into the caller's. It keeps the order of
+// the caller's folders, so that an active virtual environment stays ahead of what
+// a profile adds again. A new folder goes before them if the files put it before
+// /usr/bin, and otherwise after them.
 func (s *Startup) pathFor(callers string) []string {
 	if callers == s.scriptsPathFor {
 		return s.path
 	}
 	var first []string
-	rest := slices.DeleteFunc(filepath.SplitList(callers), func(dir string) bool { return slices.Contains(s.offPath, dir) })
+	isRemoved := func(dir string) bool { return slices.Contains(s.offPath, dir) }
+	rest := slices.DeleteFunc(filepath.SplitList(callers), isRemoved)
 	system := slices.Index(s.path, "/usr/bin")
 	for i, dir := range s.path {
 		switch {

@@ -8,13 +8,14 @@ const (
 	maxBacklog = 16 << 10
 )
 
-// Answers returns, in order, the replies to the queries that end after byte
-// after, and the offset just past the last query that it answered or flood that
-// it dropped (after, if none). Given its last through, it reads only new bytes.
+// Answers returns, in order, the replies to the terminal queries that end after
+// the offset after. through is the offset just past the last query that was
+// answered or dropped, or after if there was none. Pass it as the next call's
+// after, and that call reads only new bytes.
 //
-// A call replies with at most 4 KiB and draws a bounded amount. Once either runs
-// out, queries in the last 16 KiB of the log wait for the next call, so call
-// again after a reply; earlier ones are a flood, and are dropped.
+// One call replies with at most 4 KiB and draws a bounded amount. Once it reaches
+// either limit, queries in the last 16 KiB of the log wait for the next call, so
+// call again after any reply. Earlier queries count as a flood, and are dropped.
 func (t *Terminal) Answers(log *spool.Log, sizes []Size, after int64) (reply []byte, through int64, err error) {
 	if err := checkSizes(sizes); err != nil {
 		return nil, after, err
@@ -39,8 +40,9 @@ func (t *Terminal) Answers(log *spool.Log, sizes []Size, after int64) (reply []b
 	return a.reply, a.through, nil
 }
 
-// keepCheckpoint makes t.behind trail the live scan, so that a screen needs no
-// long scan of its own and knows of modes set in output that is gone by then.
+// keepCheckpoint keeps t.behind about one window behind the scan for queries. A
+// new emulator starts there, so it needs no long scan of its own, and knows the
+// modes that were set in output which has left the log by then.
 func (t *Terminal) keepCheckpoint() {
 	if t.queries.offset-t.nextBehind.offset < window {
 		return
@@ -60,7 +62,7 @@ type answering struct {
 
 	reply     []byte
 	through   int64
-	lastQuery scanner // at through
+	lastQuery scanner // a checkpoint at through
 	drawn     int64
 	spent     bool // the call may answer no more
 	postponed bool // it stopped at a query that is left for the next call
@@ -84,15 +86,18 @@ func (a *answering) visit(kind tokenKind, _ []byte) bool {
 	}
 	if answer == "" && !a.spent {
 		e, drawn, err := a.terminal.render(a.log, sizes, a.offset)
-		if a.err = err; err != nil {
+		if err != nil {
+			a.err = err
 			return false
 		}
 		row, col := e.position()
-		answer, a.drawn = cursorReport(&a.seq, row, col), a.drawn+drawn
+		answer = cursorReport(&a.seq, row, col)
+		a.drawn += drawn
 	}
 	switch {
 	case !a.spent && len(a.reply)+len(answer) <= maxReply:
-		a.reply, a.spent = append(a.reply, answer...), a.drawn > window
+		a.reply = append(a.reply, answer...)
+		a.spent = a.drawn > window
 	case recent:
 		a.postponed = true
 		return false

@@ -42,7 +42,9 @@ func (e *emulator) reset() {
 	e.switchScreen(false)
 	e.lines.erase(0)
 	e.last = 0
-	e.cursor, e.saved, e.mainCursor = cursor{}, cursor{}, cursor{}
+	e.cursor = cursor{}
+	e.saved = cursor{}
+	e.mainCursor = cursor{}
 	e.top, e.bottom = 0, len(e.lines)-1
 	clear(e.tabs[:])
 	for col := 8; col < len(e.tabs); col += 8 {
@@ -56,7 +58,8 @@ func (e *emulator) resize(size Size) {
 	}
 	var dropped int
 	e.lines, dropped = e.lines.resized(size.Cols, size.Rows, e.row)
-	e.row, e.saved.row = e.row-dropped, max(e.saved.row-dropped, 0)
+	e.row -= dropped
+	e.saved.row = max(e.saved.row-dropped, 0)
 	if e.main != nil {
 		e.main, dropped = e.main.resized(size.Cols, size.Rows, e.mainCursor.row)
 		e.mainCursor.row -= dropped
@@ -236,7 +239,9 @@ func (e *emulator) switchScreen(alternate bool) {
 		e.lines, e.spare = e.spare, nil
 		e.lines.erase(0)
 	case !alternate && e.main != nil:
-		e.lines, e.main, e.spare = e.main, nil, e.lines
+		e.spare = e.lines
+		e.lines = e.main
+		e.main = nil
 	}
 }
 
@@ -252,7 +257,8 @@ func (e *emulator) restore(c cursor) {
 	e.moveTo(c.row, c.col)
 }
 
-// address moves to a position as the program counts it.
+// address moves to a position as the program counts it: in origin mode, from the
+// top of the scrolling region.
 func (e *emulator) address(row, col int) {
 	if e.modes.has(modeOrigin) {
 		row = min(e.top+row, e.bottom)
@@ -282,6 +288,7 @@ func (e *emulator) down(n int) {
 	e.moveTo(e.row+n, e.col)
 }
 
+// index moves down one row, and scrolls at the bottom of the scrolling region.
 func (e *emulator) index() {
 	if e.row == e.bottom {
 		e.region(e.top).scrollUp(1, e.style.bg)

@@ -60,7 +60,7 @@ func fill(cells []cell, with cell) {
 	}
 }
 
-// erase leaves blanks of a background colour, as do the other ways to erase.
+// erase blanks the cells from col up to end, in a background colour.
 func (l *line) erase(col, end int, bg colour) {
 	if end >= len(*l) && bg == 0 && !l.hasRest() {
 		l.truncate(col)
@@ -73,7 +73,8 @@ func (l *line) eraseFrom(col int, bg colour) {
 	if bg != 0 || l.hasRest() {
 		l.span(col, col)
 	}
-	if l.truncate(col); bg != 0 {
+	l.truncate(col)
+	if bg != 0 {
 		*l = append(*l, cell{char: restOfLine, style: style{bg: bg}})
 	}
 }
@@ -127,7 +128,8 @@ type grid []line
 
 func (g grid) erase(bg colour) {
 	for i := range g {
-		if g[i] = g[i][:0]; bg != 0 {
+		g[i] = g[i][:0]
+		if bg != 0 {
 			g[i].eraseFrom(0, bg)
 		}
 	}

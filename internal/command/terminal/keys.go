@@ -67,7 +67,8 @@ func cutModifiers(name string) (mods modifiers, base string) {
 	}
 }
 
-// encodeCaret is stricter than "C-", since text such as "^2" and "^end" is common.
+// encodeCaret encodes a key such as ^C. It accepts less than "C-" does, since text
+// such as "^2" and "^end" is common.
 func encodeCaret(base string, m Modes) string {
 	if len(base) != 1 || base[0] < '?' {
 		return ""

@@ -29,7 +29,8 @@ const (
 	// inverted are the modes whose bit means that the program has reset them.
 	inverted = modeNoWrap | modeHiddenCursor
 	// softReset are the modes that DECSTR returns to their power-on state.
-	softReset = modeAppCursor | modeAppKeypad | modeOrigin | modeNoWrap | modeHiddenCursor | modeInsert | modeSavedOrigin
+	softReset = modeAppCursor | modeAppKeypad | modeOrigin | modeSavedOrigin |
+		modeNoWrap | modeHiddenCursor | modeInsert
 )
 
 // modeOf returns the mode that a number names, or 0 if this terminal lacks it.

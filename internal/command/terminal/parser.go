@@ -73,7 +73,8 @@ type parser struct {
 // tokenText is b[:n]; other tokens are in p.seq.
 func (p *parser) next(b []byte) (n int, kind tokenKind) {
 	if p.state == inText && b[0] != esc {
-		if n = bytes.IndexByte(b, esc); n < 0 {
+		n = bytes.IndexByte(b, esc)
+		if n < 0 {
 			n = len(b)
 		}
 		return n, tokenText
@@ -118,7 +119,10 @@ func (p *parser) next(b []byte) (n int, kind tokenKind) {
 
 func (p *parser) begin() {
 	p.state, p.kind = inEsc, tokenEsc
-	p.seq.command, p.seq.nparams, p.seq.ndata, p.seq.colons = command{}, 0, 0, 0
+	p.seq.command = command{}
+	p.seq.nparams = 0
+	p.seq.ndata = 0
+	p.seq.colons = 0
 }
 
 func (p *parser) escByte(c byte) {

@@ -14,7 +14,8 @@ const (
 )
 
 func asksForCursor(kind tokenKind, s *sequence) bool {
-	return kind == tokenCSI && s.final == 'n' && s.inter == 0 && (s.prefix == 0 || s.prefix == '?') && s.param(0, 0) == 6
+	isStatusQuery := kind == tokenCSI && s.final == 'n' && s.inter == 0 && (s.prefix == 0 || s.prefix == '?')
+	return isStatusQuery && s.param(0, 0) == 6
 }
 
 func cursorReport(s *sequence, row, col int) string {

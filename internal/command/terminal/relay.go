@@ -9,13 +9,15 @@ import (
 	"github.com/drover/drover/internal/keeper/spool"
 )
 
-// Relay passes a log on to a person's terminal, with only what draws. Queries are left
-// out because the daemon has answered them, and a second answer would arrive as typing.
-// So is all else that reaches past the screen: titles, the clipboard, other key protocols.
+// Relay passes a log on to a person's terminal, keeping only what draws. It drops
+// queries, because the daemon has answered them and a second answer would arrive
+// as typing. It also drops whatever reaches past the screen: titles, the clipboard
+// and other key protocols.
 type Relay struct {
 	scanner
 	out []byte
-	// lead says that the byte which begins a C1 control, or a character near one, is held back.
+	// lead says that the byte 0xC2 is held back, until the next byte shows whether
+	// it begins a C1 control or a character.
 	lead bool
 }
 
@@ -54,7 +56,8 @@ func (r *Relay) visit(kind tokenKind, text []byte) bool {
 		r.out = append(r.out, esc, s.inter, 'B')
 	case kind == tokenCSI && s.inter == 0 && (s.final == 'h' || s.final == 'l'):
 		unknown := func(number uint16) bool { return !relaysMode(s.prefix, number) }
-		if s.nparams = len(slices.DeleteFunc(s.params[:s.nparams], unknown)); s.nparams > 0 {
+		s.nparams = len(slices.DeleteFunc(s.params[:s.nparams], unknown))
+		if s.nparams > 0 {
 			r.csi(&s)
 		}
 	case kind == tokenCSI && draws(&s):
@@ -65,7 +68,10 @@ func (r *Relay) visit(kind tokenKind, text []byte) bool {
 
 func relaysMode(prefix byte, number uint16) bool {
 	const reverseVideo, saveCursor, synchronized = 5, 1048, 2026
-	return modeOf(prefix, number) != 0 || prefix == '?' && (number == reverseVideo || number == saveCursor || number == synchronized)
+	if modeOf(prefix, number) != 0 {
+		return true
+	}
+	return prefix == '?' && (number == reverseVideo || number == saveCursor || number == synchronized)
 }
 
 func draws(s *sequence) bool {
@@ -97,12 +103,14 @@ func (r *Relay) csi(s *sequence) {
 	r.out = append(r.out, s.final)
 }
 
-// text leaves out the controls that do not draw: ENQ is a query, and a C1 control may begin one.
+// text relays characters, without the controls that do not draw: ENQ is a query,
+// and a C1 control may begin one.
 func (r *Relay) text(text []byte) {
 	const lead, firstC1, lastC1 = 0xc2, 0x80, 0x9f
 	for _, c := range text {
 		if r.lead {
-			switch r.lead = false; {
+			r.lead = false
+			switch {
 			case c >= firstC1 && c <= lastC1:
 				continue
 			case utf8.RuneStart(c):
@@ -111,7 +119,8 @@ func (r *Relay) text(text []byte) {
 				r.out = append(r.out, lead)
 			}
 		}
-		if r.lead = c == lead; !r.lead && (c >= ' ' || c >= bel && c <= shiftIn) {
+		r.lead = c == lead
+		if !r.lead && (c >= ' ' || c >= bel && c <= shiftIn) {
 			r.out = append(r.out, c)
 		}
 	}

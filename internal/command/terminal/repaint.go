@@ -70,11 +70,13 @@ func (p *painter) printf(format string, args ...any) { p.out = fmt.Appendf(p.out
 
 func (p *painter) setStyle(to style) {
 	if to != p.style {
-		p.out, p.style = to.appendTo(p.out), to
+		p.out = to.appendTo(p.out)
+		p.style = to
 	}
 }
 
-// tabs leaves the stops alone if they are the usual ones, since only a reset would bring those back.
+// tabs sets the tab stops. It leaves the usual ones alone, since after clearing
+// them only a reset would bring them back.
 func (p *painter) tabs(stops []bool) {
 	usual := true
 	for col, stop := range stops {
@@ -91,7 +93,8 @@ func (p *painter) tabs(stops []bool) {
 	}
 }
 
-// grid erases row by row, since many terminals save a cleared screen to their scrollback.
+// grid draws a screen. It erases row by row, since many terminals save a cleared
+// screen to their scrollback.
 func (p *painter) grid(g grid) {
 	p.pen(cursor{})
 	for row, l := range g {
@@ -103,7 +106,8 @@ func (p *painter) grid(g grid) {
 
 func (p *painter) cells(cells []cell) {
 	for _, c := range cells {
-		switch p.setStyle(c.style); c.char {
+		p.setStyle(c.style)
+		switch c.char {
 		case rightHalf:
 		case restOfLine:
 			p.printf("\x1b[K")
@@ -152,7 +156,8 @@ func (p *painter) modes(on modeSet) {
 	}{
 		{modeAppCursor, "[?1h"}, {modeAppKeypad, "="}, {modeBracketedPaste, "[?2004h"}, {modeNoWrap, "[?7l"},
 		{modeHiddenCursor, "[?25l"}, {modeInsert, "[4h"}, {modeNewline, "[20h"}, {modeFocus, "[?1004h"},
-		{modeMouseClicks, "[?1000h"}, {modeMouseDrags, "[?1002h"}, {modeMouseMoves, "[?1003h"}, {modeMouseSGR, "[?1006h"},
+		{modeMouseClicks, "[?1000h"}, {modeMouseDrags, "[?1002h"}, {modeMouseMoves, "[?1003h"},
+		{modeMouseSGR, "[?1006h"},
 	} {
 		if on.has(m.mode) {
 			p.printf("\x1b%s", m.sequence)

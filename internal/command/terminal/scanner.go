@@ -35,7 +35,9 @@ func (s *scanner) scan(log *spool.Log, end int64, visit func(kind tokenKind, tex
 			return nil
 		}
 		if n == 0 {
-			s.offset, s.state, s.skipped = min(s.offset+missing, end), inText, true
+			s.offset = min(s.offset+missing, end)
+			s.state = inText
+			s.skipped = true
 		}
 		for b := buf[:n]; len(b) > 0; {
 			used, kind := s.next(b)

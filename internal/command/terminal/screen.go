@@ -65,7 +65,8 @@ func (t *Terminal) Close() {
 // render brings the emulator to end, through all of sizes, and says how many
 // bytes it drew.
 func (t *Terminal) render(log *spool.Log, sizes []Size, end int64) (e *emulator, drawn int64, err error) {
-	if e = t.emulator; e == nil || !e.canReach(sizes, end) {
+	e = t.emulator
+	if e == nil || !e.canReach(sizes, end) {
 		if e, err = t.restart(log, sizes, end); err != nil {
 			return nil, 0, err
 		}
@@ -89,7 +90,8 @@ func (t *Terminal) render(log *spool.Log, sizes []Size, end int64) (e *emulator,
 	return e, drawn, nil
 }
 
-// canReach reports whether e is on the way to end, and near enough.
+// canReach reports whether e can be brought to end by drawing at most one window,
+// with the sizes that it has not yet applied.
 func (e *emulator) canReach(sizes []Size, end int64) bool {
 	applied := len(e.sizes)
 	return e.offset <= end && end-e.offset <= window &&

@@ -20,13 +20,23 @@ type style struct {
 }
 
 const (
-	sgrBold, sgrFaint, sgrUnderline, sgrBlink, sgrRapidBlink, sgrCrossedOut = 1, 2, 4, 5, 6, 9
+	sgrBold       = 1
+	sgrFaint      = 2
+	sgrUnderline  = 4
+	sgrBlink      = 5
+	sgrRapidBlink = 6
+	sgrCrossedOut = 9
 
 	sgrOff        = 20 // added to an effect
 	sgrBackground = 10 // added to a foreground
 
-	sgrExtended, sgrDefault, sgrUnderlineColour = 38, 39, 58
-	sgrDirect, sgrIndexed                       = 2, 5 // the forms of an extended colour
+	sgrExtended        = 38
+	sgrDefault         = 39
+	sgrUnderlineColour = 58
+
+	// The forms of an extended colour.
+	sgrDirect  = 2
+	sgrIndexed = 5
 )
 
 // apply follows an SGR sequence.
@@ -41,7 +51,8 @@ func (st *style) apply(s *sequence) {
 		}
 		details := s.params[i+1 : end]
 		if (n == sgrExtended || n == sgrExtended+sgrBackground || n == sgrUnderlineColour) && len(details) == 0 {
-			if end = i + 3; s.param(i+1, 0) == sgrDirect {
+			end = i + 3
+			if s.param(i+1, 0) == sgrDirect {
 				end = i + 5
 			}
 			details = s.params[i+1 : min(end, s.nparams)]

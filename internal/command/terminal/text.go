@@ -21,7 +21,8 @@ func (e *emulator) write(text []byte) {
 		case c < ' ' || c == del:
 			e.control(c)
 		case c > del:
-			if e.unfinished = append(e.unfinished, c); utf8.FullRune(e.unfinished) {
+			e.unfinished = append(e.unfinished, c)
+			if utf8.FullRune(e.unfinished) {
 				char, _ := utf8.DecodeRune(e.unfinished)
 				e.unfinished = e.unfinished[:0]
 				e.print(char)
@@ -64,7 +65,8 @@ func (e *emulator) print(char rune) {
 	case n > 0:
 		cells := e.advance(n)
 		cells[n-1] = cell{char: rightHalf, style: e.style}
-		cells[0], e.last = cell{char: char, style: e.style}, char
+		cells[0] = cell{char: char, style: e.style}
+		e.last = char
 	case e.col > 0 && !unicode.IsControl(char):
 		e.lines[e.row].mark(e.col-1, char)
 	}
@@ -99,7 +101,8 @@ func (e *emulator) advance(n int) []cell {
 		l.insert(e.col, n, e.cols)
 	}
 	cells := l.span(e.col, e.col+n)
-	if e.col += n; e.modes.has(modeNoWrap) {
+	e.col += n
+	if e.modes.has(modeNoWrap) {
 		e.col = e.column()
 	}
 	return cells
@@ -113,7 +116,8 @@ func columns(char rune) int {
 		return 0
 	case char < firstMark:
 		return 1
-	case unicode.In(char, unicode.Mn, unicode.Me, unicode.Cf), char >= 0x1160 && char <= 0x11ff: // Hangul vowels and finals
+	case unicode.In(char, unicode.Mn, unicode.Me, unicode.Cf),
+		char >= 0x1160 && char <= 0x11ff: // Hangul vowels and finals
 		return 0
 	}
 	if kind := width.LookupRune(char).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {

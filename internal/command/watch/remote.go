@@ -22,18 +22,20 @@ var (
 	secretPrompt = regexp.MustCompile(`(?i)\b(password|passphrase|passcode|pin|verification code)\b.*: ?$`)
 	// A line that ends in a colon may also announce work, so it needs a word that asks for something.
 	plainPrompt = regexp.MustCompile(`(?i)(\? ?|[>$#❯➜»] |\S% |[\[(]y(es)?/no?\S*[\])]:? ?|` +
-		`\b(enter|type|choose|choice|select|login|username|name|e-?mail|code|token)\b.*: ?|\bpress .*\b(key|enter|return)\b.*)$`)
+		`\b(enter|type|choose|choice|select|login|username|name|e-?mail|code|token)\b.*: ?|` +
+		`\bpress .*\b(key|enter|return)\b.*)$`)
 	// terminalPrompt is the further endings that count where the far end has a terminal.
 	terminalPrompt = regexp.MustCompile(`(: ?|[>$#]|[\])%] |\(END\)|--More--.*)$`)
 	menuPrompt     = regexp.MustCompile(`(?i)\buse arrow`)
 )
 
-// judgeByOutput completes a sample of a tree that waits on its input and on a connection. The kernel
-// shows the same whether the far end is busy or at a prompt, so this goes by what a person would see.
-// If that is no prompt, nothing is known: the far end may be reading without having asked.
+// judgeByOutput completes the sample of a command that waits on both its input and
+// a connection, as ssh does. The kernel shows the same whether the far end is busy
+// or at a prompt, so this goes by the output. If that shows no prompt, nothing is
+// known: the far end may be reading without having asked.
 func (w *Watcher) judgeByOutput(j *job.Job, sample protocol.Sample) protocol.Sample {
 	s := j.Snapshot()
-	from := j.InputAt() // a prompt from before that has been answered
+	from := j.InputAt() // any earlier prompt has been answered
 	if s.Log.Size <= from || time.Since(time.UnixMilli(s.LastOutputAt)).Abs() < remoteSettle {
 		return sample
 	}

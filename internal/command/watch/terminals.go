@@ -34,7 +34,7 @@ type liveTerminal struct {
 
 	mu      sync.Mutex
 	through int64 // the queries up to here are dealt with
-	replied int64 // the end of the last one that this daemon answered
+	replied int64 // the end of the last query that this daemon answered
 }
 
 // Follow answers the queries of a command's terminal until the command is
@@ -85,7 +85,8 @@ func (t *liveTerminal) answer(j *job.Job) (int64, error) {
 		if err != nil {
 			return t.replied, err
 		}
-		if t.through = through; len(reply) == 0 {
+		t.through = through
+		if len(reply) == 0 {
 			break
 		}
 		t.replied = through

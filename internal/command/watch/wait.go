@@ -14,8 +14,9 @@ import (
 const (
 	// The pause between samples is a fraction of the time waited so far, within these bounds.
 	minPause, maxPause = 5 * time.Millisecond, 250 * time.Millisecond
-	// promptSettle is how long a prompt must stand. Event loops sleep on their
-	// input between two steps of one answer too.
+	// promptSettle is how long a command must stay blocked to count as prompting.
+	// An event loop also sleeps on its input briefly, between two steps of one
+	// answer.
 	promptSettle = 25 * time.Millisecond
 	// probeTimeout is reached only by a keeper that is frozen or starved.
 	probeTimeout = 2 * time.Second
@@ -44,8 +45,8 @@ type Condition struct {
 // Outcome is the end of a wait.
 type Outcome struct {
 	Waited drover.Waited
-	// Prompt is the one at which it ended, if it ended for input. Whoever tells
-	// the session of it passes it to Job.NotePrompt.
+	// Prompt is the prompt that ended the wait, if one did. The caller passes it
+	// to Job.NotePrompt once the session has been told.
 	Prompt protocol.Prompt
 	// Sample is the last that the wait took.
 	Sample protocol.Sample
@@ -83,7 +84,7 @@ type waiter struct {
 	last     protocol.Sample
 	prompt   protocol.Prompt
 	promptAt time.Time // when prompt was first seen; zero if the last sample showed none
-	prompted bool      // it has stood for promptSettle
+	prompted bool      // prompt has lasted for promptSettle
 }
 
 // Wait waits for a condition. Output and exit are events; ports and prompts are sampled.
@@ -98,8 +99,8 @@ func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Ou
 	for {
 		// A port or a prompt outranks silence and the deadline, so those end a wait only after a last look.
 		now := time.Now()
-		if !now.Before(wait.lapsesAt(j.Snapshot())) {
-			wait.lookLast(ctx)
+		if !now.Before(wait.timesOutAt(j.Snapshot())) {
+			wait.sampleLast(ctx)
 		} else {
 			wait.sample(ctx)
 		}
@@ -139,14 +140,16 @@ func (w *waiter) outcome(waited drover.Waited, s job.Snapshot) Outcome {
 	return outcome
 }
 
-func (w *waiter) samples(s job.Snapshot) bool {
+// needsSamples reports whether the wait is for something that only a sample shows:
+// a prompt or a port.
+func (w *waiter) needsSamples(s job.Snapshot) bool {
 	// Only a password prompt ends a wait for a pattern, and a pipe has none.
 	prompts := w.Prompts && s.StdinOpen && (w.Pattern == nil || w.job.Terminal)
 	return prompts || w.Port != 0 && s.Started() && !s.Done()
 }
 
-// lookLast samples at once, and gives a prompt that it finds the time to settle.
-func (w *waiter) lookLast(ctx context.Context) {
+// sampleLast samples at once, and gives a prompt that it finds the time to settle.
+func (w *waiter) sampleLast(ctx context.Context) {
 	if w.promptAt.IsZero() {
 		w.sampleAt = time.Time{}
 		w.sample(ctx)
@@ -158,9 +161,10 @@ func (w *waiter) lookLast(ctx context.Context) {
 }
 
 func (w *waiter) sample(ctx context.Context) {
-	// What a shell leaves behind may be the server, so its exit is worth one more look.
+	// The server may be a process that the shell leaves behind, so sample once
+	// more when the shell exits.
 	s := w.job.Snapshot()
-	if !w.samples(s) || time.Now().Before(w.sampleAt) && !s.Ended() {
+	if !w.needsSamples(s) || time.Now().Before(w.sampleAt) && !s.Ended() {
 		return
 	}
 	sample := w.watcher.Probe(ctx, w.job, w.Port)
@@ -174,7 +178,9 @@ func (w *waiter) sample(ctx context.Context) {
 	case !w.Prompts || !counts || w.job.KnowsPrompt(w.Session, sample.Prompt):
 		w.promptAt = time.Time{}
 	case w.promptAt.IsZero() || w.prompt != sample.Prompt:
-		w.prompt, w.promptAt, w.sampleAt = sample.Prompt, now, now.Add(promptSettle)
+		w.prompt = sample.Prompt
+		w.promptAt = now
+		w.sampleAt = now.Add(promptSettle)
 	default:
 		w.prompted = true
 	}
@@ -227,8 +233,8 @@ func (w *waiter) quietAt(s job.Snapshot) time.Time {
 	return later(w.began, time.UnixMilli(s.LastOutputAt)).Add(w.Quiet)
 }
 
-// lapsesAt is when the wait ends if nothing happens.
-func (w *waiter) lapsesAt(s job.Snapshot) time.Time {
+// timesOutAt is when the wait ends if nothing happens.
+func (w *waiter) timesOutAt(s job.Snapshot) time.Time {
 	if quiet := w.quietAt(s); w.Quiet > 0 && quiet.Before(w.Deadline) {
 		return quiet
 	}
@@ -236,8 +242,8 @@ func (w *waiter) lapsesAt(s job.Snapshot) time.Time {
 }
 
 func (w *waiter) nextAlarm(s job.Snapshot) time.Time {
-	at := w.lapsesAt(s)
-	if w.samples(s) && w.sampleAt.Before(at) {
+	at := w.timesOutAt(s)
+	if w.needsSamples(s) && w.sampleAt.Before(at) {
 		at = w.sampleAt
 	}
 	return at

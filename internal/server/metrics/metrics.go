@@ -11,7 +11,7 @@ import (
 	"sync"
 )
 
-// ContentType is that of a Page.
+// ContentType is the media type of a Page.
 const ContentType = "text/plain; version=0.0.4; charset=utf-8"
 
 // Labels are the values of a sample's labels, of which there are at most two.
@@ -47,7 +47,8 @@ func (t *Tally) Count(labels Labels) {
 	t.counts[labels]++
 }
 
-// Samples returns the counts. Those that are expected are there from the start, since a rate misses a series' first event.
+// Samples returns the counts. The expected labels are there from the start, at
+// zero, since Prometheus's rate misses the first event of a new series.
 func (t *Tally) Samples(expected ...Labels) Samples {
 	samples := Samples{}
 	for _, labels := range expected {
@@ -70,7 +71,8 @@ func (p *Page) Add(name, help string, samples Samples, labels ...string) {
 	}
 	fmt.Fprintf(&p.text, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n", name, help, kind)
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-	for _, values := range slices.SortedFunc(maps.Keys(samples), func(a, b Labels) int { return slices.Compare(a[:], b[:]) }) {
+	byLabels := func(a, b Labels) int { return slices.Compare(a[:], b[:]) }
+	for _, values := range slices.SortedFunc(maps.Keys(samples), byLabels) {
 		var pairs []string
 		for i, label := range labels {
 			pairs = append(pairs, label+`="`+escape.Replace(values[i])+`"`)

@@ -37,7 +37,8 @@ type Grant struct {
 	end  context.CancelFunc
 }
 
-// Registry is the tokens of one store. They are checked in memory, so that strangers cannot keep the store busy.
+// Registry holds the tokens of one store. It checks them in memory, so that
+// unauthenticated requests cannot keep the store busy.
 type Registry struct {
 	store *store.Store
 
@@ -56,13 +57,15 @@ func New(s *store.Store) *Registry {
 // Operations returns token.*.
 func (r *Registry) Operations() []api.Operation {
 	return []api.Operation{
-		api.Unary(wire.CreateToken, "Make a token for the TCP listener. Its secret is shown this once.", r.create).ForOperator(),
+		api.Unary(wire.CreateToken, "Make a token for the TCP listener. Its secret is shown this once.", r.create).
+			ForOperator(),
 		api.Unary(wire.ListTokens, "List the tokens, oldest first.", r.list).ForOperator(),
 		api.Unary(wire.RevokeToken, "Revoke a token, and end its calls and streams.", r.revoke).ForOperator(),
 	}
 }
 
-// hash needs no salt or stretching, since a secret is 128 random bits or more.
+// hash returns the form in which a secret is stored. It needs no salt or
+// stretching, since a secret is 128 random bits or more.
 func hash(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
@@ -82,7 +85,7 @@ func (r *Registry) Check(secret string) (*Grant, error) {
 
 // Exist reports whether there is any token.
 func (r *Registry) Exist() bool {
-	rows, _ := store.Read(r.store, all) // none works while they cannot be read
+	rows, _ := store.Read(r.store, all) // no token works while the store cannot be read
 	return len(rows) > 0
 }
 
@@ -92,7 +95,8 @@ type row struct {
 }
 
 func all(q store.Querier) ([]row, error) {
-	return store.All(q, func(r *row) []any { return []any{&r.hash, store.Decoded(&r.token)} }, `SELECT hash, body FROM tokens ORDER BY rowid`)
+	columns := func(r *row) []any { return []any{&r.hash, store.Decoded(&r.token)} }
+	return store.All(q, columns, `SELECT hash, body FROM tokens ORDER BY rowid`)
 }
 
 // refresh brings the grants in step with the store.
@@ -104,14 +108,17 @@ func (r *Registry) refresh() {
 	}
 }
 
-// loadLocked ends every grant that it does not find, so all of them if the store cannot be read.
+// loadLocked reads the grants from the store, and ends those that are no longer
+// there. If the store cannot be read, it ends them all.
 func (r *Registry) loadLocked() error {
 	rows, err := store.Read(r.store, all)
 	former := maps.Clone(r.grants)
-	r.grants, r.loaded = map[string]*Grant{}, err == nil
+	r.grants = map[string]*Grant{}
+	r.loaded = err == nil
 	for _, row := range rows {
 		grant := former[row.hash]
-		if delete(former, row.hash); grant == nil {
+		delete(former, row.hash)
+		if grant == nil {
 			grant = &Grant{Token: row.token}
 			grant.Life, grant.end = context.WithCancel(context.Background())
 		}
@@ -124,28 +131,38 @@ func (r *Registry) loadLocked() error {
 }
 
 func (r *Registry) create(_ context.Context, call *api.Call, in wire.NewToken) (none wire.IssuedToken, err error) {
-	token := wire.Token{ID: strings.ToLower(rand.Text()[:idLength]), Operator: in.Operator, Label: strings.TrimSpace(in.Label), CreatedAt: time.Now().UnixMilli()}
+	token := wire.Token{
+		ID:        strings.ToLower(rand.Text()[:idLength]),
+		Operator:  in.Operator,
+		Label:     strings.TrimSpace(in.Label),
+		CreatedAt: time.Now().UnixMilli(),
+	}
 	switch agent := strings.TrimSpace(in.Agent); {
 	case in.Operator == (agent != ""):
 		return none, wire.Refuse(wire.Invalid, "a token is either for one agent or for the operator; say which")
 	case len(in.Label) > maxLabel:
 		return none, wire.Refuse(wire.Invalid, "label is longer than %d bytes", maxLabel)
 	case in.Operator && in.Dir != "":
-		return none, wire.Refuse(wire.Invalid, "only an agent's token has a folder; the operator names one in each call")
+		return none, wire.Refuse(wire.Invalid,
+			"only an agent's token has a folder; the operator names one in each call")
 	case in.Operator:
 	case sessionkey.Agent(agent) != strings.ToLower(agent): // else "*" would be a token for main
-		return none, wire.Refuse(wire.Invalid, "%.80q is not an agent's id, which is up to 64 letters, digits, - and _", agent)
+		return none, wire.Refuse(wire.Invalid,
+			"%.80q is not an agent's id, which is up to 64 letters, digits, - and _", agent)
 	default:
-		token.Agent, token.Dir = sessionkey.Agent(agent), filepath.Clean(cmp.Or(in.Dir, call.Dir))
+		token.Agent = sessionkey.Agent(agent)
+		token.Dir = filepath.Clean(cmp.Or(in.Dir, call.Dir))
 		if info, err := os.Stat(token.Dir); err != nil || !info.IsDir() || !filepath.IsAbs(token.Dir) {
-			return none, wire.Refuse(wire.Invalid, "the token's folder must exist and be an absolute path, not %.300q", token.Dir)
+			return none, wire.Refuse(wire.Invalid,
+				"the token's folder must exist and be an absolute path, not %.300q", token.Dir)
 		}
 	}
 	secret := prefix + rand.Text()
 	defer r.refresh()
 	err = r.store.Write(func(tx *store.Tx) error {
-		added, err := tx.Changed(`INSERT INTO tokens (id, hash, body) SELECT ?, ?, ? WHERE (SELECT count(*) FROM tokens) < ?`,
-			token.ID, hash(secret), store.Encoded(token), maxTokens)
+		const insertIfRoom = `INSERT INTO tokens (id, hash, body) SELECT ?, ?, ?
+			WHERE (SELECT count(*) FROM tokens) < ?`
+		added, err := tx.Changed(insertIfRoom, token.ID, hash(secret), store.Encoded(token), maxTokens)
 		if err == nil && !added {
 			return wire.Refuse(wire.Limit, "there are %d tokens; revoke some", maxTokens)
 		}
@@ -165,7 +182,8 @@ func (r *Registry) list(context.Context, *api.Call, wire.None) (wire.Tokens, err
 
 func (r *Registry) revoke(_ context.Context, _ *api.Call, in wire.TokenID) (token wire.Token, err error) {
 	if strings.HasPrefix(in.ID, prefix) {
-		return token, wire.Refuse(wire.Invalid, "that is a token's secret; give its id, which `drover token list` shows")
+		return token, wire.Refuse(wire.Invalid,
+			"that is a token's secret; give its id, which `drover token list` shows")
 	}
 	defer r.refresh()
 	err = r.store.Write(func(tx *store.Tx) error {
