@@ -24,7 +24,7 @@ type Runtime func(ctx context.Context, host Host, from Checkpoint) (Conversation
 
 // Checkpoint is a place from which the next daemon can go on.
 type Checkpoint struct {
-	// State is the runtime's own.
+	// State is the runtime's own state, which only it reads.
 	State json.RawMessage
 	// Process is nil if there is none, or if it is gone. Offset is how much of its output State accounts for.
 	Process *Process
@@ -51,7 +51,7 @@ type Setup struct {
 	Model string
 	// SystemPrompt follows the agent's own.
 	SystemPrompt string
-	// Home is drover's.
+	// Home is drover's home folder.
 	Home home.Dir
 	// Tools is the command line of drover's MCP server.
 	Tools []string
@@ -85,7 +85,8 @@ type Step struct {
 	// Delta is the next part of a text that will also come whole, in Messages.
 	Delta    string
 	Messages []drover.Message
-	// Store has the turn's checkpoint stored before the next step, as messages do.
+	// Store asks for the turn's checkpoint to be stored before the next step. A
+	// step with messages has that done anyway.
 	Store bool
 }
 

@@ -23,7 +23,8 @@ func Environment(runtime config.Runtime, caller shell.Env) shell.Env {
 func Locate(file *config.File, runtime config.Runtime, caller shell.Env) (_ config.Runtime, err error) {
 	env := Environment(runtime, caller)
 	home := env.Get("HOME")
-	runtime.APIKeyFile, runtime.OAuthTokenFile = file.Resolve(runtime.APIKeyFile, home), file.Resolve(runtime.OAuthTokenFile, home)
+	runtime.APIKeyFile = file.Resolve(runtime.APIKeyFile, home)
+	runtime.OAuthTokenFile = file.Resolve(runtime.OAuthTokenFile, home)
 	if strings.ContainsRune(runtime.Command, filepath.Separator) {
 		runtime.Command = file.Resolve(runtime.Command, home)
 	}

@@ -24,8 +24,10 @@ import (
 )
 
 const (
-	// maxStderr is what is kept of an agent's standard error, and stderrChars what a failure quotes.
-	maxStderr, stderrChars = 4 << 20, 2000
+	// maxStderr is how many bytes of an agent's standard error are kept.
+	maxStderr = 4 << 20
+	// stderrChars is how much of that a failure quotes.
+	stderrChars = 2000
 	// keeperRetry is the time between attempts to reach a keeper that has not greeted this daemon yet.
 	keeperRetry = 50 * time.Millisecond
 )
@@ -164,7 +166,8 @@ func (p *Process) Send(ctx context.Context, id string, frame []byte) error {
 	}
 }
 
-// Listens asks the keeper whether the process still takes input. Read learns of an exit later than that.
+// Listens asks the keeper whether the process still takes input. The keeper knows
+// of an exit sooner than Read does.
 func (p *Process) Listens(ctx context.Context) bool {
 	return p.Send(ctx, rand.Text(), nil) == nil
 }

@@ -25,14 +25,15 @@ const (
 type state struct {
 	Format    int    `json:"format"`
 	SessionID string `json:"sessionId,omitempty"`
-	// Told is the digest of the system prompt that the session last had in a message.
+	// Told is the digest of the system prompt that was last sent to the agent in a message.
 	Told string `json:"told,omitempty"`
-	// OwnModel is the one that the session had before drover chose another.
+	// OwnModel is the model that the agent's session had before drover chose another.
 	OwnModel string `json:"ownModel,omitempty"`
-	// CostUSD is the session's, as the agent last gave it.
+	// CostUSD is the total cost of the agent's session, as the agent last gave it.
 	CostUSD float64 `json:"costUsd,omitempty"`
 
-	// These are about its process. Launched is the digest of what that was set up with.
+	// These fields describe the agent's process. Launched is the digest of the
+	// setup that it was started with.
 	Launched          string     `json:"launched,omitempty"`
 	TakesSystemPrompt bool       `json:"takesSystemPrompt,omitempty"`
 	Requests          int        `json:"requests,omitempty"`
@@ -44,24 +45,26 @@ type state struct {
 	Turn *turnState `json:"turn,omitempty"`
 }
 
-// conversation belongs to its turn, or between turns to the goroutine of rest.
+// conversation is an agent.Conversation. During a turn only the turn uses it, and
+// between turns only the goroutine that idle starts.
 type conversation struct {
 	host   agent.Host
 	state  state
 	link   *link // nil if there is no process
 	offset int64
-	// rouse ends the goroutine of rest, if there is one.
-	rouse func()
+	// stopIdling ends the goroutine that idle started, if there is one, and waits for it.
+	stopIdling func()
 }
 
 // Open is an agent.Runtime.
 func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Conversation, agent.Turn, error) {
-	c := &conversation{host: host, state: state{Format: stateFormat}, offset: from.Offset, rouse: func() {}}
+	c := &conversation{host: host, state: state{Format: stateFormat}, offset: from.Offset, stopIdling: func() {}}
 	if from.State != nil {
 		if err := json.Unmarshal(from.State, &c.state); err != nil {
 			return nil, nil, fmt.Errorf("cannot read the checkpoint: %w", err)
 		} else if c.state.Format != stateFormat {
-			return nil, nil, fmt.Errorf("cannot read the checkpoint: its format is %d, not %d", c.state.Format, stateFormat)
+			return nil, nil, fmt.Errorf("cannot read the checkpoint: its format is %d, not %d",
+				c.state.Format, stateFormat)
 		}
 	}
 	if from.Process != nil {
@@ -70,14 +73,15 @@ func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Co
 	if c.state.Turn != nil {
 		return c, c.newTurn(ctx), nil
 	}
-	c.rest()
+	c.idle()
 	return c, nil, nil
 }
 
 func (c *conversation) Start(ctx context.Context, setup agent.Setup, prompt agent.Prompt) (agent.Turn, error) {
-	c.rouse()
+	c.stopIdling()
 	if setting := c.host.DeniedBy(""); setting != "" {
-		return nil, c.stop(fmt.Errorf("no ACP agent runs while %s in drover's config.json5 forbids all its tools: it could use them without asking", setting))
+		return nil, c.stop(fmt.Errorf("no ACP agent runs while %s in drover's config.json5 forbids all its tools: "+
+			"it could use them without asking", setting))
 	}
 	if c.link != nil {
 		if _, ended := c.link.process.Written(); ended || c.state.Launched != c.digestOf(setup) {
@@ -103,7 +107,8 @@ func (c *conversation) Start(ctx context.Context, setup agent.Setup, prompt agen
 
 // compose adds the message to a turn's prompt, after the system prompt if the agent can get that in no other way.
 func (c *conversation) compose(next *turnState, system string, prompt agent.Prompt) {
-	// Agents take these for their own commands. Gemini CLI has both signs.
+	// An agent takes a message that starts with / or $ for one of its own
+	// commands. Gemini CLI uses both.
 	if text := strings.TrimSpace(prompt.Text); strings.HasPrefix(text, "/") || strings.HasPrefix(text, "$") {
 		if prompt.Typed {
 			next.Prompt = []block{textBlock(prompt.Text)}
@@ -123,7 +128,7 @@ func note(text string) block {
 	return textBlock("<system-instructions>\n" + strings.TrimSpace(text) + "\n</system-instructions>\n\n")
 }
 
-// digestOf covers what only a new process can change.
+// digestOf returns a digest of the settings that only a new process can change.
 func (c *conversation) digestOf(setup agent.Setup) string {
 	if !c.state.TakesSystemPrompt {
 		setup.SystemPrompt = ""
@@ -136,16 +141,17 @@ func digest(values ...any) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256(encoded))
 }
 
-// rest looks after a warm process until the next turn. It declines all requests, and stops the process in the end.
-func (c *conversation) rest() {
+// idle looks after a warm process until the next turn. It declines all requests,
+// and stops the process after idleLife.
+func (c *conversation) idle() {
 	if c.link == nil {
 		return
 	}
-	roused, rouse := context.WithCancel(context.Background())
-	ctx, cancel := context.WithDeadline(roused, c.state.IdleSince.Add(idleLife))
+	idling, stopIdling := context.WithCancel(context.Background())
+	ctx, cancel := context.WithDeadline(idling, c.state.IdleSince.Add(idleLife))
 	done := make(chan struct{})
-	c.rouse = func() {
-		rouse()
+	c.stopIdling = func() {
+		stopIdling()
 		<-done
 	}
 	go func() {
@@ -156,7 +162,8 @@ func (c *conversation) rest() {
 			if err != nil {
 				break
 			}
-			// A turn that begins now must not cut the switch short.
+			// This context is independent of ctx, so that a turn that begins now
+			// does not cut a switch of mode short.
 			sending, sent := context.WithTimeout(context.Background(), cancelTimeout)
 			_, err = c.keepAsking(sending, next)
 			sent()
@@ -167,21 +174,23 @@ func (c *conversation) rest() {
 			c.link.decline(ctx, next)
 			c.offset = next.end
 		}
-		if roused.Err() == nil {
+		if idling.Err() == nil {
 			_ = c.stop(nil) // a later daemon stops what is left
 		}
 	}()
 }
 
 func (c *conversation) Close() error {
-	c.rouse()
+	c.stopIdling()
 	return c.stop(nil)
 }
 
-// stop ends the process, if there is one, and returns the cause with what that has to add.
+// stop ends the process, if there is one. It returns cause, with the process's
+// exit status and stderr added.
 func (c *conversation) stop(cause error) error {
 	if c.link != nil {
-		cause, c.link = c.link.stop(cause), nil
+		cause = c.link.stop(cause)
+		c.link = nil
 	}
 	return cause
 }

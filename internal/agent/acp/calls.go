@@ -10,15 +10,18 @@ import (
 	"strings"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (
 	maxOpenCalls = 1024
-	// rememberedCalls is how many of those that are over may still get updates, which are ignored.
+	// rememberedCalls is how many ids of finished calls are kept, so that late
+	// updates of them are ignored.
 	rememberedCalls = 32
 	// maxResultChars is more than a transcript keeps.
 	maxResultChars = 64 << 10
+	maxLabelChars  = 200
 )
 
 // call is a tool call that is not over.
@@ -26,31 +29,37 @@ type call struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
 	Kind string `json:"kind,omitempty"`
-	// Title is its first, which OpenCode makes the tool's name.
+	// Title is the call's first title, which in OpenCode is the tool's name.
 	Title  string          `json:"title,omitempty"`
 	Input  json.RawMessage `json:"input,omitempty"`
 	Result string          `json:"result,omitempty"`
-	// Reported says that the transcript has it.
+	// Reported says that the call is in the transcript.
 	Reported bool `json:"reported,omitempty"`
 	Allowed  bool `json:"allowed,omitempty"`
-	// Refused says that the transcript has the reason for its result.
+	// Refused says that the call was refused, and the reason is in the transcript
+	// in place of its result.
 	Refused bool `json:"refused,omitempty"`
 }
 
-func (c *call) label() string { return fmt.Sprintf("%.200s", cmp.Or(c.Name, c.Title, c.Kind, "tool")) }
+func (c *call) label() string {
+	label, _ := output.Cut(cmp.Or(c.Name, c.Title, c.Kind, "tool"), maxLabelChars)
+	return label
+}
 
 // merge returns the open call that an update is about, with the update in it.
 func (t *turn) merge(update callUpdate) (*call, error) {
 	i := slices.IndexFunc(t.Calls, func(c *call) bool { return c.ID == update.ID })
 	if i < 0 {
-		if i = len(t.Calls); i == maxOpenCalls {
+		i = len(t.Calls)
+		if i == maxOpenCalls {
 			return nil, fmt.Errorf("the agent has left %d tool calls unfinished", i)
 		}
 		t.endMessage()
 		t.Calls = append(t.Calls, &call{ID: update.ID})
 	}
 	c := t.Calls[i]
-	c.Name, c.Title = cmp.Or(update.Name, c.Name), cmp.Or(c.Title, update.Title)
+	c.Name = cmp.Or(update.Name, c.Name)
+	c.Title = cmp.Or(c.Title, update.Title)
 	// OpenCode asks about one call several times, and not always with the call's own kind.
 	if update.Kind != "other" {
 		c.Kind = cmp.Or(update.Kind, c.Kind)
@@ -59,7 +68,8 @@ func (t *turn) merge(update callUpdate) (*call, error) {
 		c.Input = update.Input
 	}
 	if update.Content != nil || given(update.Output) {
-		c.Result = fmt.Sprintf("%.*s", maxResultChars, resultOf(update))
+		result, _ := output.Cut(resultOf(update), maxResultChars)
+		c.Result = strings.Clone(result) // so that an open call does not keep all of a huge result in memory
 	}
 	return c, nil
 }
@@ -88,7 +98,8 @@ func resultOf(update callUpdate) string {
 	return text
 }
 
-// beginCall takes an id that was used before for a new call's, as some models number theirs anew in each reply.
+// beginCall opens a call, even if a finished one had the same id: some models
+// number their calls anew in each reply.
 func (t *turn) beginCall(update callUpdate) error {
 	t.Ended = slices.DeleteFunc(t.Ended, func(id string) bool { return id == update.ID })
 	return t.updateCall(update)
@@ -110,10 +121,12 @@ func (t *turn) updateCall(update callUpdate) error {
 	case update.Status == "failed":
 		t.endCall(c, true)
 	case update.Status == "completed":
-		// Only now is it sure that no request will come. The call stays open, so the next daemon would find the same.
+		// Only now is it certain that the agent will not ask for permission. On an
+		// error the call stays open, so that the next daemon would fail in the same way.
 		if setting := c.deniedBy(t.conversation.host); setting != "" && !c.Allowed {
-			return fmt.Errorf("the agent was stopped: it ran %q without permission, though %s in drover's config.json5 turns that off; "+
-				"set the agent itself to ask first", c.label(), setting)
+			return fmt.Errorf("the agent was stopped: it ran %q without permission, "+
+				"though %s in drover's config.json5 turns that off; set the agent itself to ask first",
+				c.label(), setting)
 		}
 		t.endCall(c, false)
 	}
@@ -124,20 +137,22 @@ func (t *turn) report(c *call) {
 	if !c.Reported {
 		t.endMessage()
 		c.Reported = true
-		t.step.Messages = append(t.step.Messages, drover.Message{Role: drover.RoleAssistant, ToolUseID: c.ID, ToolName: c.label(), Input: c.Input})
+		t.addMessage(drover.Message{Role: drover.RoleAssistant, ToolUseID: c.ID, ToolName: c.label(), Input: c.Input})
 	}
 }
 
 func (t *turn) endCall(c *call, failed bool) {
 	t.report(c)
-	if t.endMessage(); !c.Refused || !failed {
-		t.step.Messages = append(t.step.Messages, drover.Message{Role: drover.RoleTool, ToolUseID: c.ID, Text: c.Result, IsError: failed})
+	t.endMessage()
+	if !c.Refused || !failed {
+		t.addMessage(drover.Message{Role: drover.RoleTool, ToolUseID: c.ID, Text: c.Result, IsError: failed})
 	}
 	t.Calls = slices.DeleteFunc(t.Calls, func(other *call) bool { return other == c })
 	t.Ended = append(t.Ended[max(0, len(t.Ended)-rememberedCalls+1):], c.ID)
 }
 
-// decide answers a permission request. Until it has, the line stays ahead of the offset, for the next daemon to decide.
+// decide answers a permission request. The offset stays before the request until
+// then, so that if this daemon dies, the next one decides it.
 func (t *turn) decide(asking line) error {
 	link := t.conversation.link
 	var request permissionRequest
@@ -164,13 +179,14 @@ func (t *turn) decide(asking line) error {
 		link.decline(grace, asking)
 		return nil
 	}
-	if c.Allowed = refusal == nil; !c.Allowed {
+	c.Allowed = refusal == nil
+	if !c.Allowed {
 		answer, _ = request.choose("reject_once")
 		// ACP has no way to give the agent the reason, and OpenCode then ends its turn without a word.
 		c.Refused = true
 		t.warn("a tool call was refused: " + refusal.Error())
 		t.endMessage()
-		t.step.Messages = append(t.step.Messages, drover.Message{Role: drover.RoleTool, ToolUseID: c.ID, Text: refusal.Error(), IsError: true})
+		t.addMessage(drover.Message{Role: drover.RoleTool, ToolUseID: c.ID, Text: refusal.Error(), IsError: true})
 	}
 	link.reply(t.ctx, asking, outgoing{Result: answer})
 	crashpoint.Reach(crashpoint.PermissionAnswered)

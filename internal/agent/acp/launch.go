@@ -21,8 +21,8 @@ const (
 	replayPause = 300 * time.Millisecond
 )
 
-// launch is the way from a new process to an open session. No checkpoint has it:
-// a daemon that finds such a process stops it, and begins again.
+// launch takes a new process as far as an open ACP session. It is in no
+// checkpoint: a daemon that finds such a process stops it, and begins again.
 type launch struct {
 	*link
 	setup agent.Setup
@@ -30,12 +30,14 @@ type launch struct {
 	// state becomes the conversation's if all goes well.
 	state  state
 	offset int64
-	stray  string // the latest
+	stray  string // the latest line of output that was not JSON
 }
 
 // launch starts a process for a turn. After an error it may have to be stopped.
 func (c *conversation) launch(ctx context.Context, setup agent.Setup, first *turnState) error {
-	process, err := c.host.Launch(ctx, agent.Program{Path: setup.Runtime.Command, Args: setup.Runtime.Args, Env: setup.Env, Dir: setup.Dir})
+	process, err := c.host.Launch(ctx, agent.Program{
+		Path: setup.Runtime.Command, Args: setup.Runtime.Args, Env: setup.Env, Dir: setup.Dir,
+	})
 	if err != nil {
 		return fmt.Errorf("cannot start %s: %w", setup.Runtime.Command, err)
 	}
@@ -66,11 +68,13 @@ func (c *conversation) launch(ctx context.Context, setup agent.Setup, first *tur
 // open resumes or loads the conversation's session if it can, and else makes a new one.
 func (l *launch) open(ctx context.Context, withheld []string) (session sessionResult, err error) {
 	var hello initializeResult
-	err = l.call(ctx, "initialize", initializeRequest{ProtocolVersion: protocolVersion, ClientInfo: implementation{"drover", version.String()}}, &hello)
+	client := implementation{Name: "drover", Version: version.String()}
+	err = l.call(ctx, "initialize", initializeRequest{ProtocolVersion: protocolVersion, ClientInfo: client}, &hello)
 	if err != nil {
 		return session, err
 	} else if hello.ProtocolVersion != protocolVersion {
-		return session, fmt.Errorf("the agent speaks version %d of ACP, and drover version %d", hello.ProtocolVersion, protocolVersion)
+		return session, fmt.Errorf("the agent speaks version %d of ACP, and drover version %d",
+			hello.ProtocolVersion, protocolVersion)
 	}
 	can := hello.Capabilities
 	request := sessionRequest{
@@ -99,21 +103,26 @@ func (l *launch) open(ctx context.Context, withheld []string) (session sessionRe
 	if err = l.call(ctx, "session/new", request, &session); err == nil && session.SessionID == "" {
 		err = errors.New("the agent gave its new session no id")
 	}
-	l.state.SessionID, l.state.Told, l.state.OwnModel, l.state.CostUSD = session.SessionID, "", "", 0
+	l.state.SessionID = session.SessionID
+	l.state.Told = ""
+	l.state.OwnModel = ""
+	l.state.CostUSD = 0
 	return session, err
 }
 
-// toolServer names the agent's process to drover's MCP server, which reads from it the variables that the agent
-// does not pass on. So no secret is in the request.
+// toolServer describes drover's MCP server to the agent. The server reads the
+// variables that the agent does not pass on from the agent's process, so that no
+// secret is in the request.
 func (l *launch) toolServer() mcpServer {
 	args := slices.Concat(l.setup.Tools[1:], []string{"--env-of", strconv.Itoa(l.process.PID())})
 	return mcpServer{Name: agent.ToolServer, Command: l.setup.Tools[0], Args: args}
 }
 
-// loseHistory tells both the caller and the model.
+// loseHistory tells both the caller and the model that the earlier messages could not be restored.
 func (l *launch) loseHistory(why string) {
 	l.first.warn("the agent began anew, without this session's earlier messages: " + why)
-	l.first.Prompt = append(l.first.Prompt, note("This session had earlier messages, which could not be restored. If you need them, say so and do not guess."))
+	l.first.Prompt = append(l.first.Prompt, note("This session had earlier messages, which could not be restored. "+
+		"If you need them, say so and do not guess."))
 }
 
 func (l *launch) skipReplay(ctx context.Context) error {
@@ -130,7 +139,8 @@ func (l *launch) skipReplay(ctx context.Context) error {
 	}
 }
 
-// chooseModel also undoes an earlier choice, which a session that was loaded may remember.
+// chooseModel selects the setup's model. Without one it goes back to the agent's
+// own, since a restored session may remember an earlier choice.
 func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err error) {
 	model := cmp.Or(l.setup.Model, l.state.OwnModel)
 	if model == "" {
@@ -142,8 +152,10 @@ func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err er
 	)
 	request := sessionCall{SessionID: l.state.SessionID}
 	if option := session.selector("model"); option != nil {
-		offered, before = values(option.Choices), option.Current
-		request.ConfigID, request.Value = option.ID, nameAmong(offered, model)
+		offered = values(option.Choices)
+		before = option.Current
+		request.ConfigID = option.ID
+		request.Value = nameAmong(offered, model)
 		var changed sessionResult
 		err = l.call(ctx, "session/set_config_option", request, &changed)
 		if now := changed.selector("model"); now != nil && now.Current != request.Value {
@@ -153,15 +165,19 @@ func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err er
 		for _, available := range session.Models.Available {
 			offered = append(offered, available.ID)
 		}
-		before, request.ModelID = session.Models.Current, nameAmong(offered, model)
+		before = session.Models.Current
+		request.ModelID = nameAmong(offered, model)
 		err = l.call(ctx, "session/set_model", request, &struct{}{})
 	} else {
-		return fmt.Errorf("cannot use the model %s: this agent does not let its client choose one; choose it in the runtime's args or env", model)
+		return fmt.Errorf("cannot use the model %s: this agent does not let its client choose one; "+
+			"choose it in the runtime's args or env", model)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot use the model %s: %w; the agent offers: %.600s", model, err, strings.Join(offered, ", "))
+		return fmt.Errorf("cannot use the model %s: %w; the agent offers: %.600s",
+			model, err, strings.Join(offered, ", "))
 	}
-	if l.state.OwnModel = cmp.Or(l.state.OwnModel, before); l.setup.Model == "" {
+	l.state.OwnModel = cmp.Or(l.state.OwnModel, before)
+	if l.setup.Model == "" {
 		l.state.OwnModel = ""
 	}
 	return nil
@@ -169,7 +185,9 @@ func (l *launch) chooseModel(ctx context.Context, session sessionResult) (err er
 
 // selector returns the option that chooses a session's model or mode, or nil.
 func (s sessionResult) selector(of string) *configOption {
-	i := slices.IndexFunc(s.Options, func(o configOption) bool { return o.Type == "select" && (o.Category == of || o.ID == of) })
+	i := slices.IndexFunc(s.Options, func(o configOption) bool {
+		return o.Type == "select" && (o.Category == of || o.ID == of)
+	})
 	if i < 0 {
 		return nil
 	}
@@ -178,7 +196,8 @@ func (s sessionResult) selector(of string) *configOption {
 
 func values(choices []choice) (all []string) {
 	for _, c := range choices {
-		if all = append(all, values(c.Choices)...); c.Value != "" {
+		all = append(all, values(c.Choices)...)
+		if c.Value != "" {
 			all = append(all, c.Value)
 		}
 	}
@@ -201,7 +220,8 @@ func (l *launch) call(ctx context.Context, method string, params, result any) er
 	for {
 		next, err := l.next(ctx)
 		if err == nil {
-			if l.pass(ctx, next); !next.answers(l.state.Requests) {
+			l.pass(ctx, next)
+			if !next.answers(l.state.Requests) {
 				continue
 			}
 			err = next.decode(result)

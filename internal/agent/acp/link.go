@@ -11,13 +11,17 @@ import (
 	"time"
 
 	"github.com/drover/drover/internal/agent"
+	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/keeper/jobdir"
 )
 
 const (
 	// maxLine also bounds one message of the agent's.
 	maxLine = 64 << 20
-	// deafTimeout is how long an agent that takes no input may be silent. Mostly it is ending.
+	// maxStrayChars is how much of a line that is not JSON is quoted.
+	maxStrayChars = 200
+	// deafTimeout is how long to wait for more output after a write to the agent
+	// has failed. Usually the agent is exiting.
 	deafTimeout = 2 * time.Second
 )
 
@@ -71,8 +75,9 @@ func (l *link) read(offset int64) error {
 		next := line{start: offset, end: offset + int64(len(scanner.Bytes()))}
 		offset = next.end
 		// A damaged message may be the very answer that is awaited, so it cannot be skipped.
-		if text := bytes.TrimSpace(scanner.Bytes()); !bytes.HasPrefix(text, []byte("{")) && !bytes.Contains(text, []byte(`"jsonrpc"`)) {
-			next.stray = fmt.Sprintf("%.200s", text)
+		text := bytes.TrimSpace(scanner.Bytes())
+		if !bytes.HasPrefix(text, []byte("{")) && !bytes.Contains(text, []byte(`"jsonrpc"`)) {
+			next.stray, _ = output.Cut(string(text), maxStrayChars)
 		} else if err := json.Unmarshal(text, &next.incoming); err != nil {
 			return fmt.Errorf("the agent wrote a line that is not JSON-RPC (%w): %.200q", err, text)
 		}
@@ -110,8 +115,8 @@ func (l *link) next(ctx context.Context) (line, error) {
 	}
 }
 
-// send writes a message once for each key, however many daemons try. A failure
-// comes out of next, after the output that may explain it or make it harmless.
+// send writes a message once for each key, however many daemons try. A failure is
+// reported later, by next, after any output that may explain it or make it harmless.
 func (l *link) send(ctx context.Context, key string, m outgoing) {
 	m.Version = "2.0"
 	frame, _ := json.Marshal(m) // it always encodes
@@ -125,7 +130,8 @@ func (l *link) request(ctx context.Context, id int, method string, params any) {
 	l.send(ctx, fmt.Sprint("request ", id), outgoing{ID: requestID(id), Method: method, Params: params})
 }
 
-// reply knows a request by its place, since an agent may use an id again.
+// reply answers a request. The reply's key is the request's offset, not its id,
+// since an agent may reuse an id.
 func (l *link) reply(ctx context.Context, to line, m outgoing) {
 	m.ID = to.ID
 	l.send(ctx, fmt.Sprint("reply ", to.start), m)
@@ -142,7 +148,8 @@ func (l *link) decline(ctx context.Context, to line) {
 	}
 }
 
-// stop ends the whole tree. It returns the cause, if there is one, with what the process has to add.
+// stop ends the agent's process tree. It returns cause, if there is one, with the
+// exit status and stderr added.
 func (l *link) stop(cause error) error {
 	close(l.closed)
 	l.process.Close()

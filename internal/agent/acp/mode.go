@@ -13,7 +13,7 @@ const (
 	askingMode = "default"
 	// planningMode allows less than askingMode, so an agent may go into it by itself.
 	planningMode = "plan"
-	// maxModeSwitches ends the contest with an agent that leaves askingMode whenever it is put there.
+	// maxModeSwitches bounds how often drover switches back an agent that keeps leaving askingMode.
 	maxModeSwitches = 100
 	// switchPrefix begins the JSON of the id of a request that switches an agent back.
 	switchPrefix = `"mode `
@@ -32,7 +32,8 @@ func (s modeSwitch) params(sessionID string) sessionCall {
 	return sessionCall{SessionID: sessionID, ModeID: askingMode}
 }
 
-// chooseMode makes the agent ask, if it can. Config options are to replace modes, so an agent may have either.
+// chooseMode puts the agent into askingMode, if it has that mode. ACP is replacing
+// modes with config options, so an agent may offer either.
 func (l *launch) chooseMode(ctx context.Context, session sessionResult) error {
 	l.state.ModeSwitch = modeSwitch{}
 	asks := true
@@ -67,7 +68,9 @@ func (c *conversation) keepAsking(ctx context.Context, next line) (switched bool
 	}
 	id := fmt.Sprintf(`%s%d"`, switchPrefix, next.start) // the next daemon finds the same, so it is sent once
 	c.link.send(ctx, id, outgoing{
-		ID: json.RawMessage(id), Method: c.state.ModeSwitch.Method, Params: c.state.ModeSwitch.params(c.state.SessionID),
+		ID:     json.RawMessage(id),
+		Method: c.state.ModeSwitch.Method,
+		Params: c.state.ModeSwitch.params(c.state.SessionID),
 	})
 	return true, nil
 }

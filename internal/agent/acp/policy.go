@@ -20,15 +20,16 @@ func withheldTools(host agent.Host) (tools []string) {
 	return tools
 }
 
-// classes returns all that a call may be of, the likeliest first. A model may
-// have written the title, so a name never overrules a kind: it only narrows it.
+// classes returns the classes of tool that a call may belong to, the likeliest
+// first. A model may have written the title, so a name never overrules a kind: it only narrows it.
 func (c *call) classes() []string {
+	isCalled := func(tool string) bool { return strings.EqualFold(tool, cmp.Or(c.Name, c.Title)) }
 	var byKind, byName []string
 	for _, class := range agent.Classes {
 		if slices.Contains(class.ACPKinds, c.Kind) {
 			byKind = append(byKind, class.Name)
 		}
-		if slices.ContainsFunc(class.ClaudeTools, func(tool string) bool { return strings.EqualFold(tool, cmp.Or(c.Name, c.Title)) }) {
+		if slices.ContainsFunc(class.ClaudeTools, isCalled) {
 			byName = append(byName, class.Name)
 		}
 	}
@@ -44,9 +45,9 @@ func (c *call) classes() []string {
 	return []string{""}
 }
 
-// isDrovers reports whether the tool is one of drover's MCP server, which applies the policy itself.
+// isDroverTool reports whether the tool is one of drover's MCP server, which applies the policy itself.
 // ACP does not say so, and each agent names such a tool in its own way.
-func (c *call) isDrovers() bool {
+func (c *call) isDroverTool() bool {
 	const server = agent.ToolServer
 	switch {
 	case c.Kind != "":
@@ -60,22 +61,23 @@ func (c *call) isDrovers() bool {
 	return found && strings.Trim(tool, "abcdefghijklmnopqrstuvwxyz_") == ""
 }
 
-// class is the one by which a call is judged: of those that it may be of, one that is denied.
+// class returns the class by which a call is judged: a denied one if the call may
+// belong to any, and else the likeliest.
 func (c *call) class(host agent.Host) string {
 	possible := c.classes()
 	return possible[max(0, slices.IndexFunc(possible, func(class string) bool { return host.DeniedBy(class) != "" }))]
 }
 
 func (c *call) deniedBy(host agent.Host) string {
-	if c.isDrovers() {
+	if c.isDroverTool() {
 		return ""
 	}
 	return host.DeniedBy(c.class(host))
 }
 
-// permit may wait for a person, but not once the agent has ended.
+// permit asks the host whether a call may run. That may wait for a person, until the agent ends.
 func (t *turn) permit(c *call, title string) error {
-	if c.isDrovers() {
+	if c.isDroverTool() {
 		return nil
 	}
 	input := c.Input
@@ -84,7 +86,8 @@ func (t *turn) permit(c *call, title string) error {
 			Title string `json:"title"`
 		}{cmp.Or(title, c.Title)})
 	}
-	host, process := t.conversation.host, t.conversation.link.process
+	host := t.conversation.host
+	process := t.conversation.link.process
 	ctx, cancel := context.WithCancel(t.ctx)
 	defer cancel()
 	go func() {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/drover/drover/internal/command/output"
 )
 
 // This file has the parts of ACP that drover uses. What is marked as a draft is
@@ -49,9 +51,11 @@ type rpcError struct {
 }
 
 func (e *rpcError) Error() string {
-	text := fmt.Sprintf("%.800s", strings.TrimSpace(e.Message+" "+string(e.Data)))
+	const maxChars = 800
+	text, _ := output.Cut(strings.TrimSpace(e.Message+" "+string(e.Data)), maxChars)
 	if e.Code == codeAuthRequired {
-		return "the agent needs authentication (" + text + "); log in with the agent itself, or put its key in the runtime's env"
+		return "the agent needs authentication (" + text + "); " +
+			"log in with the agent itself, or put its key in the runtime's env"
 	}
 	return fmt.Sprintf("%s (error %d)", text, e.Code)
 }
@@ -66,7 +70,7 @@ func decodeLoosely(data []byte, into any) error {
 	return err
 }
 
-// capability is offered by an object, whatever that holds.
+// capability is true if the agent sent an object for it, whatever that holds.
 type capability bool
 
 func (c *capability) UnmarshalJSON(data []byte) error {
@@ -202,7 +206,7 @@ type promptResult struct {
 		CacheRead  int64 `json:"cachedReadTokens"`
 		CacheWrite int64 `json:"cachedWriteTokens"`
 	} `json:"usage"` // a draft
-	// Meta is where Gemini CLI counts.
+	// Meta is where Gemini CLI reports its usage.
 	Meta struct {
 		Quota struct {
 			Tokens struct {

@@ -21,7 +21,7 @@ var noSuchSession = regexp.MustCompile(`(?i)session not found|invalid session id
 func (l *launch) restore(ctx context.Context, canResume bool, request sessionRequest) (sessionResult, error) {
 	for pause := firstRestorePause; ; pause *= 2 {
 		session, err := l.restoreOnce(ctx, canResume, request)
-		if !mayPass(err) || pause > lastRestorePause {
+		if !isTransient(err) || pause > lastRestorePause {
 			return session, err
 		}
 		select {
@@ -45,8 +45,8 @@ func (l *launch) restoreOnce(ctx context.Context, canResume bool, request sessio
 	return session, l.skipReplay(ctx)
 }
 
-// mayPass reports whether the agent answered with an error that another attempt might not get.
-func mayPass(err error) bool {
+// isTransient reports whether the agent answered with an error that another attempt might not get.
+func isTransient(err error) bool {
 	refusal, refused := errors.AsType[*rpcError](err)
 	if !refused {
 		return false

@@ -19,7 +19,8 @@ import (
 const (
 	// cancelTimeout is how long an agent has to wind a turn up before its tree is stopped.
 	cancelTimeout = 2 * time.Second
-	// storeStep bounds the output that the keeper must hold for want of a stored checkpoint.
+	// storeStep is the most output between stored checkpoints. The keeper must
+	// hold all output since the last one.
 	storeStep   = 16 << 20
 	maxWarnings = 4
 )
@@ -29,11 +30,11 @@ type turnState struct {
 	// Request is the id of its session/prompt. The output before From is not the turn's.
 	Request int   `json:"request"`
 	From    int64 `json:"from"`
-	// Prompt is kept until the keeper has it. Tells is what the state's Told then becomes.
+	// Prompt is kept until the keeper has it. Tells is the value that state.Told then takes.
 	Prompt []block `json:"prompt,omitempty"`
 	Tells  string  `json:"tells,omitempty"`
 
-	// Saying is the text that is not yet a message, and Reply the last that became one.
+	// Saying is the streamed text that is not yet a whole message. Reply is the last whole message.
 	Saying    []byte       `json:"saying,omitempty"`
 	MessageID string       `json:"messageId,omitempty"`
 	Reply     string       `json:"reply,omitempty"`
@@ -57,9 +58,9 @@ type turn struct {
 	yield        func(agent.Step) bool
 	// step gathers what the next yield gives.
 	step   agent.Step
-	stored int64 // the offset of the last checkpoint that was
+	stored int64 // the offset of the last checkpoint that was stored
 
-	after   *agent.Checkpoint // nil until it is over
+	after   *agent.Checkpoint // the checkpoint after the turn; nil until then
 	failure error
 }
 
@@ -83,9 +84,10 @@ func (t *turn) Steps() iter.Seq[agent.Step] {
 		if t.failure != nil {
 			t.failure = c.stop(t.failure)
 		}
-		c.state.Turn, c.state.IdleSince = nil, time.Now()
+		c.state.Turn = nil
+		c.state.IdleSince = time.Now()
 		t.after = new(c.checkpoint())
-		c.rest()
+		c.idle()
 	}
 }
 
@@ -103,7 +105,8 @@ func (t *turn) Outcome() (agent.Outcome, error) {
 // flush yields the step. The state must be such that reading on from the offset gives none of it again.
 func (t *turn) flush() {
 	offset := t.conversation.offset
-	if t.step.Store = t.step.Store || len(t.step.Messages) > 0 || offset-t.stored >= storeStep; t.step.Store {
+	t.step.Store = t.step.Store || len(t.step.Messages) > 0 || offset-t.stored >= storeStep
+	if t.step.Store {
 		t.stored = offset
 	}
 	if t.yield != nil && !t.yield(t.step) {
@@ -124,8 +127,11 @@ func (t *turn) run() error {
 		}
 		c.link.request(t.ctx, t.Request, "session/prompt", sessionCall{SessionID: c.state.SessionID, Prompt: t.Prompt})
 		crashpoint.Reach(crashpoint.PromptSent)
-		// The keeper remembers only so many frames, so nothing else is sent until this is stored.
-		t.Prompt, c.state.Told, t.step.Store = nil, cmp.Or(t.Tells, c.state.Told), true
+		t.Prompt = nil
+		c.state.Told = cmp.Or(t.Tells, c.state.Told)
+		// The keeper drops a repeat only of its latest frames, so store the
+		// checkpoint before sending any more.
+		t.step.Store = true
 	}
 	t.step.Delta = string(t.Saying) // the last daemon had it only in memory
 	t.flush()
@@ -136,19 +142,22 @@ func (t *turn) run() error {
 	}
 	grace, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 	defer cancel()
-	c.link.send(grace, fmt.Sprint("cancel ", t.Request), outgoing{Method: "session/cancel", Params: sessionCall{SessionID: c.state.SessionID}})
+	cancellation := outgoing{Method: "session/cancel", Params: sessionCall{SessionID: c.state.SessionID}}
+	c.link.send(grace, fmt.Sprint("cancel ", t.Request), cancellation)
 	_ = t.follow(grace) // for its last words and its usage
 	return context.Cause(t.ctx)
 }
 
-// follow reads up to the prompt's answer. That line, like one that fails the
-// turn, stays ahead of the offset, so a daemon that dies now leaves it to the next.
+// follow reads the agent's output up to the prompt's answer. The offset stays
+// before that line, as it does before a line that fails the turn, so that if this
+// daemon dies now, the next one reads it again.
 func (t *turn) follow(ctx context.Context) error {
 	c := t.conversation
 	for {
 		next, err := c.link.next(ctx)
 		if err == nil {
-			// The keeper remembers only so many frames, so one that was sent has the step stored.
+			// The keeper drops a repeat only of its latest frames, so store the
+			// checkpoint after sending one.
 			t.step.Store, err = c.keepAsking(ctx, next)
 		}
 		switch {
@@ -156,7 +165,7 @@ func (t *turn) follow(ctx context.Context) error {
 		case next.start < t.From:
 			c.link.decline(ctx, next)
 		case next.answers(t.Request):
-			return t.conclude(next)
+			return t.readResult(next)
 		case next.Error != nil && string(next.ID) == "null":
 			err = fmt.Errorf("the agent could not read a message: %w", next.Error)
 		case next.stray != "":
@@ -176,14 +185,18 @@ func (t *turn) follow(ctx context.Context) error {
 	}
 }
 
-func (t *turn) conclude(answer line) error {
+// readResult records the usage in the prompt's answer, and returns an error unless
+// the turn ended normally.
+func (t *turn) readResult(answer line) error {
 	var result promptResult
 	if err := answer.decode(&result); err != nil {
 		return fmt.Errorf("the agent's turn failed: %w", err)
 	}
 	usage, quota := result.Usage, result.Meta.Quota.Tokens
-	t.Usage.InputTokens, t.Usage.OutputTokens = cmp.Or(usage.Input, quota.Input), cmp.Or(usage.Output+usage.Thought, quota.Output)
-	t.Usage.CacheReadTokens, t.Usage.CacheWriteTokens = usage.CacheRead, usage.CacheWrite
+	t.Usage.InputTokens = cmp.Or(usage.Input, quota.Input)
+	t.Usage.OutputTokens = cmp.Or(usage.Output+usage.Thought, quota.Output)
+	t.Usage.CacheReadTokens = usage.CacheRead
+	t.Usage.CacheWriteTokens = usage.CacheWrite
 
 	why := "the agent stopped before it had finished"
 	switch result.StopReason {
@@ -199,7 +212,8 @@ func (t *turn) conclude(answer line) error {
 	return fmt.Errorf("%s (stop reason %.40q)", why, result.StopReason)
 }
 
-// update ignores thoughts, plans and whatever else has no place in a transcript.
+// update handles a session/update. It ignores thoughts, plans and whatever else
+// has no place in a transcript.
 func (t *turn) update(params json.RawMessage) error {
 	var head notification[updateKind]
 	if err := decodeLoosely(params, &head); err != nil {
@@ -238,8 +252,13 @@ func (t *turn) say(chunk messageChunk) error {
 	if len(t.Saying)+len(text) > maxLine {
 		return fmt.Errorf("the agent wrote a message of more than %d MiB", maxLine>>20)
 	}
-	t.Saying, t.step.Delta = append(t.Saying, text...), text
+	t.Saying = append(t.Saying, text...)
+	t.step.Delta = text
 	return nil
+}
+
+func (t *turn) addMessage(message drover.Message) {
+	t.step.Messages = append(t.step.Messages, message)
 }
 
 func (t *turn) endMessage() {
@@ -247,20 +266,23 @@ func (t *turn) endMessage() {
 		return
 	}
 	text := string(t.Saying)
-	t.Saying, t.step.Messages = nil, append(t.step.Messages, drover.Message{Role: drover.RoleAssistant, Text: text})
+	t.Saying = nil
+	t.addMessage(drover.Message{Role: drover.RoleAssistant, Text: text})
 	if strings.TrimSpace(text) != "" {
 		t.Reply = text
 	}
 }
 
-// spend takes a total that has fallen for that of an agent which counts from the start of its process.
+// spend adds the growth of the session's total cost to the turn's usage. A total
+// that has fallen means that the agent counts from the start of its process.
 func (t *turn) spend(update usageUpdate) error {
 	total := &t.conversation.state.CostUSD
 	if cost := update.Cost; cost.Currency == "USD" && cost.Amount > 0 {
 		if cost.Amount < *total {
 			*total = 0
 		}
-		t.Usage.CostUSD, *total = t.Usage.CostUSD+cost.Amount-*total, cost.Amount
+		t.Usage.CostUSD = t.Usage.CostUSD + cost.Amount - *total
+		*total = cost.Amount
 	}
 	return nil
 }

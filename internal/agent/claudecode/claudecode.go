@@ -41,7 +41,8 @@ func Open(ctx context.Context, host agent.Host, from agent.Checkpoint) (agent.Co
 		running = newProcess(from.Process)
 	}
 	var active *claude.Turn
-	if c.session, active = claude.Adopt(ctx, hooks, checkpoint, running); active == nil {
+	c.session, active = claude.Adopt(ctx, hooks, checkpoint, running)
+	if active == nil {
 		return c, nil, nil
 	}
 	return c, &turn{active, c}, nil
@@ -75,21 +76,29 @@ func options(setup agent.Setup) claude.Options {
 		"mcpServers": {agent.ToolServer: {setup.Tools[0], setup.Tools[1:], true}},
 	})
 	if setup.Confined { // or the model would first try the tools that it is denied
-		// Bash stays listed, and the host denies its calls. A rule against all of it would hide the rules that hold exec.
+		// Bash stays listed, and the host denies its calls. A rule against all of
+		// Bash would hide the narrower rules, which apply to exec too.
 		others := slices.DeleteFunc(slices.Clone(agent.ClaudeShells), func(tool string) bool { return tool == "Bash" })
 		setup.Runtime.Args = append([]string{"--disallowedTools=" + strings.Join(others, ",")}, setup.Runtime.Args...)
 		setup.SystemPrompt += "\n\nBash is denied in this session. Run commands with drover's exec."
 	}
 	if setup.Brief { // or it could answer, and be stopped, before its own tools had done their work
 		setup.Env.Set("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
-		setup.Runtime.Args = append([]string{"--disallowedTools=Monitor,ScheduleWakeup,CronCreate"}, setup.Runtime.Args...)
+		const noBackgroundTools = "--disallowedTools=Monitor,ScheduleWakeup,CronCreate"
+		setup.Runtime.Args = append([]string{noBackgroundTools}, setup.Runtime.Args...)
 	}
 	own := []string{"--mcp-config=" + string(servers), "--plugin-dir=" + modDir(setup.Home)}
 	return claude.Options{
-		Path: setup.Runtime.Command, Args: append(own, setup.Runtime.Args...),
-		Dir: setup.Dir, Env: setup.Env, AppendSystemPrompt: setup.SystemPrompt, PartialMessages: true, HostServer: agent.ToolServer,
-		Model:  strings.TrimPrefix(setup.Model, "anthropic/"), // as OpenClaw names it
-		APIKey: credential(setup.Runtime.APIKeyFile), OAuthToken: credential(setup.Runtime.OAuthTokenFile),
+		Path:               setup.Runtime.Command,
+		Args:               append(own, setup.Runtime.Args...),
+		Dir:                setup.Dir,
+		Env:                setup.Env,
+		AppendSystemPrompt: setup.SystemPrompt,
+		PartialMessages:    true,
+		HostServer:         agent.ToolServer,
+		Model:              strings.TrimPrefix(setup.Model, "anthropic/"), // OpenClaw's names have this prefix
+		APIKey:             credential(setup.Runtime.APIKeyFile),
+		OAuthToken:         credential(setup.Runtime.OAuthTokenFile),
 	}
 }
 
@@ -131,7 +140,9 @@ func toolCall(call claude.ToolCall) agent.ToolCall {
 	return agent.ToolCall{ID: call.ID, Name: call.Name, Class: class(call.Name), Input: call.Input, Reach: reach(call)}
 }
 
-func (c *conversation) ask(ctx context.Context, call claude.ToolCall, questions []claude.Question) (map[string]string, error) {
+func (c *conversation) ask(
+	ctx context.Context, call claude.ToolCall, questions []claude.Question,
+) (map[string]string, error) {
 	asked := make([]drover.Question, len(questions))
 	for i, question := range questions {
 		asked[i] = drover.Question{Text: question.Text, Header: question.Header, MultiSelect: question.MultiSelect}
@@ -185,7 +196,8 @@ func (t *turn) Steps() iter.Seq[agent.Step] {
 	}
 }
 
-// stepOf leaves out what the CLI's own sub-agents say: their results come back as tool results.
+// stepOf converts a record. It leaves out what the CLI's own sub-agents say, since
+// their results come back as tool results.
 func stepOf(record claude.Record) (step agent.Step) {
 	if record.ParentToolUseID != "" {
 		return step

@@ -36,14 +36,17 @@ func reach(call claude.ToolCall) agent.Reach {
 	case "NotebookEdit":
 		found.Path = text("notebook_path")
 	case "Glob", "Grep":
-		if pattern := text("pattern"); call.Name == "Glob" && (filepath.IsAbs(pattern) || strings.HasPrefix(pattern, "~") || strings.Contains(pattern, "..")) {
+		pattern := text("pattern")
+		leavesFolder := filepath.IsAbs(pattern) || strings.HasPrefix(pattern, "~") || strings.Contains(pattern, "..")
+		if call.Name == "Glob" && leavesFolder {
 			return found
 		}
 		found.Path, found.Below = text("path"), true
 	default:
 		return found
 	}
-	// The CLI trims a path and expands its ~, so that another file would be judged than is used.
+	// The CLI trims a path and expands its ~, so for such a path the file that is
+	// judged would not be the one that is used.
 	if found.Path != strings.TrimSpace(strings.Trim(found.Path, "\ufeff")) || strings.HasPrefix(found.Path, "~") {
 		return found
 	}

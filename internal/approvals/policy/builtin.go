@@ -71,8 +71,7 @@ func (j *judge) builtin(args []arg, depth int) outcome {
 	return j.byRules(p, args)
 }
 
-// builtinHazard returns why no rule may admit a builtin with these arguments, or
-// "".
+// builtinHazard returns why no rule may admit a builtin with these arguments, or "".
 func (j *judge) builtinHazard(name string, args []arg) string {
 	texts, known := literal(args)
 	switch name {

@@ -99,8 +99,7 @@ func (j *judge) asProgram(args []arg, depth int) outcome {
 	return o
 }
 
-// byRules judges a program by the allowlist alone, without looking at what it may
-// run in turn.
+// byRules judges a program by the allowlist alone, without looking at what it may run in turn.
 func (j *judge) byRules(p *program, args []arg) outcome {
 	if rule := j.match(p, args[1:]); rule != nil {
 		return outcome{rule: rule.text, program: p}

@@ -79,8 +79,7 @@ func (f *Found) visit(node syntax.Node, depth int) bool {
 	return true
 }
 
-// literalWords returns the words as a program gets them, up to the first that has
-// an expansion.
+// literalWords returns the words as a program gets them, up to the first that has an expansion.
 func literalWords(words []*syntax.Word) (texts []string) {
 	for _, word := range words {
 		computed := false

@@ -73,8 +73,7 @@ func prefixRule(text string, words []string) Rule {
 }
 
 // Pattern returns a rule that admits a program that matches glob, if its
-// arguments, joined by spaces, match the regexp arguments. An empty regexp matches
-// any arguments.
+// arguments, joined by spaces, match the regexp arguments. An empty regexp matches any arguments.
 func Pattern(glob, arguments string) (rule Rule, err error) {
 	if glob == "" {
 		return rule, errors.New("it names no program")

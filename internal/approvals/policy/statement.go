@@ -105,8 +105,7 @@ func (j *judge) assignment(a *syntax.Assign) {
 }
 
 // declaration judges export, declare, local and the like. No option is admitted,
-// since options create name references, integers and functions, which the shell
-// evaluates.
+// since options create name references, integers and functions, which the shell evaluates.
 func (j *judge) declaration(d *syntax.DeclClause) {
 	args := []arg{{text: d.Variant.Value, known: true}}
 	for _, a := range d.Args {

@@ -35,8 +35,7 @@ func literal(args []arg) (texts []string, known bool) {
 	return texts, true
 }
 
-// argBuilder collects an arg from the parts of a word. Its text stops at the first
-// part that is computed.
+// argBuilder collects an arg from the parts of a word. Its text stops at the first part that is computed.
 type argBuilder struct {
 	text                  []byte
 	computed, many, loose bool

@@ -92,8 +92,7 @@ func namesScript(args []arg) bool {
 	return false
 }
 
-// isStream reports whether a path may name a pipe or a descriptor, such as
-// /dev/stdin.
+// isStream reports whether a path may name a pipe or a descriptor, such as /dev/stdin.
 func isStream(path string) bool {
 	isSpecial := func(name string) bool { return inTable("dev proc fd stdin", name) }
 	return slices.ContainsFunc(strings.Split(path, "/"), isSpecial)

@@ -7,8 +7,7 @@ import (
 )
 
 // A clue is four bytes, in any case, of a word or phrase that rankOf knows.
-// Searching for clues is much faster than ranking every line, so a line without
-// one is never ranked.
+// Searching for clues is much faster than ranking every line, so a line without one is never ranked.
 const clueList = "rror|err!|fail|fata|pani|xcep|aceb|sser|defi|egme|bort|enie|efus|uch |ound|nnot|nabl|ille|imed|" +
 	"t ok|emor|umpe|riti|.go:|*** |e   |✕|✖|✗|●"
 
@@ -18,8 +17,7 @@ type clueTable struct {
 	multiplier uint32
 	slots      [1 << clueBits]uint32
 	// hints marks the first three and the last three bytes of each clue. Wherever
-	// a clue starts, one of those triples is at an odd offset, so the even offsets
-	// can be skipped.
+	// a clue starts, one of those triples is at an odd offset, so the even offsets can be skipped.
 	hints [1 << hintBits]uint8
 }
 
@@ -39,8 +37,7 @@ var clues = sync.OnceValue(func() *clueTable {
 	return t
 })
 
-// fill builds the table with the current multiplier. It reports false if two clues
-// share a slot.
+// fill builds the table with the current multiplier. It reports false if two clues share a slot.
 func (t *clueTable) fill() bool {
 	clear(t.slots[:])
 	for clue := range strings.SplitSeq(clueList, "|") {

@@ -72,7 +72,8 @@ func digest(log *spool.Log, start passage, end int64, budget int) (string, error
 		text.WriteString(left.note(errorsFollow) + missing + quoted.String() + errorsEnd)
 	}
 	text.WriteString(tail.String())
-	return string(firstChars([]byte(text.String()), budget)), err
+	within, _ := Cut(text.String(), budget)
+	return within, err
 }
 
 // ending returns the end of a passage that fits in budget. It prefers whole lines,

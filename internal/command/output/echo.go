@@ -6,16 +6,13 @@ import (
 )
 
 const (
-	// An echo is looked for in this many lines of output, and a few more for each
-	// line typed.
+	// An echo is looked for in this many lines of output, and a few more for each line typed.
 	echoSearchLines = 1000
 	// A redraw goes back at most this many typed lines.
 	redrawReach = 64
-	// Typed text of this many bytes is too long to turn up in the output by
-	// chance.
+	// Typed text of this many bytes is too long to turn up in the output by chance.
 	distinctive = 12
 	// maxPrinted bounds echoFilter.printed.
-	maxPrinted = 1 << 20
 	maxPrinted = 1 << 20
 )
 
@@ -230,8 +227,7 @@ func findWords(text, words []byte) (from, to int) {
 	return -1, -1
 }
 
-// partialEnd returns the offset of the longest suffix of text that is a prefix of
-// want, or -1.
+// partialEnd returns the offset of the longest suffix of text that is a prefix of want, or -1.
 func partialEnd(text, want []byte) int {
 	for start := max(len(text)-len(want), 0); start < len(text); start++ {
 		if bytes.HasPrefix(want, text[start:]) {

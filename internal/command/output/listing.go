@@ -61,7 +61,7 @@ func (l *listing) addMatch(line int64, text string) {
 	}
 	group, first := row{line, text}.format(':'), line
 	if l.matches == 0 && utf8.RuneCountInString(group) > l.room {
-		group = string(firstChars([]byte(group), l.room))
+		group, _ = Cut(group, l.room)
 	}
 	// The first match gives up context to fit, so that a page always makes progress.
 	chars := utf8.RuneCountInString(group)

@@ -166,6 +166,6 @@ func (p *pager) abridge() error {
 	room := p.Budget - len(note(p.end))
 	start, end = start.first(room/2), end.last(room-room/2)
 	left := end.startOr(p.end) - start.endOr(p.start.Byte)
-	p.page.Text = string(firstChars([]byte(start.String()+note(max(left, 0))+end.String()), p.Budget))
+	p.page.Text, _ = Cut(start.String()+note(max(left, 0))+end.String(), p.Budget)
 	return err
 }

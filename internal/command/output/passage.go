@@ -14,8 +14,7 @@ type passage []piece
 
 func (p piece) chars() int { return utf8.RuneCount(p.text) }
 
-// endsLine reports whether the next piece starts a line, and so may be shown
-// without p.
+// endsLine reports whether the next piece starts a line, and so may be shown without p.
 func (p piece) endsLine() bool { return p.kind == endOfLine || p.kind == gapMarker }
 
 func (ps passage) String() string {
@@ -165,6 +164,7 @@ func (ps passage) lastLines(budget int) passage {
 	return ps[n:]
 }
 
+// firstChars is Cut for a scanner's buffers, which it spares a copy.
 func firstChars(text []byte, n int) []byte {
 	end := 0
 	for ; n > 0 && end < len(text); n-- {

@@ -105,8 +105,7 @@ func (s *searcher) mayMatch(text []byte) bool {
 	if s.folds {
 		var isASCII bool
 		s.folded, isASCII = fold(s.folded[:0], text)
-		// The Kelvin sign and the long s match k and s when case is ignored, which
-		// fold does not know.
+		// The Kelvin sign and the long s match k and s when case is ignored, which fold does not know.
 		if !isASCII && bytes.ContainsAny(text, "\u212a\u017f") {
 			return true
 		}

@@ -159,5 +159,6 @@ func shorten(text string, width int) string {
 		return text
 	}
 	room := width - len(ellipsis)
-	return string(firstChars([]byte(text), room-room/3)) + ellipsis + string(lastChars([]byte(text), room/3))
+	start, _ := Cut(text, room-room/3)
+	return start + ellipsis + string(lastChars([]byte(text), room/3))
 }

@@ -200,8 +200,7 @@ func countsNone(before, after []byte) bool {
 	return hasPrefix(after, "=0")
 }
 
-// reportsSuccess reports whether a line is a test runner's, naming a test that
-// passed or began.
+// reportsSuccess reports whether a line is a test runner's, naming a test that passed or began.
 func reportsSuccess(line []byte) bool {
 	line = bytes.TrimSpace(line)
 	for _, start := range [...]string{"=== ", "--- PASS", "--- SKIP", "PASS", "ok ", "ok\t", "✓", "✔", "# Subtest"} {
@@ -214,8 +213,7 @@ func reportsSuccess(line []byte) bool {
 		bytes.Contains(line, []byte(" XFAIL"))
 }
 
-// isRemark reports whether a line is a warning, or source code that a compiler
-// quotes.
+// isRemark reports whether a line is a warning, or source code that a compiler quotes.
 func isRemark(line []byte) bool {
 	label, _, _ := bytes.Cut(line, []byte("rror:"))
 	return bytes.Contains(label, []byte("arning: ")) || bytes.Contains(label, []byte("note: ")) ||

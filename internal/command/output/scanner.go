@@ -30,8 +30,7 @@ const (
 	gapMarker
 )
 
-// piece is the clean text of the raw bytes [from, to). lines counts the line feeds
-// among those bytes.
+// piece is the clean text of the raw bytes [from, to). lines counts the line feeds among those bytes.
 type piece struct {
 	text     []byte
 	kind     pieceKind

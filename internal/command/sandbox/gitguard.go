@@ -178,8 +178,7 @@ func createFile(path, text string) error {
 }
 
 // isFailureToMake reports whether an error from creating something in dir matters.
-// It does not if the path exists already, or if a confined command could not
-// create it either.
+// It does not if the path exists already, or if a confined command could not create it either.
 func isFailureToMake(dir string, err error) bool {
 	return err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, syscall.EROFS) && isOwn(dir)
 }

@@ -13,8 +13,7 @@ import (
 	"github.com/drover/drover/internal/sys/home"
 )
 
-// cacheLife is how long a cache is kept after the start of the last command that
-// used it.
+// cacheLife is how long a cache is kept after the start of the last command that used it.
 const cacheLife = 14 * 24 * time.Hour
 
 func cachesFolder(state home.Dir) string  { return filepath.Join(state.Sandboxes(), "caches") }
@@ -32,8 +31,7 @@ func isMadeName(name string) bool {
 }
 
 // openCache returns the cache folder of the commands that have exactly these
-// rights. A cache that was shared more widely could carry code to a command with
-// more rights.
+// rights. A cache that was shared more widely could carry code to a command with more rights.
 func openCache(state home.Dir, rights Rights) (string, error) {
 	dir := filepath.Join(cachesFolder(state), nameFor(fmt.Sprintf("%#v", rights)))
 	now := time.Now()

@@ -119,8 +119,7 @@ func makePlaceholder(state home.Dir, dir string) error {
 }
 
 // RemovePlaceholders removes the placeholder folders that are still empty. It
-// keeps those at or above a path in use, since removing one would undo its mount
-// in a running command.
+// keeps those at or above a path in use, since removing one would undo its mount in a running command.
 func RemovePlaceholders(state home.Dir, inUse []string) {
 	notes, _ := os.ReadDir(placeholdersFolder(state)) // without the folder there are none
 	var dirs []string

@@ -41,8 +41,7 @@ func Narrow(rights, limits Rights) Rights {
 }
 
 // Covers reports whether rights allow all that other does. A caller may control a
-// command only if its rights cover the command's, or it could escape its sandbox
-// through that command.
+// command only if its rights cover the command's, or it could escape its sandbox through that command.
 func Covers(rights, other Rights) bool {
 	if !rights.Confined || !other.Confined {
 		return !rights.Confined

@@ -189,8 +189,7 @@ func (v view) locateHidden(state home.Dir, paths []string) (hidden []resolvedPat
 }
 
 // pin makes a mount of each writable folder above an entry. A mount cannot be
-// renamed, so a command cannot move a guarded path away by renaming a folder above
-// it.
+// renamed, so a command cannot move a guarded path away by renaming a folder above it.
 func (v view) pin() {
 	for _, path := range v.paths() {
 		for dir := filepath.Dir(path); v.at(dir) == writable; dir = filepath.Dir(dir) {
@@ -200,8 +199,7 @@ func (v view) pin() {
 }
 
 // mountsToVerify returns the mounts that lie below a writable folder. Another
-// command could swap their paths while the sandbox is made, so its init checks
-// them.
+// command could swap their paths while the sandbox is made, so its init checks them.
 func (v view) mountsToVerify() (mounts []protocol.Mount, err error) {
 	for _, path := range v.paths() {
 		dir := filepath.Dir(path)

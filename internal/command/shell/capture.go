@@ -74,8 +74,7 @@ func (c Capture) Program(folder string) (protocol.Program, error) {
 	if err != nil {
 		return protocol.Program{}, err
 	}
-	// Without this, a start-up file could ask for a passphrase on the caller's
-	// terminal.
+	// Without this, a start-up file could ask for a passphrase on the caller's terminal.
 	env := slices.DeleteFunc(slices.Clone(c.Env), namesTerminal)
 	env.Set("DROVER_SHELL_INIT", "1")
 	name := filepath.Base(path)

@@ -76,8 +76,7 @@ func (s *Startup) usedBy(command, shell string, env *Env) usage {
 }
 
 // replacesProgram reports whether an alias has the name of a program or a reserved
-// word. The capture has checked this too, but the command's PATH may have more
-// folders.
+// word. The capture has checked this too, but the command's PATH may have more folders.
 func replacesProgram(alias string, env *Env) bool {
 	_, err := env.LookPath(alias)
 	return err == nil || slices.Contains(reservedWords, alias)

@@ -45,8 +45,7 @@ type stamp struct {
 	changed unix.Timespec
 }
 
-// stampOf returns a file's stamp. Unless it is a regular file or a listed folder,
-// only its inode counts.
+// stampOf returns a file's stamp. Unless it is a regular file or a listed folder, only its inode counts.
 func stampOf(path string, listed bool) stamp {
 	var info unix.Stat_t
 	if unix.Stat(path, &info) != nil {

@@ -21,8 +21,7 @@ var (
 )
 
 // leftovers describes what start-up files left running, such as an ssh-agent.
-// Those processes have been stopped since, so commands must not get the variables
-// that name them.
+// Those processes have been stopped since, so commands must not get the variables that name them.
 type leftovers struct {
 	// sockets has the path of each socket that was there when the files ended, by the variable that names it.
 	sockets   map[string]string

@@ -72,8 +72,7 @@ func (l *locales) lack(locale string) bool {
 		l.names = l.list()
 		l.version = version
 	}
-	// If even the fallback is not listed, the system has none to offer, or the
-	// listing failed.
+	// If even the fallback is not listed, the system has none to offer, or the listing failed.
 	return slices.Contains(l.names, normalLocale(fallbackLocale)) && !slices.Contains(l.names, locale)
 }
 

@@ -16,8 +16,7 @@ import (
 const maxInline = 96 << 10
 
 // The shell variables that carry what it is to run. Their names appear in the
-// shell's arguments, so they are meaningless on purpose: no `pkill -f` should
-// match them.
+// shell's arguments, so they are meaningless on purpose: no `pkill -f` should match them.
 const (
 	// commandCarrier brings the command in the environment. The shell moves it to
 	// commandText, which it does not export.

@@ -15,8 +15,7 @@ const (
 	// The pause between samples is a fraction of the time waited so far, within these bounds.
 	minPause, maxPause = 5 * time.Millisecond, 250 * time.Millisecond
 	// promptSettle is how long a command must stay blocked to count as prompting.
-	// An event loop also sleeps on its input briefly, between two steps of one
-	// answer.
+	// An event loop also sleeps on its input briefly, between two steps of one answer.
 	promptSettle = 25 * time.Millisecond
 	// probeTimeout is reached only by a keeper that is frozen or starved.
 	probeTimeout = 2 * time.Second
@@ -140,8 +139,7 @@ func (w *waiter) outcome(waited drover.Waited, s job.Snapshot) Outcome {
 	return outcome
 }
 
-// needsSamples reports whether the wait is for something that only a sample shows:
-// a prompt or a port.
+// needsSamples reports whether the wait is for something that only a sample shows: a prompt or a port.
 func (w *waiter) needsSamples(s job.Snapshot) bool {
 	// Only a password prompt ends a wait for a pattern, and a pipe has none.
 	prompts := w.Prompts && s.StdinOpen && (w.Pattern == nil || w.job.Terminal)

@@ -22,7 +22,7 @@ type channel struct {
 	server  *Server
 	conn    net.Conn
 	writing sync.Mutex
-	open    sync.Map // the serial of each call that is not over, to its context.CancelCauseFunc
+	open    sync.Map // from the serial of each unfinished call to its context.CancelCauseFunc
 }
 
 func (s *Server) serveChannel(w http.ResponseWriter, r *http.Request) {
@@ -33,7 +33,9 @@ func (s *Server) serveChannel(w http.ResponseWriter, r *http.Request) {
 	}
 	defer conn.Close()
 	c := &channel{server: s, conn: conn}
-	if c.write([]byte("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+wire.ChannelProtocol+"\r\n\r\n")) == nil {
+	const upgraded = "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n" +
+		"Upgrade: " + wire.ChannelProtocol + "\r\n\r\n"
+	if c.write([]byte(upgraded)) == nil {
 		c.serve(r.Context(), buffered.Reader)
 	}
 }
@@ -80,7 +82,7 @@ func (c *channel) begin(ctx context.Context, serial int64, request api.Request) 
 		defer done()
 		defer c.end(serial, false)
 		response := c.server.table.Invoke(ctx, request, sendNoStream)
-		conclude(request, response, c.reply(ctx, serial, response))
+		finishCall(request, response, c.reply(ctx, serial, response))
 	}()
 }
 
@@ -94,7 +96,8 @@ func (c *channel) end(serial int64, delivered bool) {
 	}
 }
 
-// reply reports whether a result reached its final reader, as far as that matters.
+// reply sends a response, and reports whether it was delivered. If the response
+// wants a receipt, it counts as delivered only once the client confirms that its final reader has it.
 func (c *channel) reply(ctx context.Context, serial int64, response api.Response) (delivered bool) {
 	if ctx.Err() != nil {
 		return false
@@ -125,7 +128,8 @@ func (c *channel) refuse(serial int64, refusal *wire.Refusal) {
 	_ = c.write(wire.Message{Serial: serial, Refusal: refusal}.Encode()) // nobody is left to tell
 }
 
-// write closes the connection if it fails, since that may hold half a message.
+// write sends one message. A failed write closes the connection, since the client
+// may have got half of the message.
 func (c *channel) write(message []byte) error {
 	c.writing.Lock()
 	defer c.writing.Unlock()

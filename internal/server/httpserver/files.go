@@ -26,7 +26,8 @@ func (l receivingListener) Accept() (net.Conn, error) {
 
 type receivingConnKey struct{}
 
-// receivingConn is a Unix connection that holds the descriptors of one request, until that takes them.
+// receivingConn is a Unix connection that holds the descriptors sent with a
+// request, until the request's handler takes them.
 type receivingConn struct {
 	*net.UnixConn
 	control []byte
@@ -65,7 +66,8 @@ func closeAll(fds []int) {
 	}
 }
 
-// takeStreams returns what a request offers to its command. Descriptors that it does not take go with the connection.
+// takeStreams returns the streams that a request offers to its command.
+// Descriptors that are never taken are closed with the connection.
 func takeStreams(r *http.Request) (streams api.Streams, err error) {
 	streams.Output, err = wire.ReadOutputHeader(r.Header)
 	if err == nil {
@@ -74,7 +76,7 @@ func takeStreams(r *http.Request) (streams api.Streams, err error) {
 	return streams, err
 }
 
-// takeDescriptors returns those that a request's header lists.
+// takeDescriptors returns the descriptors that a request's header lists.
 func takeDescriptors(r *http.Request) (api.Descriptors, error) {
 	numbers, err := wire.ReadDescriptors(r.Header)
 	if len(numbers) == 0 {
@@ -87,7 +89,8 @@ func takeDescriptors(r *http.Request) (api.Descriptors, error) {
 	received := conn.replace(nil)
 	if len(received) != len(numbers) {
 		closeAll(received)
-		return nil, wire.Refuse(wire.Limit, "only %d of the request's %d descriptors arrived; the daemon may have run out (ulimit -n)",
+		return nil, wire.Refuse(wire.Limit,
+			"only %d of the request's %d descriptors arrived; the daemon may have run out (ulimit -n)",
 			len(received), len(numbers))
 	}
 	descriptors := api.Descriptors{}

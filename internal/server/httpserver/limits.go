@@ -16,8 +16,10 @@ import (
 
 // The limits of the TCP listener.
 const (
-	// maxConnections counts those that have shown a token, and maxStrangers those that have yet to.
-	maxConnections, maxStrangers = 1024, 256
+	// maxConnections bounds the connections that have shown a token.
+	maxConnections = 1024
+	// maxAnonymous bounds the connections that have not yet shown one.
+	maxAnonymous = 256
 	// Until it has shown a token, a connection gets little time and memory.
 	remoteHeaderTimeout  = 10 * time.Second
 	maxRemoteHeaderBytes = 128 << 10
@@ -30,11 +32,11 @@ const (
 	maxAddresses              = 4096
 )
 
-// connections bounds the open ones. A new one displaces the oldest stranger,
-// so that those who hold connections without a token shut nobody out.
+// connections bounds the open connections. Past the limit, a new one displaces the
+// oldest that has shown no token, so that holding connections open without a token shuts nobody out.
 type connections struct {
 	mu        sync.Mutex
-	strangers []net.Conn
+	anonymous []net.Conn
 	known     map[net.Conn]bool
 }
 
@@ -43,9 +45,10 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	defer c.mu.Unlock()
 	switch state {
 	case http.StateNew:
-		if c.strangers = append(c.strangers, conn); len(c.strangers) > maxStrangers {
-			sever(c.strangers[0])
-			c.strangers = slices.Delete(c.strangers, 0, 1)
+		c.anonymous = append(c.anonymous, conn)
+		if len(c.anonymous) > maxAnonymous {
+			closeNow(c.anonymous[0])
+			c.anonymous = slices.Delete(c.anonymous, 0, 1)
 		}
 	case http.StateClosed:
 		c.forgetLocked(conn)
@@ -55,11 +58,12 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 
 func (c *connections) forgetLocked(conn net.Conn) {
 	delete(c.known, conn)
-	c.strangers = slices.DeleteFunc(c.strangers, func(other net.Conn) bool { return other == conn })
+	c.anonymous = slices.DeleteFunc(c.anonymous, func(other net.Conn) bool { return other == conn })
 }
 
-// welcome keeps a connection that has shown a token, if there is room.
-func (c *connections) welcome(conn net.Conn) bool {
+// promote moves a connection that has shown a token to the known ones. It reports
+// false if there is no room.
+func (c *connections) promote(conn net.Conn) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.known[conn] && len(c.known) < maxConnections {
@@ -69,8 +73,8 @@ func (c *connections) welcome(conn net.Conn) bool {
 	return c.known[conn]
 }
 
-// sever closes a connection without TLS's farewell, which may block.
-func sever(conn net.Conn) {
+// closeNow closes a connection without sending TLS's close_notify, which may block.
+func closeNow(conn net.Conn) {
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn()
 	}
@@ -84,7 +88,7 @@ type failures struct {
 }
 
 func (f *failures) allow(remote string) bool {
-	address, _ := netip.ParseAddrPort(remote) // it is TCP's
+	address, _ := netip.ParseAddrPort(remote) // a TCP address always parses
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	limiter := f.limiters[address.Addr()]
@@ -98,13 +102,13 @@ func (f *failures) allow(remote string) bool {
 	return limiter.Allow()
 }
 
-// sparseLog drops lines past a rate, so that strangers cannot fill the disk.
-type sparseLog struct {
+// rateLimitedLog drops lines past a rate, so that requests without a token cannot fill the disk.
+type rateLimitedLog struct {
 	log     *slog.Logger
 	limiter *rate.Limiter
 }
 
-func (s sparseLog) Write(line []byte) (int, error) {
+func (s rateLimitedLog) Write(line []byte) (int, error) {
 	if s.limiter.Allow() {
 		s.log.Warn("TCP listener: " + strings.TrimSpace(string(line)))
 	}

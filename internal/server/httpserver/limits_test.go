@@ -15,12 +15,12 @@ import (
 func TestRates(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var failed failures
-		g := gate{holders: map[*tokens.Grant]*holder{}}
+		g := gate{inUse: map[*tokens.Grant]*tokenState{}}
 		for name, c := range map[string]struct {
 			allow            func() bool
 			burst, perSecond int
 		}{
-			"a token's requests":    {g.holderOf(&tokens.Grant{Life: t.Context()}).requests.Allow, 1000, 200},
+			"a token's requests":    {g.stateOf(&tokens.Grant{Life: t.Context()}).requests.Allow, 1000, 200},
 			"an address's failures": {func() bool { return failed.allow("127.0.0.1:1") }, 20, 1},
 		} {
 			for _, want := range []int{c.burst, c.perSecond} {

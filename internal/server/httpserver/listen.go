@@ -36,24 +36,28 @@ func CheckListen(settings config.Listen) error {
 	return err
 }
 
-// checkListen takes no name but localhost, since another may resolve to anything.
+// checkListen validates the settings and loads the certificate. It accepts no host
+// name but localhost, since another may resolve to any address.
 func checkListen(settings config.Listen) (address netip.AddrPort, secure *tls.Config, err error) {
 	text := settings.Address
 	if port, ok := strings.CutPrefix(text, "localhost:"); ok {
 		text = "127.0.0.1:" + port
 	}
-	switch address, err = netip.ParseAddrPort(text); {
+	address, err = netip.ParseAddrPort(text)
+	switch {
 	case err != nil:
 		return address, nil, errors.New(`listen.address must be an IP address and a port, such as "127.0.0.1:7433"`)
 	case (settings.CertFile == "") != (settings.KeyFile == ""):
 		return address, nil, errors.New("TLS needs both listen.certFile and listen.keyFile")
 	case settings.CertFile == "" && !address.Addr().IsLoopback():
-		return address, nil, errors.New("an address that is not loopback needs TLS: set listen.certFile and listen.keyFile")
+		return address, nil, errors.New(
+			"an address that is not loopback needs TLS: set listen.certFile and listen.keyFile")
 	case settings.CertFile == "":
 		return address, nil, nil
 	}
 	for _, path := range []string{settings.CertFile, settings.KeyFile} {
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // a FIFO would hold up the daemon's start
+		// Opening a FIFO would block the daemon's start.
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 			return address, nil, fmt.Errorf("%s is not a regular file", path)
 		}
 	}
@@ -61,6 +65,7 @@ func checkListen(settings config.Listen) (address netip.AddrPort, secure *tls.Co
 	if err != nil {
 		return address, nil, fmt.Errorf("cannot load listen.certFile and listen.keyFile: %w", err)
 	}
-	// No HTTP/2 is offered: one request at a time makes the limit on connections one on calls.
+	// HTTP/2 is not offered. With one request at a time on each connection, the
+	// limit on connections also limits calls.
 	return address, &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }

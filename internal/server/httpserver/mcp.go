@@ -21,10 +21,12 @@ func (s *server) mcp(w http.ResponseWriter, r *http.Request) {
 		request.Caller.Agent = cmp.Or(request.Caller.Agent, "main") // never the operator
 	}
 	request.Caller.Notices = "" // MCP has no other way to acknowledge them
-	r.Context().Value(holderKey{}).(*holder).mcp().Serve(w, r, request.Body, localDaemon{s.table, request.Peer, request.Caller})
+	token := r.Context().Value(tokenStateKey{}).(*tokenState)
+	token.mcp().Serve(w, r, request.Body, localDaemon{s.table, request.Peer, request.Caller})
 }
 
-// localDaemon makes the calls of one MCP request, all for its agent. So its client is never asked to decide an approval.
+// localDaemon makes the calls of one MCP request. It makes them all as the
+// request's agent, never as the operator, so the client is never asked to decide an approval.
 type localDaemon struct {
 	table  *api.Table
 	peer   api.Peer
@@ -33,10 +35,12 @@ type localDaemon struct {
 
 func (d localDaemon) Call(ctx context.Context, call rpc.Request) (rpc.Reply, error) {
 	caller := d.caller
-	caller.Conversation, caller.Client = cmp.Or(call.Caller.Conversation, caller.Conversation), cmp.Or(call.Caller.Client, caller.Client)
+	caller.Conversation = cmp.Or(call.Caller.Conversation, caller.Conversation)
+	caller.Client = cmp.Or(call.Caller.Client, caller.Client)
 	caller.Sandbox = cmp.Or(call.Caller.Sandbox, caller.Sandbox)
 	caller.Codex = cmp.Or(call.Caller.Codex, caller.Codex)
-	response := d.table.Invoke(ctx, api.Request{Operation: call.Operation, ID: call.ID, Peer: d.peer, Caller: caller, Body: call.Body}, sendNoStream)
+	request := api.Request{Operation: call.Operation, ID: call.ID, Peer: d.peer, Caller: caller, Body: call.Body}
+	response := d.table.Invoke(ctx, request, sendNoStream)
 	if response.Refusal != nil {
 		response.Done(false)
 		return rpc.Reply{ConfigDigest: response.ConfigDigest}, response.Refusal

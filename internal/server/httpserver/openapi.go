@@ -83,16 +83,21 @@ func (s *server) openAPI(w http.ResponseWriter, r *http.Request) {
 		OpenAPI: "3.1.0", Info: info{Title: "drover", Version: s.version},
 		Paths: map[string]path{}, Components: components{Parameters: map[string]parameter{}},
 	}
-	doc.Components.Schemes = map[string]scheme{"bearer": {"http", "bearer", "From `drover token create`. TCP needs it; the Unix socket does not."}}
+	doc.Components.Schemes = map[string]scheme{"bearer": {
+		Type:        "http",
+		Scheme:      "bearer",
+		Description: "From `drover token create`. TCP needs it; the Unix socket does not.",
+	}}
 	doc.Security = []requirement{{"bearer": {}}}
-	if r.Context().Value(holderKey{}) == nil {
+	if r.Context().Value(tokenStateKey{}) == nil {
 		doc.Security = append(doc.Security, requirement{})
 	}
-	doc.Components.Parameters[lastEventHeader] = parameter{lastEventHeader, "header", "The id of the last event that was read. Default: from now on.", &jsonschema.Schema{Type: "string"}}
+	doc.Components.Parameters[lastEventHeader] = headerParameter(lastEventHeader,
+		"The id of the last event that was read. Default: from now on.")
 	var headers []reference
 	for _, header := range callerHeaders() {
 		name := header[0]
-		doc.Components.Parameters[name] = parameter{name, "header", header[1], &jsonschema.Schema{Type: "string"}}
+		doc.Components.Parameters[name] = headerParameter(name, header[1])
 		headers = append(headers, reference{"#/components/parameters/" + name})
 	}
 	for _, row := range s.table.Operations() {
@@ -108,6 +113,10 @@ func (s *server) openAPI(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	_ = reply(w, http.StatusOK, doc) // nobody is left to tell
+}
+
+func headerParameter(name, description string) parameter {
+	return parameter{Name: name, In: "header", Description: description, Schema: &jsonschema.Schema{Type: "string"}}
 }
 
 func asServerSentEvents(watch operation) *operation {
@@ -126,7 +135,8 @@ func describe(row api.Operation) (operation, error) {
 	result := &jsonschema.Schema{}
 	for _, form := range row.Results {
 		schema, formErr := schemaOf(form)
-		result.AnyOf, err = append(result.AnyOf, schema), errors.Join(err, formErr)
+		result.AnyOf = append(result.AnyOf, schema)
+		err = errors.Join(err, formErr)
 	}
 	if len(result.AnyOf) == 1 {
 		result = result.AnyOf[0]
@@ -139,7 +149,10 @@ func describe(row api.Operation) (operation, error) {
 	}
 	success := body{"The result.", map[string]media{jsonType: {result}}}
 	if row.IsStream {
-		success = body{"One frame a line. The last has a result or a refusal.", map[string]media{wire.StreamType: {result}}}
+		success = body{
+			Description: "One frame a line. The last has a result or a refusal.",
+			Content:     map[string]media{wire.StreamType: {result}},
+		}
 	}
 	return operation{
 		ID: row.Name, Summary: row.Summary,
@@ -148,24 +161,26 @@ func describe(row api.Operation) (operation, error) {
 	}, err
 }
 
-// schemaOf describes a result. Later versions add fields, so none is closed.
+// schemaOf describes a result. Later versions add fields, so every object in it
+// allows more properties.
 func schemaOf(form reflect.Type) (*jsonschema.Schema, error) {
+	nestedResult := &jsonschema.Schema{Type: "object", Description: "Details like these."}
 	schema, err := jsonschema.ForType(form, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[[]byte]():               {Type: "string", ContentEncoding: "base64"},
 		reflect.TypeOf(wire.Tool{}.InputSchema): {Type: "object"},
-		reflect.TypeFor[[]drover.Result]():      {Type: "array", Items: &jsonschema.Schema{Type: "object", Description: "Details like these."}},
+		reflect.TypeFor[[]drover.Result]():      {Type: "array", Items: nestedResult},
 	}})
-	open(schema)
+	allowMoreProperties(schema)
 	return schema, err
 }
 
-func open(schema *jsonschema.Schema) {
+func allowMoreProperties(schema *jsonschema.Schema) {
 	if schema == nil {
 		return
 	}
 	schema.AdditionalProperties = nil
-	open(schema.Items)
+	allowMoreProperties(schema.Items)
 	for _, property := range schema.Properties {
-		open(property)
+		allowMoreProperties(property)
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/drover/drover/internal/server/tokens"
 )
 
-// gate is the one way in from TCP.
+// gate checks every request from TCP: its Host, its Origin, its token and the limits.
 type gate struct {
 	next           http.Handler
 	tokens         *tokens.Registry
@@ -30,21 +30,21 @@ type gate struct {
 	connections    connections
 	failures       failures
 
-	mu      sync.Mutex
-	holders map[*tokens.Grant]*holder
+	mu    sync.Mutex
+	inUse map[*tokens.Grant]*tokenState
 }
 
-// holder is what the listener keeps for a token in use.
-type holder struct {
+// tokenState is what the listener keeps for a token in use.
+type tokenState struct {
 	peer     api.Peer
 	requests *rate.Limiter
-	// mcp is the token's own, so that no other can use its sessions.
+	// mcp returns the token's own MCP server, so that no other token can use its MCP sessions.
 	mcp func() *mcpserver.HTTP
 }
 
 type (
-	connKey   struct{}
-	holderKey struct{}
+	connKey       struct{}
+	tokenStateKey struct{}
 )
 
 // NewRemote returns a server for what Listen opens: the routes of New, and MCP, for those who have a token.
@@ -53,8 +53,8 @@ func NewRemote(table *api.Table, registry *tokens.Registry, settings config.List
 	routes.HandleFunc(wire.MCPPath, s.mcp)
 	g := &gate{
 		next: s.admit(routes), tokens: registry, origins: settings.Origins,
-		log:         log.New(sparseLog{logger, rate.NewLimiter(logRate, logBurst)}, "", 0),
-		connections: connections{known: map[net.Conn]bool{}}, holders: map[*tokens.Grant]*holder{},
+		log:         log.New(rateLimitedLog{logger, rate.NewLimiter(logRate, logBurst)}, "", 0),
+		connections: connections{known: map[net.Conn]bool{}}, inUse: map[*tokens.Grant]*tokenState{},
 	}
 	for _, host := range append([]string{"localhost", "127.0.0.1", "[::1]", settings.Address}, settings.Hosts...) {
 		g.hosts = append(g.hosts, hostName(host))
@@ -73,44 +73,47 @@ func NewRemote(table *api.Table, registry *tokens.Registry, settings config.List
 	}
 }
 
-// hostName drops the port, which a tunnel changes.
+// hostName returns a Host without its port, which a tunnel may change.
 func hostName(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !slices.Contains(g.hosts, hostName(r.Host)) {
-		g.turnAway(w, r, wire.Refuse(wire.Denied, "the Host %.100q is not in listen.hosts", r.Host))
+		g.refuseAnonymous(w, r, wire.Refuse(wire.Denied, "the Host %.100q is not in listen.hosts", r.Host))
 		return
 	}
 	if origins := r.Header.Values("Origin"); len(origins) > 0 {
 		if len(origins) > 1 || !slices.Contains(g.origins, strings.ToLower(origins[0])) {
-			g.turnAway(w, r, wire.Refuse(wire.Denied, "the Origin %.100q is not in listen.origins", origins[0]))
+			g.refuseAnonymous(w, r, wire.Refuse(wire.Denied, "the Origin %.100q is not in listen.origins", origins[0]))
 			return
 		}
-		if share(w, r, origins[0]) {
+		if allowOrigin(w, r, origins[0]) {
 			return
 		}
 	}
 	grant, err := g.authenticate(r)
 	if err != nil {
-		g.turnAway(w, r, wire.RefusalOf(err))
+		g.refuseAnonymous(w, r, wire.RefusalOf(err))
 		return
 	}
-	switch h, conn := g.holderOf(grant), r.Context().Value(connKey{}).(net.Conn); {
-	case !g.connections.welcome(conn):
-		dismiss(w, wire.Refuse(wire.Limit, "the listener has %d connections; try again later", maxConnections))
+	h := g.stateOf(grant)
+	conn := r.Context().Value(connKey{}).(net.Conn)
+	switch {
+	case !g.connections.promote(conn):
+		refuseAndClose(w, wire.Refuse(wire.Limit, "the listener has %d connections; try again later", maxConnections))
 	case !h.requests.Allow():
-		dismiss(w, wire.Refuse(wire.Limit, "this token makes more than %d requests a second; slow down", requestRate))
+		refuseAndClose(w, wire.Refuse(wire.Limit,
+			"this token makes more than %d requests a second; slow down", requestRate))
 	case r.ContentLength > wire.MaxRequestBytes:
-		dismiss(w, wire.TooLarge())
+		refuseAndClose(w, wire.TooLarge())
 	default:
-		ctx := context.WithValue(context.WithValue(r.Context(), peerKey{}, identity{peer: h.peer}), holderKey{}, h)
+		ctx := context.WithValue(context.WithValue(r.Context(), peerKey{}, identity{peer: h.peer}), tokenStateKey{}, h)
 		serveWhile(grant.Life, g.next, w, r.WithContext(ctx), conn)
 	}
 }
 
-// share lets a page from a listed origin read the response. It answers a
-// browser's preflight, which cannot have a token and learns nothing.
-func share(w http.ResponseWriter, r *http.Request, origin string) (answered bool) {
+// allowOrigin sets the CORS headers that let a page from a listed origin read the
+// response. It also answers a browser's preflight, which cannot carry a token and reveals nothing.
+func allowOrigin(w http.ResponseWriter, r *http.Request, origin string) (answered bool) {
 	header := w.Header()
 	header.Set("Access-Control-Allow-Origin", origin)
 	header.Set("Access-Control-Expose-Headers", "*")
@@ -128,11 +131,12 @@ func share(w http.ResponseWriter, r *http.Request, origin string) (answered bool
 func (g *gate) authenticate(r *http.Request) (*tokens.Grant, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return nil, wire.Refuse(wire.Unauthenticated, "this needs the header Authorization: Bearer <token>; `drover token create` makes one")
+		return nil, wire.Refuse(wire.Unauthenticated,
+			"this needs the header Authorization: Bearer <token>; `drover token create` makes one")
 	}
 	grant, err := g.tokens.Check(strings.TrimSpace(secret))
 	if err != nil {
-		g.log.Print(err) // it names paths, which are not for strangers
+		g.log.Print(err) // the error names paths, which a caller without a token must not see
 		return nil, wire.Refuse(wire.Internal, "cannot check the token; the daemon's log has the cause")
 	} else if grant == nil {
 		return nil, wire.Refuse(wire.Unauthenticated, "the token is unknown or has been revoked")
@@ -140,40 +144,42 @@ func (g *gate) authenticate(r *http.Request) (*tokens.Grant, error) {
 	return grant, nil
 }
 
-func (g *gate) holderOf(grant *tokens.Grant) *holder {
+func (g *gate) stateOf(grant *tokens.Grant) *tokenState {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if h := g.holders[grant]; h != nil {
+	if h := g.inUse[grant]; h != nil {
 		return h
 	}
-	h := &holder{
+	h := &tokenState{
 		requests: rate.NewLimiter(requestRate, requestBurst),
 		mcp:      sync.OnceValue(func() *mcpserver.HTTP { return mcpserver.NewHTTP(grant.Life) }),
 	}
 	if !grant.Operator {
 		h.peer.Bearer = &api.Bearer{Agent: grant.Agent, Dir: grant.Dir}
 	}
-	g.holders[grant] = h
+	g.inUse[grant] = h
 	context.AfterFunc(grant.Life, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		delete(g.holders, grant)
+		delete(g.inUse, grant)
 	})
 	return h
 }
 
-// turnAway refuses a stranger. Its failures never count against a valid token: all of loopback, or of a proxy, has one address.
-func (g *gate) turnAway(w http.ResponseWriter, r *http.Request, refusal *wire.Refusal) {
+// refuseAnonymous refuses a request that has not shown a valid token. An address's
+// failures never count against a valid token, since all clients on loopback, or
+// behind a proxy, share one address.
+func (g *gate) refuseAnonymous(w http.ResponseWriter, r *http.Request, refusal *wire.Refusal) {
 	if g.failures.allow(r.RemoteAddr) {
 		g.log.Printf("refused %s: %s", r.RemoteAddr, refusal.Message)
 	} else {
 		refusal = wire.Refuse(wire.Limit, "too many requests from this address were refused; try again later")
 	}
-	dismiss(w, refusal)
+	refuseAndClose(w, refusal)
 }
 
-// dismiss refuses a request and ends its connection.
-func dismiss(w http.ResponseWriter, refusal *wire.Refusal) {
+// refuseAndClose refuses a request and ends its connection.
+func refuseAndClose(w http.ResponseWriter, refusal *wire.Refusal) {
 	switch refusal.Code {
 	case wire.Unauthenticated:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="drover"`)
@@ -185,8 +191,10 @@ func dismiss(w http.ResponseWriter, refusal *wire.Refusal) {
 	refuse(w, refusal)
 }
 
-// hangUp also bounds the server's wait for a body that it would skip.
+// hangUp closes the connection after the response, and bounds the server's wait
+// for the rest of the request's body.
 func hangUp(w http.ResponseWriter) {
 	w.Header().Set("Connection", "close")
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // it fails only on a closed connection
+	// Setting a deadline fails only on a closed connection.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 }

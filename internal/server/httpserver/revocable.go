@@ -12,8 +12,9 @@ import (
 
 func revoked() *wire.Refusal { return wire.Refuse(wire.Unauthenticated, "the token has been revoked") }
 
-// serveWhile serves a request for as long as its token lives. After that the call is cancelled and nothing
-// more of its answer leaves: one that has not begun becomes a refusal, and one that has is cut off.
+// serveWhile serves a request for as long as its token is valid. Once the token is
+// revoked, the call is cancelled and no more of its response is sent: a response
+// that has not begun becomes a refusal, and one that has is cut off.
 func serveWhile(life context.Context, next http.Handler, w http.ResponseWriter, r *http.Request, conn net.Conn) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
@@ -21,7 +22,7 @@ func serveWhile(life context.Context, next http.Handler, w http.ResponseWriter, 
 	stop := context.AfterFunc(life, func() {
 		cancel()
 		if guarded.hasBegun() {
-			sever(conn) // a write may be blocked
+			closeNow(conn) // a write may be blocked
 		} else {
 			_ = conn.SetReadDeadline(time.Now()) // and so may a read of the body
 		}
@@ -31,13 +32,13 @@ func serveWhile(life context.Context, next http.Handler, w http.ResponseWriter, 
 	switch {
 	case life.Err() == nil:
 	case guarded.hasBegun():
-		sever(conn)
+		closeNow(conn)
 	default:
-		dismiss(w, revoked())
+		refuseAndClose(w, revoked())
 	}
 }
 
-// revocable is a response that takes nothing once life has ended.
+// revocable is a ResponseWriter that refuses all writes once life has ended.
 type revocable struct {
 	http.ResponseWriter
 	life context.Context

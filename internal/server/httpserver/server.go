@@ -57,12 +57,14 @@ func newServer(table *api.Table) (*server, *http.ServeMux) {
 	return s, routes
 }
 
-// admit comes before every route.
+// admit wraps every route. It refuses a peer that could not be identified, and calls past the limit.
 func (s *server) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(wire.VersionHeader, s.version)
 		defer s.calls.Add(-1)
-		switch calls, who := s.calls.Add(1), r.Context().Value(peerKey{}).(identity); {
+		calls := s.calls.Add(1)
+		who := r.Context().Value(peerKey{}).(identity)
+		switch {
 		case who.err != nil:
 			refuse(w, wire.Refuse(wire.Denied, "%v", who.err))
 		case calls > maxCalls:
@@ -86,7 +88,7 @@ func (s *server) invoke(w http.ResponseWriter, r *http.Request) {
 	frames := frameWriter{w: w}
 	response := s.table.Invoke(r.Context(), request, frames.send)
 	delivered := false
-	defer func() { conclude(request, response, delivered) }()
+	defer func() { finishCall(request, response, delivered) }()
 	switch {
 	case r.Context().Err() != nil && response.Refusal != nil:
 	case frames.began && response.Refusal != nil:
@@ -100,7 +102,8 @@ func (s *server) invoke(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func conclude(request api.Request, response api.Response, delivered bool) {
+// finishCall tells the operation whether its response reached the client.
+func finishCall(request api.Request, response api.Response, delivered bool) {
 	if delivered && wire.IsTool(request.Operation) {
 		crashpoint.Reach(crashpoint.ReplyWritten)
 	}
@@ -111,7 +114,7 @@ func tooManyCalls() *wire.Refusal {
 	return wire.Refuse(wire.Limit, "the daemon has %d calls in flight; try again later", maxCalls)
 }
 
-// sendNoStream is for the transports of MCP.
+// sendNoStream refuses a streaming operation, on the transports that MCP uses.
 func sendNoStream(any) error { return wire.Refuse(wire.Invalid, "MCP cannot carry a stream") }
 
 func readRequest(w http.ResponseWriter, r *http.Request) (api.Request, error) {
@@ -138,7 +141,7 @@ func refuse(w http.ResponseWriter, refusal *wire.Refusal) {
 	_ = reply(w, refusal.Code.HTTPStatus(), refusal.Body()) // nobody is left to tell
 }
 
-// reply returns nil once the whole of it is in the client's socket.
+// reply writes a result as JSON. It returns nil once all of it is in the client's socket.
 func reply(w http.ResponseWriter, status int, result any) error {
 	body, err := encode(result)
 	if err != nil {
@@ -170,7 +173,8 @@ func encode(value any) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// frameWriter has no deadline: a reader such as less may pause for ever, and it holds up nobody else.
+// frameWriter writes a stream's frames. It sets no deadline: a reader such as less
+// may pause for ever, and holds up nobody else.
 type frameWriter struct {
 	w     http.ResponseWriter
 	began bool

@@ -18,7 +18,8 @@ type Identify func(net.Conn) (api.Peer, error)
 type Server struct {
 	*server
 	http http.Server
-	// running is shared by the calls on channels, which package http does not know of, and taken by Shutdown.
+	// running lets Shutdown wait for the calls on channels, which package http
+	// does not know of. Each holds a read lock.
 	running sync.RWMutex
 }
 

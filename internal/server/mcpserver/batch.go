@@ -26,7 +26,8 @@ func isBatch(text []byte) bool { return bytes.HasPrefix(bytes.TrimSpace(text), [
 func splitBatch(text []byte) ([]json.RawMessage, *jsonrpc.Error) {
 	var items []json.RawMessage
 	if err := json.Unmarshal(text, &items); err != nil {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: fmt.Sprintf("this batch is not JSON: %v", err)}
+		message := fmt.Sprintf("this batch is not JSON: %v", err)
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: message}
 	}
 	if len(items) == 0 || len(items) > maxInFlight {
 		return nil, invalid(fmt.Sprintf("a batch must have from 1 to %d messages", maxInFlight))

@@ -55,7 +55,8 @@ var withoutWakes = strings.NewReplacer(
 	"as a notice or a wake", "as a notice on a later result",
 )
 
-// promiseNoWake rewrites what a model is told for Codex, in which nothing can start a turn.
+// promiseNoWake removes the promise of a wake from the texts that a model is
+// given, since nothing can start a turn in Codex.
 func promiseNoWake(result mcp.Result) {
 	switch result := result.(type) {
 	case *mcp.InitializeResult:
@@ -92,17 +93,20 @@ func addCodex(caller *wire.Caller, request *mcp.CallToolRequest) {
 		program, _ = env.LookPath("codex") // without it, rules cannot be checked and a person is asked
 	}
 	if filepath.IsAbs(program) {
-		call.Origin.Program, _ = filepath.EvalSymlinks(program) // the same
+		call.Origin.Program, _ = filepath.EvalSymlinks(program) // on failure a person is asked, as above
 	}
 	call.Origin.Home = cmp.Or(env.Get("CODEX_HOME"), call.Origin.Home)
 	encoded, _ = json.Marshal(call) // it has only strings
-	caller.Client, caller.Codex = wire.Codex, string(encoded)
+	caller.Client = wire.Codex
+	caller.Codex = string(encoded)
 }
 
-// parentCodex reads what Codex tells no server, from its process. That needs Linux.
+// parentCodex reads the flags and CODEX_HOME of the parent process, which Codex
+// does not pass to its MCP servers. It works only on Linux.
 var parentCodex = sync.OnceValue(func() codex.Origin {
 	read := func(name string) []string {
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", os.Getppid(), name)) // then only its files count
+		// If this fails, only Codex's configuration files count.
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", os.Getppid(), name))
 		return strings.Split(string(text), "\x00")
 	}
 	args := read("cmdline")
@@ -134,6 +138,6 @@ func sandboxMode(turn json.RawMessage) string {
 	var metadata struct {
 		Mode string `json:"sandbox_mode"`
 	}
-	_ = json.Unmarshal(turn, &metadata) // then it has none
+	_ = json.Unmarshal(turn, &metadata) // unreadable metadata names no mode
 	return metadata.Mode
 }

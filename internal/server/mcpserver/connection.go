@@ -28,8 +28,8 @@ const (
 	lastReadsGrace = 3 * time.Second
 )
 
-// connection is MCP's stdio transport. Unlike the SDK's, it outlives a line
-// that it cannot read, and it knows whether a response reached the client.
+// connection is MCP's stdio transport. Unlike the SDK's, it survives a line that
+// it cannot read, and it knows whether a response reached the client.
 type connection struct {
 	lines *bufio.Reader
 	ended chan struct{} // closed after the last line
@@ -105,14 +105,17 @@ func (c *connection) acceptLine(line []byte, cut bool) error {
 	return nil
 }
 
-// readLine keeps only the two ends of a line that is past the limit.
+// readLine reads one line. If that is past the limit, cut is true and only its two
+// ends are kept, where its id may be.
 func (c *connection) readLine() (line []byte, cut bool, err error) {
 	const end = 512
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var part []byte
 		part, err = c.lines.ReadSlice('\n')
-		if line = append(line, part...); cut || len(line) > wire.MaxRequestBytes {
-			line, cut = append(line[:end], line[len(line)-end:]...), true
+		line = append(line, part...)
+		if cut || len(line) > wire.MaxRequestBytes {
+			line = append(line[:end], line[len(line)-end:]...)
+			cut = true
 		}
 	}
 	return line, cut, err
@@ -128,7 +131,8 @@ func (c *connection) accept(line []byte, in *batch) (jsonrpc.Message, *jsonrpc.E
 	if err != nil && json.Valid(line) {
 		return nil, invalid(fmt.Sprintf("this line is not one JSON-RPC message: %.200v", err))
 	} else if err != nil {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: fmt.Sprintf("this line is not JSON: %.40q", line)}
+		text := fmt.Sprintf("this line is not JSON: %.40q", line)
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeParseError, Message: text}
 	}
 	request, _ := message.(*jsonrpc.Request)
 	c.mu.Lock()
@@ -149,7 +153,9 @@ func (c *connection) accept(line []byte, in *batch) (jsonrpc.Message, *jsonrpc.E
 			in.open++
 		}
 		c.noteVersion(request)
-		request.Extra, c.byID[request.ID], c.byExtra[call.extra] = call.extra, call, call
+		request.Extra = call.extra
+		c.byID[request.ID] = call
+		c.byExtra[call.extra] = call
 	}
 	return message, nil
 }
@@ -163,7 +169,8 @@ func cancelledBy(notification *jsonrpc.Request) (id jsonrpc.ID) {
 	return id
 }
 
-// rejection answers a line that the SDK never sees. Its id, if it seems to have one, is before or after its params.
+// rejection returns the error response to a line that is not passed to the SDK.
+// The line may not parse, so its id is found by a pattern, before or after its params.
 func rejection(line []byte, fault *jsonrpc.Error) []byte {
 	const id = `"id"\s*:\s*(0|[1-9]\d*|"[\w.:-]*")`
 	response := struct {
@@ -199,7 +206,8 @@ func (c *connection) awaitLastCalls() {
 	}
 }
 
-// afterResponse has confirm told whether the response to a call reached the client.
+// afterResponse registers confirm, which is called with whether the response to a
+// call reached the client.
 func (c *connection) afterResponse(extra *mcp.RequestExtra, confirm func(delivered bool)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

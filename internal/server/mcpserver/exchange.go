@@ -26,7 +26,7 @@ type exchange struct {
 	w         http.ResponseWriter
 	ended     bool
 	running   int  // the tool calls that have not returned
-	returned  bool // one has, so once none is running, what is written next is a response
+	returned  bool // a tool call has returned, so once none is running, the next write is a response
 	cancelled bool // a client ignores the response to a call that it has cancelled
 	delivered bool
 	confirms  []func(delivered bool)
@@ -61,8 +61,9 @@ func (e *exchange) Write(message []byte) (int, error) {
 // Flush has nothing to do after Write.
 func (e *exchange) Flush() {}
 
-// attend keeps the response alive with comments while a call runs. Its result is called when that has returned.
-func (e *exchange) attend(call context.Context) (returned func()) {
+// keepAlive writes SSE comments while a call runs, so that the client does not
+// time out. Call returned once the call has returned.
+func (e *exchange) keepAlive(call context.Context) (returned func()) {
 	e.mu.Lock()
 	e.running++
 	e.mu.Unlock()
@@ -90,8 +91,8 @@ func (e *exchange) attend(call context.Context) (returned func()) {
 	}
 }
 
-// await has confirm called at the end, unless that is past.
-func (e *exchange) await(confirm func(delivered bool)) bool {
+// onEnd registers confirm to be called when the exchange ends. It reports false if it has ended already.
+func (e *exchange) onEnd(confirm func(delivered bool)) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.ended {

@@ -17,13 +17,16 @@ import (
 )
 
 const (
-	// firstStateless is the first version of MCP without sessions. The SDK speaks it and the older ones in different modes.
+	// firstStateless is the first version of MCP without sessions. The SDK needs
+	// one handler for it, and another for the older versions.
 	firstStateless = "2026-07-28"
 	versionHeader  = "Mcp-Protocol-Version"
-	// exchangeHeader leads a handler back to its request. Nothing else of that passes through the SDK.
+	// exchangeHeader lets a handler find its exchange. The SDK passes on nothing
+	// of a request but its headers.
 	exchangeHeader = "Drover-Exchange"
 
-	// maxSessions is far above the clients of one token. Few say goodbye, so past it the oldest session ends.
+	// maxSessions is far above the clients of one token. Few clients close their
+	// session, so past the limit the oldest is closed.
 	maxSessions    = 1024
 	sessionTimeout = 7 * 24 * time.Hour
 )
@@ -49,7 +52,8 @@ func NewHTTP(ctx context.Context) *HTTP {
 		}
 		sdk := s.sdk(announce)
 		sdk.AddReceivingMiddleware(h.attach)
-		options.DisableLocalhostProtection, options.MaxRequestBodyBytes = true, -1
+		options.DisableLocalhostProtection = true
+		options.MaxRequestBodyBytes = -1
 		return sdk, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return sdk }, &options)
 	}
 	_, h.stateless = handler(mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true})
@@ -58,6 +62,7 @@ func NewHTTP(ctx context.Context) *HTTP {
 	return h
 }
 
+// keepSessions closes the oldest MCP sessions, until at most that many are left.
 func (h *HTTP) keepSessions(most int) {
 	sessions := slices.Collect(h.sessions.Sessions())
 	for _, session := range sessions[:max(0, len(sessions)-most)] {
@@ -79,7 +84,8 @@ func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, body []byte, daemon
 		}
 	}
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold back progress and the comments
-	id, e := rand.Text(), &exchange{w: w, request: r.Context(), daemon: daemon, batched: isBatch(body)}
+	id := rand.Text()
+	e := &exchange{w: w, request: r.Context(), daemon: daemon, batched: isBatch(body)}
 	h.exchanges.Store(id, e)
 	defer h.exchanges.Delete(id)
 	defer e.end()
@@ -109,7 +115,8 @@ func (h *HTTP) exchangeOf(extra *mcp.RequestExtra) *exchange {
 
 type exchangeKey struct{}
 
-// attach ties a call to its request. No response can be resumed, so in every version the call ends with that.
+// attach ties a call to its HTTP request. No response can be resumed, so in every
+// version of MCP the call is cancelled when the request ends.
 func (h *HTTP) attach(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		e := h.exchangeOf(request.GetExtra())
@@ -120,14 +127,14 @@ func (h *HTTP) attach(next mcp.MethodHandler) mcp.MethodHandler {
 		defer cancel()
 		defer context.AfterFunc(e.request, cancel)()
 		if _, isCall := request.(*mcp.CallToolRequest); isCall {
-			defer e.attend(ctx)()
+			defer e.keepAlive(ctx)()
 		}
 		return next(ctx, method, request)
 	}
 }
 
 func (h *HTTP) afterResponse(extra *mcp.RequestExtra, confirm func(delivered bool)) {
-	if e := h.exchangeOf(extra); e == nil || !e.await(confirm) {
+	if e := h.exchangeOf(extra); e == nil || !e.onEnd(confirm) {
 		confirm(false)
 	}
 }

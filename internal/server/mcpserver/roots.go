@@ -52,7 +52,8 @@ func (w *workspace) rootsChanged(context.Context, *mcp.RootsListChangedRequest) 
 
 // folder returns the default folder of a call. started is the one that the server was started in.
 func (w *workspace) folder(ctx context.Context, request *mcp.CallToolRequest, started string) string {
-	if client := request.ClientCapabilities(); client == nil || client.RootsV2 == nil { //nolint:staticcheck // see below
+	client := request.ClientCapabilities()
+	if client == nil || client.RootsV2 == nil { //nolint:staticcheck // see below
 		return started
 	}
 	w.mu.Lock()

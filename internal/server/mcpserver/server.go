@@ -16,16 +16,24 @@ import (
 
 	"github.com/drover/drover/internal/api/rpc"
 	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/sys/home"
 	"github.com/drover/drover/internal/sys/version"
 )
 
-// Some clients show a model only the first 250 characters.
-const instructions = `Prefer drover's exec to a built-in shell for anything that may run long, keep running or ask for input: builds, tests, servers, REPLs, prompts. Its commands survive restarts, keep all their output, and are waited for in one call.
+// instructions is what a model is told of the server. Some clients show it only
+// the first 250 characters.
+const instructions = "Prefer drover's exec to a built-in shell for anything that may run long, " +
+	"keep running or ask for input: builds, tests, servers, REPLs, prompts. " +
+	"Its commands survive restarts, keep all their output, and are waited for in one call.\n\n" +
+	"exec returns the result, or after yieldMs a sessionId while the command runs on. " +
+	"Go on with other work: the ending of a command or a sub-agent comes by itself, " +
+	"as a notice on a later result or as a wake. If you need it first, make one process wait. " +
+	"Never sleep or poll in a loop; schedule later work with cron. " +
+	"Start a server with untilPort or until, and kill it when you have finished with it."
 
-exec returns the result, or after yieldMs a sessionId while the command runs on. Go on with other work: the ending of a command or a sub-agent comes by itself, as a notice on a later result or as a wake. If you need it first, make one process wait. Never sleep or poll in a loop; schedule later work with cron. Start a server with untilPort or until, and kill it when you have finished with it.`
-
-// detailsKey is where a result's details go. Claude Code and Codex hide the text from the model if there is structuredContent.
+// detailsKey is where a result's details go in its _meta. They are not
+// structuredContent by default, because Claude Code and Codex then hide the text from the model.
 const detailsKey = "drover/details"
 
 // anyTool is the one tool that the SDK knows of. The real ones are the
@@ -83,7 +91,8 @@ func (s *server) sdk(announce func(context.Context)) *mcp.Server {
 	return sdk
 }
 
-// addAnyTool also makes the SDK tell its clients that the tools have changed, each as its version of MCP asks.
+// addAnyTool registers anyTool. Doing so again makes the SDK tell its clients that
+// the tools have changed, in the way that each one's version of MCP asks.
 func (s *server) addAnyTool(sdk *mcp.Server) {
 	sdk.AddTool(&mcp.Tool{Name: anyTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, s.callTool)
 }
@@ -126,11 +135,14 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (result mcp.Result, err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				result, err = nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: fmt.Sprintf("internal error in %s: %v", method, cause)}
+				message := fmt.Sprintf("internal error in %s: %v", method, cause)
+				result = nil
+				err = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: message}
 			}
 		}()
 		if call, ok := request.(*mcp.CallToolRequest); ok {
-			ctx, call.Params.Name = context.WithValue(ctx, toolKey{}, call.Params.Name), anyTool
+			ctx = context.WithValue(ctx, toolKey{}, call.Params.Name)
+			call.Params.Name = anyTool
 		}
 		result, err = next(ctx, method, request)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
@@ -145,7 +157,8 @@ func (s *server) route(next mcp.MethodHandler) mcp.MethodHandler {
 }
 
 func (s *server) listTools(ctx context.Context) ([]*mcp.Tool, error) {
-	// WillConfirm takes the way of the tools' calls, whose replies name the configuration.
+	// WillConfirm sends the call the same way as a tool's, so that its reply has
+	// the configuration's digest.
 	reply, err := s.Daemon.Call(ctx, rpc.Request{Operation: wire.ListTools, Caller: s.Caller, WillConfirm: true})
 	if err != nil {
 		return nil, err
@@ -182,7 +195,8 @@ func (s *server) callTool(ctx context.Context, request *mcp.CallToolRequest) (*m
 	}
 	if name == wire.ExecTool && canElicit(request) {
 		var question *mcp.CallToolResult
-		if reply, question, err = s.callEliciting(ctx, request, call); question != nil {
+		reply, question, err = s.callEliciting(ctx, request, call)
+		if question != nil {
 			return question, nil
 		}
 	} else if wire.IsTool(name) {
@@ -222,7 +236,8 @@ func (s *server) caller(request *mcp.CallToolRequest) wire.Caller {
 	if caller.Conversation != "" {
 		caller.Client = wire.Codex
 	} else if caller.Client == "" && client != nil {
-		caller.Client = fmt.Sprintf("%.80s", client.Name)
+		const maxNameChars = 80
+		caller.Client, _ = output.Cut(client.Name, maxNameChars)
 	}
 	addCodex(&caller, request)
 	return caller
@@ -248,7 +263,9 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest) (stop fun
 			waited := time.Since(began)
 			// If the client cannot be written to, the session is ending anyway.
 			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-				ProgressToken: token, Progress: waited.Seconds(), Message: "waiting for " + waited.Round(time.Second).String(),
+				ProgressToken: token,
+				Progress:      waited.Seconds(),
+				Message:       "waiting for " + waited.Round(time.Second).String(),
 			})
 		}
 	}()
