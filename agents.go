@@ -13,7 +13,7 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 )
 
-// RunStatus is how a run stands.
+// RunStatus is the state of a run.
 type RunStatus string
 
 // The states of a run. Its task tells a cancellation and a timeout from other errors.
@@ -21,11 +21,11 @@ const (
 	// RunAccepted means that it is queued.
 	RunAccepted RunStatus = "accepted"
 	RunRunning  RunStatus = "running"
-	// RunUnfinished is what a wait gives that ends before the run.
+	// RunUnfinished means that the wait ended before the run did.
 	RunUnfinished RunStatus = "timeout"
 	RunOK         RunStatus = "ok"
 	RunError      RunStatus = "error"
-	// RunForbidden is what Spawn gives if a limit on sub-agents allows no more.
+	// RunForbidden means that Spawn started nothing, because a limit on sub-agents was reached.
 	RunForbidden RunStatus = "forbidden"
 )
 
@@ -93,7 +93,7 @@ type Prompt struct {
 	Label string
 	// SystemPrompt is added to the agent's for this run.
 	SystemPrompt string
-	// Timeout is the run's life. Zero is the configured default, and NoTimeout is no limit.
+	// Timeout limits how long the run takes. Zero is the configured default, and NoTimeout is no limit.
 	Timeout time.Duration
 }
 
@@ -115,7 +115,7 @@ func (c *Client) WaitRun(ctx context.Context, runID string, timeout time.Duratio
 
 // RunUpdate is the next thing that a run has done. One of its fields is set.
 type RunUpdate struct {
-	// Delta is more of what the agent is saying. All of that comes this way, once, before its Message.
+	// Delta is the next piece of the agent's text. Each piece comes once, before the Message that holds it.
 	Delta   string
 	Message *Message
 	// Run comes last.
@@ -125,26 +125,31 @@ type RunUpdate struct {
 // FollowRun yields a run from its beginning as it happens, across restarts of the daemon.
 func (c *Client) FollowRun(ctx context.Context, runID string) iter.Seq2[RunUpdate, error] {
 	return func(yield func(RunUpdate, error) bool) {
-		arguments, heard := wire.RunWatch{RunID: runID}, speech{}
-		say := func(news string) bool { return news == "" || yield(RunUpdate{Delta: news}, nil) }
+		arguments := wire.RunWatch{RunID: runID}
+		var text streamedText
+		yieldDelta := func(delta string) bool { return delta == "" || yield(RunUpdate{Delta: delta}, nil) }
 		read := func(lines *json.Decoder) error {
 			for more := true; more; {
 				var line wire.RunLine[Message, Run]
-				switch err := lines.Decode(&line); {
-				case err != nil:
+				if err := lines.Decode(&line); err != nil {
 					return err
+				}
+				switch {
 				case line.Refusal != nil:
 					return line.Refusal
 				case line.Run != nil:
 					yield(RunUpdate{Run: line.Run}, nil)
 					return nil
 				case line.Message == nil:
-					more = say(heard.add(line.At, line.Delta))
+					more = yieldDelta(text.add(line.At, line.Delta))
 				default:
 					if line.Message.Role == RoleAssistant && line.Message.ToolName == "" {
-						more = say(heard.end(line.Message.Text))
+						more = yieldDelta(text.end(line.Message.Text))
 					}
-					arguments.After, more = line.Message.ID, more && yield(RunUpdate{Message: line.Message}, nil)
+					arguments.After = line.Message.ID // a new connection resumes after this message
+					if more {
+						more = yield(RunUpdate{Message: line.Message}, nil)
+					}
 				}
 			}
 			return nil
@@ -159,33 +164,37 @@ func (c *Client) FollowRun(ctx context.Context, runID string) iter.Seq2[RunUpdat
 	}
 }
 
-// speech joins the parts of a text, which a new daemon sends again.
-type speech struct {
-	said []byte
-	// astray says that the parts have stopped fitting, so the rest waits for the whole text.
-	astray bool
+// streamedText joins the parts of an agent's text. A restarted daemon sends
+// the parts again, so it remembers what the caller already has.
+type streamedText struct {
+	received []byte
+	// diverged is set once a part contradicts received. Later parts are dropped until the whole text comes.
+	diverged bool
 }
 
-// add returns what is new in a part that starts at an offset.
-func (s *speech) add(at int, part string) string {
-	if s.astray || at > len(s.said) {
+// add returns what is new in a part that starts at the byte offset at.
+func (s *streamedText) add(at int, part string) string {
+	if s.diverged || at > len(s.received) {
 		return ""
 	}
-	known := min(len(s.said)-at, len(part))
-	if s.astray = string(s.said[at:at+known]) != part[:known]; s.astray {
+	known := min(len(s.received)-at, len(part))
+	if string(s.received[at:at+known]) != part[:known] {
+		s.diverged = true
 		return ""
 	}
-	s.said = append(s.said, part[known:]...)
+	s.received = append(s.received, part[known:]...)
 	return part[known:]
 }
 
-// end returns what is new in the whole text. If the agent broke off and began anew, that is all of it.
-func (s *speech) end(text string) string {
-	news, fits := strings.CutPrefix(text, string(s.said))
-	if *s = (speech{}); !fits {
+// end returns what is new in the whole text, and resets s for the next one.
+// If the agent broke off and began again, all of the text is new.
+func (s *streamedText) end(text string) string {
+	rest, continues := strings.CutPrefix(text, string(s.received))
+	*s = streamedText{}
+	if !continues {
 		return "\n" + text
 	}
-	return news
+	return rest
 }
 
 // AbortRuns stops a session's run, or with "" all its runs, and their sub-agents.

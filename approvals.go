@@ -18,7 +18,7 @@ type Approval struct {
 	ExpiresAt  Instant    `json:"expiresAtMs"`
 	Questions  []Question `json:"questions,omitempty"`
 
-	// Command runs in Dir, with Env added and Stdin as its input. For a tool, it is that of its Input, if any.
+	// Command runs in Dir, with Env added and Stdin as its input. For a tool, it is the command in Input, if any.
 	Command  string            `json:"command,omitempty"`
 	Dir      string            `json:"cwd,omitempty"`
 	Env      map[string]string `json:"env,omitempty"`
@@ -26,17 +26,17 @@ type Approval struct {
 	Terminal bool              `json:"pty,omitempty"`
 	ToolName string            `json:"toolName,omitempty"`
 	Input    json.RawMessage   `json:"input,omitempty"`
-	// Confined says that it runs in a sandbox, and Elevated that it asks to run outside one.
+	// Confined says that the command runs in a sandbox, and Elevated that it asks to run outside one.
 	Confined bool `json:"confined,omitempty"`
 	Elevated bool `json:"elevated,omitempty"`
 	// Reason says why a person is asked.
 	Reason string `json:"reason,omitempty"`
-	// Saves are the rules that AllowAlways saves. Without any, it allows once.
+	// Saves are the rules that AllowAlways saves. Without any, AllowAlways acts as AllowOnce.
 	Saves []SavedRule `json:"saves,omitempty"`
 
-	// Decision is empty while it waits.
+	// Decision is empty while the approval waits.
 	Decision Decision `json:"decision,omitempty"`
-	// Answers are by Question.Text.
+	// Answers are keyed by Question.Text.
 	Answers map[string]string `json:"answers,omitempty"`
 	// JobID is set once a command has started, and Error once it never will.
 	JobID string `json:"sessionId,omitempty"`
@@ -61,7 +61,7 @@ type Choice struct {
 // Decision ends an Approval.
 type Decision string
 
-// A person's decisions, and then the two endings that are nobody's.
+// A person makes the first three decisions. Expired and Withdrawn end an approval that nobody decided.
 const (
 	AllowOnce   Decision = "allow-once"
 	AllowAlways Decision = "allow-always"
@@ -83,6 +83,7 @@ func (c *Client) Approvals(ctx context.Context) ([]Approval, error) {
 // ResolveApproval decides an approval, with answers if it is a question. Only the
 // operator may. The first decision wins, and another is ErrConflict.
 func (c *Client) ResolveApproval(ctx context.Context, id string, decision Decision, answers map[string]string) error {
-	_, err := call[Approval](ctx, c, wire.ResolveApproval, wire.Resolution{ID: id, Decision: string(decision), Answers: answers})
+	resolution := wire.Resolution{ID: id, Decision: string(decision), Answers: answers}
+	_, err := call[Approval](ctx, c, wire.ResolveApproval, resolution)
 	return err
 }

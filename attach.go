@@ -13,7 +13,7 @@ import (
 type Paint struct {
 	// Cols and Rows, the terminal's size, are set where a repaint of the whole screen begins.
 	Cols, Rows int
-	// Data is for an xterm or its like. It only draws, and sets the modes of keys and the mouse.
+	// Data is for an xterm-compatible terminal. It only draws, and sets the modes of keys and the mouse.
 	Data []byte
 	// Result is set in the last step, when the command has ended.
 	Result *Result
@@ -21,7 +21,7 @@ type Paint struct {
 
 // Attach yields what draws a command's screen as it is, and then its output as
 // it comes, until it ends. After a restart of the daemon it goes on with a
-// repaint. It uses up no output and no notice. Type and Resize are its other half.
+// repaint. It consumes no output and no notice. Use Type and Resize for the input side.
 func (c *Client) Attach(ctx context.Context, id string) iter.Seq2[Paint, error] {
 	return func(yield func(Paint, error) bool) {
 		read := func(lines *json.Decoder) error {
@@ -39,7 +39,8 @@ func (c *Client) Attach(ctx context.Context, id string) iter.Seq2[Paint, error] 
 		}
 		err := c.err
 		if err == nil {
-			err = c.conn.Stream(ctx, rpc.Request{Operation: wire.AttachStream, Caller: c.caller}, wire.Attach{SessionID: id}, read)
+			request := rpc.Request{Operation: wire.AttachStream, Caller: c.caller}
+			err = c.conn.Stream(ctx, request, wire.Attach{SessionID: id}, read)
 		}
 		if err != nil {
 			yield(Paint{}, err)

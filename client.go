@@ -153,7 +153,8 @@ func (c *Client) CallTool(ctx context.Context, name string, arguments json.RawMe
 		err    error = wire.Refuse(wire.UnknownOperation, "unknown tool %q", name)
 	)
 	if wire.IsTool(name) {
-		answer, err = send[wire.Answer[json.RawMessage]](ctx, c.withNotices(wire.NoticesKeep), rpc.Request{Operation: name, Body: arguments})
+		request := rpc.Request{Operation: name, Body: arguments}
+		answer, err = send[wire.Answer[json.RawMessage]](ctx, c.withNotices(wire.NoticesKeep), request)
 	}
 	if refusal, ok := errors.AsType[*wire.Refusal](err); ok {
 		details, err := json.Marshal(refusal)
@@ -161,9 +162,9 @@ func (c *Client) CallTool(ctx context.Context, name string, arguments json.RawMe
 	} else if err != nil {
 		return ToolResult{}, err
 	}
-	var riding wire.Notices[Notice]
-	err = json.Unmarshal(answer.Details, &riding)
-	return ToolResult{Text: answer.Text, Details: answer.Details, Notices: riding.Notices}, err
+	var attached wire.Notices[Notice]
+	err = json.Unmarshal(answer.Details, &attached)
+	return ToolResult{Text: answer.Text, Details: answer.Details, Notices: attached.Notices}, err
 }
 
 func (c *Client) withNotices(how string) *Client {
@@ -173,7 +174,7 @@ func (c *Client) withNotices(how string) *Client {
 }
 
 // Call calls any operation by name, with JSON in and out, as `drover call` does.
-// Notices that ride on a tool's result are acknowledged.
+// Notices that are attached to a tool's result are acknowledged.
 func (c *Client) Call(ctx context.Context, operation string, arguments json.RawMessage) (json.RawMessage, error) {
 	result, err := send[json.RawMessage](ctx, c.withNotices(""), rpc.Request{Operation: operation, Body: arguments})
 	if err != nil {

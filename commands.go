@@ -22,7 +22,7 @@ type Command struct {
 	Dir string
 	// Env is added to the caller's environment.
 	Env map[string]string
-	// Timeout is its life, background time included. Zero is the configured default.
+	// Timeout limits how long it runs, background time included. Zero is the configured default.
 	Timeout time.Duration
 	// Elevated runs it outside the sandbox, if the configuration allows that.
 	Elevated bool
@@ -114,12 +114,13 @@ func (c *Client) WaitAll(ctx context.Context, until Until, ids ...string) (*Resu
 	return c.process(ctx, wire.Process{Action: "wait", SessionIDs: ids, All: true}, until)
 }
 
-// Observe is WaitAll for an onlooker. It returns no output and uses none up,
+// Observe is WaitAll for a caller that only watches. It returns no output and consumes none,
 // prompts do not end it, and without a Timeout it waits for ever. A pattern
 // matches anywhere in the log at first, and after that only in output that is
 // newer than this session's last match of the same pattern.
 func (c *Client) Observe(ctx context.Context, until Until, ids ...string) (*Result, error) {
-	return call[Result](ctx, c, wire.AwaitExec, wire.Await{SessionIDs: ids, Until: until.arguments(), TimeoutMs: milliseconds(until.Timeout)})
+	arguments := wire.Await{SessionIDs: ids, Until: until.arguments(), TimeoutMs: milliseconds(until.Timeout)}
+	return call[Result](ctx, c, wire.AwaitExec, arguments)
 }
 
 // Page selects lines of a log. The zero value is the last 200.
@@ -183,7 +184,8 @@ func (c *Client) Signal(ctx context.Context, id string, sig syscall.Signal) (*Re
 
 // Extend moves a command's deadline to timeout from now, or with NoTimeout lifts it.
 func (c *Client) Extend(ctx context.Context, id string, timeout time.Duration) (*Result, error) {
-	return c.tool(ctx, wire.ProcessTool, wire.Process{Action: "extend", SessionID: id, TimeoutSeconds: seconds(timeout)})
+	arguments := wire.Process{Action: "extend", SessionID: id, TimeoutSeconds: seconds(timeout)}
+	return c.tool(ctx, wire.ProcessTool, arguments)
 }
 
 // Kill ends a command and all its descendants, and returns when they are gone.
@@ -205,7 +207,8 @@ func (c *Client) process(ctx context.Context, arguments wire.Process, until Unti
 	if err := requireText(append([]string{arguments.Data, arguments.Text}, arguments.Keys...)...); err != nil {
 		return nil, err
 	}
-	arguments.Until, arguments.Timeout = until.arguments(), optional(milliseconds(until.Timeout))
+	arguments.Until = until.arguments()
+	arguments.Timeout = optional(milliseconds(until.Timeout))
 	return c.tool(ctx, wire.ProcessTool, arguments)
 }
 
@@ -218,11 +221,12 @@ func (c *Client) tool(ctx context.Context, name string, arguments any) (*Result,
 	return &answer.Details, nil
 }
 
-// requireText refuses what JSON would silently change.
+// requireText refuses text that is not UTF-8, because encoding it as JSON would silently change it.
 func requireText(texts ...string) error {
 	for _, text := range texts {
 		if !utf8.ValidString(text) {
-			return wire.Refuse(wire.Invalid, "cannot send %.40q: it is not UTF-8; in a command, write such bytes as $'\\xff'", text)
+			return wire.Refuse(wire.Invalid,
+				"cannot send %.40q: it is not UTF-8; in a command, write such bytes as $'\\xff'", text)
 		}
 	}
 	return nil

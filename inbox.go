@@ -81,7 +81,8 @@ type Event struct {
 // daemon until ctx ends. A slow reader holds nobody up.
 func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		arguments, opened := wire.Events{After: after}, false
+		arguments := wire.Events{After: after}
+		opened := false
 		read := func(lines *json.Decoder) error {
 			for {
 				var line struct {
@@ -93,14 +94,17 @@ func (c *Client) Events(ctx context.Context, after int64) iter.Seq2[Event, error
 				} else if line.Refusal != nil {
 					return line.Refusal
 				}
-				isRepeat := opened && line.Type == EventOpen
-				if arguments.After, opened = line.ID, true; !isRepeat && !yield(line.Event, nil) {
+				isRepeat := opened && line.Type == EventOpen // each new connection sends one
+				opened = true
+				arguments.After = line.ID
+				if !isRepeat && !yield(line.Event, nil) {
 					return nil
 				}
 			}
 		}
 		err := c.err
-		// A call gives up when daemon after daemon dies on it. A stream that gets further each time is not the cause.
+		// Stream gives up when several daemons die in a row, in case the call is what kills them.
+		// A stream that has received events meanwhile is not the cause, so it tries again.
 		for again := err == nil; again; {
 			from := arguments.After
 			err = c.conn.Stream(ctx, rpc.Request{Operation: wire.WatchEvents, Caller: c.caller}, &arguments, read)

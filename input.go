@@ -38,7 +38,8 @@ func (c *inputCopier) copy(ctx context.Context, stdin io.Reader, exact bool) err
 		n, err := read(buffer)
 		ended := errors.Is(err, io.EOF)
 		if err == nil || ended {
-			err = c.send(ctx, wire.Input{SessionID: c.id, Data: buffer[:n], EOF: ended, AwaitRead: source != nil}, source)
+			chunk := wire.Input{SessionID: c.id, Data: buffer[:n], EOF: ended, AwaitRead: source != nil}
+			err = c.send(ctx, chunk, source)
 		}
 		switch {
 		case errors.Is(err, ErrConflict), errors.Is(err, ErrNotFound): // the command wants no more

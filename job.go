@@ -50,7 +50,8 @@ type Job struct {
 	StartedAt  Instant `json:"startedAt,omitempty"`
 	DeadlineAt Instant `json:"deadlineAt,omitempty"`
 	RuntimeMs  int64   `json:"runtimeMs"`
-	// Workspace, the folder of the client that asked for it, and the TCP Ports that it listens on come only from exec.list.
+	// Workspace is the folder of the client that asked for the command, and Ports are
+	// the TCP ports that the command listens on. Only exec.list gives them.
 	Workspace string `json:"workspace,omitempty"`
 	Ports     []int  `json:"ports,omitempty"`
 	// Tail is the end of the clean output.

@@ -6,7 +6,7 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 )
 
-// Outcome is what the policy makes of a command.
+// Outcome is what the policy decides about a command.
 type Outcome string
 
 // The outcomes.
@@ -31,7 +31,7 @@ type Verdict struct {
 type CommandPart struct {
 	// Text is cut if it is long.
 	Text string `json:"text"`
-	// Rule admits it, or else Miss says why nothing does.
+	// Rule is the rule that allows this part. If none does, Miss says why.
 	Rule string `json:"rule,omitempty"`
 	Miss string `json:"miss,omitempty"`
 }

@@ -70,13 +70,15 @@ func (s Streams) request() (rpc.Request, error) {
 	}
 	for number, file := range s.Files {
 		if number <= syscall.Stderr || !wire.CanPass(number) {
-			return request, wire.Refuse(wire.Invalid, "cannot pass descriptor %d to a command; use one from 3 to 1023", number)
+			return request, wire.Refuse(wire.Invalid,
+				"cannot pass descriptor %d to a command; use one from 3 to 1023", number)
 		}
 		offer(number, file)
 	}
 	for number, fd := range request.Descriptors {
 		if fd < 0 {
-			return request, wire.Refuse(wire.Invalid, "cannot pass descriptor %d to a command: its file is nil or closed", number)
+			return request, wire.Refuse(wire.Invalid,
+				"cannot pass descriptor %d to a command: its file is nil or closed", number)
 		}
 	}
 	return request, nil
@@ -117,7 +119,7 @@ func (c *Client) Run(ctx context.Context, command Command, streams Streams) (*Re
 	arguments := wire.Run{Command: toRun, OpenStdin: streams.Stdin != nil}
 	for frame, err := range c.frames(ctx, request, &arguments, &arguments.Offset) {
 		if err == nil {
-			err = r.take(ctx, frame)
+			err = r.handleFrame(ctx, frame)
 		}
 		if err != nil {
 			cancel(err)
@@ -136,14 +138,14 @@ type foreground struct {
 
 	input   inputCopier
 	started bool
-	// fromLog says that the command's daemon is from before true streams, and sends the log in their place.
+	// fromLog says that the command's daemon is too old to pass raw streams, and sends the log instead.
 	fromLog bool
 	hasGap  bool
 	fetched chan struct{} // closed when fetchOutput has returned; nil if it was not needed
 	result  *Result
 }
 
-func (r *foreground) take(ctx context.Context, frame wire.Frame[Result]) error {
+func (r *foreground) handleFrame(ctx context.Context, frame wire.Frame[Result]) error {
 	if frame.ApprovalID != "" && r.streams.Asked != nil {
 		r.streams.Asked(frame.ApprovalID)
 	}
@@ -156,7 +158,8 @@ func (r *foreground) take(ctx context.Context, frame wire.Frame[Result]) error {
 		r.result.Truncated = r.result.Truncated || r.hasGap
 		if r.fromLog {
 			r.result.Warnings = append(r.result.Warnings,
-				"an older drover ran this, and gave its masked log with both streams in one; upgrade it and run `drover restart` there")
+				"an older drover ran this, and gave its masked log with both streams in one; "+
+					"upgrade it and run `drover restart` there")
 		}
 	}
 	if len(frame.Data) == 0 {
@@ -202,7 +205,9 @@ func (r *foreground) fetchOutput(ctx context.Context, id string) error {
 		if err != nil {
 			return fmt.Errorf("cannot fetch the output: %w", err)
 		}
-		if err := errors.Join(writeAll(r.streams.Stdout, fetched.Stdout), writeAll(r.streams.Stderr, fetched.Stderr)); err != nil {
+		stdoutErr := writeAll(r.streams.Stdout, fetched.Stdout)
+		stderrErr := writeAll(r.streams.Stderr, fetched.Stderr)
+		if err := errors.Join(stdoutErr, stderrErr); err != nil {
 			return err
 		}
 		if fetched.Ended {
@@ -250,6 +255,7 @@ func (r *foreground) passEvents(ctx context.Context, id string) {
 			}
 			input.Cols, input.Rows = &size.Cols, &size.Rows
 		}
-		_, _ = call[wire.None](ctx, r.client, wire.SendInput, input) // Run reports the ending that made it fail
+		// Sending fails when the command has ended, which Run reports.
+		_, _ = call[wire.None](ctx, r.client, wire.SendInput, input)
 	}
 }

@@ -15,7 +15,7 @@ type Schedule struct {
 	Name    string  `json:"name,omitempty"`
 	Timing  Timing  `json:"schedule"`
 	Payload Payload `json:"payload"`
-	// Enabled is false while it is paused, and once one of the kind at has fired.
+	// Enabled is false while the schedule is paused, and after a one-time schedule has fired.
 	Enabled bool `json:"enabled"`
 	// SessionKey is its owner, whose policy it runs under and who gets its notices.
 	SessionKey string        `json:"sessionKey"`
@@ -67,7 +67,7 @@ type Payload struct {
 	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty"`
 }
 
-// ScheduleState is where a schedule stands.
+// ScheduleState describes a schedule's next, current and last runs.
 type ScheduleState struct {
 	NextRunAt Instant `json:"nextRunAtMs,omitempty"`
 	// RunID and RunningAt are set while it has a run that has not ended.
@@ -77,7 +77,7 @@ type ScheduleState struct {
 	LastRunAt  Instant   `json:"lastRunAtMs,omitempty"`
 	LastStatus RunStatus `json:"lastStatus,omitempty"`
 	LastError  string    `json:"lastError,omitempty"`
-	// Failures in a row put the next run off.
+	// Failures counts the runs that failed in a row. They delay the next run.
 	Failures int `json:"consecutiveErrors"`
 }
 
@@ -89,7 +89,7 @@ type ScheduleRun struct {
 	// Status is RunOK or RunError, and before its end RunAccepted or RunRunning. TaskStatus says more.
 	Status     RunStatus  `json:"status"`
 	TaskStatus TaskStatus `json:"taskStatus"`
-	// DueAt is its occurrence. A run that was asked for has none.
+	// DueAt is the time that the run was scheduled for. A run started by RunSchedule has none.
 	DueAt      Instant `json:"dueAtMs,omitempty"`
 	RunAt      Instant `json:"runAtMs"`
 	DurationMs int64   `json:"durationMs"`
@@ -111,7 +111,12 @@ type ScheduleSpec struct {
 }
 
 func (s ScheduleSpec) arguments() wire.Schedule {
-	return wire.Schedule{Name: s.Name, Timing: wire.Timing(s.Timing), Payload: wire.Payload(s.Payload), Enabled: s.Enabled}
+	return wire.Schedule{
+		Name:    s.Name,
+		Timing:  wire.Timing(s.Timing),
+		Payload: wire.Payload(s.Payload),
+		Enabled: s.Enabled,
+	}
 }
 
 // AddSchedule stores a schedule of the caller's session. It runs in the caller's
@@ -122,7 +127,8 @@ func (c *Client) AddSchedule(ctx context.Context, spec ScheduleSpec) (*Schedule,
 
 // UpdateSchedule changes a schedule. A run that has begun is not affected.
 func (c *Client) UpdateSchedule(ctx context.Context, id string, changes ScheduleSpec) (*Schedule, error) {
-	return call[Schedule](ctx, c, wire.UpdateSchedule, wire.ScheduleUpdate{ScheduleID: wire.ScheduleID{ID: id}, Schedule: changes.arguments()})
+	update := wire.ScheduleUpdate{ScheduleID: wire.ScheduleID{ID: id}, Schedule: changes.arguments()}
+	return call[Schedule](ctx, c, wire.UpdateSchedule, update)
 }
 
 // ScheduleFilter selects schedules. The zero value is those that the caller may see, paused or not.
@@ -133,7 +139,8 @@ type ScheduleFilter struct {
 
 // Schedules returns schedules, soonest first.
 func (c *Client) Schedules(ctx context.Context, filter ScheduleFilter) ([]Schedule, error) {
-	list, err := call[wire.Schedules[Schedule]](ctx, c, wire.ListSchedules, wire.ScheduleFilter{IncludeDisabled: filter.Finished})
+	arguments := wire.ScheduleFilter{IncludeDisabled: filter.Finished}
+	list, err := call[wire.Schedules[Schedule]](ctx, c, wire.ListSchedules, arguments)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +170,8 @@ func (c *Client) RunSchedule(ctx context.Context, id string) (string, error) {
 
 // ScheduleRuns returns a schedule's last runs, newest first: limit of them, by default 100.
 func (c *Client) ScheduleRuns(ctx context.Context, id string, limit int) ([]ScheduleRun, error) {
-	history, err := call[wire.Entries[ScheduleRun]](ctx, c, wire.ScheduleRuns, wire.ScheduleHistory{ScheduleID: wire.ScheduleID{ID: id}, Limit: limit})
+	arguments := wire.ScheduleHistory{ScheduleID: wire.ScheduleID{ID: id}, Limit: limit}
+	history, err := call[wire.Entries[ScheduleRun]](ctx, c, wire.ScheduleRuns, arguments)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,8 @@ type SessionFilter struct {
 
 // Sessions returns hosted sessions, last active first.
 func (c *Client) Sessions(ctx context.Context, filter SessionFilter) ([]Session, error) {
-	list, err := call[wire.Sessions[Session]](ctx, c, wire.ListSessions, wire.SessionFilter{SpawnedBy: filter.SpawnedBy, IncludeArchived: filter.Archived, Limit: filter.Limit})
+	arguments := wire.SessionFilter{SpawnedBy: filter.SpawnedBy, IncludeArchived: filter.Archived, Limit: filter.Limit}
+	list, err := call[wire.Sessions[Session]](ctx, c, wire.ListSessions, arguments)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,8 @@ func (c *Client) DeleteSession(ctx context.Context, key string) error {
 
 // SessionHistory returns a session's last messages, oldest first: limit of them, by default 200.
 func (c *Client) SessionHistory(ctx context.Context, key string, limit int) ([]Message, error) {
-	history, err := call[wire.Transcript[Message]](ctx, c, wire.ChatHistory, wire.History{SessionKey: key, Limit: limit})
+	arguments := wire.History{SessionKey: key, Limit: limit}
+	history, err := call[wire.Transcript[Message]](ctx, c, wire.ChatHistory, arguments)
 	if err != nil {
 		return nil, err
 	}

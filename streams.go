@@ -35,7 +35,9 @@ func (c *Client) Output(ctx context.Context, id string, offset int64, follow boo
 
 // frames yields a stream up to its result. It moves offset, which is part of
 // arguments, so that an attempt after a restart goes on where the last one broke off.
-func (c *Client) frames(ctx context.Context, request rpc.Request, arguments any, offset *int64) iter.Seq2[wire.Frame[Result], error] {
+func (c *Client) frames(
+	ctx context.Context, request rpc.Request, arguments any, offset *int64,
+) iter.Seq2[wire.Frame[Result], error] {
 	return func(yield func(wire.Frame[Result], error) bool) {
 		read := func(lines *json.Decoder) error {
 			for {

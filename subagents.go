@@ -18,7 +18,7 @@ type Assignment struct {
 	// Wait is how long to wait for its reply, in whole seconds; it is then aborted.
 	// With zero Spawn returns at once, and the ending comes as a Notice.
 	Wait time.Duration
-	// Timeout is the run's life. Zero is the configured default, and NoTimeout is no limit.
+	// Timeout limits how long the run takes. Zero is the configured default, and NoTimeout is no limit.
 	Timeout time.Duration
 	// DeleteAfter deletes its session when it has ended.
 	DeleteAfter bool
@@ -26,7 +26,7 @@ type Assignment struct {
 	Node string
 }
 
-// Subagent is how a run that was handed to another session stands.
+// Subagent is the state of a run that was handed to another session.
 type Subagent struct {
 	// Status is RunAccepted, RunOK, RunError or RunForbidden, or RunUnfinished if a wait ended first.
 	Status     RunStatus `json:"status"`
@@ -51,8 +51,14 @@ func (c *Client) Spawn(ctx context.Context, assignment Assignment) (*Subagent, e
 		return nil, err
 	}
 	arguments := wire.Spawn{
-		Task: assignment.Task, Label: assignment.Label, Model: assignment.Model, Runtime: assignment.Runtime, Workdir: assignment.Dir,
-		TimeoutSeconds: math.Ceil(assignment.Wait.Seconds()), RunTimeoutSeconds: seconds(assignment.Timeout), Node: assignment.Node,
+		Task:              assignment.Task,
+		Label:             assignment.Label,
+		Model:             assignment.Model,
+		Runtime:           assignment.Runtime,
+		Workdir:           assignment.Dir,
+		Node:              assignment.Node,
+		TimeoutSeconds:    math.Ceil(assignment.Wait.Seconds()),
+		RunTimeoutSeconds: seconds(assignment.Timeout),
 	}
 	if assignment.DeleteAfter {
 		arguments.Cleanup = "delete"

@@ -95,7 +95,11 @@ type TaskPage struct {
 // Tasks returns a page of the ledger.
 func (c *Client) Tasks(ctx context.Context, filter TaskFilter) (*TaskPage, error) {
 	return call[TaskPage](ctx, c, wire.ListTasks, wire.TaskFilter{
-		Status: string(filter.Status), Runtime: filter.Runtime, SessionKey: filter.SessionKey, Limit: filter.Limit, Cursor: filter.Cursor,
+		Status:     string(filter.Status),
+		Runtime:    filter.Runtime,
+		SessionKey: filter.SessionKey,
+		Limit:      filter.Limit,
+		Cursor:     filter.Cursor,
 	})
 }
 

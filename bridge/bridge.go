@@ -25,7 +25,8 @@ type Bridge struct {
 func Start(cmd *exec.Cmd, onSignal func(os.Signal)) (*Bridge, error) {
 	forwarded := []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT}
 	b := &Bridge{signals: make(chan os.Signal, len(forwarded)), ended: make(chan struct{})}
-	signal.Notify(b.signals, forwarded...) // first, so that one that comes during the start is not fatal
+	// Notify comes first, so that a signal during the start does not end this process.
+	signal.Notify(b.signals, forwarded...)
 	if err := cmd.Start(); err != nil {
 		b.Detach()
 		return nil, err

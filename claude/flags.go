@@ -53,14 +53,17 @@ func ruleFor(name string) rule {
 	case "--setting-sources":
 		return rule{oneValue, (*flags).setSettingSources}
 	case "--allowedTools", "--allowed-tools":
-		// The CLI splits at spaces too, so a tool could otherwise pass behind one of the host's.
+		// The CLI splits at spaces too. Without the same split, a second tool could hide behind one of the host's.
 		return rule{manyValues, set(func(f *flags, values []string) {
 			f.allowed = addTools(f.allowed, strings.Fields(strings.Join(values, " ")))
 		})}
 	case "--disallowedTools", "--disallowed-tools":
 		return rule{manyValues, set(func(f *flags, values []string) { f.disallowed = addTools(f.disallowed, values) })}
 	case "--tools":
-		return rule{manyValues, set(func(f *flags, values []string) { f.tools, f.toolsGiven = addTools(nil, values), true })}
+		return rule{manyValues, set(func(f *flags, values []string) {
+			f.tools = addTools(nil, values)
+			f.toolsGiven = true
+		})}
 	case "--add-dir":
 		return rule{manyValues, (*flags).repeat}
 	case "--mcp-config", "--plugin-dir", "--plugin-dir-no-mcp":
@@ -138,7 +141,8 @@ func takeValues(arity arity, args []string) (values, rest []string, err error) {
 func addTools(tools, lists []string) []string {
 	for _, list := range lists {
 		for tool := range strings.SplitSeq(list, ",") {
-			if tool = strings.TrimSpace(tool); tool != "" && !slices.Contains(tools, tool) {
+			tool = strings.TrimSpace(tool)
+			if tool != "" && !slices.Contains(tools, tool) {
 				tools = append(tools, tool)
 			}
 		}
@@ -153,10 +157,11 @@ func (f *flags) repeat(name string, values []string) error {
 	return nil
 }
 
-// replace joins the value to its flag. Apart, the value of a flag that takes
-// none would become a prompt.
+// replace keeps a flag in place of any earlier use of it. It joins the value to the flag with "=",
+// because the CLI would take a separate value for a prompt if the flag has none.
 func (f *flags) replace(name string, values []string) error {
-	f.single = slices.DeleteFunc(f.single, func(arg string) bool { return arg == name || strings.HasPrefix(arg, name+"=") })
+	isEarlierUse := func(arg string) bool { return arg == name || strings.HasPrefix(arg, name+"=") }
+	f.single = slices.DeleteFunc(f.single, isEarlierUse)
 	f.single = append(f.single, strings.Join(append([]string{name}, values...), "="))
 	return nil
 }

@@ -103,7 +103,8 @@ func answerFrame(r request, d Decision) []byte {
 	case approvalRequest:
 		reply.Answer = &answer{Behavior: verdict, Message: d.Reason, Input: d.Input}
 	default:
-		reply.Subtype, reply.Error = "error", d.Reason
+		reply.Subtype = "error"
+		reply.Error = d.Reason
 	}
 	return encode(struct {
 		Type     string   `json:"type"`

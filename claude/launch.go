@@ -18,7 +18,7 @@ import (
 
 const (
 	stderrTail = 4 << 10
-	// credentialTimeout is only ever spent on a pipe too small for the credential.
+	// credentialTimeout bounds the write of the credential, which blocks only if the pipe is too small for it.
 	credentialTimeout = time.Second
 )
 
@@ -40,10 +40,11 @@ func Launch(ctx context.Context, command Command) (_ Process, err error) {
 		}
 	}()
 	for fd := range ours {
-		if ours[fd], theirs[fd], err = os.Pipe(); err != nil {
+		ours[fd], theirs[fd], err = os.Pipe()
+		if err != nil {
 			return nil, err
 		}
-		if fd == 0 || fd == 3 {
+		if fd == 0 || fd == 3 { // the CLI reads these two
 			ours[fd], theirs[fd] = theirs[fd], ours[fd]
 		}
 	}
@@ -54,8 +55,11 @@ func Launch(ctx context.Context, command Command) (_ Process, err error) {
 
 	mark := "CLAUDE_TREE_" + rand.Text() + "=1"
 	cmd := exec.Command(command.Path, command.Args...)
-	cmd.Dir, cmd.Env = command.Dir, append(slices.Clip(command.Env), mark)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = theirs[0], theirs[1], theirs[2]
+	cmd.Dir = command.Dir
+	cmd.Env = append(slices.Clip(command.Env), mark)
+	cmd.Stdin = theirs[0]
+	cmd.Stdout = theirs[1]
+	cmd.Stderr = theirs[2]
 	if command.Credential != nil {
 		cmd.ExtraFiles = theirs[3:]
 	}
@@ -118,7 +122,8 @@ func (c *child) supervise(stop context.Context, cmd *exec.Cmd, tree *tree, stder
 	}()
 
 	<-stop.Done()
-	if c.err = tree.end(); c.err == nil || !tree.root.Alive() {
+	c.err = tree.end()
+	if c.err == nil || !tree.root.Alive() {
 		<-exited
 		if cmd.ProcessState != nil { // nil if the host reaps children that are not its own
 			c.exit = exitOf(cmd.ProcessState.Sys().(syscall.WaitStatus))
@@ -154,7 +159,7 @@ func readTail(r io.Reader) string {
 func (c *child) Read(p []byte) (int, error) { return c.stdout.Read(p) }
 
 func (c *child) Send(ctx context.Context, _ string, frame []byte) error {
-	// Half a frame spoils the input for good, so the deadline is never lifted.
+	// A cancelled write may leave half a frame, after which no input can be parsed. So the deadline is never lifted.
 	defer context.AfterFunc(ctx, func() { _ = c.stdin.SetWriteDeadline(time.Now()) })()
 	_, err := c.stdin.Write(frame)
 	return err

@@ -17,14 +17,14 @@ const (
 	interruptTimeout   = 10 * time.Second
 )
 
-// link is a session's tie to one process. Its goroutine owns the state from run
+// link connects a session to one process. Its goroutine owns the state from run
 // until done is closed.
 type link struct {
 	config      Config
 	fingerprint string
 	*transport
 
-	// turns takes a turn whenever there is none.
+	// turns receives the next turn. It is read only while no turn is active.
 	turns chan *Turn
 	// halted ends with the reason for which the session wants the link ended.
 	halted context.Context
@@ -36,13 +36,13 @@ type link struct {
 	state    state
 	turn     *Turn
 	progress progress
-	deciding map[string]*deliberation // by ToolCall.ID
-	decided  chan *deliberation
+	deciding map[string]*pendingDecision // by ToolCall.ID
+	decided  chan *pendingDecision
 	// timer bounds idleness, or the wait after an interrupt.
 	timer *time.Timer
 }
 
-// progress is what this host, as opposed to an earlier one, has done for the turn.
+// progress is what this host has done for the turn. It is not in a checkpoint, so an adoption starts it afresh.
 type progress struct {
 	adopted                        bool
 	wantsRecords, wantsInterrupt   bool
@@ -54,7 +54,7 @@ func newLink(config Config, s state, process Process) *link {
 	l := &link{
 		config: config, fingerprint: s.Process.Fingerprint, transport: newTransport(process),
 		turns: make(chan *Turn), done: make(chan struct{}),
-		state: s, deciding: map[string]*deliberation{}, decided: make(chan *deliberation),
+		state: s, deciding: map[string]*pendingDecision{}, decided: make(chan *pendingDecision),
 		timer: time.NewTimer(config.IdleTimeout),
 	}
 	l.halted, l.halt = context.WithCancelCause(context.Background())
@@ -64,13 +64,19 @@ func newLink(config Config, s state, process Process) *link {
 // begin makes t the active turn, with a new prompt.
 func (l *link) begin(t *Turn) {
 	l.state.Turns++
-	l.state.Turn = turnState{ID: t.prompt.ID, UUID: uuid.NewString(), Prompt: t.prompt.Text, Interpret: t.prompt.Interpret}
+	l.state.Turn = turnState{
+		ID:        t.prompt.ID,
+		UUID:      uuid.NewString(),
+		Prompt:    t.prompt.Text,
+		Interpret: t.prompt.Interpret,
+	}
 	l.attach(t, progress{})
 }
 
 // attach makes t the handle of the turn in the state.
 func (l *link) attach(t *Turn, p progress) {
-	l.turn, l.progress = t, p
+	l.turn = t
+	l.progress = p
 	l.timer.Stop()
 	t.setCheckpoint(l.state)
 	close(t.attached)
@@ -82,7 +88,8 @@ func (l *link) run() {
 	}
 	var reason error
 	for reason == nil {
-		if reason = l.advance(); reason == nil {
+		reason = l.advance()
+		if reason == nil {
 			reason = l.await()
 		}
 	}
@@ -94,26 +101,29 @@ func (l *link) run() {
 	}
 }
 
-// advance does what has fallen due. Here and below, an error is the reason to end the link.
+// advance takes the steps that the state calls for: it ends the turn, or sends the prompt or an interrupt.
+// An error from it, or from any handler of events below, is the reason to end the link.
 func (l *link) advance() error {
 	turn, p := &l.state.Turn, &l.progress
 	switch {
 	case l.turn == nil:
 		return nil
 	case turn.Done:
-		return l.conclude()
+		return l.completeTurn()
 	case l.turn.ctx.Err() != nil:
 		return l.turn.whyCancelled()
 	case p.wantsInterrupt && !p.sentPrompt && !p.adopted:
 		turn.Interrupted = true
-		return l.conclude()
+		return l.completeTurn()
 	}
 	if !turn.Started && !p.sentPrompt && p.wantsRecords && l.state.Process.Ready {
-		p.sentPrompt, l.state.Prompted = true, true
+		p.sentPrompt = true
+		l.state.Prompted = true
 		l.send(frame{id: l.frameID("prompt"), data: promptFrame(*turn)})
 	}
 	if turn.Started && p.wantsInterrupt && !p.sentInterruptFrame {
-		p.sentInterruptFrame, turn.Interrupted = true, true
+		p.sentInterruptFrame = true
+		turn.Interrupted = true
 		id := l.frameID("interrupt")
 		l.send(frame{id: id, data: interruptFrame(id)})
 		l.denyUndecided("The turn was interrupted.")
@@ -132,7 +142,8 @@ func (l *link) await() error {
 	turns := l.turns
 	var cancelled, wantsRecords, wantsInterrupt <-chan struct{}
 	if t := l.turn; t != nil {
-		turns, cancelled = nil, t.ctx.Done()
+		turns = nil
+		cancelled = t.ctx.Done()
 		if !l.progress.wantsRecords {
 			wantsRecords = t.wantsRecords
 		}
@@ -172,7 +183,8 @@ func (l *link) await() error {
 	return nil
 }
 
-// noticeInterrupt lets an interrupt overtake the events that would start work.
+// noticeInterrupt checks for an interrupt. Events that would start work call it first,
+// because select may pick one of them although an interrupt is waiting too.
 func (l *link) noticeInterrupt() {
 	if l.turn != nil && !l.progress.wantsInterrupt && isClosed(l.turn.wantsInterrupt) {
 		l.progress.wantsInterrupt = true
@@ -204,7 +216,8 @@ func (l *link) onOutput(out *output) error {
 			l.onToolResult(block.ToolUseID)
 		}
 	}
-	switch inTurn, err := l.state.observe(out); {
+	inTurn, err := l.state.observe(out)
+	switch {
 	case err != nil:
 		return err
 	case inTurn:
@@ -229,7 +242,7 @@ func (l *link) deliver(record Record) error {
 	}
 	select {
 	case <-t.handled:
-	case <-t.ctx.Done(): // advance sees to it, unless that was the last record
+	case <-t.ctx.Done(): // advance aborts the turn, unless that was its last record
 	case <-l.halted.Done():
 		return context.Cause(l.halted)
 	}
@@ -237,8 +250,8 @@ func (l *link) deliver(record Record) error {
 	return nil
 }
 
-// conclude ends a turn that has no more records.
-func (l *link) conclude() error {
+// completeTurn ends a turn that has no more records. It returns an error if the process must end too.
+func (l *link) completeTurn() error {
 	err := l.state.Turn.outcome()
 	if errors.Is(err, ErrFailed) || l.turn.oneShot {
 		return cmp.Or(err, errOneShotOver)
@@ -254,7 +267,8 @@ var errOneShotOver = fmt.Errorf("%w after its only turn", ErrClosed)
 func (l *link) finishTurn(err error) {
 	result := l.state.takeTurn()
 	l.turn.finish(result, err, new(l.state))
-	l.turn, l.progress = nil, progress{}
+	l.turn = nil
+	l.progress = progress{}
 }
 
 // end lets go of the process, fails the turn, and returns the reason in full.
@@ -321,7 +335,8 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// is does not look into the cause of an abort, which is the host's and may be anything.
+// is is errors.Is, but false for an abort. The cause of an abort comes from
+// the host, and may wrap any error, including this package's.
 func is(reason, target error) bool {
 	return errors.Is(reason, target) && !errors.Is(reason, ErrAborted)
 }

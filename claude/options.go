@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-// maxCredential fits in a pipe that nobody reads yet.
+// maxCredential is small enough to be written to a pipe before the CLI reads it.
 const maxCredential = 8 << 10
 
 // Options say how the CLI is launched. A warm process serves a turn only if
@@ -89,7 +89,8 @@ func (o Options) plan() (launchPlan, error) {
 	if o.HostServer != "" {
 		p.hostTools.Prefix = "mcp__" + o.HostServer + "__"
 		if o.Tools != nil {
-			p.hostTools.Limited, p.hostTools.Names = true, slices.Clone(o.Tools.Host)
+			p.hostTools.Limited = true
+			p.hostTools.Names = slices.Clone(o.Tools.Host)
 		}
 	}
 	p.command = Command{
@@ -100,7 +101,8 @@ func (o Options) plan() (launchPlan, error) {
 		Credential: credential,
 	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q %q %#v ", p.command.Path, p.command.Args, p.command.Env, o.Dir, p.initialize, p.hostTools)
+	fmt.Fprintf(hash, "%q %q %q %q %q %#v ",
+		p.command.Path, p.command.Args, p.command.Env, o.Dir, p.initialize, p.hostTools)
 	hash.Write(rules)
 	hash.Write(credential)
 	p.fingerprint = hex.EncodeToString(hash.Sum(nil))
@@ -135,7 +137,7 @@ func (o Options) arguments(f flags, host hostTools) []string {
 	args := []string{
 		"--output-format=stream-json", "--verbose", "--input-format=stream-json",
 		"--permission-prompt-tool=stdio", "--permission-mode=default",
-		// Outranks the user's settings, where the variable would turn the host's hook off.
+		// This flag overrides the user's settings, in which the variable could turn the host's hook off.
 		`--settings={"env":{"CLAUDE_CODE_SIMPLE":"0"}}`, "--setting-sources=" + f.settingSources,
 	}
 	add := func(wanted bool, arg string) {
@@ -144,7 +146,8 @@ func (o Options) arguments(f flags, host hostTools) []string {
 		}
 	}
 	if o.Tools != nil {
-		f.tools, f.toolsGiven = addTools(nil, o.Tools.Native), true
+		f.tools = addTools(nil, o.Tools.Native)
+		f.toolsGiven = true
 	}
 	allowed := host.among(f.allowed)
 	add(o.Model != "", "--model="+o.Model)

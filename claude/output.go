@@ -129,7 +129,7 @@ func decodeLeniently(data []byte, into any) error {
 }
 
 // readOutput reads the next line that is not blank. A last line that was cut
-// short is left out: the exit that cut it is the news.
+// short is dropped, so that the caller reports the exit that cut it and not bad JSON.
 func readOutput(stdout *bufio.Reader) (*output, error) {
 	out := &output{}
 	for len(bytes.TrimSpace(out.raw)) == 0 {
@@ -148,11 +148,14 @@ func readOutput(stdout *bufio.Reader) (*output, error) {
 
 func readLine(r *bufio.Reader) ([]byte, error) {
 	var pieces [][]byte
-	for size := 0; ; {
+	size := 0
+	for {
 		piece, err := r.ReadSlice('\n')
-		if size += len(piece); size > maxLine {
+		size += len(piece)
+		if size > maxLine {
 			return nil, fmt.Errorf("it wrote a line of more than %d MiB", maxLine>>20)
-		} else if !errors.Is(err, bufio.ErrBufferFull) {
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			return bytes.Join(append(pieces, piece), nil), err
 		}
 		pieces = append(pieces, bytes.Clone(piece))

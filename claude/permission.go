@@ -67,15 +67,16 @@ func (c Config) decide(ctx context.Context, call ToolCall) (decision Decision) {
 	if c.Permit == nil {
 		return deny("The host allows no tool calls.")
 	}
-	switch decision, err := c.Permit(ctx, call); {
+	permit, err := c.Permit(ctx, call)
+	switch {
 	case err != nil:
 		return deny("The host failed to decide on this call: %v", err)
-	case !decision.Allow:
-		return Decision{Reason: cmp.Or(decision.Reason, "The host denied this call.")}
-	case len(decision.Input) > 0 && (!isObject(decision.Input) || !json.Valid(decision.Input)):
+	case !permit.Allow:
+		return Decision{Reason: cmp.Or(permit.Reason, "The host denied this call.")}
+	case len(permit.Input) > 0 && (!isObject(permit.Input) || !json.Valid(permit.Input)):
 		return deny("The host replaced the input with something that is not a JSON object.")
 	default:
-		return Decision{Allow: true, Input: decision.Input}
+		return Decision{Allow: true, Input: permit.Input}
 	}
 }
 
@@ -103,7 +104,11 @@ func denyOnPanic(decision *Decision) {
 func (c Config) ask(ctx context.Context, call ToolCall) Decision {
 	var input map[string]json.RawMessage
 	var questions []Question
-	if json.Unmarshal(call.Input, &input) != nil || json.Unmarshal(input["questions"], &questions) != nil || !wellFormed(questions) {
+	err := json.Unmarshal(call.Input, &input)
+	if err == nil {
+		err = json.Unmarshal(input["questions"], &questions)
+	}
+	if err != nil || !wellFormed(questions) {
 		return deny("Ask 1 to 4 questions, each with its text and 2 to 4 options.")
 	}
 	if c.Ask == nil {

@@ -22,8 +22,8 @@ const (
 	maxSettings = 2 << 20
 )
 
-// projectRules are the permission rules of a project that can only tighten. The CLI is not let load the project's
-// settings itself, since their hooks, variables and allow rules would act with nobody having trusted the folder.
+// projectRules are a project's permission rules that can only restrict. The CLI may not load the project's
+// settings itself, since their hooks, variables and allow rules would apply although nobody has trusted the folder.
 type projectRules struct {
 	Deny []string `json:"deny,omitempty"`
 	Ask  []string `json:"ask,omitempty"`
@@ -151,7 +151,8 @@ func anchored(rules []string, folder string) []string {
 			continue
 		}
 		pattern = strings.TrimPrefix(pattern, "./")
-		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") { // as in .gitignore, a bare name holds at any depth
+		// As in .gitignore, a bare name matches at any depth.
+		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
 			pattern = "**/" + pattern
 		}
 		start := strings.TrimSuffix(literalPath(folder), "/")

@@ -31,8 +31,8 @@ type request struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// deliberation is a running call of the host's callback.
-type deliberation struct {
+// pendingDecision is a running call of the host's callback.
+type pendingDecision struct {
 	request  request
 	cancel   context.CancelFunc
 	confirms bool     // it asks a person, about a call that the host has permitted
@@ -56,7 +56,8 @@ func (l *link) onRequest(out *output) {
 	}
 	r.Call.ID = cmp.Or(r.Call.ID, r.ID)
 	if l.state.Turn.Started {
-		r.Turn, r.Call.TurnID = l.state.Turns, l.state.Turn.ID
+		r.Turn = l.state.Turns
+		r.Call.TurnID = l.state.Turn.ID
 	}
 	l.state.Process.Requests = append(slices.Clip(l.state.Process.Requests), r)
 	l.route(r)
@@ -64,8 +65,11 @@ func (l *link) onRequest(out *output) {
 
 // route answers a request, or puts it to the host.
 func (l *link) route(r request) {
-	turn, host, call := &l.state.Turn, l.state.Process.HostTools, r.Call
-	switch earlier := l.deciding[call.ID]; {
+	turn := &l.state.Turn
+	host := l.state.Process.HostTools
+	call := r.Call
+	earlier := l.deciding[call.ID]
+	switch {
 	case r.Subtype != hookRequest && r.Subtype != approvalRequest:
 		l.answer(r, deny("The host does not support %q requests.", r.Subtype))
 	case !turn.Started || r.Turn != l.state.Turns:
@@ -87,13 +91,14 @@ func (l *link) route(r request) {
 	case len(l.deciding) >= maxDeciding:
 		l.answer(r, deny("%d tool calls are waiting for a decision already.", maxDeciding))
 	default:
-		l.deliberate(r)
+		l.askHost(r)
 	}
 }
 
-func (l *link) deliberate(r request) {
+// askHost runs the host's callback for a request, in a goroutine of its own.
+func (l *link) askHost(r request) {
 	ctx, cancel := context.WithCancel(l.turn.ctx)
-	d := &deliberation{request: r, cancel: cancel}
+	d := &pendingDecision{request: r, cancel: cancel}
 	l.deciding[r.Call.ID] = d
 	call := r.Call
 	call.Input = bytes.Clone(call.Input) // checkpoints share the original
@@ -112,7 +117,7 @@ func (l *link) deliberate(r request) {
 	}()
 }
 
-func (l *link) onDecision(d *deliberation) {
+func (l *link) onDecision(d *pendingDecision) {
 	id := d.request.Call.ID
 	if l.deciding[id] != d || l.turn.ctx.Err() != nil {
 		return
@@ -126,7 +131,7 @@ func (l *link) onDecision(d *deliberation) {
 	l.state.Turn.Allowed = append(slices.Clip(l.state.Turn.Allowed), id)
 	if d.request.Subtype == approvalRequest && d.request.Call.Name != questionTool {
 		// The last host answered the hook. The call is permitted again, but still lacks a person's approval.
-		l.deliberate(d.request)
+		l.askHost(d.request)
 		return
 	}
 	l.answer(d.request, d.decision)
@@ -156,8 +161,8 @@ func (l *link) withdraw(obsolete func(request) bool) {
 	l.state.Process.Requests = without(l.state.Process.Requests, obsolete)
 }
 
-// onToolResult matters after an adoption, when the last host may have answered
-// the call that this one is being asked about.
+// onToolResult drops the requests about a call that has run. There are some after an
+// adoption, if the last host answered the call that this one is being asked about.
 func (l *link) onToolResult(callID string) {
 	l.withdraw(func(r request) bool { return r.Call.ID == callID })
 	l.state.Turn.Allowed = without(l.state.Turn.Allowed, func(id string) bool { return id == callID })
@@ -167,7 +172,7 @@ func (l *link) forget(requestID string) {
 	l.state.Process.Requests = without(l.state.Process.Requests, func(r request) bool { return r.ID == requestID })
 }
 
-// without leaves items as they are.
+// without returns a copy of items that lacks the unwanted ones. It must copy, because checkpoints share the slice.
 func without[T any](items []T, unwanted func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), unwanted)
 }

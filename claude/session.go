@@ -64,8 +64,8 @@ type Config struct {
 type Session struct {
 	config Config
 	first  state // the state before the first link
-	// launches counts failed ones too, so that no generation is used twice. Only
-	// the turn that has claimed the session touches it.
+	// launches counts the launches, failed ones too, so that no generation is used twice.
+	// Only the active turn touches it.
 	launches int
 
 	mu       sync.Mutex // guards the fields below
@@ -99,8 +99,8 @@ func Start(ctx context.Context, config Config, prompt Prompt) (*Turn, error) {
 
 // Adopt takes over the session of an earlier host, from the last checkpoint that
 // it stored. The process is that of [Checkpoint.Generation], running or exited,
-// and must read from [Checkpoint.Offset]. It is nil if it is gone, and had better
-// be nil if it has exited and no turn was active: a turn that is started before
+// and must read from [Checkpoint.Offset]. Pass nil if it is gone. Pass nil also if
+// it has exited and no turn was active, because a turn that is started before
 // the exit is noticed fails. The config should be the earlier host's; its Resume
 // is ignored.
 //
@@ -175,7 +175,7 @@ func (s *Session) start(ctx context.Context, prompt Prompt, oneShot bool) (*Turn
 	}
 	t := newTurn(ctx, prompt)
 	t.oneShot = oneShot
-	options, err := s.claim(t)
+	options, err := s.reserve(t)
 	if err == nil {
 		err = s.place(t, options)
 	}
@@ -186,8 +186,8 @@ func (s *Session) start(ctx context.Context, prompt Prompt, oneShot bool) (*Turn
 	return t, nil
 }
 
-// claim makes t the session's one turn.
-func (s *Session) claim(t *Turn) (Options, error) {
+// reserve makes t the session's active turn, unless it has one.
+func (s *Session) reserve(t *Turn) (Options, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -236,7 +236,11 @@ func (s *Session) launch(t *Turn, plan launchPlan, state state) error {
 	}
 	s.launches = max(s.launches, state.Generation) + 1
 	state.Generation = s.launches
-	state.Process = processState{Fingerprint: plan.fingerprint, HostTools: plan.hostTools, Ephemeral: plan.flags.ephemeral}
+	state.Process = processState{
+		Fingerprint: plan.fingerprint,
+		HostTools:   plan.hostTools,
+		Ephemeral:   plan.flags.ephemeral,
+	}
 	command := plan.command
 	command.Args = append(state.conversationArgs(s.config, plan.flags), command.Args...)
 	command.Generation = state.Generation
@@ -253,7 +257,7 @@ func (s *Session) launch(t *Turn, plan launchPlan, state state) error {
 	s.mu.Lock()
 	s.link = l
 	s.mu.Unlock()
-	// These frames go before the first checkpoint, which so need not hold the system prompt.
+	// These frames are sent before the first checkpoint, so that no checkpoint needs to hold the system prompt.
 	ctx, cancel := context.WithTimeout(t.ctx, processTimeout)
 	defer cancel()
 	err = process.Send(ctx, initializeID, plan.initialize)

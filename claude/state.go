@@ -15,9 +15,9 @@ const stateFormat = 1
 type state struct {
 	Format    int    `json:"format"`
 	SessionID string `json:"sessionId,omitempty"`
-	// Prompted says that a prompt has gone out, which spends Config.SessionID.
+	// Prompted says that a prompt has been sent, after which Config.SessionID cannot be used again.
 	Prompted bool `json:"prompted,omitempty"`
-	// Own says that SessionID is no longer Config.Resume, to be forked or cut.
+	// Own says that SessionID is this session's own and no longer Config.Resume, so it is not forked or cut again.
 	Own          bool    `json:"own,omitempty"`
 	Generation   int     `json:"generation"`
 	Turns        int     `json:"turns"`
@@ -30,10 +30,10 @@ type state struct {
 type processState struct {
 	Fingerprint string    `json:"fingerprint"`
 	HostTools   hostTools `json:"hostTools,omitzero"`
-	// Ephemeral says that it saves no conversation.
+	// Ephemeral says that the process saves no conversation.
 	Ephemeral bool  `json:"ephemeral,omitempty"`
 	Offset    int64 `json:"offset"`
-	// Ready says that it has the host's hook. No prompt goes out before.
+	// Ready says that the process has installed the host's hook. No prompt is sent before that.
 	Ready bool `json:"ready,omitempty"`
 	// Agents are the background tasks whose end brings another result.
 	Agents []string `json:"agents,omitempty"`
@@ -108,7 +108,8 @@ func (s *state) observe(out *output) (inTurn bool, err error) {
 	case out.Type == "result":
 		s.TotalCostUSD = out.TotalCostUSD
 	case out.isSystem("init") && out.SessionID != "" && out.ParentToolUseID == "" && !s.Process.Ephemeral:
-		s.SessionID, s.Own = out.SessionID, true
+		s.SessionID = out.SessionID
+		s.Own = true
 	case out.isSystem("background_tasks_changed"):
 		s.Process.Agents = nil
 		for _, task := range out.Tasks {
@@ -122,9 +123,11 @@ func (s *state) observe(out *output) (inTurn bool, err error) {
 
 func (s *state) failedToStart(out *output) error {
 	failure := out.result().Failure
-	// The complaint about an id that is no UUID has no code, and only quotes it.
-	if out.StartupFailure == "resume_target_not_found" || s.SessionID != "" && strings.Contains(failure, `"`+s.SessionID+`"`) {
-		s.SessionID, s.Own = "", true
+	// The CLI's error for an id that is no UUID has no code, and only quotes the id.
+	quotesID := s.SessionID != "" && strings.Contains(failure, `"`+s.SessionID+`"`)
+	if out.StartupFailure == "resume_target_not_found" || quotesID {
+		s.SessionID = ""
+		s.Own = true
 		return fmt.Errorf("%w: %s", ErrResumeLost, failure)
 	}
 	return fmt.Errorf("%w: %s", ErrFailed, failure)
@@ -136,14 +139,17 @@ func (t *turnState) observe(out *output, agentsListed bool) (inTurn bool) {
 	}
 	if !t.Started {
 		// The CLI may be busy with a turn of its own making, and queue the prompt.
-		switch mine := out.Type == "command_lifecycle" && out.CommandUUID == t.UUID; {
+		mine := out.Type == "command_lifecycle" && out.CommandUUID == t.UUID
+		switch {
 		case mine && out.State == "started", slices.Contains(out.PromptUUIDs, t.UUID):
 		case mine && out.State != "queued":
-			t.Result.Failure, t.Done = "the CLI did not take up the prompt, which is "+out.State, true
+			t.Result.Failure = "the CLI did not take up the prompt, which is " + out.State
+			t.Done = true
 		default:
 			return false
 		}
-		t.Started, t.Prompt = true, ""
+		t.Started = true
+		t.Prompt = ""
 	}
 
 	t.HadAgents = t.HadAgents || agentsListed
@@ -154,9 +160,10 @@ func (t *turnState) observe(out *output, agentsListed bool) (inTurn bool) {
 		}
 		result := out.result()
 		result.Usage.add(t.Result.Usage)
-		t.Result, t.HasResult = result, true
-		// An agent that has ended may still be owed a result, and nothing says
-		// so. Once there were agents, only the CLI's going idle is the end.
+		t.Result = result
+		t.HasResult = true
+		// A background agent that has ended may still cause another result, and no record announces
+		// that. So a turn that had agents ends only when the CLI goes idle, or with a failure.
 		t.Done = result.Failure != "" && !t.Interrupted || !t.HadAgents
 	case out.isSystem("session_state_changed") && out.State == "idle":
 		t.Done = t.HasResult && !agentsListed
@@ -164,10 +171,11 @@ func (t *turnState) observe(out *output, agentsListed bool) (inTurn bool) {
 	return true
 }
 
-// takeTurn removes the active turn, and returns what it came to.
+// takeTurn removes the active turn, and returns its result.
 func (s *state) takeTurn() Result {
 	result := s.Turn.Result
-	result.SessionID, result.TotalCostUSD = cmp.Or(result.SessionID, s.SessionID), s.TotalCostUSD
+	result.SessionID = cmp.Or(result.SessionID, s.SessionID)
+	result.TotalCostUSD = s.TotalCostUSD
 	s.Turn = turnState{}
 	return result
 }

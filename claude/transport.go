@@ -62,7 +62,8 @@ func (t *transport) read() {
 	stdout := bufio.NewReaderSize(t.process, 64<<10)
 	for t.ctx.Err() == nil {
 		var out *output
-		if out, t.readErr = readOutput(stdout); t.readErr != nil {
+		out, t.readErr = readOutput(stdout)
+		if t.readErr != nil {
 			break
 		}
 		select {
@@ -94,7 +95,7 @@ func (t *transport) write() {
 	}
 }
 
-// send never blocks.
+// send queues a frame. It never blocks: a full queue counts as a failure to send.
 func (t *transport) send(f frame) {
 	select {
 	case t.unsent <- f:

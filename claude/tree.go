@@ -11,7 +11,7 @@ import (
 
 const (
 	killGrace = 3 * time.Second
-	// A tree is searched again and again, since only a parent hears of an exit.
+	// A tree is polled at these intervals, since only a process's parent is told of its exit.
 	firstSweep, slowestSweep = 2 * time.Millisecond, 40 * time.Millisecond
 )
 
@@ -46,7 +46,8 @@ func (t *tree) end() error {
 			}
 		}
 		if waited > 2*killGrace {
-			return errors.Join(fmt.Errorf("%d of its processes are left", len(members)), err, t.root.Signal(syscall.SIGKILL))
+			left := fmt.Errorf("%d of its processes are left", len(members))
+			return errors.Join(left, err, t.root.Signal(syscall.SIGKILL))
 		}
 		time.Sleep(pause)
 	}
@@ -55,7 +56,7 @@ func (t *tree) end() error {
 func (t *tree) marked() []proctree.ID {
 	var marked []proctree.ID
 	for _, pid := range listProcesses() {
-		// What is older than the CLI cannot be its own, and is not looked into.
+		// A process that is older than the CLI cannot descend from it, so its environment is not read.
 		if id, err := proctree.Identify(pid); err == nil && id.Start >= t.root.Start && inherited(pid, t.mark) {
 			marked = append(marked, id)
 		}

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// listProcesses leaves it to the walk of the tree to report an unreadable table.
+// listProcesses returns every pid. It drops an error, which the walk of the tree meets too and reports.
 func listProcesses() []int {
 	infos, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
 	pids := make([]int, len(infos))

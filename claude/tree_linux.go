@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// listProcesses leaves it to the walk of the tree to report an unreadable table.
+// listProcesses returns every pid. It drops an error, which the walk of the tree meets too and reports.
 func listProcesses() []int {
 	entries, _ := os.ReadDir("/proc")
 	var pids []int

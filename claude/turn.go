@@ -66,8 +66,13 @@ var errLeftEarly = errors.New("the host stopped reading its records")
 
 func newTurn(ctx context.Context, prompt Prompt) *Turn {
 	t := &Turn{
-		prompt: prompt, attached: make(chan struct{}), wantsRecords: make(chan struct{}), wantsInterrupt: make(chan struct{}),
-		deliveries: make(chan delivery), handled: make(chan struct{}, 1), done: make(chan struct{}),
+		prompt:         prompt,
+		attached:       make(chan struct{}),
+		wantsRecords:   make(chan struct{}),
+		wantsInterrupt: make(chan struct{}),
+		deliveries:     make(chan delivery),
+		handled:        make(chan struct{}, 1),
+		done:           make(chan struct{}),
 	}
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
 	return t
@@ -84,7 +89,8 @@ func (t *Turn) Records() iter.Seq[Record] {
 		close(t.wantsRecords)
 		defer func() {
 			t.cancel(errLeftEarly)
-			if <-t.done; t.final != nil {
+			<-t.done
+			if t.final != nil {
 				t.setCheckpoint(*t.final)
 			}
 		}()
@@ -141,7 +147,9 @@ func (t *Turn) whyCancelled() error {
 }
 
 func (t *Turn) finish(result Result, err error, final *state) {
-	t.result, t.err, t.final = result, err, final
+	t.result = result
+	t.err = err
+	t.final = final
 	close(t.done)
 	t.cancel(nil)
 }
