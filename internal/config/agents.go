@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// The lanes, which bound turns across sessions.
+// The lanes. Each limits how many turns run at once, across sessions.
 const (
 	MainLane     = "main"
 	SubagentLane = "subagent"
@@ -50,7 +50,7 @@ type Runtime struct {
 	APIKeyFile, OAuthTokenFile string
 }
 
-// Webhook is where endings are also posted. The zero value is nowhere.
+// Webhook is where the endings of sub-agents are also posted. The zero value is no webhook.
 type Webhook struct{ URL, SecretFile, Proxy, CAFile string }
 
 // hosting is what all agents share.
@@ -73,7 +73,8 @@ func defaultHosting() hosting {
 func (c *Config) Runtime(name string) (Runtime, error) {
 	runtime, ok := c.hosting.runtimes[name]
 	if !ok {
-		return runtime, fmt.Errorf("no runtime is named %.40q; config.json5 has: %s", name, strings.Join(slices.Sorted(maps.Keys(c.hosting.runtimes)), ", "))
+		names := strings.Join(slices.Sorted(maps.Keys(c.hosting.runtimes)), ", ")
+		return runtime, fmt.Errorf("no runtime is named %.40q; config.json5 has: %s", name, names)
 	}
 	return runtime, nil
 }
@@ -104,13 +105,16 @@ func hostingKeys() []key {
 	const defaults, entry = "agents.defaults.", "agents.entries.*."
 	seconds := func(n int64) time.Duration { return time.Duration(n) * time.Second }
 	laneSize := func(path, lane string) key {
-		return homeNumber(path, bounds{defaultLaneSize, 1, 1024}, func(c *Config, n int64) { c.hosting.lanes[lane] = int(n) })
+		set := func(c *Config, n int64) { c.hosting.lanes[lane] = int(n) }
+		return homeNumber(path, bounds{defaultLaneSize, 1, 1024}, set)
 	}
 	perAgent := []key{
 		runtimeChoice(defaults + "runtime"),
 		setting(defaults+"model", modelShape, readModel, func(s *Settings, model string) { s.Hosting.Model = model }),
-		setting(defaults+"models", modelsShape, readModels, func(s *Settings, models []string) { s.Hosting.Models = models }),
-		number(defaults+"timeoutSeconds", bounds{3600, 0, math.MaxInt32}, func(s *Settings, n int64) { s.Hosting.RunTimeout = seconds(n) }),
+		setting(defaults+"models", modelsShape, readModels,
+			func(s *Settings, models []string) { s.Hosting.Models = models }),
+		number(defaults+"timeoutSeconds", bounds{3600, 0, math.MaxInt32},
+			func(s *Settings, n int64) { s.Hosting.RunTimeout = seconds(n) }),
 		section(defaults + "subagents"),
 	}
 	keys := slices.Clone(perAgent)
@@ -120,10 +124,14 @@ func hostingKeys() []key {
 	return append(keys,
 		laneSize(defaults+"maxConcurrent", MainLane),
 		laneSize(defaults+"subagents.maxConcurrent", SubagentLane),
-		setting(defaults+"subagents.model", modelShape, readModel, func(s *Settings, model string) { s.Hosting.SubagentModel = model }),
-		number(defaults+"subagents.maxSpawnDepth", bounds{1, 1, 16}, func(s *Settings, n int64) { s.Hosting.MaxSpawnDepth = int(n) }),
-		number(defaults+"subagents.maxChildren", bounds{20, 1, 10_000}, func(s *Settings, n int64) { s.Hosting.MaxChildren = int(n) }).or("maxChildrenPerAgent"),
-		setting(defaults+"subagents.maxCostUsd", dollarsShape, readDollars, func(s *Settings, usd float64) { s.Hosting.MaxCostUSD = usd }),
+		setting(defaults+"subagents.model", modelShape, readModel,
+			func(s *Settings, model string) { s.Hosting.SubagentModel = model }),
+		number(defaults+"subagents.maxSpawnDepth", bounds{1, 1, 16},
+			func(s *Settings, n int64) { s.Hosting.MaxSpawnDepth = int(n) }),
+		number(defaults+"subagents.maxChildren", bounds{20, 1, 10_000},
+			func(s *Settings, n int64) { s.Hosting.MaxChildren = int(n) }).or("maxChildrenPerAgent"),
+		setting(defaults+"subagents.maxCostUsd", dollarsShape, readDollars,
+			func(s *Settings, usd float64) { s.Hosting.MaxCostUSD = usd }),
 		number("tools.exec.approvalTimeoutMs", bounds{1_800_000, 100, 7 * 86_400_000}, func(s *Settings, n int64) {
 			s.Hosting.ApprovalTimeout = time.Duration(n) * time.Millisecond
 		}),
@@ -198,7 +206,8 @@ func (m member) fields(readers map[string]func(member) error) error {
 	for _, field := range members {
 		read := readers[field.name]
 		if read == nil {
-			return field.errorf("is not a setting; %s takes %s", m.path, strings.Join(slices.Sorted(maps.Keys(readers)), ", "))
+			names := strings.Join(slices.Sorted(maps.Keys(readers)), ", ")
+			return field.errorf("is not a setting; %s takes %s", m.path, names)
 		}
 		if err := read(field); err != nil {
 			return err
@@ -207,6 +216,7 @@ func (m member) fields(readers map[string]func(member) error) error {
 	return err
 }
 
+// into adapts read for [member.fields]: the value that it reads is stored in target.
 func into[T any](target *T, read func(member) (T, error)) func(member) error {
 	return func(m member) (err error) {
 		*target, err = read(m)
@@ -215,11 +225,12 @@ func into[T any](target *T, read func(member) (T, error)) func(member) error {
 }
 
 func readRuntimes(r *reader, m member) error {
+	readKind := func(m member) (string, error) { return m.oneOf(ClaudeKind, ACPKind) }
 	entries, err := m.members()
 	for _, entry := range entries {
 		runtime := r.config.hosting.runtimes[entry.name]
 		err := entry.fields(map[string]func(member) error{
-			"kind":           into(&runtime.Kind, func(m member) (string, error) { return m.oneOf(ClaudeKind, ACPKind) }),
+			"kind":           into(&runtime.Kind, readKind),
 			"command":        into(&runtime.Command, member.text),
 			"args":           into(&runtime.Args, func(m member) ([]string, error) { return m.strings(`["--acp"]`) }),
 			"env":            into(&runtime.Env, readVariables),
@@ -229,7 +240,8 @@ func readRuntimes(r *reader, m member) error {
 		if runtime.Kind == ClaudeKind && runtime.Command == "" {
 			runtime.Command = ClaudeKind
 		}
-		switch hasCredential := runtime.APIKeyFile != "" || runtime.OAuthTokenFile != ""; {
+		hasCredential := runtime.APIKeyFile != "" || runtime.OAuthTokenFile != ""
+		switch {
 		case err != nil:
 			return err
 		case runtime.Kind == "" || runtime.Command == "":
@@ -237,7 +249,8 @@ func readRuntimes(r *reader, m member) error {
 		case runtime.APIKeyFile != "" && runtime.OAuthTokenFile != "":
 			return entry.errorf("has both apiKeyFile and oauthTokenFile; keep one of them")
 		case hasCredential && runtime.Kind != ClaudeKind:
-			return entry.errorf(`has a credential file, which only the kind "claude" can be given; use the agent's own login, or env`)
+			return entry.errorf(`has a credential file, which only the kind "claude" can be given; ` +
+				`use the agent's own login, or env`)
 		}
 		r.config.hosting.runtimes[entry.name] = runtime
 	}
@@ -249,7 +262,8 @@ func readVariables(m member) (map[string]string, error) {
 	variables := map[string]string{}
 	for _, variable := range members {
 		value, ok := variable.value.(string)
-		if !ok || strings.ContainsRune(variable.name+value, 0) || variable.name == "" || strings.Contains(variable.name, "=") {
+		isName := variable.name != "" && !strings.ContainsAny(variable.name, "=\x00")
+		if !ok || !isName || strings.ContainsRune(value, 0) {
 			return nil, variable.errorf("must be a variable's name, and text in quotes")
 		}
 		variables[variable.name] = value

@@ -40,9 +40,9 @@ type scope struct {
 // Settings are what applies to one call of one agent.
 type Settings struct {
 	Yield         time.Duration // how long exec waits before it backgrounds a command
-	Timeout       time.Duration // a command's life; 0 is no limit
-	Cleanup       time.Duration // how long a finished session is kept
-	InputWaitIdle time.Duration // the silence after which a session counts as waiting for input
+	Timeout       time.Duration // how long a command may run; 0 is no limit
+	Cleanup       time.Duration // how long a finished command is kept
+	InputWaitIdle time.Duration // the silence after which a command counts as waiting for input
 
 	MaxOutputChars        int   // in a page of the log
 	PendingMaxOutputChars int   // in an exec or poll result
@@ -70,7 +70,12 @@ type Settings struct {
 }
 
 func newConfig() *Config {
-	return &Config{keys: keys(), agents: map[string]*scope{}, maxTotalLogBytes: totalLogBytes.initial, hosting: defaultHosting()}
+	return &Config{
+		keys:             keys(),
+		agents:           map[string]*scope{},
+		maxTotalLogBytes: totalLogBytes.initial,
+		hosting:          defaultHosting(),
+	}
 }
 
 // Warnings returns what the user should be told once about this version.
@@ -78,7 +83,7 @@ func (c *Config) Warnings() []string {
 	if len(c.ignored) == 0 {
 		return nil
 	}
-	const maxChars = 1000 // it rides on a result, which must stay bounded
+	const maxChars = 1000 // the warning is attached to a result, which must stay bounded
 	names := strings.Join(c.ignored, ", ")
 	if utf8.RuneCountInString(names) > maxChars {
 		names = fmt.Sprintf("%.*s… (%d in all)", maxChars, names, len(c.ignored))

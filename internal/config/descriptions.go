@@ -15,7 +15,9 @@ func descriptions() map[string]string {
 		"tools.elevated":         "Leaving the sandbox.",
 		"tools.elevated.enabled": "A confined command may ask to run on the host.",
 
-		"tools.exec":                      "How commands run.",
+		"tools.exec": "How commands run.",
+		exec + "shellInit": "What sets up commands' variables, functions and aliases: " +
+			`"none", "profile" or a script's path.`,
 		exec + "backgroundMs":             "How long exec waits before it backgrounds a command.",
 		exec + "timeoutSec":               "A command's deadline, in seconds; 0 is none.",
 		exec + "cleanupMs":                "How long a finished session is kept.",
@@ -30,7 +32,6 @@ func descriptions() map[string]string {
 		exec + "maskSecrets":              "Mask secrets in output and transcripts.",
 		exec + "notifyOnExit":             "Tell the agent when a background command ends.",
 		exec + "notifyOnExitEmptySuccess": "Tell it also of one that exits 0 with no output.",
-		exec + "shellInit":                `What sets up commands' variables, functions and aliases: "none", "profile" or a script's path.`,
 		exec + "security":                 "What exec, and a hosted agent's own tools, may do.",
 		exec + "ask":                      "When a person is asked.",
 		exec + "allowlist":                "The commands that run unasked: first words, or {pattern, argPattern}.",

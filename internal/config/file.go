@@ -53,9 +53,11 @@ func (f *File) Load() (*Config, error) {
 	if !bytes.Equal(data, f.data) {
 		f.data = data
 		var config *Config
-		if config, f.err = parse(filepath.Base(f.path), data); f.err == nil {
+		config, f.err = parse(filepath.Base(f.path), data)
+		if f.err == nil {
 			config.digest = fmt.Sprintf("%.8x", sha256.Sum256(data))
-			config.home, f.good = f.good.home, config
+			config.home = f.good.home
+			f.good = config
 		}
 	}
 	return f.good, f.err

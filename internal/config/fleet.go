@@ -47,7 +47,7 @@ const (
 	// maxNodeName leaves room for a prefix within an agent's id.
 	maxNodeName = 48
 	maxLabels   = 64
-	maxSeats    = 10_000
+	maxSlots    = 10_000 // the highest fleet.maxRunning
 )
 
 // IsNodeName reports whether a name is one token of a NATS subject, and an agent's id.
@@ -56,7 +56,8 @@ func IsNodeName(name string) bool { return len(name) <= maxNodeName && name == s
 // IsLabel reports whether a text can be a label's name or value.
 func IsLabel(text string) bool {
 	const longest = 63
-	return text != "" && len(text) <= longest && strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789._-/") == ""
+	const alphabet = "abcdefghijklmnopqrstuvwxyz0123456789._-/"
+	return text != "" && len(text) <= longest && strings.Trim(strings.ToLower(text), alphabet) == ""
 }
 
 func readFleet(r *reader, m member) error {
@@ -66,23 +67,24 @@ func readFleet(r *reader, m member) error {
 	f := &r.config.fleet
 	f.MaxRunning = runtime.NumCPU()
 	err := m.fields(map[string]func(member) error{
-		"url": f.readServers, "name": into(&f.Name, readNodeName),
-		"workspace": into(&f.Workspace, member.text), "labels": into(&f.Labels, readLabels),
-		"serve": func(m member) error {
-			var ok bool
-			if f.Serve, ok = m.value.(bool); !ok {
-				return m.mustBe("true or false")
-			}
-			return nil
-		},
+		"url":       f.readServers,
+		"name":      into(&f.Name, readNodeName),
+		"workspace": into(&f.Workspace, member.text),
+		"labels":    into(&f.Labels, readLabels),
+		"serve":     into(&f.Serve, member.boolean),
 		"maxRunning": func(m member) error {
-			n, err := bounds{8, 1, maxSeats}.read(m)
+			n, err := bounds{8, 1, maxSlots}.read(m)
 			f.MaxRunning = int(n)
 			return err
 		},
-		"credsFile": into(&f.CredsFile, member.text), "nkeyFile": into(&f.NKeyFile, member.text), "tokenFile": into(&f.TokenFile, member.text),
-		"user": into(&f.User, member.text), "passwordFile": into(&f.PasswordFile, member.text),
-		"caFile": into(&f.CAFile, member.text), "certFile": into(&f.CertFile, member.text), "keyFile": into(&f.KeyFile, member.text),
+		"credsFile":    into(&f.CredsFile, member.text),
+		"nkeyFile":     into(&f.NKeyFile, member.text),
+		"tokenFile":    into(&f.TokenFile, member.text),
+		"user":         into(&f.User, member.text),
+		"passwordFile": into(&f.PasswordFile, member.text),
+		"caFile":       into(&f.CAFile, member.text),
+		"certFile":     into(&f.CertFile, member.text),
+		"keyFile":      into(&f.KeyFile, member.text),
 	})
 	if f.Name == "" {
 		host, _ := os.Hostname()
@@ -93,12 +95,14 @@ func readFleet(r *reader, m member) error {
 }
 
 func (f *Fleet) check(m member) error {
-	logins := slices.DeleteFunc([]string{f.CredsFile, f.NKeyFile, f.TokenFile, f.User}, func(text string) bool { return text == "" })
+	logins := []string{f.CredsFile, f.NKeyFile, f.TokenFile, f.User}
+	logins = slices.DeleteFunc(logins, func(text string) bool { return text == "" })
 	switch {
 	case f.URL == "":
 		return m.errorf(`needs a url, as in {url: "nats://127.0.0.1:4222"}; remove it for no fleet`)
 	case f.Serve && f.Workspace == "":
-		return m.errorf(`has serve but no workspace; name the folder that others' work runs in, as in workspace: "~/work"`)
+		return m.errorf(`has serve but no workspace; ` +
+			`name the folder that others' work runs in, as in workspace: "~/work"`)
 	case (f.User == "") != (f.PasswordFile == ""):
 		return m.errorf("needs both user and passwordFile, or neither")
 	case (f.CertFile == "") != (f.KeyFile == ""):
@@ -106,7 +110,8 @@ func (f *Fleet) check(m member) error {
 	case len(logins) > 1:
 		return m.errorf("has more than one of credsFile, nkeyFile, tokenFile and user; keep one")
 	case !f.Loopback && !f.HasCredentials():
-		return m.errorf("names a server that is not on loopback, so it needs credentials: user and passwordFile, tokenFile, nkeyFile, credsFile or certFile")
+		return m.errorf("names a server that is not on loopback, so it needs credentials: " +
+			"user and passwordFile, tokenFile, nkeyFile, credsFile or certFile")
 	}
 	return nil
 }
@@ -120,11 +125,13 @@ func (f *Fleet) readServers(m member) error {
 	f.Loopback = true
 	for i, server := range servers {
 		servers[i] = strings.TrimSpace(server)
-		if strings.Contains(server, "@") { // the error must not repeat it
-			return m.errorf("holds credentials, which would show wherever it does; use user and passwordFile, or tokenFile")
+		if strings.Contains(server, "@") { // the error must not quote the URL, which holds a password
+			return m.errorf("holds credentials, which would show wherever it does; " +
+				"use user and passwordFile, or tokenFile")
 		}
 		parsed, err := url.Parse(servers[i])
-		if err != nil || parsed.Hostname() == "" || strings.Contains(server, ",") || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme) {
+		isNATS := err == nil && slices.Contains([]string{"nats", "tls", "ws", "wss"}, parsed.Scheme)
+		if !isNATS || parsed.Hostname() == "" || strings.Contains(server, ",") {
 			return m.mustBe("a NATS server's URL or a list of them, such as " + example)
 		}
 		address, _ := netip.ParseAddr(parsed.Hostname())
@@ -149,9 +156,12 @@ func readLabels(m member) (map[string]string, error) {
 	}
 	labels := map[string]string{}
 	for _, label := range members {
-		if labels[label.name], _ = label.value.(string); !IsLabel(label.name) || !IsLabel(labels[label.name]) {
-			return nil, label.errorf(`must have a name and a text in quotes, each of up to 63 letters, digits and . _ - /, as in {os: "linux"}`)
+		value, _ := label.value.(string)
+		if !IsLabel(label.name) || !IsLabel(value) {
+			return nil, label.errorf(`must have a name and a text in quotes, ` +
+				`each of up to 63 letters, digits and . _ - /, as in {os: "linux"}`)
 		}
+		labels[label.name] = value
 	}
 	return labels, err
 }
@@ -172,7 +182,8 @@ func (s Settings) LocalRule() string {
 			return setting
 		}
 	}
-	for _, list := range []patterns{s.globalTools.deny, s.agentTools.deny} { // it may name one of a runtime's own tools
+	// A deny entry that matches no delegating tool may name one of a runtime's own tools.
+	for _, list := range []patterns{s.globalTools.deny, s.agentTools.deny} {
 		for _, entry := range list.entries {
 			if !slices.ContainsFunc(delegatingTools, patterns{entries: []string{entry}}.match) {
 				return list.setting

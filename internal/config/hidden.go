@@ -20,7 +20,8 @@ var credentialPlaces = []credentialPlace{
 	{"", "~", ".ssh .gnupg .password-store .netrc .git-credentials .git-credential-cache .vault-token .pgpass .my.cnf"},
 	{"", "~", ".aws .azure .kube .docker .oci .s3cfg .boto .terraformrc .terraform.d/credentials.tfrc.json"},
 	{"", "~", ".npmrc .yarnrc.yml .pypirc .gem/credentials .composer/auth.json .m2/settings-security.xml"},
-	{"", "~", ".claude.json .gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/.env .pulumi/credentials.json"},
+	{"", "~", ".claude.json .gemini/oauth_creds.json .gemini/mcp-oauth-tokens.json .gemini/.env"},
+	{"", "~", ".pulumi/credentials.json"},
 	{"XDG_CONFIG_HOME", "~/.config", "gh hub glab-cli git/credentials gcloud doctl op rclone sops/age " +
 		"containers/auth.json helm/registry pypoetry/auth.toml composer/auth.json pnpm/rc github-copilot " +
 		"cursor/auth.json anthropic"},
@@ -121,7 +122,7 @@ func visibleKey(path string) key {
 	k := sandboxPaths(path, func(s *Settings, paths []string) { s.Sandbox.visible = paths })
 	read := k.read
 	k.read = func(r *reader, m member) error {
-		paths, _ := m.strings("") // read reports it
+		paths, _ := m.strings("") // read, below, reports the error
 		for _, path := range paths {
 			for _, folder := range usualCredentials {
 				if strings.HasPrefix(filepath.Clean(path), folder+"/") {

@@ -136,11 +136,12 @@ func tokenize(text string) (tokenStream, error) {
 		quoted  = `"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?`
 		literal = `[\w$.+-]+`
 	)
-	// The json5 package is shown no comments, for it ends a block comment at
-	// the first slash after any star.
+	// The json5 package gets the text with its comments blanked out, because it
+	// wrongly ends a block comment at the first slash after any star.
 	bare := []byte(strings.Repeat(" ", len(text)+1))
 	var tokens tokenStream
-	for _, span := range regexp.MustCompile(`(?s)(`+blank+`)|`+quoted+`|`+literal+`|/\*.*|.`).FindAllStringSubmatchIndex(text, -1) {
+	pattern := regexp.MustCompile(`(?s)(` + blank + `)|` + quoted + `|` + literal + `|/\*.*|.`)
+	for _, span := range pattern.FindAllStringSubmatchIndex(text, -1) {
 		t := token{span[0], text[span[0]:span[1]]}
 		if isBlank := span[2] >= 0; isBlank {
 			continue

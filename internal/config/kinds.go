@@ -58,13 +58,7 @@ func homeNumber(path string, b bounds, set func(*Config, int64)) key {
 }
 
 func flag(path string, initial bool, set func(*Settings, bool)) key {
-	k := setting(path, flagShape(initial), func(m member) (bool, error) {
-		on, ok := m.value.(bool)
-		if !ok {
-			return false, m.mustBe("true or false")
-		}
-		return on, nil
-	}, set)
+	k := setting(path, flagShape(initial), member.boolean, set)
 	k.start = func(s *Settings, _ func(string) string) { set(s, initial) }
 	return k
 }
@@ -105,7 +99,8 @@ func section(path string) key { return sameAs(path, path) }
 
 // sameAs is an object that holds the keys below another path.
 func sameAs(path, other string) key {
-	return key{path: path, shape: sectionShape(other), read: func(r *reader, m member) error { return r.section(other, m) }}
+	read := func(r *reader, m member) error { return r.section(other, m) }
+	return key{path: path, shape: sectionShape(other), read: read}
 }
 
 // unsupported is a key for a feature that drover lacks. It accepts only the
@@ -119,15 +114,15 @@ func unsupported(path, feature string, off ...string) key {
 	}}
 }
 
-// mistake is a name that people reach for, though it is not close to the right one.
+// mistake is a wrong name that people often write, and that is too unlike the right one to be caught as a typo.
 func mistake(path, advice string) key {
 	return key{path: path, decoy: true, shape: noShape, read: func(_ *reader, m member) error {
 		return m.errorf("is not a setting; %s", advice)
 	}}
 }
 
-// lookalike is a section of OpenClaw's that has the name of a restriction at
-// another level, so that a restriction may stray into it.
+// lookalike is a section of OpenClaw's whose name is that of a restriction at another level.
+// Its contents are checked, because a user may put the restriction there by mistake.
 func lookalike(path string) key {
 	return key{path: path, decoy: true, shape: sectionShape(path), read: func(r *reader, m member) error {
 		if _, ok := m.value.(object); !ok {
@@ -135,6 +130,14 @@ func lookalike(path string) key {
 		}
 		return r.section(path, m)
 	}}
+}
+
+func (m member) boolean() (bool, error) {
+	on, ok := m.value.(bool)
+	if !ok {
+		return false, m.mustBe("true or false")
+	}
+	return on, nil
 }
 
 func (m member) oneOf(words ...string) (string, error) {
@@ -152,7 +155,8 @@ func (m member) strings(example string) ([]string, error) {
 	}
 	texts := make([]string, len(items))
 	for i, item := range items {
-		if texts[i], ok = item.value.(string); !ok {
+		texts[i], ok = item.value.(string)
+		if !ok {
 			return nil, m.item(i).mustBe("text in quotes")
 		}
 	}

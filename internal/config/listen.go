@@ -16,7 +16,8 @@ type Listen struct {
 // Listen returns the key listen.
 func (c *Config) Listen() Listen { return c.listen }
 
-// readListen leaves the address and the files to the listener, whose failure stops nothing else.
+// readListen does not check the address or the files. The listener does, so that
+// a mistake in them stops only the listener and not every command.
 func readListen(r *reader, m member) error {
 	listen := &r.config.listen
 	err := m.fields(map[string]func(member) error{
@@ -33,14 +34,16 @@ func readListen(r *reader, m member) error {
 }
 
 func readHosts(m member) ([]string, error) {
-	return m.lowered(`["build.example.com"]`, "a host's name or address, with no port or pattern", func(host string) bool {
+	const form = "a host's name or address, with no port or pattern"
+	return m.lowered(`["build.example.com"]`, form, func(host string) bool {
 		parsed, err := url.Parse("//" + host)
 		return err == nil && host != "" && parsed.Host == host && parsed.Port() == ""
 	})
 }
 
 func readOrigins(m member) ([]string, error) {
-	return m.lowered(`["https://app.example.com"]`, "a scheme and a host, with no path or pattern", func(origin string) bool {
+	const form = "a scheme and a host, with no path or pattern"
+	return m.lowered(`["https://app.example.com"]`, form, func(origin string) bool {
 		parsed, err := url.Parse(origin)
 		return err == nil && parsed.Host != "" && parsed.Scheme+"://"+parsed.Host == origin
 	})
@@ -49,7 +52,8 @@ func readOrigins(m member) ([]string, error) {
 func (m member) lowered(example, form string, fits func(string) bool) ([]string, error) {
 	texts, err := m.strings(example)
 	for i, text := range texts {
-		if texts[i] = strings.ToLower(text); !fits(texts[i]) || strings.Contains(text, "*") {
+		texts[i] = strings.ToLower(text)
+		if !fits(texts[i]) || strings.Contains(text, "*") {
 			return nil, m.item(i).mustBe(form)
 		}
 	}

@@ -23,7 +23,7 @@ const (
 type Policy struct {
 	Rules                   []policy.Rule
 	security, ask, fallback string
-	// impliedAsk comes with one of OpenClaw's modes, and yields to ask.
+	// impliedAsk is the value that one of OpenClaw's modes implies. An explicit ask overrides it.
 	impliedAsk string
 }
 
@@ -39,37 +39,43 @@ func (p Policy) Fallback() string { return cmp.Or(p.fallback, Deny) }
 // IsOn reports whether there is anything to decide.
 func (p Policy) IsOn() bool { return p.Security() != Full || p.ask == AskAlways }
 
-// policyUse is what the whole file says of approvals, for the mistakes that take two keys.
+// policyUse records what the whole file says of approvals, to find mistakes that involve two keys.
 type policyUse struct {
 	hasSecurity, hasAllowlistSecurity bool
-	// idle is the first setting that only the security allowlist gives an effect, and foreign the first that it cannot honour.
-	idle, foreign error
+	// ineffective is the error for the first setting that does nothing without the security "allowlist".
+	ineffective error
+	// unsupported is the error for the first setting of OpenClaw's that drover's allowlist cannot honour.
+	unsupported error
 }
 
 func (u policyUse) check() error {
 	switch {
 	case !u.hasSecurity:
-		return u.idle
+		return u.ineffective
 	case u.hasAllowlistSecurity:
-		return u.foreign
+		return u.unsupported
 	}
 	return nil
 }
 
 func (u *policyUse) needsAllowlist(m member) {
-	u.idle = cmp.Or(u.idle, m.errorf(`has no effect under the default security; add security: "allowlist" beside it`))
+	err := m.errorf(`has no effect under the default security; add security: "allowlist" beside it`)
+	u.ineffective = cmp.Or(u.ineffective, err)
 }
 
 func policyKeys() []key {
 	const exec = "tools.exec."
 	const listThem = "list the programs in allowlist"
+	securityShape := wordShape(Full, Allowlist, Deny, "ask", "auto")
+	readFallback := func(m member) (string, error) { return m.oneOf(Deny, Allowlist, Full) }
 	return []key{
-		key{path: exec + "security", read: readSecurity, shape: wordShape(Full, Allowlist, Deny, "ask", "auto")}.or("mode"),
+		key{path: exec + "security", read: readSecurity, shape: securityShape}.or("mode"),
 		{path: exec + "ask", read: readAsk, shape: wordShape(AskOff, AskOnMiss, AskAlways)},
 		{path: exec + "allowlist", read: readAllowlist, shape: allowlistShape},
-		setting(exec+"askFallback", wordShape(Deny, Allowlist, Full), func(m member) (string, error) { return m.oneOf(Deny, Allowlist, Full) },
+		setting(exec+"askFallback", wordShape(Deny, Allowlist, Full), readFallback,
 			func(s *Settings, word string) { s.Policy.fallback = word }),
-		unsupported(exec+"strictInlineEval", "telling an interpreter's inline code from a script, but by a rule's words", "false"),
+		unsupported(exec+"strictInlineEval",
+			"telling an interpreter's inline code from a script, but by a rule's words", "false"),
 		allowlistExtra(exec+"safeBins", listThem),
 		allowlistExtra(exec+"safeBinProfiles", listThem+", with an argPattern"),
 		allowlistExtra(exec+"safeBinTrustedDirs", listThem+", by a pattern"),
@@ -81,7 +87,8 @@ func policyKeys() []key {
 func allowlistExtra(path, advice string) key {
 	return key{path: path, decoy: true, read: func(r *reader, m member) error {
 		if text := m.String(); text != "[]" && text != "{}" {
-			r.config.policy.foreign = cmp.Or(r.config.policy.foreign, m.errorf("is not supported; remove it, and %s", advice))
+			err := m.errorf("is not supported; remove it, and %s", advice)
+			r.config.policy.unsupported = cmp.Or(r.config.policy.unsupported, err)
 		}
 		r.ignore(m)
 		return nil
@@ -102,9 +109,14 @@ func readSecurity(r *reader, m member) error {
 		return m.mustBe(`"full" or "deny" or "allowlist"`)
 	}
 	use := &r.config.policy
-	use.hasSecurity, use.hasAllowlistSecurity = true, use.hasAllowlistSecurity || security == Allowlist
+	use.hasSecurity = true
+	if security == Allowlist {
+		use.hasAllowlistSecurity = true
+	}
 	r.change(func(s *Settings) {
-		s.execDeniedBy, s.Policy.security, s.Policy.impliedAsk = deniedBy, security, impliedAsk
+		s.execDeniedBy = deniedBy
+		s.Policy.security = security
+		s.Policy.impliedAsk = impliedAsk
 	})
 	return nil
 }
@@ -136,7 +148,7 @@ func readAllowlist(r *reader, m member) error {
 	return nil
 }
 
-// ruleBookkeeping is what OpenClaw notes in a rule.
+// ruleBookkeeping lists the fields that OpenClaw adds to a rule for its own records. drover ignores them.
 const ruleBookkeeping = "id source commandText lastUsedAt lastUsedCommand lastResolvedPath"
 
 func readRule(m member) (rule policy.Rule, err error) {
@@ -145,7 +157,10 @@ func readRule(m member) (rule policy.Rule, err error) {
 		rule, err = policy.Prefix(value)
 	case object:
 		var glob, arguments string
-		readers := map[string]func(member) error{"pattern": into(&glob, member.text), "argPattern": into(&arguments, member.text)}
+		readers := map[string]func(member) error{
+			"pattern":    into(&glob, member.text),
+			"argPattern": into(&arguments, member.text),
+		}
 		for note := range strings.FieldsSeq(ruleBookkeeping) {
 			readers[note] = func(member) error { return nil }
 		}

@@ -21,8 +21,8 @@ func (c *Config) Everyone() []Settings {
 	return all
 }
 
-// Dangling returns what the file names and is not there: runtimes and credentials.
-// Each fails only the work that needs it. home is the user's.
+// Dangling returns an error for each runtime or credential that the file names and that is missing.
+// These do not make the file invalid: each fails only the work that needs it. home is the user's.
 func (c *Config) Dangling(home string) (errs []error) {
 	var chosen []string
 	for _, s := range c.Everyone() {
@@ -36,7 +36,8 @@ func (c *Config) Dangling(home string) (errs []error) {
 	}
 	secrets := map[string]string{"announce.webhook.secretFile": c.hosting.webhook.SecretFile}
 	for name, runtime := range c.hosting.runtimes {
-		secrets["runtimes."+name+".apiKeyFile"], secrets["runtimes."+name+".oauthTokenFile"] = runtime.APIKeyFile, runtime.OAuthTokenFile
+		secrets["runtimes."+name+".apiKeyFile"] = runtime.APIKeyFile
+		secrets["runtimes."+name+".oauthTokenFile"] = runtime.OAuthTokenFile
 	}
 	for _, setting := range slices.Sorted(maps.Keys(secrets)) {
 		if path := secrets[setting]; path != "" {

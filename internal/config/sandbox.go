@@ -16,10 +16,11 @@ type Sandbox struct {
 	// Inherit applies the sandbox that a client declares.
 	Inherit bool
 
-	visible               []string // credentials that are not to be hidden
-	mode                  string
-	always                bool // tools.exec.host is "sandbox"
-	elevated, neverRaised bool
+	visible            []string // credentials that are not to be hidden
+	mode               string
+	always             bool // tools.exec.host is "sandbox"
+	elevated           bool // tools.elevated.enabled
+	elevationForbidden bool // some scope set it to false, which no other can undo
 	// unmet and unmetElevated are restrictions of OpenClaw's that drover cannot apply.
 	unmet, unmetElevated error
 }
@@ -30,7 +31,7 @@ func (s Sandbox) Confines(delegate bool) bool {
 }
 
 // Elevates reports whether a confined command may ask to run on the host.
-func (s Sandbox) Elevates() bool { return s.elevated && !s.neverRaised }
+func (s Sandbox) Elevates() bool { return s.elevated && !s.elevationForbidden }
 
 func sandboxKeys() []key {
 	const sandbox = "agents.defaults.sandbox"
@@ -63,9 +64,11 @@ func sandboxPaths(path string, set func(*Settings, []string)) key {
 	k := folders(path, set)
 	read := k.read
 	k.read = func(r *reader, m member) error {
-		paths, _ := m.strings("") // read reports it
+		paths, _ := m.strings("") // read, below, reports the error
 		for _, path := range paths {
-			if first, _, _ := strings.Cut(path, "/"); strings.ContainsAny(path, "*?$") || first != "~" && strings.HasPrefix(first, "~") {
+			first, _, _ := strings.Cut(path, "/")
+			isOtherUsersHome := first != "~" && strings.HasPrefix(first, "~")
+			if strings.ContainsAny(path, "*?$") || isOtherUsersHome {
 				return m.errorf("holds %q, but only a leading ~/ is expanded; name each path in full", path)
 			}
 		}
@@ -92,10 +95,13 @@ func readHost(r *reader, m member) error {
 	return err
 }
 
-// readElevated follows OpenClaw, where an agent's entry cannot undo a false for all.
+// readElevated follows OpenClaw, where an agent's entry cannot override a global false.
 func readElevated(r *reader, m member) error {
 	return flag("", false, func(s *Settings, on bool) {
-		s.Sandbox.elevated, s.Sandbox.neverRaised = on, s.Sandbox.neverRaised || !on
+		s.Sandbox.elevated = on
+		if !on {
+			s.Sandbox.elevationForbidden = true
+		}
 	}).read(r, m)
 }
 
@@ -103,15 +109,17 @@ func readElevated(r *reader, m member) error {
 // an error otherwise, unless it has one of the harmless values.
 func unmetKey(path string, field func(*Settings) *error, harmless ...string) key {
 	return key{path: path, decoy: true, read: func(r *reader, m member) error {
-		if r.ignore(m); !slices.Contains(harmless, m.String()) {
-			err := m.errorf("may restrict something that drover cannot; remove it, and see docs/sandbox.md for what applies")
+		r.ignore(m)
+		if !slices.Contains(harmless, m.String()) {
+			err := m.errorf("may restrict something that drover cannot; " +
+				"remove it, and see docs/sandbox.md for what applies")
 			r.change(func(s *Settings) { *field(s) = err })
 		}
 		return nil
 	}}
 }
 
-// checkSandboxes returns a restriction that some agent would need, and not get.
+// checkSandboxes returns an error if a restriction that drover cannot apply would concern some agent.
 func (c *Config) checkSandboxes() (err error) {
 	scopes := []*scope{{}}
 	for _, id := range slices.Sorted(maps.Keys(c.agents)) {
@@ -120,7 +128,8 @@ func (c *Config) checkSandboxes() (err error) {
 	for _, entry := range scopes {
 		var s Settings
 		c.global.apply(&s)
-		if entry.apply(&s); s.Sandbox.Confines(true) {
+		entry.apply(&s)
+		if s.Sandbox.Confines(true) {
 			err = cmp.Or(err, s.Sandbox.unmet)
 		}
 		if s.Sandbox.Elevates() {

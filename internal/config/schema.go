@@ -49,7 +49,9 @@ func Schema() ([]byte, error) {
 	}
 	root := sectionOf("")
 	delete(sections, "")
-	root.Schema, root.Title, root.Defs = "https://json-schema.org/draft/2020-12/schema", "drover's config.json5", sections
+	root.Schema = "https://json-schema.org/draft/2020-12/schema"
+	root.Title = "drover's config.json5"
+	root.Defs = sections
 	return json.MarshalIndent(root, "", "  ")
 }
 
@@ -62,7 +64,12 @@ func (k key) description(descriptions map[string]string) string {
 
 // closed is an object that has no other keys than these.
 func closed(properties map[string]*schema, required ...string) *schema {
-	return &schema{Type: "object", Properties: properties, Required: required, AdditionalProperties: &schema{Not: &schema{}}}
+	return &schema{
+		Type:                 "object",
+		Properties:           properties,
+		Required:             required,
+		AdditionalProperties: &schema{Not: &schema{}},
+	}
 }
 
 func described(text string, values shape) *schema {
@@ -71,7 +78,7 @@ func described(text string, values shape) *schema {
 	return s
 }
 
-// literal is a value of this package's own, all of which have a JSON form.
+// literal encodes a value as JSON. It is given only this package's constants, so it cannot fail.
 func literal(value any) json.RawMessage {
 	text, _ := json.Marshal(value)
 	return text
@@ -84,7 +91,12 @@ func textShape() *schema  { return &schema{Type: "string", MinLength: new(1)} }
 func textsShape() *schema { return &schema{Type: "array", Items: &schema{Type: "string"}} }
 
 func (b bounds) shape() *schema {
-	return &schema{Type: "number", Default: literal(b.initial), Minimum: new(float64(b.least)), Maximum: new(float64(b.most))}
+	return &schema{
+		Type:    "number",
+		Default: literal(b.initial),
+		Minimum: new(float64(b.least)),
+		Maximum: new(float64(b.most)),
+	}
 }
 
 func flagShape(initial bool) shape {

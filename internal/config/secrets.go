@@ -26,7 +26,8 @@ func ReadSecret(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxSecret+1))
+	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxSecret+1))
 	secret := bytes.TrimSpace(text)
 	if err == nil && (len(secret) == 0 || len(text) > maxSecret || bytes.ContainsAny(secret, "\r\n\x00")) {
 		err = fmt.Errorf("%s must hold one credential, on one line", path)
@@ -46,7 +47,7 @@ func (c *Config) Secrets(s Settings, home string, env []string) []mask.Secret {
 			secrets = append(secrets, mask.FromEnv([]string{name + "=" + value})...)
 		}
 		if path := cmp.Or(runtime.APIKeyFile, runtime.OAuthTokenFile); path != "" {
-			// What cannot be read here fails the runtime's turns, with the cause.
+			// An unreadable credential needs no masking: the runtime's turns fail, and report why.
 			if credential, err := ReadSecret(resolve(string(c.home), path, home)); err == nil {
 				secrets = append(secrets, mask.Secret{Name: "credential", Value: credential})
 			}

@@ -2,7 +2,7 @@ package config
 
 import "strings"
 
-// These are the shapes of the keys that have readers of their own. Tests hold each to its reader.
+// These are the shapes of the keys that have readers of their own. Tests check that each agrees with its reader.
 
 func agentEntriesShape() *schema {
 	return &schema{Type: "object", AdditionalProperties: sectionShape(entryPath)()}
@@ -43,12 +43,20 @@ func allowlistShape() *schema {
 
 func fleetShape() *schema {
 	return closed(map[string]*schema{
-		"url":          {Description: "The NATS server, or several of one cluster.", AnyOf: []*schema{textShape(), textsShape()}},
-		"name":         described("This node's name. Default: the host's.", textShape),
-		"serve":        {Description: "Take work from other nodes.", Type: "boolean", Default: literal(false)},
-		"workspace":    described("The folder that their work runs in.", textShape),
-		"labels":       {Description: "What selectors match.", Type: "object", AdditionalProperties: textShape()},
-		"maxRunning":   {Description: "Their commands and sub-agents at once. Default: the number of cores.", Type: "number", Minimum: new(1.0), Maximum: new(float64(maxSeats))},
+		"url": {
+			Description: "The NATS server, or several of one cluster.",
+			AnyOf:       []*schema{textShape(), textsShape()},
+		},
+		"name":      described("This node's name. Default: the host's.", textShape),
+		"serve":     {Description: "Take work from other nodes.", Type: "boolean", Default: literal(false)},
+		"workspace": described("The folder that their work runs in.", textShape),
+		"labels":    {Description: "What selectors match.", Type: "object", AdditionalProperties: textShape()},
+		"maxRunning": {
+			Description: "Their commands and sub-agents at once. Default: the number of cores.",
+			Type:        "number",
+			Minimum:     new(1.0),
+			Maximum:     new(float64(maxSlots)),
+		},
 		"user":         described("The NATS user.", textShape),
 		"passwordFile": described("A file that holds the user's password.", textShape),
 		"tokenFile":    described("A file that holds the server's token.", textShape),
@@ -72,10 +80,14 @@ func listenShape() *schema {
 
 func runtimesShape() *schema {
 	return &schema{Type: "object", AdditionalProperties: closed(map[string]*schema{
-		"kind":           {Description: "The protocol that the program speaks.", Enum: []any{ClaudeKind, ACPKind}},
-		"command":        described("A program on the caller's PATH, or a path.", textShape),
-		"args":           described("Added to its arguments.", textsShape),
-		"env":            {Description: "Added to its environment.", Type: "object", AdditionalProperties: &schema{Type: "string"}},
+		"kind":    {Description: "The protocol that the program speaks.", Enum: []any{ClaudeKind, ACPKind}},
+		"command": described("A program on the caller's PATH, or a path.", textShape),
+		"args":    described("Added to its arguments.", textsShape),
+		"env": {
+			Description:          "Added to its environment.",
+			Type:                 "object",
+			AdditionalProperties: &schema{Type: "string"},
+		},
 		"apiKeyFile":     described("For the kind claude, a file that holds an API key.", textShape),
 		"oauthTokenFile": described("For the kind claude, a file that holds an OAuth token.", textShape),
 	})}

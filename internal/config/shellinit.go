@@ -2,7 +2,7 @@ package config
 
 import "strings"
 
-// readShellInit takes no relative path, which would run whatever a project holds under that name.
+// readShellInit refuses a relative path, which would run whatever a project holds under that name.
 func readShellInit(m member) (string, error) {
 	switch source, _ := m.value.(string); {
 	case source == "none":

@@ -166,7 +166,7 @@ func readProfile(r *reader, m member) error {
 
 // conditionalRules is an object of tool rules that depend on something drover
 // does not know about a call. They are harmless only if they forbid none of its tools.
-// But it does know a sub-agent when one calls a delegating tool.
+// The exception is tools.subagents for the delegating tools: drover knows when a sub-agent calls those.
 func conditionalRules(path, condition string) key {
 	return key{path: path, shape: casesShape, read: func(r *reader, m member) error {
 		cases, err := m.members()
@@ -182,16 +182,19 @@ func conditionalRules(path, condition string) key {
 			s := Settings{globalTools: trial.scope.tools}
 			trial.scope.apply(&s)
 			if p := s.Policy; p.Security() == Allowlist || p.Ask() != AskOff || len(p.Rules) > 0 {
-				return errorAt(c.offset, "%s sets approvals, but drover does not support rules by %s; move them to tools or to an agent's entry", c.path, condition)
+				return errorAt(c.offset, "%s sets approvals, but drover does not support rules by %s; "+
+					"move them to tools or to an agent's entry", c.path, condition)
 			}
 			for _, t := range tools {
-				switch setting := s.Denied(t.name); {
+				setting := s.Denied(t.name)
+				isDelegating := slices.ContainsFunc(delegatingTools, func(d tool) bool { return d.name == t.name })
+				switch {
 				case setting == "":
-				case path == "tools.subagents" && slices.ContainsFunc(delegatingTools, func(d tool) bool { return d.name == t.name }):
+				case path == "tools.subagents" && isDelegating:
 					honoured[t.name] = setting
 				default:
-					return errorAt(c.offset, "%s forbids %s, but drover does not support rules by %s; remove it, or move it to tools or to an agent's entry",
-						setting, t.name, condition)
+					return errorAt(c.offset, "%s forbids %s, but drover does not support rules by %s; "+
+						"remove it, or move it to tools or to an agent's entry", setting, t.name, condition)
 				}
 			}
 		}

@@ -53,11 +53,11 @@ func (r *reader) resembling(parent, written string) (closest string) {
 
 // misplaced refuses m if it, or anything in it, belongs at another level.
 func (r *reader) misplaced(m member) error {
-	if first, _, dotted := strings.Cut(m.name, "."); dotted && r.homes(first) != nil {
+	if first, _, dotted := strings.Cut(m.name, "."); dotted && r.likelyPaths(first) != nil {
 		return m.errorf("is written as one key; nest it, as in {tools: {exec: {...}}}")
 	}
-	if homes := r.homes(m.name); homes != nil {
-		return m.errorf("is at the wrong level; did you mean %s?", strings.Join(homes, " or "))
+	if paths := r.likelyPaths(m.name); paths != nil {
+		return m.errorf("is at the wrong level; did you mean %s?", strings.Join(paths, " or "))
 	}
 	for _, child := range m.children() {
 		if err := r.misplaced(child); err != nil {
@@ -67,24 +67,25 @@ func (r *reader) misplaced(m member) error {
 	return nil
 }
 
-// homes returns the full paths of the keys, at any level, that written may mean.
-func (r *reader) homes(written string) []string {
+// likelyPaths returns the full paths of the keys, at any level, that written may mean.
+func (r *reader) likelyPaths(written string) []string {
 	written = fold(written)
 	if written == "model" || written == "runtime" { // common words, and no restriction
 		return nil
 	}
-	var homes []string
+	var paths []string
 	for _, k := range r.config.keys {
 		for _, name := range k.names() {
-			// At another level a slip needs more evidence: model is not mode, nor provider byProvider.
+			// A typo at another level needs more evidence: a long name and the same first letter.
+			// Otherwise "model" would be taken for "mode", and "provider" for "byProvider".
 			known := fold(name)
-			slip := len(known) > 5 && strings.HasPrefix(written, known[:1]) && mistyped(written, known)
-			if !k.decoy && (written == known || slip) {
-				homes = append(homes, strings.Replace(join(k.parent(), name), "*", "<id>", 1))
+			isTypo := len(known) > 5 && strings.HasPrefix(written, known[:1]) && mistyped(written, known)
+			if !k.decoy && (written == known || isTypo) {
+				paths = append(paths, strings.Replace(join(k.parent(), name), "*", "<id>", 1))
 			}
 		}
 	}
-	return homes
+	return paths
 }
 
 // fold drops the differences between timeoutSec, timeout_sec and Timeout-Sec.
@@ -97,7 +98,7 @@ func fold(name string) string {
 	}, strings.ToLower(name))
 }
 
-// mistyped reports whether written is within a slip of known: one letter, two
+// mistyped reports whether written is a typo of known: one wrong letter, two
 // in a long name, or a pair of letters swapped.
 func mistyped(written, known string) bool {
 	if len(written) > 2*len(known) {
