@@ -37,7 +37,8 @@ func (a *app) mcp() *cobra.Command {
 	structured := command.Flags().Bool("structured", false, "send details as structuredContent, not in _meta")
 	agentPID := command.Flags().Int("env-of", 0, "take missing variables from this ancestor, a hosted agent")
 	command.Flags().Lookup("env-of").Hidden = true
-	workspace := command.Flags().String("workspace", "", "the client's project `folder`, if it starts servers elsewhere")
+	workspace := command.Flags().String("workspace", "",
+		"the client's project `folder`, if it starts servers elsewhere")
 	rules := command.Flags().String("rules", "",
 		"obey the shell rules of this `client`: "+strings.Join(shellrules.Clients(), ", "))
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -59,7 +60,7 @@ func (a *app) mcp() *cobra.Command {
 				command.PrintErrf("drover: commands get only the variables that the agent passed on: %v\n", err)
 			}
 		}
-		runtime.GOMAXPROCS(1) // it only relays, and waking a second thread costs more than a call
+		runtime.GOMAXPROCS(1) // this process only relays, and waking a second thread costs more than a call
 		self.ReserveThreads(4)
 		caller.Agent = cmp.Or(caller.Agent, "main") // never the operator
 		in, out, restore := pollableStdio()
@@ -94,22 +95,27 @@ func (a *app) connect() (*rpc.Conn, wire.Caller, error) {
 	return rpc.New(dir, binary), caller, cmp.Or(err, binaryErr)
 }
 
-// pollableStdio has the runtime's poller wait for input, which spares each call
-// a hand-over between threads. The output may share the input's mode.
+// pollableStdio makes standard input non-blocking, so that the runtime's poller waits for it and no
+// call needs a switch of threads. The output is reopened too, because it may be the same socket.
 func pollableStdio() (in, out *os.File, restore func()) {
 	info, err := os.Stdin.Stat()
-	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 || syscall.SetNonblock(syscall.Stdin, true) != nil {
+	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		return os.Stdin, os.Stdout, func() {}
 	}
-	in, out = os.NewFile(uintptr(syscall.Stdin), "stdin"), os.NewFile(uintptr(syscall.Stdout), "stdout")
+	if err := syscall.SetNonblock(syscall.Stdin, true); err != nil {
+		return os.Stdin, os.Stdout, func() {}
+	}
+	in = os.NewFile(uintptr(syscall.Stdin), "stdin")
+	out = os.NewFile(uintptr(syscall.Stdout), "stdout")
 	return in, out, func() { _ = syscall.SetNonblock(syscall.Stdin, false) }
 }
 
 func (a *app) call() *cobra.Command {
 	return &cobra.Command{
-		Use:     "call OPERATION [JSON | -]",
-		Short:   "Call any operation, with JSON in and out",
-		Long:    "Call any operation. With -, its arguments are read from standard input. A stream prints one frame a line.\nA refusal is printed too, and the exit code is 1.",
+		Use:   "call OPERATION [JSON | -]",
+		Short: "Call any operation, with JSON in and out",
+		Long: "Call any operation. With -, its arguments are read from standard input. " +
+			"A stream prints one frame a line.\nA refusal is printed too, and the exit code is 1.",
 		Example: `  drover call exec '{"command": "make", "yieldMs": 60000}'`,
 		Args:    takes(1, 2),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
@@ -118,11 +124,14 @@ func (a *app) call() *cobra.Command {
 				arguments = json.RawMessage(args[1])
 			}
 			if string(arguments) == "-" {
-				if arguments, err = io.ReadAll(io.LimitReader(command.InOrStdin(), wire.MaxRequestBytes+1)); err != nil {
+				arguments, err = io.ReadAll(io.LimitReader(command.InOrStdin(), wire.MaxRequestBytes+1))
+				if err != nil {
 					return err
 				}
 			}
-			if operation := args[0]; slices.Contains([]string{wire.RunStream, wire.ReadOutput, wire.AttachStream, wire.WatchEvents}, operation) {
+			operation := args[0]
+			streams := []string{wire.RunStream, wire.ReadOutput, wire.AttachStream, wire.WatchEvents}
+			if slices.Contains(streams, operation) {
 				err = a.printFrames(command, operation, arguments)
 			} else if result, callErr := client.Call(command.Context(), operation, arguments); callErr != nil {
 				err = callErr
@@ -151,7 +160,8 @@ func (a *app) printFrames(command *cobra.Command, operation string, text json.Ra
 		arguments = args.Object{}
 	}
 	var printErr error
-	err = conn.Stream(command.Context(), rpc.Request{Operation: operation, Caller: caller}, arguments, func(lines *json.Decoder) error {
+	request := rpc.Request{Operation: operation, Caller: caller}
+	err = conn.Stream(command.Context(), request, arguments, func(lines *json.Decoder) error {
 		for {
 			var (
 				line  json.RawMessage
@@ -169,13 +179,14 @@ func (a *app) printFrames(command *cobra.Command, operation string, text json.Ra
 			switch {
 			case frame.Refusal != nil:
 				return frame.Refusal
-			case operation == wire.AttachStream: // it starts again with the whole screen
+			case operation == wire.AttachStream: // needs no position: a new connection repaints the whole screen
 			case operation == wire.WatchEvents:
 				arguments["after"] = strconv.AppendInt(nil, frame.EventID, 10)
 			default:
 				arguments["offset"] = strconv.AppendInt(nil, frame.Offset+int64(len(frame.Data))+frame.Missing, 10)
 			}
-			if _, printErr = fmt.Fprintf(command.OutOrStdout(), "%s\n", line); printErr != nil || frame.Result != nil {
+			_, printErr = fmt.Fprintf(command.OutOrStdout(), "%s\n", line)
+			if printErr != nil || frame.Result != nil {
 				return nil
 			}
 		}

@@ -44,13 +44,16 @@ Ctrl-C aborts the turn. If this command ends in any other way, the turn goes on.
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		const idLength = 8
-		prompt := drover.Prompt{SessionKey: string(sessionkey.Parse(cmp.Or(a.session, uuid.NewString()[:idLength]), a.agent))}
+		name := cmp.Or(a.session, uuid.NewString()[:idLength])
+		prompt := drover.Prompt{SessionKey: string(sessionkey.Parse(name, a.agent))}
 		if flags.Changed("timeout") {
 			prompt.Timeout = cmp.Or(time.Duration(timeout), drover.NoTimeout)
 		}
 		// Here the flags name the hosted session. Whoever types the message is still the operator.
-		return (&app{home: a.home}).withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
-			if prompt.Text, err = message(command, args); err == nil && *model != "" {
+		operator := &app{home: a.home}
+		return operator.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
+			prompt.Text, err = message(command, args)
+			if err == nil && *model != "" {
 				_, err = client.PatchSession(command.Context(), prompt.SessionKey, drover.SessionPatch{Model: *model})
 			}
 			if err != nil {
@@ -84,7 +87,9 @@ func message(command *cobra.Command, args []string) (string, error) {
 }
 
 // followRun shows a run until its end, and aborts it at an interrupt.
-func followRun(command *cobra.Command, client *drover.Client, run drover.Run, interrupts chan os.Signal, asJSON bool) error {
+func followRun(
+	command *cobra.Command, client *drover.Client, run drover.Run, interrupts chan os.Signal, asJSON bool,
+) error {
 	ctx, interrupted := context.WithCancel(command.Context())
 	defer interrupted()
 	go func() {
@@ -95,7 +100,7 @@ func followRun(command *cobra.Command, client *drover.Client, run drover.Run, in
 			warn(command, "%v", err)
 		}
 	}()
-	shown := transcript{speech: command.OutOrStdout(), notes: command.ErrOrStderr(), live: true}
+	shown := transcript{text: command.OutOrStdout(), notes: command.ErrOrStderr(), live: true}
 	for update, err := range client.FollowRun(command.Context(), run.ID) {
 		if err != nil {
 			return err
@@ -106,8 +111,9 @@ func followRun(command *cobra.Command, client *drover.Client, run drover.Run, in
 			shown.add(update)
 		}
 	}
+	shown.endLine()
 	var err error
-	if shown.endLine(); asJSON {
+	if asJSON {
 		err = printJSON(command.OutOrStdout(), run)
 	} else {
 		shown.summarise(run)
@@ -120,13 +126,14 @@ func followRun(command *cobra.Command, client *drover.Client, run drover.Run, in
 	return errors.New(printable(run.Error))
 }
 
-// transcript shows what an agent says, and notes of the rest.
+// transcript prints a run's messages.
 type transcript struct {
-	speech, notes io.Writer
-	live          bool
-	midLine       bool
-	worked        bool   // the turn has begun
-	last          string // the latest text that came as a message
+	text    io.Writer // gets what the agent says
+	notes   io.Writer // gets tool calls, their results and the summary
+	live    bool      // the run is under way, so a question can still be answered
+	midLine bool      // the text so far does not end in a newline
+	worked  bool      // the turn has begun
+	last    string    // the latest text that came as a message
 }
 
 func (t *transcript) add(update drover.RunUpdate) {
@@ -144,7 +151,8 @@ func (t *transcript) add(update drover.RunUpdate) {
 		t.say(update.Delta)
 		return
 	case m.Role == drover.RoleAssistant && m.ToolName == "":
-		if t.last = m.Text; m.Truncated {
+		t.last = m.Text
+		if m.Truncated {
 			return
 		}
 	}
@@ -164,14 +172,14 @@ func (t *transcript) add(update drover.RunUpdate) {
 
 func (t *transcript) say(text string) {
 	if text != "" {
-		fmt.Fprint(t.speech, printable(text))
+		fmt.Fprint(t.text, printable(text))
 		t.midLine = !strings.HasSuffix(text, "\n")
 	}
 }
 
 func (t *transcript) endLine() {
 	if t.midLine {
-		fmt.Fprintln(t.speech)
+		fmt.Fprintln(t.text)
 		t.midLine = false
 	}
 }
@@ -182,13 +190,14 @@ func (t *transcript) summarise(run drover.Run) {
 	}
 	usage := *cmp.Or(run.Usage, &drover.Usage{})
 	if run.Status != drover.RunOK && !t.worked {
-		return // there is nothing to go on with
+		return // the turn never began, so there is no session to continue
 	}
+	tokensIn := usage.InputTokens + usage.CacheReadTokens + usage.CacheWriteTokens
 	fmt.Fprintf(t.notes, "[%d tokens in, %d out, cost $%.4f; go on with --session %s]\n",
-		usage.InputTokens+usage.CacheReadTokens+usage.CacheWriteTokens, usage.OutputTokens, usage.CostUSD, cell(run.SessionKey, 600))
+		tokensIn, usage.OutputTokens, usage.CostUSD, cell(run.SessionKey, 600))
 }
 
-// printable keeps a model's text from steering the terminal.
+// printable removes control characters, so that a model's text cannot send escape sequences to the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

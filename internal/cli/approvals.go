@@ -53,7 +53,8 @@ func (a *app) approvals() *cobra.Command {
 
 func printApproval(out io.Writer, approval drover.Approval) {
 	const width = 400
-	fmt.Fprintf(out, "%s  %s  %s  until %s\n", approval.ID, approval.Kind, cell(approval.SessionKey, 80), approval.ExpiresAt.Time().Format("15:04"))
+	expires := approval.ExpiresAt.Time().Format("15:04")
+	fmt.Fprintf(out, "%s  %s  %s  until %s\n", approval.ID, approval.Kind, cell(approval.SessionKey, 80), expires)
 	if approval.Kind != approvals.KindQuestion {
 		fmt.Fprint(out, approvals.Describe(approval))
 	}
@@ -85,9 +86,12 @@ func printRulings(command *cobra.Command, client *drover.Client, limit int, asJS
 		return printJSON(command.OutOrStdout(), wire.Rulings[drover.Ruling]{Rulings: rulings})
 	}
 	for _, r := range rulings {
-		what, by := strings.TrimSpace(r.ToolName+" "+r.Command), strings.TrimSpace(fmt.Sprint(r.ApprovalID, " ", r.Decision))
-		fmt.Fprintf(command.OutOrStdout(), "%s  %-7s  %s  %s\n    %s\n", r.At.Time().Format(time.DateTime), r.Outcome, cell(r.SessionKey, 80),
-			policy.Visible(what, ""), policy.Visible(strings.TrimSpace(by+" by "+r.By), ""))
+		what := strings.TrimSpace(r.ToolName + " " + r.Command)
+		decision := strings.TrimSpace(fmt.Sprint(r.ApprovalID, " ", r.Decision))
+		by := strings.TrimSpace(decision + " by " + r.By)
+		fmt.Fprintf(command.OutOrStdout(), "%s  %-7s  %s  %s\n    %s\n",
+			r.At.Time().Format(time.DateTime), r.Outcome, cell(r.SessionKey, 80),
+			policy.Visible(what, ""), policy.Visible(by, ""))
 	}
 	return nil
 }
@@ -127,7 +131,8 @@ func answer(command *cobra.Command, client *drover.Client, args []string) error 
 	if err != nil {
 		return err
 	} else if len(texts) != len(approval.Questions) {
-		return fmt.Errorf("%s has %d questions, and there are %d answers; quote an answer that has spaces", id, len(approval.Questions), len(texts))
+		return fmt.Errorf("%s has %d questions, and there are %d answers; quote an answer that has spaces",
+			id, len(approval.Questions), len(texts))
 	}
 	answers := map[string]string{}
 	for n, question := range approval.Questions {

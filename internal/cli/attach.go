@@ -20,10 +20,12 @@ import (
 )
 
 const (
-	// maxTypedAhead bounds the reads of the keyboard that wait for a program which takes no input.
-	maxTypedAhead, keyboardRead = 4096, 4 << 10
-	// partingTimeout bounds each thing that is still to be done after a detach.
-	partingTimeout = 2 * time.Second
+	// maxTypedAhead is how many reads of the keyboard may queue up for a program that takes no input.
+	maxTypedAhead = 4096
+	// keyboardReadBytes is the size of one such read.
+	keyboardReadBytes = 4 << 10
+	// detachTimeout bounds each step that follows a detach: sending the queued keys, and restoring the size.
+	detachTimeout = 2 * time.Second
 )
 
 var errDetached = errors.New("detached")
@@ -47,10 +49,12 @@ The exit code is 0 after a detach, and the command's own if it ends.`,
 		if err != nil {
 			return usageError{err}
 		} else if !term.IsTerminal(syscall.Stdin) || !term.IsTerminal(syscall.Stdout) {
-			return fmt.Errorf("attach needs a terminal as its input and output; `drover screen %s` prints the screen", args[0])
+			return fmt.Errorf("attach needs a terminal as its input and output; `drover screen %s` prints the screen",
+				args[0])
 		}
-		seat := &seat{client: client, id: args[0], detachKey: key}
-		ended, err := seat.occupy(command.Context(), fmt.Sprintf("drover: attached to %s; %s detaches", args[0], *keyName))
+		attached := &attachment{client: client, id: args[0], detachKey: key}
+		greeting := fmt.Sprintf("drover: attached to %s; %s detaches", args[0], *keyName)
+		ended, err := attached.run(command.Context(), greeting)
 		if errors.Is(err, errDetached) {
 			warn(command, "detached; %s runs on", args[0])
 			return nil
@@ -64,46 +68,50 @@ The exit code is 0 after a detach, and the command's own if it ends.`,
 	return command
 }
 
-// detachKey takes only a control code, which is no part of any other key's bytes.
+// detachKey returns the byte of a named key. It accepts only a control code that is not part of any other key's bytes.
 func detachKey(name string) (byte, error) {
 	keys, err := terminal.EncodeKeys([]string{name}, terminal.Modes{})
-	if err != nil || len(keys) != 1 || len(keys[0].Bytes) != 1 || keys[0].Bytes[0] >= ' ' || strings.IndexByte("\t\n\r\x1b", keys[0].Bytes[0]) >= 0 {
-		return 0, fmt.Errorf("--detach-key must be a control key such as C-] or C-q, not %q", name)
+	if err == nil && len(keys) == 1 && len(keys[0].Bytes) == 1 {
+		code := keys[0].Bytes[0]
+		if code < ' ' && strings.IndexByte("\t\n\r\x1b", code) < 0 {
+			return code, nil
+		}
 	}
-	return keys[0].Bytes[0], nil
+	return 0, fmt.Errorf("--detach-key must be a control key such as C-] or C-q, not %q", name)
 }
 
-// seat is this process's terminal, lent to a command.
-type seat struct {
+// attachment connects this process's terminal to a command's.
+type attachment struct {
 	client    *drover.Client
 	id        string
 	detachKey byte
 
-	mu    sync.Mutex
-	found drover.Size // the command's size when the person came
-	shown drover.Size // its size now
-	asked drover.Size // the last one that the person's terminal gave it
+	mu        sync.Mutex
+	original  drover.Size // the size of the command's terminal before the attach
+	current   drover.Size // its size now
+	requested drover.Size // the last size that this attachment gave it
 }
 
-// occupy returns when the command ends or the person leaves, with both terminals as they were.
-func (s *seat) occupy(ctx context.Context, greeting string) (*drover.Result, error) {
+// run returns when the command ends or the person detaches, with both terminals as they were.
+func (a *attachment) run(ctx context.Context, greeting string) (*drover.Result, error) {
 	ctx, leave := context.WithCancelCause(ctx)
 	defer leave(nil)
-	defer leaveOnSignal(leave)()
-	for paint, err := range s.client.Attach(ctx, s.id) {
+	stopSignals := leaveOnSignal(leave)
+	defer stopSignals()
+	for paint, err := range a.client.Attach(ctx, a.id) {
 		if err != nil {
 			return nil, err
 		}
 		if paint.Cols > 0 {
-			first := s.noteSize(drover.Size{Cols: paint.Cols, Rows: paint.Rows})
-			if first { // so a refusal leaves the terminal untouched
+			first := a.noteSize(drover.Size{Cols: paint.Cols, Rows: paint.Rows})
+			if first { // raw mode waits for the first paint, so that a refusal leaves the terminal untouched
 				restore, err := takeTerminal(greeting)
 				if err != nil {
 					return nil, err
 				}
-				defer s.giveSizeBack(ctx)
+				defer a.restoreSize(ctx)
 				defer restore()
-				go s.passInput(ctx, leave)
+				go a.passInput(ctx, leave)
 			}
 		}
 		if _, err := os.Stdout.Write(paint.Data); err != nil || paint.Result != nil {
@@ -142,75 +150,84 @@ func takeTerminal(greeting string) (restore func(), err error) {
 	}, nil
 }
 
-func (s *seat) noteSize(size drover.Size) (first bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if first = s.found == (drover.Size{}); first {
-		s.found = size
+// noteSize records the size of the command's terminal, and reports whether it is the first that was seen.
+func (a *attachment) noteSize(size drover.Size) (first bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	first = a.original == drover.Size{}
+	if first {
+		a.original = size
 	}
-	s.shown = size
+	a.current = size
 	return first
 }
 
 // fit gives the command the size of the person's terminal, if it has another.
-func (s *seat) fit(ctx context.Context) {
+func (a *attachment) fit(ctx context.Context) {
 	cols, rows, err := term.GetSize(syscall.Stdin)
 	size := drover.Size{Cols: min(cols, terminal.MaxCols), Rows: min(rows, terminal.MaxRows)}
-	s.mu.Lock()
-	differs := err == nil && cols > 1 && rows > 0 && size != s.shown
+	a.mu.Lock()
+	differs := err == nil && cols > 1 && rows > 0 && size != a.current
 	if differs {
-		s.asked, s.shown = size, size
+		a.requested = size
+		a.current = size
 	}
-	s.mu.Unlock()
+	a.mu.Unlock()
 	if differs {
-		_, _ = s.client.Resize(ctx, s.id, size.Cols, size.Rows) // the stream reports the ending that made it fail
+		// Resizing fails when the command has ended, which the stream reports.
+		_, _ = a.client.Resize(ctx, a.id, size.Cols, size.Rows)
 	}
 }
 
-// giveSizeBack returns the terminal to the size that its agent chose, unless somebody has set another since.
-func (s *seat) giveSizeBack(ctx context.Context) {
-	s.mu.Lock()
-	found, changed := s.found, s.shown == s.asked && s.shown != s.found
-	s.mu.Unlock()
-	if changed && ctx.Err() != nil { // otherwise the command has ended, or cannot be reached
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
+// restoreSize returns the terminal to the size that its agent chose, unless somebody has set another since.
+func (a *attachment) restoreSize(ctx context.Context) {
+	a.mu.Lock()
+	original := a.original
+	changed := a.current == a.requested && a.current != a.original
+	a.mu.Unlock()
+	detached := ctx.Err() != nil // otherwise the command has ended, or cannot be reached
+	if changed && detached {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachTimeout)
 		defer cancel()
-		_, _ = s.client.Resize(ctx, s.id, found.Cols, found.Rows) // it works on at any size
+		_, _ = a.client.Resize(ctx, a.id, original.Cols, original.Rows) // the command works at any size
 	}
 }
 
 // passInput sends keys and sizes in order. With several people attached, the last to type sets the size.
-func (s *seat) passInput(ctx context.Context, leave context.CancelCauseFunc) {
-	typed, resized := make(chan []byte, maxTypedAhead), terminalSizes()
-	go s.readKeyboard(typed, leave)
-	for s.fit(ctx); ; {
+func (a *attachment) passInput(ctx context.Context, leave context.CancelCauseFunc) {
+	typed := make(chan []byte, maxTypedAhead)
+	resized := terminalSizes()
+	go a.readKeyboard(typed, leave)
+	a.fit(ctx)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-resized:
-			s.fit(ctx)
+			a.fit(ctx)
 		case keys, open := <-typed:
 			if !open {
 				leave(errDetached)
 				return
 			}
-			s.fit(ctx)
-			// A conflict is the command's end or its closed input, and the screen goes on either way.
-			if err := s.client.Type(ctx, s.id, keys); err != nil && !errors.Is(err, drover.ErrConflict) {
+			a.fit(ctx)
+			// A conflict means that the command has ended or closed its input. Its screen is still shown.
+			if err := a.client.Type(ctx, a.id, keys); err != nil && !errors.Is(err, drover.ErrConflict) {
 				leave(fmt.Errorf("cannot pass the input on: %w", err))
 			}
 		}
 	}
 }
 
-// readKeyboard never waits for the command, so the detach key works whatever that does.
-func (s *seat) readKeyboard(typed chan<- []byte, leave context.CancelCauseFunc) {
+// readKeyboard queues what is typed. It never waits for the command, so the detach key always works.
+func (a *attachment) readKeyboard(typed chan<- []byte, leave context.CancelCauseFunc) {
 	defer close(typed)
-	defer func() { time.AfterFunc(partingTimeout, func() { leave(errDetached) }) }()
-	buffer := make([]byte, keyboardRead)
+	// passInput detaches once it has sent the queued keys. The timer does so if the command never takes them.
+	defer func() { time.AfterFunc(detachTimeout, func() { leave(errDetached) }) }()
+	buffer := make([]byte, keyboardReadBytes)
 	for {
 		n, err := os.Stdin.Read(buffer)
-		keys, _, detach := bytes.Cut(buffer[:n], []byte{s.detachKey})
+		keys, _, detach := bytes.Cut(buffer[:n], []byte{a.detachKey})
 		if len(keys) > 0 {
 			select {
 			case typed <- bytes.Clone(keys):

@@ -64,12 +64,13 @@ func Main(args []string) int {
 }
 
 func execute(args []string) error {
-	root, understood := newRoot(), false
+	root := newRoot()
+	understood := false // stays false if cobra rejects the command line
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
 		if name := command.Name(); name != "serve" && name != "console" { // only servers need Go's higher limit
 			limits.RestoreOpenFiles()
 		}
-		err := command.ValidateFlagGroups() // cobra would do so only after this
+		err := command.ValidateFlagGroups() // cobra checks these later, when an error would not count as misuse
 		understood = err == nil
 		return err
 	}
@@ -97,13 +98,15 @@ func newRoot() *cobra.Command {
 	}
 	root.SetVersionTemplate("drover {{.Version}}\n")
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.home, "home", "", "the `folder` of drover's state (default $DROVER_HOME, else ~/.local/state/drover)")
+	flags.StringVar(&a.home, "home", "",
+		"the `folder` of drover's state (default $DROVER_HOME, else ~/.local/state/drover)")
 	flags.StringVar(&a.session, "session", "", "act for the session with this `key`, not as the operator")
 	flags.StringVar(&a.agent, "agent", "", "act for the agent with this `id`, not as the operator")
 	cobra.CheckErr(root.MarkPersistentFlagDirname("home"))
-	cobra.CheckErr(root.RegisterFlagCompletionFunc("session", func(command *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	completeKey := func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return anyOf(a.sessionKeys)(command, nil, typed)
-	}))
+	}
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("session", completeKey))
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -115,14 +118,18 @@ func newRoot() *cobra.Command {
 	group("Commands and terminals", a.exec(), a.ps(), a.logs(), a.wait(), a.screen(), a.attach(), a.kill(), a.ui())
 	group("Agents and their work", a.agentCommand(), a.spawn(),
 		withList(a.sessions()), withList(a.approvals()), withList(a.cron()), withList(a.tasks()), withList(a.inbox()))
-	group("Set-up", a.install(), a.uninstall(), a.doctor(), menu(a.config()), menu(a.policy()), withList(a.token()), withList(a.nodes()))
+	group("Set-up", a.install(), a.uninstall(), a.doctor(),
+		menu(a.config()), menu(a.policy()), withList(a.token()), withList(a.nodes()))
 	group("The daemon", a.status(), a.restart(), a.stop(), a.serve(), menu(a.service()), a.metrics())
 	root.AddCommand(a.mcp(), a.call(), a.hook(), versionCommand())
 	return root
 }
 
+// runFunc is the type of a cobra command's RunE.
+type runFunc = func(*cobra.Command, []string) error
+
 // withClient adapts a function that needs a client to cobra.
-func (a *app) withClient(run func(*cobra.Command, *drover.Client, []string) error) func(*cobra.Command, []string) error {
+func (a *app) withClient(run func(*cobra.Command, *drover.Client, []string) error) runFunc {
 	return func(command *cobra.Command, args []string) error {
 		binary, err := self.Executable()
 		if err != nil {

@@ -26,7 +26,7 @@ func (a *app) ps() *cobra.Command {
 	}
 	running := command.Flags().Bool("running", false, "leave out those that have finished")
 	command.Flags().BoolP("all", "a", true, "include those that have finished")
-	cobra.CheckErr(command.Flags().MarkHidden("all")) // the default, accepted for docker's sake
+	cobra.CheckErr(command.Flags().MarkHidden("all")) // it is the default, and accepted because docker ps has it
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 		list, err := client.List(command.Context(), math.MaxInt32)
@@ -46,7 +46,8 @@ func (a *app) ps() *cobra.Command {
 			if j.Node != "" {
 				j.Dir = j.Node + ":" + j.Dir
 			}
-			fmt.Fprintf(table, "%s\t%s\t%v\t%d\t%s\t%s\n", j.ID, statusOf(j), runtime, j.PID, cell(j.Dir, 40), cell(j.Command, 60))
+			fmt.Fprintf(table, "%s\t%s\t%v\t%d\t%s\t%s\n",
+				j.ID, statusOf(j), runtime, j.PID, cell(j.Dir, 40), cell(j.Command, 60))
 		}
 		return table.Flush()
 	})
@@ -159,7 +160,8 @@ The same --until again waits for a newer match.`,
 }
 
 func waitCode(result drover.Result, until drover.Until) int {
-	switch wantedMore := until.Pattern != "" || until.Port != 0; {
+	wantedMore := until.Pattern != "" || until.Port != 0
+	switch {
 	case result.Waited == drover.WaitedTimeout:
 		return exitTimedOut
 	case result.Waited != drover.WaitedExit:
@@ -198,8 +200,9 @@ func (a *app) kill() *cobra.Command {
 	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
-		results, errs := make([]*drover.Result, len(ids)), make([]error, len(ids))
-		var kills sync.WaitGroup // each may take the whole grace period
+		results := make([]*drover.Result, len(ids))
+		errs := make([]error, len(ids))
+		var kills sync.WaitGroup // the kills run together, because each may take the whole grace period
 		for i, id := range ids {
 			kills.Go(func() { results[i], errs[i] = client.Kill(command.Context(), id) })
 		}
@@ -209,7 +212,8 @@ func (a *app) kill() *cobra.Command {
 			if result == nil {
 				continue
 			}
-			if ended.Jobs = append(ended.Jobs, result.Job); !*asJSON {
+			ended.Jobs = append(ended.Jobs, result.Job)
+			if !*asJSON {
 				fmt.Fprintf(command.OutOrStdout(), "%s %s\n", result.ID, statusOf(result.Job))
 			}
 		}

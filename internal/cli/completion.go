@@ -31,7 +31,8 @@ func oneOf(ids source) cobra.CompletionFunc {
 }
 
 func anyOf(ids source) cobra.CompletionFunc {
-	return func(command *cobra.Command, args []string, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
+	return func(command *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		var found []cobra.Completion
 		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		ids(ctx, func(id, about string) {
@@ -43,17 +44,17 @@ func anyOf(ids source) cobra.CompletionFunc {
 	}
 }
 
-// isPlainWord keeps out the keys that an agent chose and that a shell would expand.
+// isPlainWord reports whether an id is safe to complete. An agent chooses its keys, and a shell would expand some.
 func isPlainWord(id string) bool {
 	return strings.Trim(strings.ToLower(id), "abcdefghijklmnopqrstuvwxyz0123456789:._-/@+") == ""
 }
 
-// files leaves an argument to the shell.
+// files lets the shell complete an argument as a file's name.
 func files(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	return nil, cobra.ShellCompDirectiveDefault
 }
 
-// listed asks for a list. A completion has nowhere to show an error.
+// listed calls an operation that lists something. It drops any error, because a completion has nowhere to show one.
 func listed[Out any](ctx context.Context, a *app, operation string, arguments any) Out {
 	out, _ := peek[Out](ctx, a, operation, arguments)
 	return out
@@ -67,7 +68,8 @@ func isLiveTerminal(j drover.Job) bool { return j.Terminal && j.Status == drover
 func (a *app) commandIDs(fits func(drover.Job) bool) source {
 	return func(ctx context.Context, offer func(id, about string)) {
 		const most = 10_000
-		for _, j := range listed[wire.Answer[drover.List]](ctx, a, wire.ProcessTool, wire.Process{Action: "list", Limit: most}).Details.Jobs {
+		arguments := wire.Process{Action: "list", Limit: most}
+		for _, j := range listed[wire.Answer[drover.List]](ctx, a, wire.ProcessTool, arguments).Details.Jobs {
 			if fits(j) {
 				offer(j.ID, statusOf(j)+": "+j.Command)
 			}
@@ -89,19 +91,22 @@ func (a *app) noticeIDs(ctx context.Context, offer func(id, about string)) {
 }
 
 func (a *app) sessionKeys(ctx context.Context, offer func(id, about string)) {
-	for _, session := range listed[wire.Sessions[drover.Session]](ctx, a, wire.ListSessions, wire.SessionFilter{Limit: largestPage}).Sessions {
+	filter := wire.SessionFilter{Limit: largestPage}
+	for _, session := range listed[wire.Sessions[drover.Session]](ctx, a, wire.ListSessions, filter).Sessions {
 		offer(session.Key, cmp.Or(session.Label, session.Dir))
 	}
 }
 
 func (a *app) scheduleIDs(ctx context.Context, offer func(id, about string)) {
-	for _, s := range listed[wire.Schedules[drover.Schedule]](ctx, a, wire.ListSchedules, wire.ScheduleFilter{IncludeDisabled: true}).Schedules {
+	filter := wire.ScheduleFilter{IncludeDisabled: true}
+	for _, s := range listed[wire.Schedules[drover.Schedule]](ctx, a, wire.ListSchedules, filter).Schedules {
 		offer(s.ID, cmp.Or(s.Name, s.Timing.String()))
 	}
 }
 
 func (a *app) approvalIDs(ctx context.Context, offer func(id, about string)) {
-	for _, approval := range listed[wire.Approvals[drover.Approval]](ctx, a, wire.ListApprovals, wire.None{}).Approvals {
+	waiting := listed[wire.Approvals[drover.Approval]](ctx, a, wire.ListApprovals, wire.None{})
+	for _, approval := range waiting.Approvals {
 		offer(approval.ID, cmp.Or(approval.Command, approval.Kind))
 	}
 }

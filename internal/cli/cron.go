@@ -38,7 +38,10 @@ func (a *app) cron() *cobra.Command {
 		a.enableSchedule("pause", "Keep a schedule from firing", false, asJSON),
 		a.enableSchedule("resume", "Let a paused schedule fire again", true, asJSON),
 		&cobra.Command{
-			Use: "remove ID", Aliases: []string{"rm"}, Short: "Remove a schedule; a run that has begun goes on", Args: takes(1, 1),
+			Use:               "remove ID",
+			Aliases:           []string{"rm"},
+			Short:             "Remove a schedule; a run that has begun goes on",
+			Args:              takes(1, 1),
 			Example:           "  drover cron remove ID",
 			ValidArgsFunction: oneOf(a.scheduleIDs),
 			RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -61,8 +64,10 @@ func printSchedules(out io.Writer, schedules ...drover.Schedule) error {
 		if s.State.Failures > 1 {
 			last = fmt.Sprint(s.State.Failures, " errors")
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", s.ID, cell(cmp.Or(s.Name, "-"), 30), cell(s.Timing.String(), 50), next, last,
-			cell(s.SessionKey, 40), cell(s.Payload.Kind+": "+s.Payload.Text+s.Payload.Message+s.Payload.Command, 60))
+		payload := s.Payload.Kind + ": " + s.Payload.Text + s.Payload.Message + s.Payload.Command
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
+			s.ID, cell(cmp.Or(s.Name, "-"), 30), cell(s.Timing.String(), 50), next, last,
+			cell(s.SessionKey, 40), cell(payload, 60))
 	}
 	return table.Flush()
 }
@@ -75,10 +80,12 @@ func scheduleFlags(command *cobra.Command) (spec func() drover.ScheduleSpec) {
 	)
 	flags := command.Flags()
 	flags.StringVar(&s.Name, "name", "", "a `name` for people")
-	flags.StringVar(&s.Timing.At, "at", "", "once, at a `time` such as 15:30 or 'tomorrow 9am', or after a delay such as 20m")
+	flags.StringVar(&s.Timing.At, "at", "",
+		"once, at a `time` such as 15:30 or 'tomorrow 9am', or after a delay such as 20m")
 	flags.Var(&every, "every", "at this interval")
 	flags.StringVar(&s.Timing.Expr, "cron", "", "by this cron `expression`")
-	flags.StringVar(&s.Timing.TZ, "tz", "", "the time `zone` of --at, --cron and the runs (default $TZ, else the machine's)")
+	flags.StringVar(&s.Timing.TZ, "tz", "",
+		"the time `zone` of --at, --cron and the runs (default $TZ, else the machine's)")
 	flags.StringVar(&s.Payload.Text, "text", "", "post this `notice` to the session")
 	flags.StringVar(&s.Payload.Message, "message", "", "give a new hosted session this `prompt`")
 	flags.StringVar(&s.Payload.Model, "model", "", "the `model` of --message")
@@ -88,7 +95,8 @@ func scheduleFlags(command *cobra.Command) (spec func() drover.ScheduleSpec) {
 	command.MarkFlagsMutuallyExclusive("text", "message", "command")
 	return func() drover.ScheduleSpec {
 		if flags.Changed("every") {
-			s.Timing.Kind, s.Timing.EveryMs = "every", time.Duration(every).Milliseconds()
+			s.Timing.Kind = "every"
+			s.Timing.EveryMs = time.Duration(every).Milliseconds()
 		}
 		if flags.Changed("timeout") {
 			s.Payload.TimeoutSeconds = new(time.Duration(timeout).Seconds())
@@ -99,8 +107,11 @@ func scheduleFlags(command *cobra.Command) (spec func() drover.ScheduleSpec) {
 
 func (a *app) addSchedule(asJSON *bool) *cobra.Command {
 	command := &cobra.Command{
-		Use: "add (--at|--every|--cron) WHEN (--text|--message|--command) WHAT", Short: "Add a schedule, and print its id", Args: cobra.NoArgs,
-		Example: `  drover cron add --cron '0 3 * * *' --command 'make backup'` + "\n" + `  drover cron add --at 20m --session main --text 'Check the deploy'`,
+		Use:   "add (--at|--every|--cron) WHEN (--text|--message|--command) WHAT",
+		Short: "Add a schedule, and print its id",
+		Args:  cobra.NoArgs,
+		Example: `  drover cron add --cron '0 3 * * *' --command 'make backup'
+  drover cron add --at 20m --session main --text 'Check the deploy'`,
 	}
 	spec := scheduleFlags(command)
 	command.MarkFlagsOneRequired("at", "every", "cron")
@@ -141,7 +152,7 @@ func (a *app) enableSchedule(verb, short string, enabled bool, asJSON *bool) *co
 	}
 }
 
-func (a *app) changingSchedule(changes func() drover.ScheduleSpec, asJSON *bool) func(*cobra.Command, []string) error {
+func (a *app) changingSchedule(changes func() drover.ScheduleSpec, asJSON *bool) runFunc {
 	return a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
 		updated, err := client.UpdateSchedule(command.Context(), args[0], changes())
 		if err != nil {
@@ -191,7 +202,8 @@ func (a *app) scheduleRuns(asJSON *bool) *cobra.Command {
 		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "RUN\tSTATUS\tSTARTED\tTIME\tSUMMARY")
 		for _, run := range runs {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\n", run.ID, run.TaskStatus, localTime(run.RunAt).Format(scheduleTime),
+			started := localTime(run.RunAt).Format(scheduleTime)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%v\t%s\n", run.ID, run.TaskStatus, started,
 				time.Duration(run.DurationMs)*time.Millisecond, cell(cmp.Or(run.Summary, run.Error), 120))
 		}
 		return table.Flush()
@@ -199,7 +211,7 @@ func (a *app) scheduleRuns(asJSON *bool) *cobra.Command {
 	return command
 }
 
-// localZone is time.Local, but for every form of TZ. Like libc, it takes what is no zone for UTC.
+// localZone is like time.Local, but understands every form of TZ. As in libc, an invalid TZ means UTC.
 var localZone = sync.OnceValue(func() *time.Location {
 	zone, _ := timezone.Load(timezone.FromEnv(os.Environ(), time.Now()))
 	return cmp.Or(zone, time.UTC)

@@ -28,7 +28,8 @@ func (a *app) serve() *cobra.Command {
 		Example: "  drover serve --replace",
 		Args:    cobra.NoArgs,
 	}
-	detach := command.Flags().BoolP("detach", "d", false, "start it in the background, as its service or under a watchdog, unless one runs")
+	detach := command.Flags().BoolP("detach", "d", false,
+		"start it in the background, as its service or under a watchdog, unless one runs")
 	replace := command.Flags().Bool("replace", false, "take over from a daemon that runs; commands run on")
 	supersedes := command.Flags().Bool("supersede", false, "for clients: replace a daemon that is more restricted")
 	command.Flags().Lookup("supersede").Hidden = true
@@ -55,8 +56,13 @@ func (a *app) serve() *cobra.Command {
 			})
 		}
 		if errors.Is(err, home.ErrLocked) {
-			return fmt.Errorf("a daemon is already running in %s; --replace takes over from it, and its commands run on", dir)
-		} else if err := cmp.Or(err, os.Chdir("/")); err != nil {
+			return fmt.Errorf("a daemon is already running in %s; "+
+				"--replace takes over from it, and its commands run on", dir)
+		}
+		if err != nil {
+			return err
+		}
+		if err := os.Chdir("/"); err != nil {
 			return err
 		}
 		return daemon.Run(dir, daemon.Options{Lock: lock})
@@ -123,9 +129,10 @@ func (a *app) status() *cobra.Command {
 		case status == nil:
 			_, err = fmt.Fprintln(out, "drover is not running")
 		default:
+			uptime := time.Since(status.StartedAt.Time()).Round(time.Second)
 			table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 			fmt.Fprintf(table, "pid\t%d\nversion\t%s\nsocket\t%s\nuptime\t%v\ncommands\t%d\n",
-				status.PID, status.Version, status.Socket, time.Since(status.StartedAt.Time()).Round(time.Second), status.Commands)
+				status.PID, status.Version, status.Socket, uptime, status.Commands)
 			if status.URL != "" {
 				fmt.Fprintf(table, "url\t%s\n", status.URL)
 			}
@@ -138,7 +145,8 @@ func (a *app) status() *cobra.Command {
 			warn(command, "%s", warning)
 		}
 		if status.Version != version.String() {
-			warn(command, "this is drover %s; `drover restart` makes the daemon that too, and commands run on", version.String())
+			warn(command, "this is drover %s; `drover restart` makes the daemon that too, and commands run on",
+				version.String())
 		}
 		return err
 	})

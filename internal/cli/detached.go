@@ -24,7 +24,8 @@ func refuseDetachedInput(line string) error {
 	inherited := inheritedFiles()
 	for _, number := range wire.NamedDescriptors(line) {
 		if inherited[number] != nil {
-			return fmt.Errorf("-d cannot pass /dev/fd/%d on, so nothing was run; put the <(...) inside the command's quotes", number)
+			return fmt.Errorf("-d cannot pass /dev/fd/%d on, so nothing was run; "+
+				"put the <(...) inside the command's quotes", number)
 		}
 	}
 	if isInputMeantForUs() {

@@ -30,9 +30,11 @@ none, and no agent. The exit code is 1 if a check fails; a warning leaves it 0.`
 		}
 		const width = 2000
 		var findings []doctor.Finding
-		out, code := command.OutOrStdout(), 0
+		out := command.OutOrStdout()
+		code := 0
 		doctor.Examine(command.Context(), dir, os.Environ(), client, func(f doctor.Finding) {
-			if findings = append(findings, f); f.Status == doctor.Failed {
+			findings = append(findings, f)
+			if f.Status == doctor.Failed {
 				code = exitFailed
 			}
 			if *asJSON {

@@ -49,7 +49,8 @@ could not run it or lost track of it.`,
 	flags.StringVarP(&toRun.Dir, "workdir", "w", "", "run it in this `folder`")
 	cobra.CheckErr(command.MarkFlagDirname("workdir"))
 	flags.StringVar(&toRun.Node, "node", "", "run it on another machine: a `name`, labels such as os=linux, or '*'")
-	flags.Var(&timeout, "timeout", "stop it after this long, such as 90 or 5m; 0 is never (default: never, or with -d as configured)")
+	flags.Var(&timeout, "timeout",
+		"stop it after this long, such as 90 or 5m; 0 is never (default: never, or with -d as configured)")
 	asJSON := command.Flags().Bool("json", false, "with -d, print JSON")
 
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
@@ -59,7 +60,8 @@ could not run it or lost track of it.`,
 		if *asJSON && !*detach {
 			return misuse("--json needs -d; for a result as JSON, use `drover call exec`")
 		}
-		if toRun.Line = shellLine(args); flags.Changed("timeout") {
+		toRun.Line = shellLine(args)
+		if flags.Changed("timeout") {
 			toRun.Timeout = cmp.Or(time.Duration(timeout), drover.NoTimeout)
 		}
 		if !*detach {
@@ -74,17 +76,21 @@ could not run it or lost track of it.`,
 		}
 		printWarnings(command, result)
 		if result.Status == drover.ApprovalPending {
-			return exitError{exitNotRun, fmt.Errorf("it waits for approval %s, and starts once a person allows it with `drover approvals`", result.ApprovalID)}
+			err := fmt.Errorf("it waits for approval %s, and starts once a person allows it with `drover approvals`",
+				result.ApprovalID)
+			return exitError{exitNotRun, err}
 		}
 		if result.ID == "" {
 			fmt.Fprint(command.ErrOrStderr(), result.Aggregated)
-			return exitError{exitCode(result.Job), errors.New("it ran to its end and has no id, since config.json5 turns the process tool off")}
+			err := errors.New("it ran to its end and has no id, since config.json5 turns the process tool off")
+			return exitError{exitCode(result.Job), err}
 		}
 		if *asJSON {
 			return printJSON(command.OutOrStdout(), result.Job)
 		}
 		if result.DeadlineAt != 0 && !flags.Changed("timeout") && term.IsTerminal(syscall.Stderr) {
-			defer warn(command, "its deadline is %s; for a server, give --timeout 0", result.DeadlineAt.Time().Format("Jan 02 15:04"))
+			deadline := result.DeadlineAt.Time().Format("Jan 02 15:04")
+			defer warn(command, "its deadline is %s; for a server, give --timeout 0", deadline)
 		}
 		_, err = fmt.Fprintln(command.OutOrStdout(), result.ID)
 		return err
@@ -92,6 +98,7 @@ could not run it or lost track of it.`,
 	return command
 }
 
+// shellLine returns one argument as it is, as a line for the shell. It quotes several, so that each stays one word.
 func shellLine(args []string) string {
 	if len(args) == 1 {
 		return args[0]
@@ -101,7 +108,8 @@ func shellLine(args []string) string {
 		isSpecial := func(r rune) bool {
 			return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%", r)
 		}
-		if words[i] = arg; arg == "" || strings.ContainsFunc(arg, isSpecial) {
+		words[i] = arg
+		if arg == "" || strings.ContainsFunc(arg, isSpecial) {
 			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 	}

@@ -72,7 +72,8 @@ func inputFor(toRun drover.Command) io.Reader {
 	case !term.IsTerminal(syscall.Stdin):
 		return os.Stdin
 	case isInBackground():
-		return nil // the command is in another session, so the kernel would not keep it from reading the person's typing
+		// The command is in another Unix session, so the kernel would not stop it from reading the person's typing.
+		return nil
 	default:
 		return keyboard{os.Stdin}
 	}

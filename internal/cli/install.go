@@ -41,7 +41,9 @@ func (a *app) uninstall() *cobra.Command {
 		Short:   "Remove drover from an agent's settings",
 		Example: "  drover uninstall claude",
 	}
-	return a.withSetup(command, func(setup install.Setup, client string) error { return setup.Uninstall(command.Context(), client) })
+	return a.withSetup(command, func(setup install.Setup, client string) error {
+		return setup.Uninstall(command.Context(), client)
+	})
 }
 
 func (a *app) withSetup(command *cobra.Command, run func(install.Setup, string) error) *cobra.Command {
@@ -64,12 +66,15 @@ func (a *app) withSetup(command *cobra.Command, run func(install.Setup, string) 
 		if err != nil {
 			return err
 		}
-		return run(install.Setup{Env: os.Environ(), Home: dir, Agent: a.agent, DryRun: *dryRun, Out: command.OutOrStdout()}, args[0])
+		out := command.OutOrStdout()
+		setup := install.Setup{Env: os.Environ(), Home: dir, Agent: a.agent, DryRun: *dryRun, Out: out}
+		return run(setup, args[0])
 	}
 	return command
 }
 
-// lastingPath prefers this binary's name on PATH, which a package manager keeps across upgrades, to the file behind it.
+// lastingPath returns the path of this binary to write into settings. It prefers the name
+// on PATH to the file that it links to, because a package manager keeps that name across upgrades.
 func lastingPath() (string, error) {
 	path, err := os.Executable()
 	if err != nil {
@@ -92,7 +97,7 @@ func (a *app) hook() *cobra.Command {
 		Use:    "hook claude",
 		Short:  "Handle an event of Claude Code, given on standard input",
 		Hidden: true,
-		// Nothing is refused as bad usage, whose exit code would wake the model after every turn.
+		// Bad usage is never reported: its exit code, 2, would make Claude Code wake the model after every turn.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] != "claude" {
@@ -102,7 +107,9 @@ func (a *app) hook() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			caller.Agent, caller.Dir, caller.Env = cmp.Or(caller.Agent, "main"), "/", nil
+			caller.Agent = cmp.Or(caller.Agent, "main")
+			caller.Dir = "/"
+			caller.Env = nil
 			dir, err := home.Find(a.home)
 			if err != nil {
 				return err

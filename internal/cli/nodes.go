@@ -15,7 +15,10 @@ import (
 )
 
 func (a *app) nodes() *cobra.Command {
-	command := &cobra.Command{Use: "nodes", Short: "List the machines of the fleet", Args: cobra.NoArgs, Example: "  drover nodes"}
+	command := &cobra.Command{
+		Use: "nodes", Short: "List the machines of the fleet", Args: cobra.NoArgs,
+		Example: "  drover nodes",
+	}
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, _ []string) error {
 		nodes, err := client.Nodes(command.Context())
@@ -35,13 +38,16 @@ func (a *app) nodes() *cobra.Command {
 }
 
 func nodeRow(node drover.Node) string {
-	status, load, seen := "up", "-", "now"
+	status := "up"
+	seen := "now"
 	if !node.Reachable {
-		status, seen = "unreachable", max(time.Since(node.LastSeenAt.Time()), 0).Round(time.Second).String()+" ago"
+		status = "unreachable"
+		seen = max(time.Since(node.LastSeenAt.Time()), 0).Round(time.Second).String() + " ago"
 	}
 	if node.Self {
 		status += " (this one)"
 	}
+	load := "-"
 	if node.Serves {
 		load = fmt.Sprintf("%d/%d", node.Running, node.MaxRunning)
 	}
@@ -49,5 +55,6 @@ func nodeRow(node drover.Node) string {
 	for _, name := range slices.Sorted(maps.Keys(node.Labels)) {
 		labels = append(labels, name+"="+node.Labels[name])
 	}
-	return strings.Join([]string{node.Name, status, load, cell(node.Version, 40), seen, cell(strings.Join(labels, ","), 200)}, "\t")
+	cells := []string{node.Name, status, load, cell(node.Version, 40), seen, cell(strings.Join(labels, ","), 200)}
+	return strings.Join(cells, "\t")
 }

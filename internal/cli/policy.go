@@ -25,9 +25,12 @@ func (a *app) policy() *cobra.Command {
 
 func (a *app) checkPolicy() *cobra.Command {
 	command := &cobra.Command{
-		Use: "check COMMAND", Short: "Say which rule matches each part of a command, or why none does", Args: takes(1, unlimited),
+		Use:   "check COMMAND",
+		Short: "Say which rule matches each part of a command, or why none does",
+		Long: `Say which rule matches each part of a command, or why none does. Nothing is run.
+The exit code is 0 only if the command would run without asking.`,
 		Example: "  drover policy check 'git status | head'",
-		Long:    "Say which rule matches each part of a command, or why none does. Nothing is run.\nThe exit code is 0 only if the command would run without asking.",
+		Args:    takes(1, unlimited),
 	}
 	asJSON := jsonFlag(command)
 	command.Flags().SetInterspersed(false)

@@ -39,7 +39,8 @@ Commands run on, and calls in flight are answered by the new daemon.`,
 		if status.Version != version.String() && service.Installed(dir) != nil {
 			warn(command, "the service runs another binary; `drover service install` gives it this one")
 		}
-		_, err = fmt.Fprintf(command.OutOrStdout(), "drover %s is running (pid %d); commands taken over: %d\n", status.Version, status.PID, status.Commands)
+		_, err = fmt.Fprintf(command.OutOrStdout(), "drover %s is running (pid %d); commands taken over: %d\n",
+			status.Version, status.PID, status.Commands)
 		return err
 	})
 	return command
@@ -47,15 +48,17 @@ Commands run on, and calls in flight are answered by the new daemon.`,
 
 func restartDaemon(ctx context.Context, client *drover.Client, dir home.Dir) error {
 	if s := service.Installed(dir); s != nil {
-		// The manager would stop it for anyone, and only the operator may.
+		// Stop comes first as the check of rights: the service manager would restart the daemon for any caller.
 		if err := client.Stop(ctx); err != nil {
 			return err
 		}
 		return s.Restart(ctx)
 	}
 	if old, err := client.Status(ctx); err == nil && old.Foreground {
-		return fmt.Errorf("the daemon (pid %d) is run by `drover serve`; restart that, or its service, and commands run on", old.PID)
-	} else if err := dir.Create(); err != nil {
+		return fmt.Errorf("the daemon (pid %d) is run by `drover serve`; "+
+			"restart that, or its service, and commands run on", old.PID)
+	}
+	if err := dir.Create(); err != nil {
 		return err
 	}
 	return replaceDaemon(ctx, client, dir, func() error { return watchdog.Launch(dir) })
@@ -63,17 +66,18 @@ func restartDaemon(ctx context.Context, client *drover.Client, dir home.Dir) err
 
 // replaceDaemon stops the daemon and calls take, which returns home.ErrLocked if another came first.
 func replaceDaemon(ctx context.Context, client *drover.Client, dir home.Dir, take func() error) error {
-	// Otherwise a client whose call is cut off would start a daemon from its own, older binary.
-	turnstile, err := dir.RestartLock().Take()
+	// Without this lock, a client whose call is cut off would start a daemon from its own, older binary.
+	restartLock, err := dir.RestartLock().Take()
 	if errors.Is(err, home.ErrLocked) {
 		return errors.New("another restart is under way")
 	} else if err != nil {
 		return err
 	}
-	defer turnstile.Close()
-	const attempts = 3 // such a client may have been a moment ahead
+	defer restartLock.Close()
+	const attempts = 3 // a client that checked the lock just before it was taken may still start a daemon
 	for range attempts {
-		if err = client.Stop(ctx); err == nil {
+		err = client.Stop(ctx)
+		if err == nil {
 			err = take()
 		}
 		if !errors.Is(err, home.ErrLocked) {
@@ -83,7 +87,7 @@ func replaceDaemon(ctx context.Context, client *drover.Client, dir home.Dir, tak
 	return err
 }
 
-// ensureDaemon describes the daemon, and waits for one if need be: launchd does not.
+// ensureDaemon waits for a daemon to answer, and describes it. launchd returns before the daemon listens.
 func ensureDaemon(ctx context.Context, client *drover.Client) (*drover.Daemon, error) {
 	if _, err := client.Call(ctx, wire.GetStatus, nil); err != nil {
 		return nil, err

@@ -23,13 +23,18 @@ func (a *app) sessions() *cobra.Command {
 		if err != nil {
 			return err
 		} else if *asJSON {
-			return printJSON(command.OutOrStdout(), wire.Sessions[drover.Session]{Count: len(sessions), Sessions: sessions})
+			list := wire.Sessions[drover.Session]{Count: len(sessions), Sessions: sessions}
+			return printJSON(command.OutOrStdout(), list)
 		}
 		table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "SESSION\tSTATE\tACTIVE\tMODEL\tCOST\tLABEL\tFOLDER")
 		for _, s := range sessions {
-			state := map[bool]string{true: "busy", false: "idle"}[s.Busy]
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t$%.4f\t%s\t%s\n", cell(s.Key, 80), state, s.UpdatedAt.Time().Format("Jan 02 15:04"),
+			state := "idle"
+			if s.Busy {
+				state = "busy"
+			}
+			active := s.UpdatedAt.Time().Format("Jan 02 15:04")
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t$%.4f\t%s\t%s\n", cell(s.Key, 80), state, active,
 				cell(cmp.Or(s.Model, "default"), 30), s.Usage.CostUSD, cell(s.Label, 30), cell(s.Dir, 40))
 		}
 		return table.Flush()
@@ -49,7 +54,10 @@ func (a *app) sessions() *cobra.Command {
 			return err
 		}),
 	}, &cobra.Command{
-		Use: "delete KEY", Aliases: []string{"rm"}, Short: "Stop a session's work, and delete its transcript", Args: takes(1, 1),
+		Use:               "delete KEY",
+		Aliases:           []string{"rm"},
+		Short:             "Stop a session's work, and delete its transcript",
+		Args:              takes(1, 1),
 		Example:           "  drover sessions delete agent:main:review",
 		ValidArgsFunction: oneOf(a.sessionKeys),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -81,7 +89,7 @@ func (a *app) history(asJSON *bool) *cobra.Command {
 		if len(messages) == 0 {
 			return fmt.Errorf("session %q has no transcript; `drover sessions --all` lists the hosted ones", args[0])
 		}
-		shown := transcript{speech: out, notes: out}
+		shown := transcript{text: out, notes: out}
 		for _, m := range messages {
 			if m.Role != drover.RoleTool && m.Text != "" {
 				shown.say(string(m.Role) + ": " + m.Text)

@@ -22,8 +22,8 @@ type signalRelay struct {
 	interrupted atomic.Bool
 }
 
-// relaySignals starts a relay. A signal to end that is not taken in time ends the call
-// instead. Any other fatal signal ends this process, and with its call the command.
+// relaySignals starts a relay. If a terminating signal cannot be passed on in time, it calls giveUp.
+// A fatal signal that is not relayed ends this process, which cuts off its call and so stops the command.
 //
 // SIGHUP, which many servers take as an order to reload, is passed on unless the command has a terminal.
 // There it would reach only the foreground job, and leave its shell running.
@@ -37,7 +37,7 @@ func relaySignals(giveUp context.CancelCauseFunc, hasTerminal bool) *signalRelay
 		wanted = append(wanted, syscall.SIGHUP)
 	}
 	for _, sig := range wanted {
-		if !signal.Ignored(sig) { // as for a script's background job
+		if !signal.Ignored(sig) { // an ignored signal stays ignored, as SIGINT is in a script's background job
 			signal.Notify(caught, sig)
 		}
 	}
@@ -74,7 +74,8 @@ func (r *signalRelay) pass(sig syscall.Signal) (taken bool) {
 	}
 }
 
-// suspend is Ctrl-Z: it stops the command and then this process, and continues the command when this process is continued.
+// suspend handles Ctrl-Z. It stops the command and then this process,
+// and continues the command when this process is continued.
 func (r *signalRelay) suspend() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, syscall.SIGCONT)
@@ -103,7 +104,8 @@ func (r *signalRelay) dieIfInterrupted() {
 }
 
 func terminalSizes() <-chan drover.Size {
-	changes, sizes := make(chan os.Signal, 1), make(chan drover.Size)
+	changes := make(chan os.Signal, 1)
+	sizes := make(chan drover.Size)
 	signal.Notify(changes, syscall.SIGWINCH)
 	go func() {
 		for range changes {

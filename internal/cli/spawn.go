@@ -35,13 +35,15 @@ the sub-agent. If this command is interrupted, the sub-agent goes on.`,
 	flags.StringVar(&assignment.Runtime, "runtime", "", "its `runtime` (default: as configured)")
 	flags.StringVarP(&assignment.Dir, "workdir", "w", "", "the `folder` that it works in")
 	cobra.CheckErr(command.MarkFlagDirname("workdir"))
-	flags.StringVar(&assignment.Node, "node", "", "run it on another machine: a `name`, labels such as os=linux, or '*'")
+	flags.StringVar(&assignment.Node, "node", "",
+		"run it on another machine: a `name`, labels such as os=linux, or '*'")
 	flags.BoolVar(&assignment.DeleteAfter, "delete", false, "delete its session when it has ended")
 	flags.Var(&wait, "wait", "wait this long for its answer, and then abort it")
 	flags.Var(&timeout, "timeout", "stop the run after this long; 0 is never (default: as configured)")
 	asJSON := jsonFlag(command)
 	command.RunE = a.withClient(func(command *cobra.Command, client *drover.Client, args []string) (err error) {
-		if assignment.Wait = time.Duration(wait); flags.Changed("timeout") {
+		assignment.Wait = time.Duration(wait)
+		if flags.Changed("timeout") {
 			assignment.Timeout = cmp.Or(time.Duration(timeout), drover.NoTimeout)
 		}
 		if assignment.Task, err = message(command, args); err != nil {
@@ -57,7 +59,8 @@ the sub-agent. If this command is interrupted, the sub-agent goes on.`,
 			err = printChild(command, client, *child)
 		}
 		if child.Status == drover.RunUnfinished {
-			return exitError{exitTimedOut, errors.New("the sub-agent had not finished when --wait ended, and was aborted")}
+			err := errors.New("the sub-agent had not finished when --wait ended, and was aborted")
+			return exitError{exitTimedOut, err}
 		} else if child.Error != "" {
 			return errors.New(printable(child.Error))
 		}
@@ -76,7 +79,7 @@ func printChild(command *cobra.Command, client *drover.Client, child drover.Suba
 	text := child.Reply
 	if child.Status == drover.RunAccepted {
 		text = child.RunID
-	} else if child.Truncated { // only a model needs it cut
+	} else if child.Truncated { // the reply was cut for a model's context, but a person gets all of it
 		run, err := client.WaitRun(command.Context(), child.RunID, 0)
 		if err != nil {
 			return err

@@ -12,17 +12,18 @@ import (
 	"github.com/drover/drover/internal/sys/version"
 )
 
-// supersede is what a client runs when the daemon offers to give way to it. It fails if that daemon is to stay.
+// supersede replaces a daemon that is more restricted than this process. A client runs it
+// when the daemon offers to be replaced. It fails if the daemon decides to stay.
 func supersede(command *cobra.Command, client *drover.Client, dir home.Dir) error {
 	// Without this lock, a restricted client whose call is cut off would start the next daemon.
-	turnstile, err := dir.RestartLock().Take()
+	restartLock, err := dir.RestartLock().Take()
 	if errors.Is(err, home.ErrLocked) {
 		return awaitRestart(dir)
 	}
 	if err != nil {
 		return err
 	}
-	defer turnstile.Close()
+	defer restartLock.Close()
 	status, err := client.Status(command.Context())
 	if errors.Is(err, drover.ErrNotRunning) {
 		return nil
@@ -33,7 +34,7 @@ func supersede(command *cobra.Command, client *drover.Client, dir home.Dir) erro
 	return startDetached(command, dir)
 }
 
-// awaitRestart waits for another process to replace the daemon. The client then finds out how that one suits it.
+// awaitRestart waits for another process to replace the daemon. The client then checks the new daemon in turn.
 func awaitRestart(dir home.Dir) error {
 	const timeout = time.Minute
 	for deadline := time.Now().Add(timeout); dir.RestartLock().Held(); time.Sleep(5 * time.Millisecond) {

@@ -22,7 +22,8 @@ func (a *app) tasks() *cobra.Command {
 	}
 	var filter drover.TaskFilter
 	asJSON := command.PersistentFlags().Bool("json", false, "print JSON")
-	choiceFlag(command, (*string)(&filter.Status), "status", "only those with this `status`", "queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost")
+	choiceFlag(command, (*string)(&filter.Status), "status", "only those with this `status`",
+		"queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost")
 	choiceFlag(command, &filter.Runtime, "runtime", "only those of this `runtime`", "cli", "subagent", "acp", "cron")
 	command.Flags().StringVar(&filter.Cursor, "cursor", "", "go on from this `cursor` of an earlier page")
 	limit := limitFlag(command, 100)
@@ -61,7 +62,10 @@ func printTasks(out io.Writer, tasks ...drover.Task) error {
 
 func (a *app) showTask() *cobra.Command {
 	return &cobra.Command{
-		Use: "show ID", Aliases: []string{"get"}, Short: "Print all of a task, by its task id or run id, as JSON", Args: takes(1, 1),
+		Use:               "show ID",
+		Aliases:           []string{"get"},
+		Short:             "Print all of a task, by its task id or run id, as JSON",
+		Args:              takes(1, 1),
 		Example:           "  drover tasks show exec:g2mnp7j5te",
 		ValidArgsFunction: oneOf(a.taskIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, args []string) error {
@@ -108,7 +112,8 @@ func (a *app) auditTasks(asJSON *bool) *cobra.Command {
 			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "FINDING\tRUN\tSESSION\tDETAIL")
 			for _, found := range audit.Findings {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", found.Code, cell(found.Task.RunID, 60), cell(found.Task.OwnerKey, 40), cell(found.Detail, 100))
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n",
+					found.Code, cell(found.Task.RunID, 60), cell(found.Task.OwnerKey, 40), cell(found.Detail, 100))
 			}
 			return table.Flush()
 		}),
@@ -117,9 +122,10 @@ func (a *app) auditTasks(asJSON *bool) *cobra.Command {
 
 func (a *app) inbox() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "inbox",
-		Short:   "List the notices that sessions have not yet had",
-		Long:    "List the notices that sessions have not yet had: all of them, or with --session that one's. It acknowledges nothing.",
+		Use:   "inbox",
+		Short: "List the notices that sessions have not yet had",
+		Long: "List the notices that sessions have not yet had: all of them, or with --session that one's. " +
+			"It acknowledges nothing.",
 		Args:    cobra.NoArgs,
 		Example: "  drover inbox\n  drover inbox --session review --wait 5m",
 	}
@@ -134,7 +140,8 @@ func (a *app) inbox() *cobra.Command {
 			return printJSON(command.OutOrStdout(), map[string][]drover.Notice{"notices": notices})
 		}
 		for _, notice := range notices {
-			fmt.Fprintf(command.OutOrStdout(), "%s  %s  %s\n", notice.ID, notice.CreatedAt.Time().Format("Jan 02 15:04"), cell(notice.SessionKey, 80))
+			created := notice.CreatedAt.Time().Format("Jan 02 15:04")
+			fmt.Fprintf(command.OutOrStdout(), "%s  %s  %s\n", notice.ID, created, cell(notice.SessionKey, 80))
 			for line := range strings.Lines(notice.Text) {
 				fmt.Fprintln(command.OutOrStdout(), "   ", cell(line, 400))
 			}
@@ -142,14 +149,17 @@ func (a *app) inbox() *cobra.Command {
 		return nil
 	})
 	command.AddCommand(&cobra.Command{
-		Use: "ack ID...", Short: "Acknowledge notices, so that their sessions do not get them", Args: takes(1, unlimited),
+		Use:               "ack ID...",
+		Short:             "Acknowledge notices, so that their sessions do not get them",
+		Args:              takes(1, unlimited),
 		Example:           "  drover inbox ack ID",
 		ValidArgsFunction: anyOf(a.noticeIDs),
 		RunE: a.withClient(func(command *cobra.Command, client *drover.Client, ids []string) error {
 			ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 			done, err := ask[wire.Acknowledged](command, client, wire.AckInbox, wire.InboxAck{IDs: ids})
 			if err == nil && done.Count < len(ids) {
-				err = fmt.Errorf("%d of %d were not in the inbox: they are mistyped, or were acknowledged before", len(ids)-done.Count, len(ids))
+				err = fmt.Errorf("%d of %d were not in the inbox: they are mistyped, or were acknowledged before",
+					len(ids)-done.Count, len(ids))
 			}
 			return err
 		}),

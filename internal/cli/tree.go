@@ -15,10 +15,10 @@ import (
 // largestPage is the most tasks or commands that one call lists.
 const largestPage = 1000
 
-// branch is a task, and those that were started in its course.
+// branch is a task, with the tasks that it started.
 type branch struct {
 	drover.Task
-	// Command is known for as long as its session is kept. The ledger does not have it.
+	// Command is the command's text. The ledger does not store it, so it is empty once the command has expired.
 	Command string `json:"command,omitempty"`
 	// CostUSD includes that of its children.
 	CostUSD  float64   `json:"costUsd"`
@@ -31,7 +31,7 @@ func printTree(ctx context.Context, out io.Writer, client *drover.Client, tasks 
 	if err != nil {
 		return err
 	}
-	roots := graft(branches)
+	roots := buildTree(branches)
 	if asJSON {
 		return printJSON(out, map[string][]*branch{"tasks": roots})
 	}
@@ -52,7 +52,8 @@ func printTree(ctx context.Context, out io.Writer, client *drover.Client, tasks 
 	return table.Flush()
 }
 
-// gatherBranches adds the tasks of the sub-agents among them, and what the ledger does not know.
+// gatherBranches makes a branch of each task, and of each task of the sub-agents among them.
+// It adds what the ledger does not store: a command's text, and the cost of a run that has not ended.
 func gatherBranches(ctx context.Context, client *drover.Client, tasks []drover.Task) ([]*branch, error) {
 	commands := map[string]string{}
 	if list, err := client.List(ctx, largestPage); err == nil { // a caller without the process tool sees only labels
@@ -68,13 +69,15 @@ func gatherBranches(ctx context.Context, client *drover.Client, tasks []drover.T
 			continue
 		}
 		b := &branch{Task: task, Command: commands[task.SourceID]}
-		branches, seen[task.ID] = append(branches, b), true
+		branches = append(branches, b)
+		seen[task.ID] = true
 		if task.Runtime == "subagent" && !seen[task.ChildSessionKey] {
 			page, err := client.Tasks(ctx, drover.TaskFilter{SessionKey: task.ChildSessionKey, Limit: largestPage})
 			if err != nil {
 				return nil, err
 			}
-			tasks, seen[task.ChildSessionKey] = append(tasks, page.Tasks...), true
+			tasks = append(tasks, page.Tasks...)
+			seen[task.ChildSessionKey] = true
 		}
 		usage := cmp.Or(task.Detail, &drover.TaskDetail{}).Usage
 		if task.ChildSessionKey != "" && task.Status == drover.TaskRunning {
@@ -87,19 +90,26 @@ func gatherBranches(ctx context.Context, client *drover.Client, tasks []drover.T
 	return branches, nil
 }
 
-// graft puts each branch under the run that started it, and returns those that have none.
-func graft(branches []*branch) []*branch {
+// buildTree puts each branch under the run that started it, and returns those that have none.
+func buildTree(branches []*branch) []*branch {
 	slices.Reverse(branches)
 	slices.SortStableFunc(branches, func(a, b *branch) int { return cmp.Compare(a.CreatedAt, b.CreatedAt) })
-	roots, byID, runsOf, parents := []*branch{}, map[string]*branch{}, map[string][]*branch{}, map[*branch]*branch{}
+	roots := []*branch{}
+	byID := map[string]*branch{}
+	runsOf := map[string][]*branch{} // by the key of the session that they ran in
+	parents := map[*branch]*branch{}
 	for _, b := range branches {
 		parent := byID[b.ParentTaskID]
 		for _, run := range runsOf[b.OwnerKey] {
-			if b.Kind == "exec" && run.StartedAt != 0 && run.StartedAt <= b.CreatedAt && (run.EndedAt == 0 || b.CreatedAt <= run.EndedAt) {
+			// A command belongs to the run that its session was in when the command was created.
+			hadStarted := run.StartedAt != 0 && run.StartedAt <= b.CreatedAt
+			hadEnded := run.EndedAt != 0 && run.EndedAt < b.CreatedAt
+			if b.Kind == "exec" && hadStarted && !hadEnded {
 				parent = run
 			}
 		}
-		if parents[b] = parent; parent == nil {
+		parents[b] = parent
+		if parent == nil {
 			roots = append(roots, b)
 		} else {
 			parent.Children = append(parent.Children, b)
@@ -107,7 +117,8 @@ func graft(branches []*branch) []*branch {
 		for above := parent; above != nil; above = parents[above] {
 			above.CostUSD += b.CostUSD
 		}
-		byID[b.ID], runsOf[b.ChildSessionKey] = b, append(runsOf[b.ChildSessionKey], b)
+		byID[b.ID] = b
+		runsOf[b.ChildSessionKey] = append(runsOf[b.ChildSessionKey], b)
 	}
 	return roots
 }

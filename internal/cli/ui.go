@@ -38,10 +38,13 @@ func (a *app) ui() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		warn(command, "this link signs in once, within %.0f minutes. Enter prints another, and Ctrl-C ends the console.", console.LinkLife.Minutes())
+		warn(command, "this link signs in once, within %.0f minutes. "+
+			"Enter prints another, and Ctrl-C ends the console.", console.LinkLife.Minutes())
 		signal.Ignore(syscall.SIGTTIN) // as a background job it gives up its input, rather than be stopped
 		go func() {
-			for lines, asked := bufio.NewScanner(command.InOrStdin()), true; asked; asked = lines.Scan() {
+			fmt.Fprintln(command.OutOrStdout(), served.Link())
+			lines := bufio.NewScanner(command.InOrStdin())
+			for lines.Scan() {
 				fmt.Fprintln(command.OutOrStdout(), served.Link())
 			}
 		}()

@@ -36,16 +36,22 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// menu makes a command that only holds others refuse a word that is none of them.
+// menu sets up a command that only has subcommands: it prints its help, and refuses an unknown word.
 func menu(command *cobra.Command) *cobra.Command {
-	command.Args, command.RunE = cobra.NoArgs, func(command *cobra.Command, _ []string) error { return command.Help() }
+	command.Args = cobra.NoArgs
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 	return command
 }
 
 // withList gives a command that lists something the second spelling `list`, with the same flags.
 func withList(command *cobra.Command) *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: command.Short, Long: command.Long, Args: cobra.NoArgs, RunE: command.RunE,
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   command.Short,
+		Long:    command.Long,
+		Args:    cobra.NoArgs,
+		RunE:    command.RunE,
 		Example: "  drover " + command.Name() + " list --json",
 	}
 	list.Flags().AddFlagSet(command.Flags())
@@ -81,7 +87,8 @@ type choice struct {
 
 func choiceFlag(command *cobra.Command, value *string, name, usage string, words ...string) {
 	command.Flags().Var(choice{value, words}, name, usage+": "+strings.Join(words, ", "))
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+	complete := cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, complete))
 }
 
 func (c choice) Type() string   { return "string" }

@@ -24,8 +24,9 @@ var embedded embed.FS
 const (
 	// contentPolicy lets the page load and call nothing but this server, and turn no text into
 	// markup or code. xterm.js styles its rows inline.
-	contentPolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; style-src 'self' 'unsafe-inline'; " +
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	contentPolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
+		"style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+		"require-trusted-types-for 'script'; trusted-types 'none'"
 	maxHeaderBytes = 128 << 10
 	// readTimeout is how long a browser may take to send a request, and how long an idle connection stays.
 	readTimeout = time.Minute
@@ -43,7 +44,9 @@ type Console struct {
 // Only the operator gets a console. Under a keeper its link would land in a log,
 // where a session with fewer rights than that command could read it.
 func Listen(ctx context.Context, daemon *rpc.Conn, port uint16) (*Console, error) {
-	_, err := daemon.Call(ctx, rpc.Request{Operation: wire.ListRulings, Caller: operator(), Body: []byte(`{"limit": 1}`)})
+	// Only the operator may list rulings, so this call checks the caller's rights.
+	probe := rpc.Request{Operation: wire.ListRulings, Caller: operator(), Body: []byte(`{"limit": 1}`)}
+	_, err := daemon.Call(ctx, probe)
 	if errors.Is(err, wire.Denied) {
 		return nil, fmt.Errorf("the console acts as the operator, so start it from your own terminal (%w)", err)
 	} else if err != nil {
@@ -82,7 +85,7 @@ func (c *Console) Serve(ctx context.Context) error {
 	return nil
 }
 
-// guard turns away other sites, also those whose name has been pointed at loopback.
+// guard refuses requests from other sites, including one whose DNS name has been pointed at loopback.
 // Any port is accepted, since a tunnel may have another.
 func guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -93,7 +96,9 @@ func guard(next http.Handler) http.Handler {
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Cache-Control", "no-store")
-		switch host, origin := (&url.URL{Host: r.Host}).Hostname(), r.Header.Get("Origin"); {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		origin := r.Header.Get("Origin")
+		switch {
 		case host != "127.0.0.1" && host != "localhost" && host != "::1":
 			refuse(w, wire.Refuse(wire.Denied, "the console answers to 127.0.0.1 and localhost, not to %.100q", host))
 		case origin != "" && origin != "http://"+r.Host:
@@ -111,5 +116,5 @@ func refuse(w http.ResponseWriter, refusal *wire.Refusal) {
 func reply(w http.ResponseWriter, status int, result any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(result) // nobody is left to tell
+	_ = json.NewEncoder(w).Encode(result) // it fails only if the browser has gone
 }

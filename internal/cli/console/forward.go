@@ -50,19 +50,21 @@ func (c *Console) call(w http.ResponseWriter, r *http.Request, request rpc.Reque
 	answer, err := c.daemon.Call(r.Context(), request)
 	if err == nil {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(answer.Body) // nobody is left to tell
+		_, _ = w.Write(answer.Body) // it fails only if the browser has gone
 	}
 	return err
 }
 
-// stream ends where the daemon's does, for whatever reason: only the page knows where to go on from.
+// stream passes on one of the daemon's streams. It does not reconnect when
+// that breaks off, because only the page knows the position to resume from.
 func (c *Console) stream(w http.ResponseWriter, r *http.Request, request rpc.Request) error {
 	if !json.Valid(request.Body) {
 		return wire.Refuse(wire.Invalid, "the arguments are not JSON")
 	}
 	return c.daemon.Stream(r.Context(), request, json.RawMessage(request.Body), func(lines *json.Decoder) error {
 		w.Header().Set("Content-Type", wire.StreamType)
-		for line := (json.RawMessage{}); lines.Decode(&line) == nil; {
+		var line json.RawMessage
+		for lines.Decode(&line) == nil {
 			if _, err := fmt.Fprintf(w, "%s\n", line); err != nil || http.NewResponseController(w).Flush() != nil {
 				break
 			}

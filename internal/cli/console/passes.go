@@ -55,8 +55,8 @@ func (p pass) hasExpired() bool { return !p.expires.IsZero() && time.Now().After
 
 func (p *passes) invite() string { return p.issue(time.Now().Add(LinkLife)) }
 
-// shown calls use with the pass that a request shows, and reports whether there is one and use accepts it.
-func (p *passes) shown(r *http.Request, use func(*pass) bool) bool {
+// withPass calls use with the pass that a request carries, and reports whether there is one and use accepts it.
+func (p *passes) withPass(r *http.Request, use func(*pass) bool) bool {
 	hash := sha256.Sum256([]byte(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")))
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -70,7 +70,7 @@ func (p *passes) signIn(w http.ResponseWriter, r *http.Request) {
 		old.expires = time.Unix(0, 0)
 		return true
 	}
-	if !p.shown(r, useUp) {
+	if !p.withPass(r, useUp) {
 		refuse(w, wire.Refuse(wire.Unauthenticated, "this link has been used, or has expired"))
 		return
 	}
@@ -80,7 +80,7 @@ func (p *passes) signIn(w http.ResponseWriter, r *http.Request) {
 // required admits only a page that is signed in.
 func (p *passes) required(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !p.shown(r, func(held *pass) bool { return held.expires.IsZero() }) {
+		if !p.withPass(r, func(held *pass) bool { return held.expires.IsZero() }) {
 			refuse(w, wire.Refuse(wire.Unauthenticated, "sign in with a link from drover ui"))
 			return
 		}
@@ -93,8 +93,9 @@ func (p *passes) inviteTab(w http.ResponseWriter, _ *http.Request) {
 	reply(w, http.StatusOK, secret{p.issue(time.Now().Add(reloadTime))})
 }
 
+// leave is called by a page that unloads. Its pass is then good only for signing in after a reload.
 func (p *passes) leave(w http.ResponseWriter, r *http.Request) {
-	p.shown(r, func(held *pass) bool {
+	p.withPass(r, func(held *pass) bool {
 		held.expires = time.Now().Add(reloadTime)
 		return true
 	})

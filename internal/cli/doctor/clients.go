@@ -21,7 +21,8 @@ func (e *exam) checkClients(context.Context) {
 		}
 	}
 	if !found {
-		e.skip("no client has drover in its user's settings; `drover install CLIENT` sets up " + strings.Join(install.Clients(), ", "))
+		e.skip("no client has drover in its user's settings; `drover install CLIENT` sets up " +
+			strings.Join(install.Clients(), ", "))
 	}
 }
 
@@ -36,14 +37,16 @@ func (e *exam) checkClient(client install.Status) {
 		e.fail(fmt.Sprintf("%s cannot start drover: %v", client.Title, err), again)
 		return
 	}
-	own, _ := os.Executable() // without it, no file is the same
+	own, _ := os.Executable() // on an error the path is empty, and matches no file
 	switch {
 	case !isSameFile(binary, own):
-		e.warn(fmt.Sprintf("%s starts %s, which is not this drover", client.Title, binary), again+" with the one that you want")
+		e.warn(fmt.Sprintf("%s starts %s, which is not this drover", client.Title, binary),
+			again+" with the one that you want")
 	case client.Home == "":
 		e.warn(client.Title+" gives no --home, so its variables decide which daemon it reaches", again)
 	case !isSameFile(client.Home, string(e.home)):
-		e.warn(fmt.Sprintf("%s uses the home %s, not %s", client.Title, client.Home, e.home), again+", or give doctor that --home")
+		e.warn(fmt.Sprintf("%s uses the home %s, not %s", client.Title, client.Home, e.home),
+			again+", or give doctor that --home")
 	default:
 		e.ok(client.Title + " starts this drover")
 	}

@@ -15,7 +15,8 @@ func ReadConfig(file *config.File, home string) (settings *config.Config, unusab
 	}
 	unusable = settings.Dangling(home)
 	if listen := settings.Listen(); listen.Address != "" {
-		listen.CertFile, listen.KeyFile = file.Resolve(listen.CertFile, home), file.Resolve(listen.KeyFile, home)
+		listen.CertFile = file.Resolve(listen.CertFile, home)
+		listen.KeyFile = file.Resolve(listen.KeyFile, home)
 		if err := httpserver.CheckListen(listen); err != nil {
 			unusable = append(unusable, fmt.Errorf("cannot listen on %s: %w", listen.Address, err))
 		}

@@ -22,7 +22,7 @@ import (
 const noDaemon = "it needs the daemon"
 
 func (e *exam) checkDaemon(ctx context.Context) {
-	_, err := e.client.Call(ctx, wire.GetStatus, nil) // which, unlike Status, starts one
+	_, err := e.client.Call(ctx, wire.GetStatus, nil) // unlike Status, Call starts a daemon
 	if err == nil {
 		e.daemon, err = e.client.Status(ctx)
 	}
@@ -33,7 +33,8 @@ func (e *exam) checkDaemon(ctx context.Context) {
 	if e.daemon.Version == version.String() {
 		e.ok(fmt.Sprintf("drover %s runs as pid %d in %s", e.daemon.Version, e.daemon.PID, e.home))
 	} else {
-		e.warn(fmt.Sprintf("the daemon is drover %s, and this is %s", e.daemon.Version, version.String()), "run `drover restart`; commands run on")
+		e.warn(fmt.Sprintf("the daemon is drover %s, and this is %s", e.daemon.Version, version.String()),
+			"run `drover restart`; commands run on")
 	}
 	for _, warning := range e.daemon.Warnings {
 		e.warn(warning, "do as that says; "+e.home.Log()+" has more")
@@ -47,7 +48,8 @@ func (e *exam) checkService(context.Context) {
 	case e.daemon == nil:
 		e.skip(noDaemon)
 	case !e.daemon.Foreground:
-		e.warn(s.Path()+" is installed, but does not run the daemon", "run `drover service install`, which says why if it cannot")
+		e.warn(s.Path()+" is installed, but does not run the daemon",
+			"run `drover service install`, which says why if it cannot")
 	default:
 		e.ok(s.Path() + " is installed")
 	}
@@ -59,9 +61,11 @@ func (e *exam) checkDatabase(ctx context.Context) {
 	case errors.Is(err, fs.ErrNotExist):
 		e.skip("there is none yet")
 	case err != nil:
-		e.fail(fmt.Sprintf("cannot check %s: %v", path, err), "make it readable, and close any other program that has it open")
+		e.fail(fmt.Sprintf("cannot check %s: %v", path, err),
+			"make it readable, and close any other program that has it open")
 	case damage != "":
-		e.fail(path+" is damaged: "+damage, "run `drover stop`, and move drover.db* away; the next daemon rebuilds the tasks of the commands that are kept")
+		e.fail(path+" is damaged: "+damage, "run `drover stop`, and move drover.db* away; "+
+			"the next daemon rebuilds the tasks of the commands that are kept")
 	default:
 		e.ok(path + " is sound")
 	}
@@ -82,22 +86,25 @@ func (e *exam) checkDisk(context.Context) {
 	}
 }
 
-// checkCommand has a session of its own, so that it takes nobody's notices.
+// checkCommand runs `echo`. It uses a session of its own, so that it takes nobody's notices.
 func (e *exam) checkCommand(ctx context.Context) {
 	if e.daemon == nil || e.configErr != nil {
 		e.skip(noDaemon + ", and a valid configuration")
 		return
 	}
 	word := rand.Text()
-	client, command := e.client.As(drover.Caller{Session: "drover-doctor"}), drover.Command{Line: "echo " + word, Timeout: patience / 2}
+	client := e.client.As(drover.Caller{Session: "drover-doctor"})
+	command := drover.Command{Line: "echo " + word, Timeout: checkTimeout / 2}
 	if verdict, err := client.CheckPolicy(ctx, command); err == nil && verdict.Outcome != drover.Allowed {
 		e.skip(fmt.Sprintf("under security %q and ask %q, `echo` does not run unasked", verdict.Security, verdict.Ask))
 		return
 	}
 	began := time.Now()
-	switch result, err := client.Exec(ctx, command, drover.ExecOptions{Until: drover.Until{Timeout: patience}}); {
+	result, err := client.Exec(ctx, command, drover.ExecOptions{Until: drover.Until{Timeout: checkTimeout}})
+	switch {
 	case err != nil:
-		e.fail("`echo` did not run: "+err.Error(), "mend that cause, and the failures above; "+e.home.Log()+" may have more")
+		e.fail("`echo` did not run: "+err.Error(),
+			"mend that cause, and the failures above; "+e.home.Log()+" may have more")
 	case result.ExitCode == nil || *result.ExitCode != 0 || !strings.Contains(result.Aggregated, word):
 		e.fail(fmt.Sprintf("`echo` is %s, with the output %.200q", result.Status, result.Aggregated),
 			"look for what exits or waits in your shell's start-up files, and in BASH_ENV")

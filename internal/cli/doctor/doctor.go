@@ -12,8 +12,8 @@ import (
 	"github.com/drover/drover/internal/sys/home"
 )
 
-// patience bounds each check.
-const patience = time.Minute
+// checkTimeout bounds each check.
+const checkTimeout = time.Minute
 
 // Status says how much a finding matters.
 type Status string
@@ -72,7 +72,7 @@ func Examine(ctx context.Context, dir home.Dir, env shell.Env, client *drover.Cl
 		{"clients", e.checkClients},
 		{"command", e.checkCommand},
 	} {
-		ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no answer came in %v", patience))
+		ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, fmt.Errorf("no answer came in %v", checkTimeout))
 		e.check = check.name
 		check.run(ctx)
 		cancel()

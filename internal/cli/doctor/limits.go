@@ -19,7 +19,8 @@ func (e *exam) checkLimits(context.Context) {
 		e.skip(noDaemon)
 		return
 	}
-	limits, wanted := limitsOf(e.daemon.PID), e.settings.Everyone()[0].MaxRunningInAll
+	limits := limitsOf(e.daemon.PID)
+	wanted := e.settings.Everyone()[0].MaxRunningInAll
 	slices.SortStableFunc(limits, func(a, b limit) int { return cmp.Compare(a.commands, b.commands) })
 	if len(limits) == 0 {
 		e.skip("the daemon's cannot be read from here")
@@ -28,7 +29,9 @@ func (e *exam) checkLimits(context.Context) {
 	}
 	for _, l := range limits {
 		if l.commands < wanted {
-			e.warn(fmt.Sprintf("%s allows about %d commands, and tools.exec.maxRunning is %d", l.name, l.commands, wanted), l.fix+", or lower maxRunning")
+			detail := fmt.Sprintf("%s allows about %d commands, and tools.exec.maxRunning is %d",
+				l.name, l.commands, wanted)
+			e.warn(detail, l.fix+", or lower maxRunning")
 		}
 	}
 }

@@ -20,7 +20,8 @@ import (
 func (e *exam) checkConfig(context.Context) {
 	var unusable []error
 	path := e.home.Config()
-	if e.settings, unusable, e.configErr = ReadConfig(e.file, e.env.Get("HOME")); e.configErr != nil {
+	e.settings, unusable, e.configErr = ReadConfig(e.file, e.env.Get("HOME"))
+	if e.configErr != nil {
 		e.fail(e.configErr.Error(), "mend the file, since nothing runs until then; `drover config check` tries it")
 		return
 	}
@@ -52,7 +53,8 @@ func (e *exam) checkShell(context.Context) {
 }
 
 func (e *exam) checkSandbox(ctx context.Context) {
-	const fix = "on Linux, install bubblewrap and allow it user namespaces (on Ubuntu, by an AppArmor profile for bwrap); "
+	const fix = "on Linux, install bubblewrap and allow it user namespaces " +
+		"(on Ubuntu, by an AppArmor profile for bwrap); "
 	everyone := e.settings.Everyone()
 	isCodex := func(s install.Status) bool { return s.Client == "codex" && s.Configured }
 	switch err := sandbox.Probe(ctx); {
@@ -61,7 +63,8 @@ func (e *exam) checkSandbox(ctx context.Context) {
 	case slices.ContainsFunc(everyone, func(s config.Settings) bool { return s.Sandbox.Confines(true) }):
 		e.fail(err.Error(), fix+"or turn off sandbox.mode")
 	case everyone[0].Sandbox.Inherit && slices.ContainsFunc(install.Inspect(e.env), isCodex):
-		e.warn("Codex's commands are refused while its own sandbox is on: "+err.Error(), fix+"or turn off tools.exec.inheritSandbox")
+		e.warn("Codex's commands are refused while its own sandbox is on: "+err.Error(),
+			fix+"or turn off tools.exec.inheritSandbox")
 	default:
 		e.skip("it is off, and would not work: " + err.Error())
 	}
@@ -74,7 +77,8 @@ func (e *exam) checkRuntimes(context.Context) {
 		switch located, err := agent.Locate(e.file, runtimes[name], e.env); {
 		case err == nil:
 			e.ok(name + " is " + located.Command)
-		case name == config.ClaudeKind && runtimes[name].Command == config.ClaudeKind: // the default, which only hosted agents need
+		case name == config.ClaudeKind && runtimes[name].Command == config.ClaudeKind:
+			// The default runtime may be missing, because only hosted agents need it.
 			e.skip(fmt.Sprintf("%v, so sub-agents cannot use it", err))
 		default:
 			e.fail(fmt.Sprintf("%s cannot start: %v", name, err), "install it, or set runtimes."+name+".command")

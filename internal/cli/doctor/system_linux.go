@@ -25,16 +25,18 @@ import (
 	"github.com/drover/drover/internal/sys/proctree"
 )
 
-// checkKernel asks the kernel what a keeper would, about a child and a port of its own.
+// checkKernel tries the kernel features that a keeper needs, on a child and a port of this process.
 func (e *exam) checkKernel(ctx context.Context) {
 	var isSubreaper int32
 	if err := unix.Prctl(unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&isSubreaper)), 0, 0, 0); err != nil {
-		e.warn(fmt.Sprintf("there are no subreapers (%v), so a process that forks twice escapes `kill`", err), "allow prctl in the container's seccomp profile")
+		e.warn(fmt.Sprintf("there are no subreapers (%v), so a process that forks twice escapes `kill`", err),
+			"allow prctl in the container's seccomp profile")
 	} else {
 		e.ok("orphans stay with their command")
 	}
 	if err := seePort(); err != nil {
-		e.warn("untilPort cannot see a port: "+err.Error(), "mount /proc without subset=pid, and bring up the loopback interface")
+		e.warn("untilPort cannot see a port: "+err.Error(),
+			"mount /proc without subset=pid, and bring up the loopback interface")
 	} else {
 		e.ok("listening ports are seen")
 	}
@@ -46,7 +48,8 @@ func (e *exam) checkKernel(ctx context.Context) {
 	defer master.Close()
 	defer terminal.Close()
 	if err := seePrompt(ctx, terminal); err != nil {
-		e.warn("a command that waits for input is not seen: "+err.Error(), "set kernel.yama.ptrace_scope to 0 or 1, and mount /proc without hidepid")
+		e.warn("a command that waits for input is not seen: "+err.Error(),
+			"set kernel.yama.ptrace_scope to 0 or 1, and mount /proc without hidepid")
 	} else {
 		e.ok("terminals work, and a wait for input is seen")
 	}
@@ -70,11 +73,12 @@ func seePort() error {
 }
 
 func seePrompt(ctx context.Context, terminal *os.File) error {
-	const settled, interval = 10 * time.Second, 10 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, settled)
+	const timeout, interval = 10 * time.Second, 10 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	reader := exec.CommandContext(ctx, "/bin/sh", "-c", "read line")
-	reader.Stdin, reader.SysProcAttr = terminal, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	reader.Stdin = terminal
+	reader.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	if err := reader.Start(); err != nil {
 		return err
 	}
@@ -82,7 +86,7 @@ func seePrompt(ctx context.Context, terminal *os.File) error {
 		cancel()
 		_ = reader.Wait() // it was killed
 	}()
-	for ; ctx.Err() == nil; time.Sleep(interval) { // no event tells of a wait
+	for ; ctx.Err() == nil; time.Sleep(interval) { // it polls, because the kernel has no event for a blocked read
 		tree, err := proctree.Descendants(os.Getpid(), 0)
 		if err != nil {
 			return err
@@ -97,14 +101,15 @@ func seePrompt(ctx context.Context, terminal *os.File) error {
 const tasksPerCommand = service.KeeperTasks + 1
 
 func limitsOf(pid int) []limit {
-	const then = " where the daemon is started, and run `drover restart` there"
+	const fix = "raise it where the daemon is started, and run `drover restart` there"
 	limits := taskLimits(os.DirFS("/"), pid)
 	var bound unix.Rlimit
 	if unix.Prlimit(pid, unix.RLIMIT_NOFILE, nil, &bound) == nil {
-		limits = append(limits, limit{fmt.Sprint("ulimit -n of ", bound.Cur), launch.RoomIn(bound.Cur), "raise it" + then})
+		limits = append(limits, limit{fmt.Sprint("ulimit -n of ", bound.Cur), launch.RoomIn(bound.Cur), fix})
 	}
 	if unix.Prlimit(pid, unix.RLIMIT_NPROC, nil, &bound) == nil && os.Geteuid() != 0 { // it does not bind root
-		limits = append(limits, limit{fmt.Sprint("ulimit -u of ", bound.Cur), int(min(bound.Cur, math.MaxInt32)) / tasksPerCommand, "raise it" + then})
+		commands := int(min(bound.Cur, math.MaxInt32)) / tasksPerCommand
+		limits = append(limits, limit{fmt.Sprint("ulimit -u of ", bound.Cur), commands, fix})
 	}
 	return limits
 }
@@ -127,7 +132,8 @@ func taskLimits(root fs.FS, pid int) (limits []limit) {
 		}
 		mount := path.Join("sys/fs/cgroup", fields[1])
 		for group := path.Join(mount, fields[2]); strings.HasPrefix(group, mount); group = path.Dir(group) {
-			add(group+"/pids.max", "raise that unit's TasksMax or the container's limit on pids; `drover service install` sets its own")
+			add(group+"/pids.max",
+				"raise that unit's TasksMax or the container's limit on pids; `drover service install` sets its own")
 		}
 	}
 	return limits
