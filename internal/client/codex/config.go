@@ -57,7 +57,8 @@ func projectFolders(origin Origin) (folders []string) {
 	return folders
 }
 
-// folders returns all that may hold rules or hooks. drover takes only limits from them, so trust does not matter.
+// folders returns every folder that may hold rules or hooks. It includes untrusted
+// projects, because drover takes only restrictions from them.
 func folders(origin Origin) []string {
 	return append([]string{systemFolder, origin.Home}, projectFolders(origin)...)
 }
@@ -116,7 +117,8 @@ func readFiles(paths ...string) (layers []layer, err error) {
 	return layers, nil
 }
 
-// readSettings returns a file's text, or "" if there is no such file. A pipe would block the daemon, so it is none.
+// readSettings returns a file's text, or "" if there is no such file.
+// Anything but a regular file counts as missing, because reading a pipe would block the daemon.
 func readSettings(path string) (string, error) {
 	const maxBytes = 16 << 20
 	info, err := os.Stat(path)

@@ -27,7 +27,7 @@ var (
 	defaultExcludes = []string{"*KEY*", "*SECRET*", "*TOKEN*"}
 )
 
-// Environment returns what Codex's policy makes of env. A variable that any layer hides is hidden.
+// Environment applies Codex's policy to env. A variable that any layer hides is hidden.
 func Environment(origin Origin, env shell.Env) (shell.Env, error) {
 	layers, err := readLayers(origin)
 	if err != nil || len(layers) == 0 {

@@ -19,7 +19,7 @@ type profile struct {
 	FileSystem struct {
 		Type    string  `json:"type"`
 		Entries []entry `json:"entries"`
-		// GlobDepth only makes Codex deny less.
+		// GlobDepth is not used: it only makes Codex deny less.
 		GlobDepth int `json:"glob_scan_max_depth"`
 	} `json:"file_system"`
 	Network string `json:"network"`
@@ -35,7 +35,7 @@ type entry struct {
 		} `json:"value"`
 	} `json:"path"`
 	Access string `json:"access"`
-	// WhenMissing is about the folders that Codex protects anyway.
+	// WhenMissing is not used: it concerns only the folders that are protected anyway.
 	WhenMissing string `json:"missing_path_behavior"`
 }
 
@@ -61,7 +61,8 @@ func (c Call) Limits(workspace string) jobdir.Rights {
 	if !ok {
 		limits = jobdir.Rights{ReadOnly: true, CodexProfile: c.Profile}
 	}
-	limits.Confined, limits.Declared = true, true
+	limits.Confined = true
+	limits.Declared = true
 	limits.Network = network
 	return limits
 }

@@ -22,7 +22,7 @@ const (
 	checkTimeout = 30 * time.Second
 )
 
-// Decision is what Codex's rules make of a command.
+// Decision is what Codex's rules decide about a command.
 type Decision int
 
 // The decisions, from the loosest.
@@ -192,7 +192,8 @@ func (r rules) judge(commands [][]string) (strictest Verdict) {
 	slices.SortFunc(commands, slices.Compare)
 	commands = slices.CompactFunc(commands, slices.Equal)
 	if len(commands) > maxChecks {
-		return Verdict{Forbidden, fmt.Sprintf("Codex's rules, which are checked for at most %d commands a call", maxChecks)}
+		reason := fmt.Sprintf("Codex's rules, which are checked for at most %d commands a call", maxChecks)
+		return Verdict{Forbidden, reason}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()

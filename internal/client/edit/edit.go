@@ -20,7 +20,7 @@ type Document interface {
 	Append(path string, items ...any)
 	// Remove removes a value, if it is there, and whatever holds nothing else.
 	Remove(path string)
-	// HasComments may err towards yes.
+	// HasComments reports whether the text has comments. It may wrongly say yes, but never wrongly no.
 	HasComments() bool
 	Text() (string, error)
 }
@@ -39,7 +39,7 @@ func convert(value, into any) bool {
 	return err == nil && json.Unmarshal(text, into) == nil
 }
 
-// encode writes a value as JSON: on one line, or with step on several that start with margin.
+// encode writes a value as JSON. With an empty step it is one line; otherwise its further lines start with margin.
 func encode(value any, margin, step string) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)

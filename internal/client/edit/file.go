@@ -28,7 +28,8 @@ type File struct {
 // Read reads a file, which need not exist.
 func Read(path string) (File, error) {
 	file := File{Path: path}
-	switch info, err := os.Stat(path); {
+	info, err := os.Stat(path)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		if target, err := os.Readlink(path); err == nil {
 			return file, fmt.Errorf("it links to %s, which is missing", target)
@@ -57,9 +58,10 @@ func (f File) Write(text string) error {
 	}
 	path, err := filepath.EvalSymlinks(f.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		path, err = f.Path, os.MkdirAll(filepath.Dir(f.Path), 0o700)
+		path = f.Path
+		err = os.MkdirAll(filepath.Dir(f.Path), 0o700)
 	} else if err == nil {
-		err = unix.Access(path, unix.W_OK) // a rename would not ask
+		err = unix.Access(path, unix.W_OK) // a rename would replace even a read-only file
 	}
 	if err == nil {
 		err = renameio.WriteFile(path, []byte(text), 0o600, renameio.WithTempDir(filepath.Dir(path)))

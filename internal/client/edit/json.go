@@ -25,16 +25,18 @@ type jsonDocument struct {
 
 // node is a member of an object or an item of a list. Its positions are indexes of tokens.
 type node struct {
-	name string
-	// first is its name, if it has one. Its value runs from open to last.
-	first, open, last int
-	children          []*node
+	name     string
+	first    int // the token of its name, or of its value if it has no name
+	open     int // the first token of its value
+	last     int // the last token of its value
+	children []*node
 }
 
 // JSON returns a document in JSON5, and so also in JSON with or without comments. It adds plain JSON.
 func JSON(text string) Document {
 	d := &jsonDocument{}
-	if d.parse(text); d.err == nil && d.root == nil {
+	d.parse(text)
+	if d.err == nil && d.root == nil { // the text is empty, or has only comments
 		d.parse(strings.TrimLeft(strings.TrimRight(text, "\n")+"\n{}\n", "\n"))
 	}
 	if d.err == nil && d.token(0) != "{" {
@@ -45,7 +47,8 @@ func JSON(text string) Document {
 
 func (d *jsonDocument) parse(text string) {
 	d.text = text
-	if d.tokens, d.err = config.Tokens(text); len(d.tokens) > 0 {
+	d.tokens, d.err = config.Tokens(text)
+	if len(d.tokens) > 0 {
 		d.root = d.value(0, 0)
 	}
 }
@@ -60,6 +63,7 @@ func (d *jsonDocument) token(i int) string {
 func (d *jsonDocument) start(token int) int { return d.tokens[token][0] }
 func (d *jsonDocument) end(token int) int   { return d.tokens[token][1] }
 
+// value parses the value that starts at the token with the index at.
 func (d *jsonDocument) value(at, depth int) *node {
 	n := &node{first: at, open: at, last: at}
 	bracket := d.token(at)
@@ -69,17 +73,22 @@ func (d *jsonDocument) value(at, depth int) *node {
 	if bracket != "{" && bracket != "[" {
 		return n
 	}
-	for n.last++; d.err == nil && d.token(n.last) != "}" && d.token(n.last) != "]"; {
-		name, open := strconv.Itoa(len(n.children)), n.last
+	n.last++
+	for d.err == nil && d.token(n.last) != "}" && d.token(n.last) != "]" {
+		name := strconv.Itoa(len(n.children))
+		open := n.last
 		if bracket == "{" {
-			name, open = d.token(n.last), n.last+2
+			name = d.token(n.last)
+			open = n.last + 2 // past the name and its colon
 			if strings.ContainsAny(name, `"'`) {
 				d.err = json5.Unmarshal([]byte(name), &name)
 			}
 		}
 		child := d.value(open, depth+1)
-		child.name, child.first = name, n.last
-		n.children, n.last = append(n.children, child), child.last+1
+		child.name = name
+		child.first = n.last
+		n.children = append(n.children, child)
+		n.last = child.last + 1
 		if d.token(n.last) == "," {
 			n.last++
 		}
@@ -160,8 +169,10 @@ func (d *jsonDocument) Append(path string, items ...any) {
 func (d *jsonDocument) insert(parent *node, label string, value any) {
 	closing := d.start(parent.last)
 	at := len(strings.TrimRight(d.text[:closing], " \t\n"))
-	step, gap := d.step(parent), d.text[at:closing]
-	margin, comma := d.margin(parent.open)+step, ""
+	step := d.step(parent)
+	gap := d.text[at:closing]
+	margin := d.margin(parent.open) + step
+	comma := ""
 	if d.token(parent.last-1) == "," {
 		comma = ","
 	}
@@ -214,7 +225,8 @@ func (d *jsonDocument) Remove(path string) {
 		d.splice(d.end(parent.open), d.start(parent.last), "")
 		return
 	}
-	from, to, hasComma := d.start(n.first), d.end(n.last), d.token(n.last+1) == ","
+	from, to := d.start(n.first), d.end(n.last)
+	hasComma := d.token(n.last+1) == ","
 	if hasComma {
 		if comment := d.text[to:d.start(n.last+1)]; !isBlank(comment) {
 			d.splice(from, d.end(n.last+1), comment)
@@ -222,10 +234,11 @@ func (d *jsonDocument) Remove(path string) {
 		}
 		to = d.end(n.last + 1)
 	}
-	switch start, end := lineStart(d.text, from), lineEnd(d.text, to); {
-	case isBlank(d.text[start:from]) && isBlank(d.text[to:end]):
+	start, end := lineStart(d.text, from), lineEnd(d.text, to)
+	switch {
+	case isBlank(d.text[start:from]) && isBlank(d.text[to:end]): // the value has its lines to itself
 		from, to = start, end
-	case hasComma && d.token(n.last+2) != d.token(parent.last):
+	case hasComma && d.token(n.last+2) != d.token(parent.last): // another value follows
 		to = len(d.text) - len(strings.TrimLeft(d.text[to:], " "))
 	default:
 		from = len(strings.TrimRight(d.text[:from], " "))

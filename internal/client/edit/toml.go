@@ -22,7 +22,7 @@ type statement struct {
 	path []string
 	// table is the path of the header above it, or its own.
 	table []string
-	// value is where that starts, or 0 for a header.
+	// value is the offset at which a key's value starts, or 0 for a header.
 	start, value, end int
 }
 
@@ -36,7 +36,8 @@ func TOML(text string) Document {
 
 func (d *tomlDocument) parse(text string) {
 	*d = tomlDocument{text: text}
-	if d.err = toml.Unmarshal([]byte(text), &d.values); d.err != nil {
+	d.err = toml.Unmarshal([]byte(text), &d.values)
+	if d.err != nil {
 		if located, ok := errors.AsType[*toml.DecodeError](d.err); ok {
 			line, column := located.Position()
 			d.err = fmt.Errorf("line %d, column %d: %s", line, column, strings.TrimPrefix(located.Error(), "toml: "))
@@ -47,16 +48,19 @@ func (d *tomlDocument) parse(text string) {
 		parser unstable.Parser
 		table  []string
 	)
-	for parser.Reset([]byte(text)); parser.NextExpression(); {
+	parser.Reset([]byte(text))
+	for parser.NextExpression() {
 		expression := parser.Expression()
 		var s statement
 		for keys := expression.Key(); keys.Next(); {
 			key := keys.Node()
 			s.path = append(s.path, string(key.Data))
-			s.start, s.end = lineStart(text, int(key.Raw.Offset)), int(key.Raw.Offset+key.Raw.Length)
+			s.start = lineStart(text, int(key.Raw.Offset))
+			s.end = int(key.Raw.Offset + key.Raw.Length)
 		}
 		if expression.Kind == unstable.KeyValue {
-			s.path, s.value = slices.Concat(table, s.path), len(text)-len(strings.TrimLeft(text[s.end:], " \t="))
+			s.path = slices.Concat(table, s.path)
+			s.value = len(text) - len(strings.TrimLeft(text[s.end:], " \t="))
 			s.end = int(expression.Raw.Offset + expression.Raw.Length)
 		} else {
 			table = s.path
@@ -127,7 +131,7 @@ func (d *tomlDocument) insertLines(at int, lines string) {
 	d.splice(at, at, lines)
 }
 
-// literal relies on JSON's strings and numbers being TOML's too.
+// literal writes a value as TOML. It relies on JSON's strings and numbers being valid TOML too.
 func literal(value any) string {
 	var items []any
 	if !convert(value, &items) {

@@ -16,10 +16,10 @@ import (
 // commandTimeout is far above what a client's own command takes to change its settings.
 const commandTimeout = time.Minute
 
-// change is what is to become of one file.
+// change is the planned edit of one file.
 type change struct {
 	path string
-	// optional says that a missing file stays so.
+	// optional says that the file is not created if it is missing.
 	optional bool
 	edit     func(edit.Document)
 	// program and args are the client's own command, if that does a part of edit.
@@ -31,7 +31,8 @@ type change struct {
 func (s Setup) apply(ctx context.Context, changes []change) (changed, failed bool) {
 	for _, c := range changes {
 		did, err := s.applyOne(ctx, c)
-		if changed = changed || did; err == nil {
+		changed = changed || did
+		if err == nil {
 			continue
 		}
 		failed = true
@@ -51,7 +52,7 @@ func (s Setup) applyOne(ctx context.Context, c change) (changed bool, err error)
 		return false, err
 	}
 	if s.DryRun {
-		const contextLines = 1 // the neighbours may hold keys
+		const contextLines = 1 // few, because the neighbouring lines may hold API keys
 		diff, err := udiff.ToUnified(c.path, c.path, file.Text, udiff.Lines(file.Text, text), contextLines)
 		fmt.Fprintln(s.Out, diff)
 		return true, err
@@ -59,7 +60,8 @@ func (s Setup) applyOne(ctx context.Context, c change) (changed bool, err error)
 	// A client's command knows how to share the file with its running sessions, but may drop comments.
 	if program, err := s.Env.LookPath(c.program); err == nil && len(c.args) > 0 && !hasComments {
 		s.run(ctx, program, c.args)
-		if file, text, _, err = c.plan(); err != nil {
+		file, text, _, err = c.plan()
+		if err != nil {
 			return true, err
 		}
 	}
@@ -80,19 +82,23 @@ func (c change) plan() (file edit.File, text string, hasComments bool, err error
 	}
 	before, _ := document.Text()
 	c.edit(document)
-	if text, err = document.Text(); text == before {
-		text = file.Text
+	text, err = document.Text()
+	if text == before {
+		text = file.Text // parsing may have added a {}, which alone is no reason to write
 	}
 	return file, text, document.HasComments(), err
 }
 
-// run only reports a failure, since the edit that follows does the same work.
+// run runs a client's own command. A failure is only reported, since the edit that follows does the same work.
 func (s Setup) run(ctx context.Context, program string, args []string) {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, args...)
-	command.Env, command.Dir, command.WaitDelay = s.Env, s.Env.Get("HOME"), time.Second
+	command.Env = s.Env
+	command.Dir = s.Env.Get("HOME")
+	command.WaitDelay = time.Second
 	if output, err := command.CombinedOutput(); err != nil {
-		fmt.Fprintf(s.Out, "%s failed (%v), so drover edits the file itself. %.500s\n", program, err, bytes.TrimSpace(output))
+		fmt.Fprintf(s.Out, "%s failed (%v), so drover edits the file itself. %.500s\n",
+			program, err, bytes.TrimSpace(output))
 	}
 }

@@ -22,7 +22,7 @@ func claudeCode(env shell.Env) client {
 			add: func(d edit.Document, s Setup) {
 				d.Set(entry+".type", "stdio")
 				s.setCommand(d, entry)
-				propose(d, entry+".alwaysLoad", true)
+				setDefault(d, entry+".alwaysLoad", true)
 			},
 		},
 		addArgs: func(s Setup) []string {

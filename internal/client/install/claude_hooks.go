@@ -33,8 +33,9 @@ type hookEvent struct {
 	wakes         bool
 }
 
-// hookEvents returns the events for a home. A FileChanged matcher is used twice: each part of it is a file to
-// watch, and the whole is a pattern for the name of the file that has changed. So the bell is there by path and by name.
+// hookEvents returns the events for a home. A FileChanged matcher is used twice: each part of it is
+// a file to watch, and the whole is a pattern for the name of the file that has changed.
+// So the matcher has both the path and the name of the bell, the file that the hook touches.
 func hookEvents(dir home.Dir) []hookEvent {
 	return []hookEvent{
 		{"PreToolUse", claudeTools + ".*", false},
@@ -60,10 +61,12 @@ func makeBell(dir home.Dir) error {
 }
 
 func addClaudeHooks(d edit.Document, s Setup) {
+	command := policy.Quote(append([]string{s.Binary}, s.args("hook", claudeName)...))
 	for _, event := range hookEvents(s.Home) {
-		wanted := hook{Type: "command", Command: policy.Quote(append([]string{s.Binary}, s.args("hook", claudeName)...))}
+		wanted := hook{Type: "command", Command: command}
 		if event.wakes {
-			wanted.AsyncRewake, wanted.Timeout = true, wakeTimeoutSeconds
+			wanted.AsyncRewake = true
+			wanted.Timeout = wakeTimeoutSeconds
 		}
 		present := ownHooks(d, event)
 		if len(present) == 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/drover/drover/internal/command/shell"
 )
 
-// serverName is drover's in each client's list of servers.
+// serverName is drover's name in each client's list of servers.
 const serverName = "drover"
 
 // requestTimeoutMs is above drover's longest wait, for the clients that progress does not keep waiting.
@@ -31,7 +31,7 @@ type client struct {
 	// addArgs and removeArgs are for its own command, which has the client's name. They may be nil.
 	addArgs    func(Setup) []string
 	removeArgs []string
-	// expands are the texts with which it starts a substitution in a server's command.
+	// expands are the marks, such as "${", that start a substitution in a server's command.
 	expands []string
 	// passes reports whether a variable reaches the server. It is nil if all do.
 	passes func(servers edit.Document, name string) bool
@@ -62,7 +62,7 @@ func load(path string) (edit.File, edit.Document, error) {
 	return file, document, cmp.Or(err, parseErr)
 }
 
-// peek is for a file that is only advice. One that cannot be read says nothing.
+// peek loads a file whose errors need no report. If it cannot be read, the document has no values.
 func peek(path string) edit.Document {
 	_, document, _ := load(path)
 	return document
@@ -79,7 +79,8 @@ func Clients() []string {
 
 func find(name string, env shell.Env) (client, error) {
 	if !filepath.IsAbs(env.Get("HOME")) {
-		return client{}, fmt.Errorf("cannot find a client's settings: HOME is %q, not an absolute path", env.Get("HOME"))
+		return client{}, fmt.Errorf("cannot find a client's settings: HOME is %q, not an absolute path",
+			env.Get("HOME"))
 	}
 	for _, c := range clients(env) {
 		if strings.EqualFold(name, c.name) || strings.EqualFold(name, strings.ReplaceAll(c.title, " ", "-")) {
@@ -115,7 +116,8 @@ func include(d edit.Document, path string, items ...string) {
 	present := texts(d, path)
 	for _, item := range items {
 		if !slices.Contains(present, item) {
-			missing, present = append(missing, item), append(present, item)
+			missing = append(missing, item)
+			present = append(present, item)
 		}
 	}
 	d.Append(path, missing...)
@@ -130,8 +132,8 @@ func exclude(d edit.Document, path, prefix string) {
 	}
 }
 
-// propose sets what the user has not chosen.
-func propose(d edit.Document, path string, value any) {
+// setDefault gives a path a value, unless the user has chosen one.
+func setDefault(d edit.Document, path string, value any) {
 	if !edit.Has(d, path) {
 		d.Set(path, value)
 	}

@@ -17,10 +17,13 @@ const codexName = "codex"
 const codexPasses = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER"
 
 // usualVariables are forwarded even if they are not set today, as most come and go with a project or a login.
-const usualVariables = `DROVER_HOME CODEX_HOME SSH_AUTH_SOCK GPG_TTY DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS
+const usualVariables = `DROVER_HOME CODEX_HOME SSH_AUTH_SOCK GPG_TTY DISPLAY WAYLAND_DISPLAY XAUTHORITY
+	DBUS_SESSION_BUS_ADDRESS
 	XDG_RUNTIME_DIR XDG_CONFIG_HOME XDG_CACHE_HOME XDG_DATA_HOME XDG_STATE_HOME LC_CTYPE COLORTERM
-	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
-	VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV PYENV_ROOT PYENV_VERSION PYTHONPATH NVM_DIR NVM_BIN NODE_OPTIONS PNPM_HOME
+	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
+	SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS
+	VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV PYENV_ROOT PYENV_VERSION PYTHONPATH
+	NVM_DIR NVM_BIN NODE_OPTIONS PNPM_HOME
 	GOPATH GOROOT GOFLAGS GOPROXY GOPRIVATE CARGO_HOME RUSTUP_HOME JAVA_HOME ANDROID_HOME GEM_HOME GEM_PATH
 	CC CXX CFLAGS LDFLAGS PKG_CONFIG_PATH LD_LIBRARY_PATH DOCKER_HOST KUBECONFIG AWS_PROFILE AWS_REGION`
 
@@ -34,9 +37,11 @@ func codex(env shell.Env) client {
 			add: func(d edit.Document, s Setup) {
 				s.setCommand(d, entry)
 				include(d, entry+".omit_tools_from", "deferred")
-				propose(d, entry+".required", true) // or else the first turn goes ahead without it after a second
-				propose(d, entry+".startup_timeout_sec", 60)
-				propose(d, entry+".tool_timeout_sec", 300) // above the longest wait; older versions give a call 60 or 120
+				// Codex waits only a second for a server that is not required, and then starts without it.
+				setDefault(d, entry+".required", true)
+				setDefault(d, entry+".startup_timeout_sec", 60)
+				// This is above the longest wait. Older versions of Codex give a call 60 or 120 s.
+				setDefault(d, entry+".tool_timeout_sec", 300)
 				if s.Trust {
 					d.Set(entry+".default_tools_approval_mode", "approve")
 				}
@@ -48,19 +53,21 @@ func codex(env shell.Env) client {
 		},
 		removeArgs: []string{"mcp", "remove", serverName},
 		passes: func(d edit.Document, name string) bool {
-			return among(codexPasses, name) || slices.Contains(texts(d, entry+".env_vars"), name) || edit.Has(d, entry+".env."+name)
+			isForwarded := slices.Contains(texts(d, entry+".env_vars"), name)
+			return among(codexPasses, name) || isForwarded || edit.Has(d, entry+".env."+name)
 		},
 		notes: func(s Setup) []string {
 			if _, err := env.LookPath("bwrap"); err == nil || runtime.GOOS != "linux" {
 				return nil
 			}
-			return []string{"While Codex's sandbox is on, drover runs commands only under bubblewrap, which is not on PATH. Install it, " +
+			return []string{"While Codex's sandbox is on, drover runs commands only under bubblewrap, " +
+				"which is not on PATH. Install it, " +
 				"or let them run unconfined: set tools.exec.inheritSandbox to false in " + s.Home.Config() + "."}
 		},
 	}
 }
 
-// forwardedByCodex leaves it to the user to hand a secret over.
+// forwardedByCodex lists the variables for Codex to forward. It omits secrets, which only the user should add.
 func forwardedByCodex(env shell.Env) []string {
 	names := slices.DeleteFunc(variables(env), func(name string) bool {
 		return among(codexPasses, name) || mask.IsSecret(name, env.Get(name))

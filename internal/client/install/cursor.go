@@ -43,7 +43,9 @@ func cursor(env shell.Env) client {
 		},
 		notes: func(s Setup) []string {
 			if s.Trust {
-				return []string{"--trust covers Cursor's command line. The editor still asks, since drover cannot read its rules."}
+				return []string{
+					"--trust covers Cursor's command line. The editor still asks, since drover cannot read its rules.",
+				}
 			}
 			return nil
 		},

@@ -13,9 +13,11 @@ import (
 func gemini(env shell.Env) client {
 	const (
 		entry = "mcpServers." + serverName
-		// withheld are the variables that it keeps from a server, besides those with one of withheldWords in their names.
-		withheld = `CLIENT_ID DB_URI CONNECTION_STRING AWS_DEFAULT_REGION AZURE_CLIENT_ID AZURE_TENANT_ID SLACK_WEBHOOK_URL
-			TWILIO_ACCOUNT_SID DATABASE_URL GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_ACCOUNT FIREBASE_PROJECT_ID`
+		// withheld are the variables that Gemini CLI keeps from a server,
+		// besides those with one of withheldWords in their names.
+		withheld = `CLIENT_ID DB_URI CONNECTION_STRING AWS_DEFAULT_REGION AZURE_CLIENT_ID AZURE_TENANT_ID
+			SLACK_WEBHOOK_URL TWILIO_ACCOUNT_SID DATABASE_URL
+			GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_ACCOUNT FIREBASE_PROJECT_ID`
 		withheldWords = "TOKEN SECRET PASSWORD PASSWD KEY AUTH CREDENTIAL CREDS PRIVATE CERT"
 	)
 	file := filepath.Join(folder(env, "GEMINI_CLI_HOME"), ".gemini", "settings.json")
@@ -23,8 +25,8 @@ func gemini(env shell.Env) client {
 		name: shellrules.Gemini, title: "Gemini CLI", entry: entry, expands: []string{"$"},
 		servers: settings{path: file, add: func(d edit.Document, s Setup) {
 			s.setGuardedCommand(d, entry, shellrules.Gemini)
-			propose(d, entry+".timeout", requestTimeoutMs)
-			propose(d, entry+".env.SSH_AUTH_SOCK", "${SSH_AUTH_SOCK}")
+			setDefault(d, entry+".timeout", requestTimeoutMs)
+			setDefault(d, entry+".env.SSH_AUTH_SOCK", "${SSH_AUTH_SOCK}")
 			if s.Trust {
 				d.Set(entry+".trust", true)
 			}

@@ -62,7 +62,8 @@ func (c client) guardLeak(argv []string, dir string) string {
 		return fmt.Sprintf("%s starts drover without %s %s", c.servers.path, rulesFlag, c.name)
 	}
 	if dir != "" && len(shellrules.PluginFiles(home.Dir(dir), c.name)) > 0 {
-		return "the plugin in " + shellrules.PluginFolder(home.Dir(dir), c.name) + " is missing, or is not this drover's"
+		folder := shellrules.PluginFolder(home.Dir(dir), c.name)
+		return "the plugin in " + folder + " is missing, or is not this drover's"
 	}
 	return ""
 }

@@ -40,7 +40,8 @@ func (c client) inspect(env []string) Status {
 	if err != nil {
 		status.Err = fmt.Errorf("cannot read %s: %w", status.File, err)
 	}
-	if status.Configured = edit.Has(d, c.entry); !status.Configured {
+	status.Configured = edit.Has(d, c.entry)
+	if !status.Configured {
 		return status
 	}
 	if c.mod != nil {

@@ -75,10 +75,12 @@ func (s Setup) Install(ctx context.Context, name string) error {
 	s.Trust = s.Trust || c.mod != nil && c.mod.wasTrusted()
 	var changes []change
 	for _, file := range slices.Concat([]settings{c.servers}, c.others, []settings{ownSettings(s.Home, c)}) {
-		changes = append(changes, change{path: file.path, optional: file.optional, edit: func(d edit.Document) { file.add(d, s) }})
+		add := func(d edit.Document) { file.add(d, s) }
+		changes = append(changes, change{path: file.path, optional: file.optional, edit: add})
 	}
 	if c.addArgs != nil && !edit.Has(peek(c.servers.path), c.entry) {
-		changes[0].program, changes[0].args = c.name, c.addArgs(s)
+		changes[0].program = c.name
+		changes[0].args = c.addArgs(s)
 	}
 	wrotePlugin, err := s.writePlugin(c) // first, since a running client may load it as soon as it is listed
 	if err != nil {
@@ -116,7 +118,8 @@ func (s Setup) check(c client) error {
 		}
 	}
 	if d := peek(c.servers.path); edit.Has(d, c.entry+".url") || edit.Has(d, c.entry+".httpUrl") {
-		return fmt.Errorf("%s already reaches drover over HTTP (%s); to replace that, first run `drover uninstall %s`", c.title, c.servers.path, c.name)
+		return fmt.Errorf("%s already reaches drover over HTTP (%s); to replace that, first run `drover uninstall %s`",
+			c.title, c.servers.path, c.name)
 	}
 	return nil
 }
@@ -124,9 +127,9 @@ func (s Setup) check(c client) error {
 // ownSettings is drover's configuration. Other clients share it, so uninstall leaves it.
 func ownSettings(dir home.Dir, c client) settings {
 	return settings{path: dir.Config(), add: func(d edit.Document, _ Setup) {
-		propose(d, "tools.exec.shellInit", "profile")
+		setDefault(d, "tools.exec.shellInit", "profile")
 		if c.name == claudeName { // a build that ends well may print nothing, and must still wake its conversation
-			propose(d, "tools.exec.notifyOnExitEmptySuccess", true)
+			setDefault(d, "tools.exec.notifyOnExitEmptySuccess", true)
 		}
 	}}
 }
@@ -136,7 +139,8 @@ func (s Setup) advise(c client) {
 		fmt.Fprintf(s.Out, "\n%s's rules for its own shell also hold for drover's tools.\n", c.title)
 	}
 	if lost := c.inspect(s.Env).Lost; len(lost) > 0 && !s.DryRun {
-		fmt.Fprintf(s.Out, "%s keeps these variables from drover, so commands have them only if your shell's profile sets them: %s.\n",
+		fmt.Fprintf(s.Out, "%s keeps these variables from drover, "+
+			"so commands have them only if your shell's profile sets them: %s.\n",
 			c.title, strings.Join(lost, " "))
 	}
 	if c.notes != nil {
@@ -152,11 +156,13 @@ func (s Setup) Uninstall(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	changes := []change{{path: c.servers.path, optional: true, program: c.name, args: c.removeArgs, edit: func(d edit.Document) {
-		if d.Remove(c.entry); c.servers.remove != nil {
+	removeServer := func(d edit.Document) {
+		d.Remove(c.entry)
+		if c.servers.remove != nil {
 			c.servers.remove(d)
 		}
-	}}}
+	}
+	changes := []change{{path: c.servers.path, optional: true, program: c.name, args: c.removeArgs, edit: removeServer}}
 	for _, file := range c.others {
 		changes = append(changes, change{path: file.path, optional: true, edit: file.remove})
 	}

@@ -25,7 +25,7 @@ func openClaw(env shell.Env) client {
 		servers: settings{path: file, remove: removeOpenClawPlugin, add: func(d edit.Document, s Setup) {
 			s.setGuardedCommand(d, entry, shellrules.OpenClaw)
 			addOpenClawPlugin(d, s)
-			propose(d, entry+".requestTimeoutMs", requestTimeoutMs)
+			setDefault(d, entry+".requestTimeoutMs", requestTimeoutMs)
 			if s.Trust {
 				d.Set(entry+".codex.defaultToolsApprovalMode", "approve")
 			}

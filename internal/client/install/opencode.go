@@ -13,7 +13,7 @@ import (
 func openCode(env shell.Env) client {
 	const entry, permission = "mcp." + serverName, "permission." + serverName + "_*"
 	dir := filepath.Join(folder(env, "XDG_CONFIG_HOME", ".config"), "opencode")
-	// It merges both files. drover stays in the one that has it, and else goes in the one that wins.
+	// OpenCode merges both files. drover stays in the one that has it, and otherwise goes in the one that wins.
 	file, winner := filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc")
 	if _, err := os.Stat(winner); err == nil && !edit.Has(peek(file), entry) {
 		file = winner
@@ -33,7 +33,7 @@ func openCode(env shell.Env) client {
 				if s.Trust {
 					d.Set(permission, "allow")
 				}
-				propose(d, permission, "ask") // its default is to allow
+				setDefault(d, permission, "ask") // its default is to allow
 			},
 			remove: func(d edit.Document) {
 				d.Remove(permission)

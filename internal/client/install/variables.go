@@ -9,20 +9,21 @@ import (
 	"github.com/drover/drover/internal/command/shell"
 )
 
-// The variables that describe one shell, terminal or agent, or that drover sets itself. No command misses them.
+// These variables describe one shell, terminal or agent, or drover sets them itself. No command needs them forwarded.
 const (
-	passingNames = `_ PWD OLDPWD SHLVL PS1 PS2 PROMPT_COMMAND LINES COLUMNS LS_COLORS WINDOWID STY MOTD_SHOWN
+	transientNames = `_ PWD OLDPWD SHLVL PS1 PS2 PROMPT_COMMAND LINES COLUMNS LS_COLORS WINDOWID STY MOTD_SHOWN
 		SSH_CLIENT SSH_CONNECTION SSH_TTY PAGER EDITOR VISUAL GIT_EDITOR PYTHONUNBUFFERED`
-	passingPrefixes = `_ TERM_ TMUX ITERM_ KITTY_ VTE_ VSCODE_ XDG_SESSION_ ANTHROPIC_ CLAUDE CODEX_ OPENAI_ GEMINI_ OPENCODE OPENCLAW_ CURSOR_`
+	transientPrefixes = `_ TERM_ TMUX ITERM_ KITTY_ VTE_ VSCODE_ XDG_SESSION_
+		ANTHROPIC_ CLAUDE CODEX_ OPENAI_ GEMINI_ OPENCODE OPENCLAW_ CURSOR_`
 )
 
-// variables returns the sorted names of those that a command could miss.
+// variables returns the sorted names of the variables in env that a command may need.
 func variables(env shell.Env) (names []string) {
 	for _, entry := range env {
 		name, _, _ := strings.Cut(entry, "=")
-		isPassing := among(passingNames, name) ||
-			slices.ContainsFunc(strings.Fields(passingPrefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
-		if syntax.ValidName(name) && !isPassing {
+		startsName := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+		isTransient := among(transientNames, name) || slices.ContainsFunc(strings.Fields(transientPrefixes), startsName)
+		if syntax.ValidName(name) && !isTransient {
 			names = append(names, name)
 		}
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/drover/drover/internal/command/shell"
 )
 
-// cursorRules are those that Cursor keeps in files. The editor's own settings cannot be read, so it must ask.
+// cursorRules are the rules that Cursor keeps in files. drover cannot read
+// the editor's own settings, so it relies on the editor to ask about each call.
 type cursorRules struct {
 	denials []cursorDenial
 	hooks   []guardHook

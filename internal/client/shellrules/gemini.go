@@ -78,7 +78,8 @@ func (g *geminiRules) checkScript(ctx context.Context, text script, dir string) 
 	var prompt error
 	for _, part := range append([]command{whole}, text.commands...) {
 		for _, spelling := range part.spellings {
-			switch rule := g.match(spelling, dir, part.redirects); rule.decision {
+			rule := g.match(spelling, dir, part.redirects)
+			switch rule.decision {
 			case geminiDeny:
 				return denied(spelling, rule.source)
 			case geminiAsk:
@@ -90,7 +91,8 @@ func (g *geminiRules) checkScript(ctx context.Context, text script, dir string) 
 		return prompt
 	}
 	event := geminiEvent{Name: "BeforeTool", Tool: geminiShell, Time: time.Now()}
-	event.Input.Command, event.Input.Dir = text.text, dir
+	event.Input.Command = text.text
+	event.Input.Dir = dir
 	for _, hook := range g.hooks {
 		event.Dir = hook.dir
 		if err := hook.check(ctx, text.text, event); err != nil {

@@ -25,7 +25,7 @@ const (
 	allowedPriority = userTier + 300
 	confirmPriority = userTier + 350
 	excludePriority = userTier + 400
-	// restStep is how far below a list of allowed commands the denial of all others stands.
+	// restStep is how far the rule that denies all other commands ranks below a list of allowed ones.
 	restStep = 10
 )
 
@@ -280,7 +280,7 @@ func (l *geminiLoader) addPolicyFile(file string, tier int) error {
 			if err != nil && declared.Decision == geminiAllow {
 				continue
 			}
-			if err != nil { // JavaScript has more, such as lookahead
+			if err != nil { // JavaScript's regexps have features that Go's lack, such as lookahead
 				return fmt.Errorf("%s: %w", rule.source, err)
 			}
 			rule.pattern = compiled

@@ -1,4 +1,4 @@
-// Package shellrules holds drover's tools to the rules that a user has for the
+// Package shellrules applies to drover's tools the rules that a user has for the
 // built-in shell of Gemini CLI, OpenCode, OpenClaw or Cursor.
 //
 // None of these clients applies such rules to an MCP tool, so `drover mcp` checks
@@ -60,7 +60,8 @@ func (g Guard) Check(ctx context.Context, tool string, body json.RawMessage) (js
 	}
 	current, err := g.load(arguments)
 	if err != nil {
-		return nil, wire.Refuse(wire.Denied, "drover cannot learn your rules for shell commands: %v. %s", err, useOwnShell)
+		return nil, wire.Refuse(wire.Denied, "drover cannot learn your rules for shell commands: %v. %s",
+			err, useOwnShell)
 	}
 	delete(arguments, pluginArgument)
 	if current == nil {

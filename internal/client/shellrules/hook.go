@@ -58,7 +58,8 @@ func (h guardHook) check(ctx context.Context, command string, event any) error {
 	defer cancel()
 	var stdout, stderr cappedBuffer
 	cmd := exec.CommandContext(ctx, "bash", "-c", h.command)
-	cmd.Dir, cmd.Env = h.dir, h.env
+	cmd.Dir = h.dir
+	cmd.Env = h.env
 	cmd.Stdin = bytes.NewReader(input)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -73,7 +74,8 @@ func (h guardHook) check(ctx context.Context, command string, event any) error {
 	}
 	name := "the hook " + h.command
 	const warns, blocks = 1, 2 // exit codes
-	switch code := cmd.ProcessState.ExitCode(); {
+	code := cmd.ProcessState.ExitCode()
+	switch {
 	case code == blocks, says("deny", "block"), answer.Continue != nil && !*answer.Continue:
 		return denied(command, name+" says: "+answer.Reason+answer.AgentMessage+string(bytes.TrimSpace(stderr.kept)))
 	case says("ask"):

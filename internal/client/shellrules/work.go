@@ -17,11 +17,11 @@ import (
 // maxScriptBytes bounds the parser's recursion.
 const maxScriptBytes = 256 << 10
 
-// work is what one call of a tool would set going.
+// work is what one call of a tool would run.
 type work struct {
 	dir     string
 	scripts []script
-	// unseen says that it leads to commands that are not in the call, as a sub-agent's task does.
+	// unseen says that the call leads to commands that are not in its arguments, as a sub-agent's task does.
 	unseen bool
 }
 
@@ -30,7 +30,7 @@ type script struct {
 	text string
 	// commands are its simple commands, at any depth.
 	commands []command
-	// opaque says that it is a command line that could not be parsed.
+	// opaque says that the text is a command line that could not be parsed.
 	opaque bool
 }
 
@@ -38,7 +38,7 @@ type script struct {
 type command struct {
 	// spellings are the texts that a client may match: with and without its assignments and redirections.
 	spellings []string
-	// words have lost their quotes.
+	// words are the program and its arguments, without their quotes.
 	words     []string
 	redirects bool
 }
@@ -57,9 +57,9 @@ func decode[T any](arguments args.Object) (in T, err error) {
 	return in, err
 }
 
-// describe reads a call as the daemon will. dir is the client's folder.
+// describe works out what a call would run, decoding it as the daemon will. dir is the client's folder.
 func describe(tool string, arguments args.Object, dir, home string) (work, error) {
-	delete(arguments, "_caller") // it would move the command to a folder that no rule has seen
+	delete(arguments, "_caller") // its cwd would move the command to a folder that no rule has seen
 	w := work{dir: dir}
 	switch tool {
 	case wire.ExecTool:
