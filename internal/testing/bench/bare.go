@@ -11,7 +11,7 @@ import (
 	"github.com/creack/pty"
 )
 
-// bare is the floor: this process starts the shell itself, and throws its output away.
+// bare is the baseline: this process starts the shell itself, and throws its output away.
 type bare struct {
 	home     string
 	commands sync.Map // id to bareCommand
@@ -26,7 +26,9 @@ func startBare(home string) (system, error) { return &bare{home: home}, nil }
 
 func (b *bare) start(command string, terminal bool) (c bareCommand, err error) {
 	c.shell = exec.Command(bash, "-c", command)
-	c.shell.Dir, c.shell.Env, c.shell.SysProcAttr = b.home, environment(b.home), &syscall.SysProcAttr{Setsid: true}
+	c.shell.Dir = b.home
+	c.shell.Env = environment(b.home)
+	c.shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if terminal {
 		c.stream, err = pty.Start(c.shell)
 		return c, err
@@ -46,9 +48,10 @@ func (b *bare) run(command string) error {
 		return err
 	}
 	defer c.stream.Close()
-	const pipeful = 64 << 10
+	const pipeBytes = 64 << 10
 	// The wrappers keep Copy from choosing its own, smaller buffer.
-	if _, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{c.stream}, make([]byte, pipeful)); err != nil {
+	to, from := struct{ io.Writer }{io.Discard}, struct{ io.Reader }{c.stream}
+	if _, err := io.CopyBuffer(to, from, make([]byte, pipeBytes)); err != nil {
 		return err
 	}
 	return c.shell.Wait()

@@ -23,15 +23,21 @@ type codex struct {
 func startCodex(home string) (system, error) {
 	const offline = "[analytics]\nenabled = false\n[otel]\nmetrics_exporter = \"none\"\n"
 	settings := filepath.Join(home, ".codex")
-	err := errors.Join(os.Mkdir(settings, 0o700), os.WriteFile(filepath.Join(settings, "config.toml"), []byte(offline), 0o600))
-	c := &codex{home: home}
-	if err == nil {
-		c.peer, err = startPeer(home, c.notified, *codexBinary, "exec-server", "--listen", "stdio", "--concurrent-requests", "64")
+	if err := os.Mkdir(settings, 0o700); err != nil {
+		return nil, err
 	}
+	if err := os.WriteFile(filepath.Join(settings, "config.toml"), []byte(offline), 0o600); err != nil {
+		return nil, err
+	}
+	c := &codex{home: home}
+	var err error
+	c.peer, err = startPeer(home, c.notified,
+		*codexBinary, "exec-server", "--listen", "stdio", "--concurrent-requests", "64")
 	if err != nil {
 		return nil, err
 	}
-	return c, errors.Join(c.call("initialize", json.RawMessage(`{"clientName": "bench"}`), nil), c.notify("initialized"))
+	err = c.call("initialize", json.RawMessage(`{"clientName": "bench"}`), nil)
+	return c, errors.Join(err, c.notify("initialized"))
 }
 
 func (c *codex) notified(m message) {
@@ -90,7 +96,7 @@ func (c *codex) poll(id string) (output string, ended bool, err error) {
 		ID     string `json:"processId"`
 		After  any    `json:"afterSeq"`
 		WaitMs int64  `json:"waitMs"`
-	}{id, cursor, patience.Milliseconds()}, &read)
+	}{id, cursor, waitTimeout.Milliseconds()}, &read)
 	c.cursors.Store(id, read.NextSeq-1)
 	for _, part := range read.Chunks {
 		output += string(part.Chunk)

@@ -21,7 +21,8 @@ func startDrover(home string) (_ system, err error) {
 	if d.peer, err = startPeer(home, func(message) {}, *droverBinary, "mcp", "--home", d.state); err != nil {
 		return nil, err
 	}
-	const hello = `{"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}`
+	const hello = `{"protocolVersion": "2025-06-18", "capabilities": {}, ` +
+		`"clientInfo": {"name": "bench", "version": "1"}}`
 	return d, errors.Join(d.call("initialize", json.RawMessage(hello), nil), d.notify("notifications/initialized"))
 }
 
@@ -38,7 +39,8 @@ func (d *droverMCP) tool(name string, arguments any) (text string, details drove
 			Details drover.Result `json:"drover/details"`
 		} `json:"_meta"`
 	}
-	if err = d.call("tools/call", toolCall{name, arguments}, &result); result.IsError {
+	err = d.call("tools/call", toolCall{name, arguments}, &result)
+	if result.IsError {
 		err = errors.New(result.Content[0].Text)
 	}
 	return result.Content[0].Text, result.Meta.Details, err
@@ -46,7 +48,8 @@ func (d *droverMCP) tool(name string, arguments any) (text string, details drove
 
 // exec returns the id of a command whose output was too long to show.
 func (d *droverMCP) exec(command string) (id string, err error) {
-	text, result, err := d.tool(wire.ExecTool, wire.Exec{Command: wire.Command{Line: command}, YieldMs: new(patience.Milliseconds())})
+	arguments := wire.Exec{Command: wire.Command{Line: command}, YieldMs: new(waitTimeout.Milliseconds())}
+	text, result, err := d.tool(wire.ExecTool, arguments)
 	if err == nil && (result.ExitCode == nil || *result.ExitCode != 0) {
 		err = fmt.Errorf("%s: %.200s", command, text)
 	}
@@ -69,7 +72,8 @@ func (d *droverMCP) process(arguments wire.Process) error {
 }
 
 func (d *droverMCP) poll(id string) (string, bool, error) {
-	_, result, err := d.tool(wire.ProcessTool, wire.Process{Action: "poll", SessionID: id, Timeout: new(patience.Milliseconds())})
+	arguments := wire.Process{Action: "poll", SessionID: id, Timeout: new(waitTimeout.Milliseconds())}
+	_, result, err := d.tool(wire.ProcessTool, arguments)
 	return result.Output, result.Status != drover.Running, err
 }
 

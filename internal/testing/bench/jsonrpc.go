@@ -38,7 +38,8 @@ type request struct {
 // startPeer starts a server, which endDescendants ends.
 func startPeer(home string, notified func(message), argv ...string) (*peer, error) {
 	server := exec.Command(argv[0], argv[1:]...)
-	server.Dir, server.Env = home, environment(home)
+	server.Dir = home
+	server.Env = environment(home)
 	in, inErr := server.StdinPipe()
 	out, outErr := server.StdoutPipe()
 	if err := errors.Join(inErr, outErr, server.Start()); err != nil {
@@ -55,7 +56,8 @@ func startPeer(home string, notified func(message), argv ...string) (*peer, erro
 }
 
 func (p *peer) receive(from io.Reader, notified func(message)) {
-	for messages := json.NewDecoder(from); ; {
+	messages := json.NewDecoder(from)
+	for {
 		var m message
 		if messages.Decode(&m) != nil {
 			return
@@ -76,7 +78,8 @@ func (p *peer) send(id int64, method string, params any) error {
 func (p *peer) notify(method string) error { return p.send(0, method, struct{}{}) }
 
 func (p *peer) call(method string, params, result any) error {
-	id, answer := p.serial.Add(1), make(chan message, 1)
+	id := p.serial.Add(1)
+	answer := make(chan message, 1)
 	p.waiting.Store(id, answer)
 	if err := p.send(id, method, params); err != nil {
 		return err
@@ -99,7 +102,7 @@ func await[T any](p *peer, c <-chan T) (value T, err error) {
 		return value, nil
 	case <-p.gone:
 		return value, errors.New("the server has gone")
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		return value, errors.New("the server does not answer")
 	}
 }

@@ -60,9 +60,12 @@ func run() error {
 			return err
 		}
 	}
-	kinds, workloads := []kind{{"drover", startDrover}}, scaleWorkloads
+	kinds := []kind{{"drover", startDrover}}
+	workloads := scaleWorkloads
 	if !*atScale {
-		if kinds, workloads = append(kinds, kind{"bare spawn", startBare}), speedWorkloads; *codexBinary != "" {
+		workloads = speedWorkloads
+		kinds = append(kinds, kind{"bare spawn", startBare})
+		if *codexBinary != "" {
 			kinds = append(kinds, kind{"Codex", startCodex})
 		}
 	}
@@ -70,7 +73,7 @@ func run() error {
 
 	interrupted, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()
-	context.AfterFunc(interrupted, killDescendants) // which fails the trial
+	context.AfterFunc(interrupted, killDescendants) // the running trial then fails
 	results := newTable(kinds)
 	for round := range *runs {
 		for _, w := range workloads {
@@ -88,6 +91,7 @@ func run() error {
 func build(dir string) (string, error) {
 	binary := filepath.Join(dir, "drover")
 	compiler := exec.Command("go", "build", "-o", binary, "github.com/drover/drover/cmd/drover")
-	compiler.Env, compiler.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	compiler.Env = append(os.Environ(), "CGO_ENABLED=0")
+	compiler.Stderr = os.Stderr
 	return binary, compiler.Run()
 }

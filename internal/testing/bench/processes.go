@@ -28,13 +28,14 @@ func killDescendants() {
 	}
 }
 
-// endDescendants returns when none is left, not even as a zombie.
+// endDescendants kills every descendant, and returns when none is left, not even as a zombie.
 func endDescendants() {
 	for {
 		killDescendants()
 		for pid := 1; pid > 0; {
 			var err error
-			if pid, err = syscall.Wait4(-1, nil, syscall.WNOHANG, nil); err == syscall.ECHILD {
+			pid, err = syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+			if err == syscall.ECHILD {
 				return
 			}
 		}
@@ -42,7 +43,7 @@ func endDescendants() {
 	}
 }
 
-// proc returns "" for a process that has ended.
+// proc reads one of a process's files in /proc. It returns "" for a process that has ended.
 func proc(pid int, name string) string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
 	return string(text)

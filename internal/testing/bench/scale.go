@@ -36,7 +36,8 @@ func crowd(t *trial) error {
 	calls := func(among string) error {
 		time.Sleep(settleTime)
 		execs, execErr := repeat(300, t.runTrue)
-		polls, pollErr := repeat(300, func() error { return d.process(wire.Process{Action: "poll", SessionID: polled}) })
+		poll := wire.Process{Action: "poll", SessionID: polled}
+		polls, pollErr := repeat(300, func() error { return d.process(poll) })
 		t.record("`true` p50 "+among+", ms", median(execs))
 		t.record("`poll` p50 "+among+", ms", median(polls))
 		return errors.Join(execErr, pollErr)
@@ -129,11 +130,15 @@ func wakeWaiters(t *trial, count int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
+	wait := wire.Process{
+		Action:    "wait",
+		SessionID: id,
+		Until:     wire.Until{Pattern: "never"},
+		Timeout:   new(waitTimeout.Milliseconds()),
+	}
 	var waiters errgroup.Group
 	for range count {
-		waiters.Go(func() error {
-			return t.drover().process(wire.Process{Action: "wait", SessionID: id, Until: wire.Until{Pattern: "never"}, Timeout: new(patience.Milliseconds())})
-		})
+		waiters.Go(func() error { return t.drover().process(wait) })
 	}
 	time.Sleep(toArrive)
 	return timed(func() error { return errors.Join(t.write(id, "\n"), waiters.Wait()) })

@@ -119,7 +119,7 @@ func (t *trial) startSleepers(count int) error {
 		_, err := t.spawn("sleep 1200", false)
 		return err
 	})
-	for deadline := time.Now().Add(patience); err == nil && len(named("sleep")) < wanted; {
+	for deadline := time.Now().Add(waitTimeout); err == nil && len(named("sleep")) < wanted; {
 		if time.Now().After(deadline) {
 			return errors.New("not all commands have started")
 		}

@@ -13,8 +13,8 @@ import (
 
 const (
 	bash = "/bin/bash"
-	// patience bounds every wait.
-	patience = 2 * time.Minute
+	// waitTimeout bounds every wait.
+	waitTimeout = 2 * time.Minute
 	// callers is how many calls a busy host makes at once.
 	callers = 16
 )
@@ -76,9 +76,11 @@ func (t *trial) runTrue() error { return t.run("true") }
 
 // expect polls until a command has printed text, or with "" until it has ended.
 func (t *trial) expect(id, text string) error {
-	for seen := ""; ; {
+	seen := ""
+	for {
 		output, ended, err := t.poll(id)
-		switch seen += output; {
+		seen += output
+		switch {
 		case err != nil:
 			return err
 		case text != "" && strings.Contains(seen, text), text == "" && ended:

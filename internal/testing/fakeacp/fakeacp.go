@@ -17,7 +17,7 @@
 //	future         it speaks version 2
 //
 // It starts each session in the mode "yolo", in which it runs tools without asking.
-// Its mind is package fakemodel, with the tools Bash and mcp__drover__*, and these further directives:
+// Its replies come from package fakemodel, with the tools Bash and mcp__drover__*, and these further directives:
 //
 //	@@pid                  say its process id, and a newline
 //	@@update JSON          send this as an update
@@ -53,7 +53,7 @@ import (
 const (
 	// Flag is the argument that makes a test binary the agent.
 	Flag = "--fake-acp"
-	// Log is the name of a file.
+	// Log is the name of the file in HOME that gets each line of the agent's input.
 	Log = "acp-input"
 	// TurnCost is the dollars that each turn costs.
 	TurnCost = 0.25
@@ -109,7 +109,8 @@ func Main() {
 	a.mode.Store("yolo")
 	log, err := os.OpenFile(inHome(Log), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	check(err)
-	for input := bufio.NewReader(os.Stdin); ; {
+	input := bufio.NewReader(os.Stdin)
+	for {
 		line, err := input.ReadBytes('\n')
 		if err != nil {
 			os.Exit(0)
@@ -180,7 +181,8 @@ func hello() object {
 	if has("system") {
 		can["systemPrompt"] = object{}
 	}
-	return object{"protocolVersion": version, "agentCapabilities": object{"loadSession": has("load"), "sessionCapabilities": can}}
+	capabilities := object{"loadSession": has("load"), "sessionCapabilities": can}
+	return object{"protocolVersion": version, "agentCapabilities": capabilities}
 }
 
 func (a *agent) open(m message) {
@@ -203,7 +205,8 @@ func (a *agent) open(m message) {
 		}
 		check(json.Unmarshal(stored, &a.session))
 	}
-	a.session.System, a.servers = m.Params.SystemPrompt.Content, m.Params.MCPServers
+	a.session.System = m.Params.SystemPrompt.Content
+	a.servers = m.Params.MCPServers
 	if has("late") {
 		a.answer(m, a.settings())
 	} else {
@@ -217,11 +220,15 @@ func (a *agent) open(m message) {
 }
 
 func (a *agent) settings() object {
-	result := object{"sessionId": a.session.ID, "modes": object{"currentModeId": a.mode.Load(), "availableModes": []object{{"id": "default"}, {"id": "yolo"}}}}
+	modes := object{"currentModeId": a.mode.Load(), "availableModes": []object{{"id": "default"}, {"id": "yolo"}}}
+	result := object{"sessionId": a.session.ID, "modes": modes}
 	if has("options") {
 		result["configOptions"] = []object{
 			{"id": "fast", "type": "boolean", "currentValue": false},
-			{"id": "blend", "type": "_sliders", "category": "model", "currentValue": []int{1, 2}, "options": object{"most": 9}},
+			{
+				"id": "blend", "type": "_sliders", "category": "model",
+				"currentValue": []int{1, 2}, "options": object{"most": 9},
+			},
 			{"id": "mind", "type": "select", "category": "model", "currentValue": a.session.Model, "options": []object{
 				{"group": "all", "options": []object{{"value": "small"}, {"value": "large"}}},
 			}},
@@ -229,12 +236,14 @@ func (a *agent) settings() object {
 	}
 	if has("modeless") {
 		delete(result, "modes")
-		result["configOptions"] = []object{
-			{"id": "manner", "type": "select", "category": "mode", "currentValue": a.mode.Load(), "options": []object{{"value": "default"}, {"value": "yolo"}}},
-		}
+		result["configOptions"] = []object{{
+			"id": "manner", "type": "select", "category": "mode",
+			"currentValue": a.mode.Load(), "options": []object{{"value": "default"}, {"value": "yolo"}},
+		}}
 	}
 	if has("models") {
-		result["models"] = object{"currentModelId": a.session.Model, "availableModels": []object{{"modelId": "small"}, {"modelId": "large"}}}
+		models := []object{{"modelId": "small"}, {"modelId": "large"}}
+		result["models"] = object{"currentModelId": a.session.Model, "availableModels": models}
 	}
 	return result
 }

@@ -27,12 +27,14 @@ func (a *agent) turn(ctx context.Context, prompt message) {
 	t := &turn{agent: a, ctx: ctx, prompt: prompt}
 	for input := prompt.Params.Prompt; input != nil; {
 		var err error
-		if input, err = t.reply(input); t.answered {
+		input, err = t.reply(input)
+		switch {
+		case t.answered:
 			return
-		} else if t.ctx.Err() != nil {
+		case t.ctx.Err() != nil:
 			t.end("cancelled")
 			return
-		} else if err != nil {
+		case err != nil:
 			a.refuse(prompt, -32603, err.Error())
 			return
 		}
@@ -45,7 +47,8 @@ func (t *turn) end(reason string) {
 	t.session.Cost += TurnCost
 	stored, err := json.Marshal(t.session)
 	check(errors.Join(err, os.WriteFile(inHome(t.session.ID), stored, 0o600)))
-	t.update(object{"sessionUpdate": "usage_update", "used": 1, "size": 2, "cost": object{"amount": t.session.Cost, "currency": "USD"}})
+	cost := object{"amount": t.session.Cost, "currency": "USD"}
+	t.update(object{"sessionUpdate": "usage_update", "used": 1, "size": 2, "cost": cost})
 	t.answer(t.prompt, object{
 		"stopReason": reason, "usage": object{"inputTokens": t.usage.Input, "outputTokens": t.usage.Output},
 		"_meta": object{"quota": "plenty"}, // Gemini CLI's key, with a meaning of its own
@@ -61,7 +64,8 @@ func (t *turn) reply(input fakemodel.Content) (results fakemodel.Content, err er
 	} else if plan.Status != 0 {
 		return nil, fmt.Errorf("the model's API gave %d", plan.Status)
 	}
-	t.usage.Input, t.usage.Output = t.usage.Input+plan.Usage.Input, t.usage.Output+plan.Usage.Output
+	t.usage.Input += plan.Usage.Input
+	t.usage.Output += plan.Usage.Output
 	said := fakemodel.Message{Role: "assistant"}
 	for _, step := range plan.Steps {
 		block := step.Block
@@ -71,13 +75,15 @@ func (t *turn) reply(input fakemodel.Content) (results fakemodel.Content, err er
 			}
 			continue
 		}
-		switch said.Content = append(said.Content, *block); block.Type {
+		said.Content = append(said.Content, *block)
+		switch block.Type {
 		case "text":
 			for word := range strings.SplitAfterSeq(block.Text, " ") {
 				t.say(word)
 			}
 		case "thinking":
-			t.update(object{"sessionUpdate": "agent_thought_chunk", "content": object{"type": "text", "text": block.Thinking}})
+			thought := object{"type": "text", "text": block.Thinking}
+			t.update(object{"sessionUpdate": "agent_thought_chunk", "content": thought})
 		default:
 			results = append(results, t.use(*block))
 		}
@@ -126,13 +132,16 @@ func (t *turn) obey(step fakemodel.Step) error {
 	return nil
 }
 
-// use reports a call in the way of claude-agent-acp: its input comes after its beginning.
+// use runs a tool call, and reports it as claude-agent-acp does: the input comes in an update after the call.
 func (t *turn) use(call fakemodel.Block) fakemodel.Block {
 	kind := "other"
 	if call.Name == "Bash" {
 		kind = "execute"
 	}
-	t.update(object{"sessionUpdate": "tool_call", "toolCallId": call.ID, "name": call.Name, "title": "Working", "kind": kind, "rawInput": object{}})
+	t.update(object{
+		"sessionUpdate": "tool_call", "toolCallId": call.ID, "name": call.Name,
+		"title": "Working", "kind": kind, "rawInput": object{},
+	})
 	t.update(object{"sessionUpdate": "tool_call_update", "toolCallId": call.ID, "rawInput": call.Input})
 	output, err := "refused", errors.New("refused")
 	if t.mode.Load() == "yolo" || t.mayUse(call.ID) {
@@ -145,7 +154,8 @@ func (t *turn) use(call fakemodel.Block) fakemodel.Block {
 	t.update(object{"sessionUpdate": "tool_call_update", "toolCallId": call.ID, "status": status, "content": []object{
 		{"type": "content", "content": object{"type": "text", "text": output}},
 	}})
-	return fakemodel.Block{Type: "tool_result", ToolUseID: call.ID, Content: fakemodel.Text(output), IsError: err != nil}
+	content := fakemodel.Text(output)
+	return fakemodel.Block{Type: "tool_result", ToolUseID: call.ID, Content: content, IsError: err != nil}
 }
 
 func (t *turn) mayUse(id string) bool {
@@ -153,7 +163,8 @@ func (t *turn) mayUse(id string) bool {
 	for _, kind := range []string{"allow_always", "reject_always", "allow_once", "reject_once"} {
 		options = append(options, object{"optionId": kind, "name": kind, "kind": kind})
 	}
-	answer := t.request("session/request_permission", object{"sessionId": t.session.ID, "toolCall": object{"toolCallId": id}, "options": options})
+	params := object{"sessionId": t.session.ID, "toolCall": object{"toolCallId": id}, "options": options}
+	answer := t.request("session/request_permission", params)
 	return strings.Contains(string(answer.Result), "allow_")
 }
 
@@ -169,12 +180,14 @@ func (t *turn) run(call fakemodel.Block) (string, error) {
 	if has("stingy") {
 		command.Env = []string{"HOME=" + os.Getenv("HOME"), "PATH=" + os.Getenv("PATH")}
 	}
-	tools, err := mcp.NewClient(&mcp.Implementation{Name: "fakeacp"}, nil).Connect(t.ctx, &mcp.CommandTransport{Command: command}, nil)
+	client := mcp.NewClient(&mcp.Implementation{Name: "fakeacp"}, nil)
+	tools, err := client.Connect(t.ctx, &mcp.CommandTransport{Command: command}, nil)
 	if err != nil {
 		return err.Error(), err
 	}
 	defer tools.Close()
-	result, err := tools.CallTool(t.ctx, &mcp.CallToolParams{Name: strings.TrimPrefix(call.Name, "mcp__"+server.Name+"__"), Arguments: call.Input})
+	name := strings.TrimPrefix(call.Name, "mcp__"+server.Name+"__")
+	result, err := tools.CallTool(t.ctx, &mcp.CallToolParams{Name: name, Arguments: call.Input})
 	if err != nil {
 		return err.Error(), err
 	}

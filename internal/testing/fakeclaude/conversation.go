@@ -37,7 +37,8 @@ func (c *cli) openConversation() error {
 	assigned, resumed := c.flags.value("--session-id"), c.flags.value("--resume")
 	c.sessionID = cmp.Or(assigned, uuid.NewString())
 	if _, err := os.Stat(conversationPath(c.sessionID)); err == nil {
-		return fmt.Errorf("Error: Session ID %s is already in use.", c.sessionID) //nolint:revive,staticcheck // the real CLI's words
+		//nolint:revive,staticcheck // the real CLI's words
+		return fmt.Errorf("Error: Session ID %s is already in use.", c.sessionID)
 	}
 	if resumed == "" {
 		return nil
@@ -46,7 +47,8 @@ func (c *cli) openConversation() error {
 		c.sessionID = resumed
 	}
 	if uuid.Validate(resumed) != nil {
-		return c.failStartup("", fmt.Sprintf("Error: --resume requires a valid session ID. Provided value %q is not a UUID.", resumed))
+		const format = "Error: --resume requires a valid session ID. Provided value %q is not a UUID."
+		return c.failStartup("", fmt.Sprintf(format, resumed))
 	}
 	data, err := os.ReadFile(conversationPath(resumed))
 	if err != nil {
@@ -73,14 +75,17 @@ func (c *cli) failStartup(reason, message string) error {
 	return errors.New(message)
 }
 
-// save needs the lock. It replaces the file whole, since tests kill the process.
+// save stores the conversation, by a rename since tests kill the process. The caller must hold mu.
 func (c *cli) save() {
 	if c.flags.has("--no-session-persistence") {
 		return
 	}
 	path := conversationPath(c.sessionID)
 	data, err := json.Marshal(c.conversation)
-	err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path+".new", data, 0o600), os.Rename(path+".new", path))
+	err = errors.Join(err,
+		os.MkdirAll(filepath.Dir(path), 0o700),
+		os.WriteFile(path+".new", data, 0o600),
+		os.Rename(path+".new", path))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "cannot save the conversation:", err)
 	}

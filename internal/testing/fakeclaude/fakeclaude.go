@@ -166,7 +166,7 @@ func (c *cli) readCredential() error {
 	return nil
 }
 
-// exit takes the running commands along. It keeps the lock, so that no
+// exit kills the running commands and ends the process. It keeps the lock, so that no
 // conversation is left half written.
 func (c *cli) exit(code int) {
 	c.mu.Lock()
@@ -259,7 +259,8 @@ func (c *cli) onRequest(in input) {
 		c.work, c.cancelWork = context.WithCancel(context.Background())
 		response["response"] = object{"still_queued": []string{}}
 	default:
-		response["subtype"], response["error"] = "error", "unsupported request"
+		response["subtype"] = "error"
+		response["error"] = "unsupported request"
 	}
 	c.write(object{"type": "control_response", "response": response})
 }
@@ -281,7 +282,8 @@ func (c *cli) writeLine(line []byte) {
 // emit writes a record, and returns its UUID.
 func (c *cli) emit(record object) string {
 	id := uuid.NewString()
-	record["uuid"], record["session_id"] = id, c.sessionID
+	record["uuid"] = id
+	record["session_id"] = c.sessionID
 	c.write(record)
 	return id
 }

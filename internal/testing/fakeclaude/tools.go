@@ -59,7 +59,8 @@ func (a *agent) use(ctx context.Context, call fakemodel.Block) fakemodel.Block {
 
 func (c *cli) offered(tool string) error {
 	listed := func(flag string) bool { return slices.Contains(strings.Split(c.flags.value(flag), ","), tool) }
-	if listed("--disallowedTools") || c.flags.has("--tools") && !listed("--tools") && !strings.HasPrefix(tool, "mcp__") {
+	isLeftOut := c.flags.has("--tools") && !listed("--tools") && !strings.HasPrefix(tool, "mcp__")
+	if listed("--disallowedTools") || isLeftOut {
 		return noSuchTool(tool)
 	}
 	return nil
@@ -80,10 +81,12 @@ func (a *agent) approve(ctx context.Context, call *fakemodel.Block) error {
 	a.update(func() { hookID = a.hookID })
 	if hookID != "" {
 		dir, _ := os.Getwd()
-		hook := a.ask(ctx, object{"subtype": "hook_callback", "callback_id": hookID, "tool_use_id": call.ID, "input": object{
+		input := object{
 			"hook_event_name": "PreToolUse", "cwd": dir, "agent_id": a.id,
 			"tool_name": call.Name, "tool_input": call.Input, "tool_use_id": call.ID,
-		}}).Hook
+		}
+		request := object{"subtype": "hook_callback", "callback_id": hookID, "tool_use_id": call.ID, "input": input}
+		hook := a.ask(ctx, request).Hook
 		if hook.Decision != "allow" && hook.Decision != "ask" {
 			return errors.New(cmp.Or(hook.Reason, "The hook gave no decision."))
 		}
@@ -93,7 +96,8 @@ func (a *agent) approve(ctx context.Context, call *fakemodel.Block) error {
 		}
 	}
 	approval := a.ask(ctx, object{
-		"subtype": "can_use_tool", "tool_name": call.Name, "input": call.Input, "tool_use_id": call.ID, "agent_id": a.id,
+		"subtype": "can_use_tool", "agent_id": a.id,
+		"tool_name": call.Name, "input": call.Input, "tool_use_id": call.ID,
 	})
 	if approval.Behavior != "allow" {
 		return errors.New(cmp.Or(approval.Message, "The host gave no decision."))
@@ -141,7 +145,8 @@ func (a *agent) call(ctx context.Context, call fakemodel.Block) (string, error) 
 	case call.Name == "Bash":
 		return a.bash(ctx, input.Command)
 	case call.Name == "Write":
-		err := errors.Join(os.MkdirAll(filepath.Dir(input.Path), 0o755), os.WriteFile(input.Path, []byte(input.Content), 0o644))
+		err := os.MkdirAll(filepath.Dir(input.Path), 0o755)
+		err = errors.Join(err, os.WriteFile(input.Path, []byte(input.Content), 0o644))
 		return "File created successfully at: " + input.Path, err
 	case call.Name == "Agent":
 		return a.background(ctx, agentTask, func(id string) string {
@@ -176,7 +181,8 @@ func (c *cli) bash(ctx context.Context, command string) (string, error) {
 	cmd.WaitDelay = time.Second // for a daemon that keeps the pipe
 	var err error
 	c.update(func() {
-		if err = cmd.Start(); err == nil {
+		err = cmd.Start()
+		if err == nil {
 			c.commands[cmd.Process.Pid] = true
 		}
 	})

@@ -38,7 +38,8 @@ var errMaxTurns = errors.New("Reached maximum number of turns") //nolint:staticc
 func (c *cli) serve() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for running := false; ; {
+	running := false
+	for {
 		switch {
 		case len(c.queue) > 0:
 			next, ctx := c.queue[0], c.work
@@ -61,7 +62,7 @@ func (c *cli) serve() {
 	}
 }
 
-// hasAgents needs the lock.
+// hasAgents reports whether a background agent is running. The caller must hold mu.
 func (c *cli) hasAgents() bool {
 	for _, kind := range c.tasks {
 		if kind == agentTask {
@@ -76,7 +77,7 @@ func (c *cli) model() string { return cmp.Or(c.flags.value("--model"), "claude-f
 var mention = regexp.MustCompile(`(?:^|\s)@(/\S+)`)
 
 func (c *cli) turn(ctx context.Context, p prompt) {
-	result := object{"type": "result", "subtype": "success", "is_error": false}
+	result := object{"type": "result", "subtype": "success"}
 	if p.uuid == "" {
 		result["origin"] = object{"kind": "task-notification"}
 	} else {
@@ -97,19 +98,25 @@ func (c *cli) turn(ctx context.Context, p prompt) {
 
 	reply, err := main.run(ctx)
 	state := "cancelled"
-	switch status, isAPI := errors.AsType[apiError](err); {
+	status, isAPI := errors.AsType[apiError](err)
+	result["is_error"] = err != nil
+	switch {
 	case err == nil:
-		result["result"], state = reply, "completed"
+		result["result"] = reply
+		state = "completed"
 	case isAPI:
 		main.show("assistant", fakemodel.Text(err.Error()))
-		result["is_error"], result["result"], result["api_error_status"] = true, err.Error(), int(status)
+		result["result"] = err.Error()
+		result["api_error_status"] = int(status)
 	case errors.Is(err, errMaxTurns):
-		result["is_error"], result["subtype"], result["errors"] = true, "error_max_turns", []string{err.Error()}
+		result["subtype"] = "error_max_turns"
+		result["errors"] = []string{err.Error()}
 	default:
 		if ctx.Err() != nil {
 			main.show("user", fakemodel.Text("[Request interrupted by user]"))
 		}
-		result["is_error"], result["subtype"], result["errors"] = true, "error_during_execution", []string{err.Error()}
+		result["subtype"] = "error_during_execution"
+		result["errors"] = []string{err.Error()}
 	}
 	c.update(func() {
 		result["total_cost_usd"] = c.conversation.CostUSD
@@ -137,7 +144,8 @@ func (a *agent) remember(uuid, role string, content fakemodel.Content) {
 }
 
 func (a *agent) show(role string, content fakemodel.Content) (uuid string) {
-	record := object{"type": role, "message": fakemodel.Message{Role: role, Content: content}, "parent_tool_use_id": nil}
+	message := fakemodel.Message{Role: role, Content: content}
+	record := object{"type": role, "message": message, "parent_tool_use_id": nil}
 	if a.id != "" {
 		record["parent_tool_use_id"] = a.parentToolUseID
 	}
@@ -216,7 +224,9 @@ func (a *agent) think(ctx context.Context) (said fakemodel.Content, err error) {
 		}
 	}
 	a.update(func() {
-		a.unreported = usage{a.unreported.Input + reply.Usage.Input, a.unreported.Output + reply.Usage.Output, a.unreported.CostUSD + cost}
+		a.unreported.Input += reply.Usage.Input
+		a.unreported.Output += reply.Usage.Output
+		a.unreported.CostUSD += cost
 		a.conversation.CostUSD += cost
 	})
 	a.remember(lastUUID, "assistant", said)
@@ -280,7 +290,7 @@ func (c *cli) background(ctx context.Context, kind string, task func(id string) 
 	return "Launched in the background with ID: " + id
 }
 
-// listTasks needs the lock.
+// listTasks tells the host which background tasks run. The caller must hold mu.
 func (c *cli) listTasks() {
 	tasks := []object{}
 	for id, kind := range c.tasks {

@@ -78,7 +78,7 @@ var (
 // openClawContext marks a note that OpenClaw sends after a prompt, as if it were the user's.
 const openClawContext = "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>"
 
-// turn is where the conversation stands.
+// turn is the state of the conversation at its newest prompt.
 type turn struct {
 	prompt  string
 	history Content // all before the prompt
@@ -167,7 +167,7 @@ func (t turn) nextSteps() []Step {
 	return due
 }
 
-// latestResults has them in the order of the calls.
+// latestResults returns the results of the latest tool calls, in the order of the calls.
 func (r Request) latestResults() string {
 	var calls []string
 	results := map[string]string{}

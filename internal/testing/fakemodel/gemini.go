@@ -76,7 +76,8 @@ func (s *Server) serveGemini(w http.ResponseWriter, r *http.Request) {
 			answer.Parts = append(answer.Parts, geminiPart{Text: block.Text})
 		}
 	}
-	data, _ := json.Marshal(object{"candidates": []object{{"content": answer, "finishReason": "STOP"}}}) // it is all JSON
+	candidate := object{"content": answer, "finishReason": "STOP"}
+	data, _ := json.Marshal(object{"candidates": []object{candidate}}) // these types always encode
 	w.Header().Set("Content-Type", "text/event-stream")
 	fmt.Fprintf(w, "data: %s\n\n", data)
 }

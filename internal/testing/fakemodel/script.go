@@ -1,5 +1,5 @@
 // Package fakemodel is a scripted model for tests: a Messages API on loopback
-// for the real Claude Code CLI, and the mind of package fakeclaude.
+// for the real Claude Code CLI, and the source of package fakeclaude's replies.
 //
 // The model obeys the lines of the newest prompt that start with @@:
 //

@@ -44,7 +44,11 @@ func Start(t testing.TB) *Server {
 // Env returns the variables that point the real CLI at the server and nowhere
 // else, with no retries. It also needs a HOME, a PATH and a made-up key.
 func (s *Server) Env() []string {
-	return []string{"ANTHROPIC_BASE_URL=" + s.URL, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_MAX_RETRIES=0"}
+	return []string{
+		"ANTHROPIC_BASE_URL=" + s.URL,
+		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+		"CLAUDE_CODE_MAX_RETRIES=0",
+	}
 }
 
 // Requests returns those that the model has had so far.
@@ -75,7 +79,8 @@ func (s *Server) serveMessages(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	out := response{w: w, stream: request.Stream, message: wireMessage{
-		ID: "msg_" + rand.Text(), Type: "message", Role: "assistant", Model: request.Model, Content: Content{}, Usage: reply.Usage,
+		ID: "msg_" + rand.Text(), Type: "message", Role: "assistant",
+		Model: request.Model, Content: Content{}, Usage: reply.Usage,
 	}}
 	for _, step := range reply.Steps {
 		if step.Block != nil && reply.Status != 0 {
@@ -143,10 +148,16 @@ func (b Block) Events(index int) []map[string]any {
 			deltas = append(deltas, object{"type": "text_delta", "text": " " + rest})
 		}
 	case "thinking":
-		opening["thinking"], opening["signature"] = "", ""
-		deltas = []object{{"type": "thinking_delta", "thinking": b.Thinking}, {"type": "signature_delta", "signature": b.Signature}}
+		opening["thinking"] = ""
+		opening["signature"] = ""
+		deltas = []object{
+			{"type": "thinking_delta", "thinking": b.Thinking},
+			{"type": "signature_delta", "signature": b.Signature},
+		}
 	default:
-		opening["id"], opening["name"], opening["input"] = b.ID, b.Name, object{}
+		opening["id"] = b.ID
+		opening["name"] = b.Name
+		opening["input"] = object{}
 		deltas = []object{{"type": "input_json_delta", "partial_json": string(b.Input)}}
 	}
 	events := []object{{"type": "content_block_start", "index": index, "content_block": opening}}
@@ -178,7 +189,7 @@ func (r *response) fail(status int, message string) {
 	}
 }
 
-// event ignores errors, here and below: the caller may have been stopped.
+// event sends one event of the stream. It ignores errors, as writeJSON does, because a test may stop the caller.
 func (r *response) event(event object) {
 	data, _ := json.Marshal(event)
 	fmt.Fprintf(r.w, "event: %s\ndata: %s\n\n", event["type"], data)
