@@ -8,15 +8,20 @@ import (
 // Bearer is the holder of an agent's token.
 type Bearer struct{ Agent, Dir string }
 
-// confine leaves of a caller's claims only the choice among its agent's sessions. Its folder
-// and environment go too: one is what a sandbox lets it write, and the other changes what runs.
+// confine limits a token's caller to choosing among its agent's sessions. It also
+// discards the folder and environment that the caller sent: the folder is what a
+// sandbox lets it write, and the environment changes what runs.
 func (b *Bearer) confine(caller *wire.Caller, named *conversation) error {
 	if b == nil {
 		return nil
 	}
-	if caller.Agent != "" && sessionkey.Agent(caller.Agent) != b.Agent || sessionkey.Parse(caller.Session, b.Agent).Agent() != b.Agent {
+	namesOtherAgent := caller.Agent != "" && sessionkey.Agent(caller.Agent) != b.Agent
+	if namesOtherAgent || sessionkey.Parse(caller.Session, b.Agent).Agent() != b.Agent {
 		return wire.Refuse(wire.Denied, "this token acts only for the agent %q", b.Agent)
 	}
-	caller.Agent, caller.Dir, caller.Env, named.Dir = b.Agent, b.Dir, nil, ""
+	caller.Agent = b.Agent
+	caller.Dir = b.Dir
+	caller.Env = nil
+	named.Dir = ""
 	return nil
 }

@@ -25,14 +25,14 @@ const (
 	defaultUmask  = 0o022
 )
 
-// Peer is what the transport knows of a caller, whatever that claims.
+// Peer is what the transport knows of a caller, whatever the caller claims.
 type Peer struct {
 	Process proctree.ID
 	// Enclosing is the session of the command that it runs under, if any.
 	Enclosing sessionkey.Key
 	// Bearer is set if it has shown an agent's token.
 	Bearer *Bearer
-	// Rights are that command's.
+	// Rights are those of the enclosing command.
 	Rights sandbox.Rights
 	// Guest is set if it is on another node.
 	Guest *Guest
@@ -77,7 +77,7 @@ type Call struct {
 	Umask          int
 	Streams        Streams
 	Limits         *limits.Limits // see Peer
-	// Granted is the rights that it brings, before the configuration narrows them. See Rights.
+	// Granted is the caller's rights before the configuration narrows them. See Rights.
 	Granted sandbox.Rights
 
 	// Startup is what tools.exec.shellInit adds to its command, once that has been worked out.
@@ -90,9 +90,9 @@ type Call struct {
 	ConfigErr error
 	Settings  config.Settings
 
-	lineage    Lineage
-	afterReply []func(delivered bool)
-	atStake    bool
+	lineage      Lineage
+	afterReply   []func(delivered bool)
+	wantsReceipt bool // the reply uses something up; see AfterReceipt
 }
 
 // conversation is the reserved argument _caller, which a client's hook adds.
@@ -123,8 +123,13 @@ func takeConversation(object args.Object) (named conversation, err error) {
 func newCall(request Request, named conversation) (*Call, error) {
 	caller := request.Caller
 	call := &Call{
-		ID: request.ID, Began: time.Now().Add(-request.Elapsed), Process: request.Peer.Process,
-		Client: caller.Client, Notices: caller.Notices, Env: caller.Env, Umask: *cmp.Or(caller.Umask, new(defaultUmask)),
+		ID:      request.ID,
+		Began:   time.Now().Add(-request.Elapsed),
+		Process: request.Peer.Process,
+		Client:  caller.Client,
+		Notices: caller.Notices,
+		Env:     caller.Env,
+		Umask:   *cmp.Or(caller.Umask, new(defaultUmask)),
 		Streams: request.Streams,
 	}
 	call.Limits = request.Peer.Limits
@@ -142,13 +147,17 @@ func newCall(request Request, named conversation) (*Call, error) {
 
 	switch id := cmp.Or(named.ID, caller.Conversation); {
 	case call.Enclosed:
-		call.Session, named = request.Peer.Enclosing, conversation{}
+		call.Session = request.Peer.Enclosing
+		named = conversation{}
 	case caller.Session != "":
-		call.Session, call.Named, named = sessionkey.Parse(caller.Session, caller.Agent), true, conversation{}
+		call.Session = sessionkey.Parse(caller.Session, caller.Agent)
+		call.Named = true
+		named = conversation{}
 	case id != "":
 		call.Session = sessionkey.ForConversation(caller.Agent, id)
 	default:
-		call.Session, call.Operator = sessionkey.ForDir(caller.Agent, call.Dir), caller.Agent == ""
+		call.Session = sessionkey.ForDir(caller.Agent, call.Dir)
+		call.Operator = caller.Agent == ""
 	}
 	call.Dir = cmp.Or(named.Dir, call.Dir)
 
@@ -156,7 +165,8 @@ func newCall(request Request, named conversation) (*Call, error) {
 	case !filepath.IsAbs(call.Dir):
 		return nil, wire.Refuse(wire.Invalid, "the caller's folder must be an absolute path, not %.200q", call.Dir)
 	case !filepath.IsAbs(call.ClientDir):
-		return nil, wire.Refuse(wire.Invalid, "the client's folder must be an absolute path, not %.200q", call.ClientDir)
+		return nil, wire.Refuse(wire.Invalid,
+			"the client's folder must be an absolute path, not %.200q", call.ClientDir)
 	case len(call.ID) > maxCallID:
 		return nil, wire.Refuse(wire.Invalid, "the call's id is longer than %d bytes", maxCallID)
 	case len(call.Subagent) > maxSessionKey:
@@ -179,7 +189,10 @@ func (c *Call) Configure(file *config.File) {
 // Sees reports whether the caller may see and act on the work of a session.
 func (c *Call) Sees(owner string) bool {
 	key := sessionkey.Key(owner)
-	return c.Operator || c.Session.Sees(key) || key.IsSubagent() && c.lineage != nil && c.lineage.Descends(key, c.Session)
+	if c.Operator || c.Session.Sees(key) {
+		return true
+	}
+	return key.IsSubagent() && c.lineage != nil && c.lineage.Descends(key, c.Session)
 }
 
 // Permit refuses unless the configuration is sound and allows a tool. Whatever
@@ -220,7 +233,7 @@ func (c *Call) AfterReply(f func(delivered bool)) {
 // unread output. A client that passes replies on is asked whether this one arrived.
 func (c *Call) AfterReceipt(f func(delivered bool)) {
 	c.AfterReply(f)
-	c.atStake = true
+	c.wantsReceipt = true
 }
 
 func (c *Call) replied(delivered bool) {

@@ -15,7 +15,7 @@ import (
 func (c *Call) grantCodex(request Request) {
 	var call codex.Call
 	if err := json.Unmarshal([]byte(request.Caller.Codex), &call); err != nil {
-		call.Profile = "unreadable" // which nothing runs under
+		call.Profile = "unreadable" // no command runs under a profile that cannot be read
 	}
 	if c.Granted.Codex.Home == "" { // work that descends from a Codex stays under that one
 		c.Granted.Codex = c.codexOrigin(call.Origin, request.Peer)
@@ -26,8 +26,9 @@ func (c *Call) grantCodex(request Request) {
 	}
 }
 
-// codexOrigin completes what a caller says of its Codex. The daemon runs that program unconfined and unjudged,
-// so a caller that could not do so itself has no say in which it is.
+// codexOrigin completes what a caller says of its Codex. The daemon runs that
+// program outside the sandbox and the policy, so a caller that is subject to
+// either may not choose it.
 func (c *Call) codexOrigin(origin codex.Origin, peer Peer) codex.Origin {
 	env := c.Env
 	if peer.Bearer != nil || c.Enclosed && (c.Rights().Confined || c.Settings.Policy.IsOn()) {

@@ -21,13 +21,16 @@ func (o Operation) Delegating() Operation {
 	return o
 }
 
-func (o Operation) isBeyond(call *Call) bool {
+// isForbiddenTo reports whether the operation delegates, and the caller is a
+// sub-agent at the depth limit.
+func (o Operation) isForbiddenTo(call *Call) bool {
 	return o.delegates && call.lineage != nil && !call.lineage.MaySpawn(call.Session, call.Settings.Hosting)
 }
 
-// turnAway is the outcome of an operation that is beyond its caller.
-func (o Operation) turnAway() (*Answer, error) {
-	reason := "a sub-agent at this depth may not use " + o.Name + " (agents.defaults.subagents.maxSpawnDepth); do the work yourself"
+// forbid returns the outcome of an operation that is forbidden to its caller.
+func (o Operation) forbid() (*Answer, error) {
+	reason := "a sub-agent at this depth may not use " + o.Name +
+		" (agents.defaults.subagents.maxSpawnDepth); do the work yourself"
 	if !o.IsTool() {
 		return nil, wire.Refuse(wire.Denied, "%s", reason)
 	}

@@ -28,16 +28,19 @@ type Guest struct {
 	ToldEnding bool
 }
 
-// limit counts a guest as "non-main" for this node's own sandbox.
+// limit applies the limits of the guest's node to a call. This node's own sandbox
+// treats a guest as "non-main".
 func (g *Guest) limit(call *Call) {
-	if call.Guest = g; g == nil {
+	call.Guest = g
+	if g == nil {
 		return
 	}
 	settings, home := &call.Settings, call.Env.Get("HOME")
 	settings.InheritedSecrets = g.Secrets
 	if g.Sandbox != nil {
 		theirs := *g.Sandbox
-		theirs.Hidden = slices.Concat(theirs.Hidden, settings.Sandbox.Hidden) // only this node knows where its secrets are
+		// Only this node knows where its secrets are.
+		theirs.Hidden = slices.Concat(theirs.Hidden, settings.Sandbox.Hidden)
 		call.Granted = sandbox.Configured(call.Granted, theirs, home)
 	}
 	if settings.Sandbox.Confines(true) {

@@ -13,10 +13,12 @@ func (t *Table) Measure(page *metrics.Page) {
 	for _, operation := range t.operations {
 		expected = append(expected, metrics.Labels{operation.Name, answered})
 	}
-	page.Add("drover_calls_total", "Calls that have ended. The code is ok, abandoned, or that of the refusal.", t.calls.Samples(expected...), "operation", "code")
+	page.Add("drover_calls_total", "Calls that have ended. The code is ok, abandoned, or that of the refusal.",
+		t.calls.Samples(expected...), "operation", "code")
 }
 
-// count takes the table's name for the operation, never the caller's, so an unknown one has none.
+// count tallies a call. It uses the table's name for the operation, never the
+// caller's, so that callers cannot create labels. An unknown operation has an empty name.
 func (t *Table) count(operation Operation, err error, abandoned bool) {
 	code := answered
 	if err != nil && abandoned {

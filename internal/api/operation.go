@@ -61,7 +61,9 @@ func Unary[In, Out any](name, summary string, handle func(context.Context, *Call
 }
 
 // Stream declares an operation that sends any number of items.
-func Stream[In, Item any](name, summary string, handle func(context.Context, *Call, In, func(Item) error) error) Operation {
+func Stream[In, Item any](
+	name, summary string, handle func(context.Context, *Call, In, func(Item) error) error,
+) Operation {
 	operation := declare(name, summary, []reflect.Type{reflect.TypeFor[Item]()},
 		func(ctx context.Context, call *Call, in In, send sendAny) (any, error) {
 			return nil, handle(ctx, call, in, func(item Item) error { return send(item) })
@@ -87,7 +89,14 @@ func Tool[In any](name, summary string, describe func(config.Settings) ToolInfo,
 var errArguments = errors.New("the arguments do not fit")
 
 func declare[In any](name, summary string, results []reflect.Type, handle Handler[In]) Operation {
-	return Operation{Name: name, Summary: summary, Arguments: args.Of[In](), Results: results, handle: decoding(name, handle), typed: handle}
+	return Operation{
+		Name:      name,
+		Summary:   summary,
+		Arguments: args.Of[In](),
+		Results:   results,
+		handle:    decoding(name, handle),
+		typed:     handle,
+	}
 }
 
 func decoding[In any](name string, handle Handler[In]) func(context.Context, *Call, args.Object, sendAny) (any, error) {
@@ -127,7 +136,7 @@ type Answer struct {
 	Extras  Extras
 }
 
-// Extras may ride on the result of any tool.
+// Extras are the fields that may be added to the details of any tool's result.
 type Extras struct {
 	Warnings []string        `json:"warnings,omitempty"`
 	Notices  []drover.Notice `json:"notices,omitempty"`

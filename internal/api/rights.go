@@ -5,10 +5,12 @@ import (
 	"github.com/drover/drover/internal/command/sandbox"
 )
 
-// grant sets what the caller brings: the rights of the command that it runs
-// under or else its client's folder, within the sandbox that it declares.
+// grant sets Granted. That is the rights of the command that the caller runs
+// under, or else its client's folder as the workspace, narrowed by any sandbox
+// that the caller declares.
 func (c *Call) grant(request Request) {
-	if c.Granted.Workspace = request.Caller.Dir; request.Peer.Enclosing != "" {
+	c.Granted.Workspace = request.Caller.Dir
+	if request.Peer.Enclosing != "" {
 		c.Granted = request.Peer.Rights
 	}
 	c.Granted = sandbox.Declared(c.Granted, request.Caller.Sandbox, c.Settings.Sandbox, c.Env.Get("HOME"))
@@ -30,9 +32,11 @@ func (c *Call) ElevatedRights() (sandbox.Rights, error) {
 	switch rights := c.Rights(); {
 	case rights.Declared:
 		return rights, wire.Refuse(wire.Denied, "elevated cannot lift the client's own sandbox; "+
-			"that needs tools.exec.inheritSandbox to be false in config.json5, and tools.elevated.enabled to leave drover's")
+			"that needs tools.exec.inheritSandbox to be false in config.json5, "+
+			"and tools.elevated.enabled to leave drover's")
 	case rights.Confined && !c.Settings.Sandbox.Elevates():
-		return rights, wire.Refuse(wire.Denied, "elevated needs tools.elevated.enabled in config.json5; without elevated, the command runs in the sandbox")
+		return rights, wire.Refuse(wire.Denied,
+			"elevated needs tools.elevated.enabled in config.json5; without elevated, the command runs in the sandbox")
 	default:
 		return sandbox.Rights{Workspace: rights.Workspace, Codex: rights.Codex}, nil
 	}
@@ -58,5 +62,6 @@ func (c *Call) PermitInput(command sandbox.Rights) error {
 	if sandbox.Covers(c.InheritedRights(), command) || c.canElevate() {
 		return nil
 	}
-	return wire.Refuse(wire.Denied, "that command has rights that this caller's sandbox lacks, so it takes no input from it")
+	return wire.Refuse(wire.Denied,
+		"that command has rights that this caller's sandbox lacks, so it takes no input from it")
 }

@@ -33,10 +33,12 @@ func (t *Table) Hide(argument string) {
 // settle says whether that handler's answer has become a part of the reply.
 func (c *Call) Branch() (branch *Call, settle func(used bool)) {
 	branch = new(*c)
-	branch.afterReply, branch.atStake = nil, false
+	branch.afterReply = nil
+	branch.wantsReceipt = false
 	return branch, func(used bool) {
 		if used {
-			c.afterReply, c.atStake = append(c.afterReply, branch.afterReply...), c.atStake || branch.atStake
+			c.afterReply = append(c.afterReply, branch.afterReply...)
+			c.wantsReceipt = c.wantsReceipt || branch.wantsReceipt
 		} else {
 			branch.replied(false)
 		}

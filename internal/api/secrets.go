@@ -22,16 +22,19 @@ func (c *Call) KnownSecrets(env ...string) []mask.Secret {
 // Secrets are the values to keep out of whatever is shown of the caller's text.
 func (c *Call) Secrets() *mask.Set { return mask.NewSet(c.KnownSecrets()) }
 
-// RefusePlaceholders refuses a text that has the placeholder of one of the caller's secrets, or of one with
-// one of some more names. A model that writes back a file that it has read would replace the secret with that.
+// RefusePlaceholders refuses a text that has the placeholder of one of the
+// caller's secrets, or of a secret in names. A model that writes back a file that
+// it has read would otherwise replace the secret with its placeholder.
 func (c *Call) RefusePlaceholders(what, text string, names ...string) error {
 	if !mask.HasPlaceholder(text) {
 		return nil
 	}
 	for _, name := range slices.Concat(names, mask.Names(c.KnownSecrets())) {
 		if placeholder := mask.Placeholder(name); strings.Contains(text, placeholder) {
-			return wire.Refuse(wire.Invalid, "%s has %s, which only stands for a secret in what you are shown, so nothing was done. "+
-				`Use the variable, as in "$%s", or change only the lines of a file that do not hold the secret`, what, placeholder, name)
+			return wire.Refuse(wire.Invalid,
+				"%s has %s, which only stands for a secret in what you are shown, so nothing was done. "+
+					`Use the variable, as in "$%s", or change only the lines of a file that do not hold the secret`,
+				what, placeholder, name)
 		}
 	}
 	return nil

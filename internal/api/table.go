@@ -69,7 +69,8 @@ type Response struct {
 	// Result is nil for a stream, which has sent its frames.
 	Result  any
 	Refusal *wire.Refusal
-	// WantsReceipt asks that Done be told of the final reader, if the client offers that.
+	// WantsReceipt asks the transport to tell Done whether the reply reached its
+	// final reader, if the client can confirm that.
 	WantsReceipt bool
 	Done         func(delivered bool)
 	// ConfigDigest names the configuration that the call ran under, if it got that far.
@@ -86,19 +87,29 @@ func (t *Table) Invoke(ctx context.Context, request Request, send sendAny) Respo
 	result, err := t.run(ctx, operation, call, object, send)
 	t.count(operation, err, ctx.Err() != nil)
 	if err != nil {
-		// What the handler had gathered for its answer is not in a refusal.
+		// A refusal carries none of what the handler had gathered for its answer,
+		// so that counts as undelivered.
 		return Response{
-			Refusal: refusal(request, err), Done: func(bool) { call.replied(false) }, ConfigDigest: call.Config.Digest(),
+			Refusal:      refusal(request, err),
+			Done:         func(bool) { call.replied(false) },
+			ConfigDigest: call.Config.Digest(),
 		}
 	}
-	return Response{Result: result, WantsReceipt: call.atStake, Done: call.replied, ConfigDigest: call.Config.Digest()}
+	return Response{
+		Result:       result,
+		WantsReceipt: call.wantsReceipt,
+		Done:         call.replied,
+		ConfigDigest: call.Config.Digest(),
+	}
 }
 
-// refusal says what to do if the cause may be that the client is newer than the daemon.
+// refusal converts an error. If the cause may be that the client is newer than the
+// daemon, it adds what to do.
 func refusal(request Request, err error) *wire.Refusal {
 	refused := wire.RefusalOf(err)
 	theirs := request.Caller.Version
-	if theirs != "" && theirs != version.String() && (refused.Code == wire.UnknownOperation || errors.Is(err, errArguments)) {
+	isNotUnderstood := refused.Code == wire.UnknownOperation || errors.Is(err, errArguments)
+	if theirs != "" && theirs != version.String() && isNotUnderstood {
 		refused.Message += fmt.Sprintf(". The daemon is drover %s and this client is %s: if the client is the newer, "+
 			"run its `drover restart`, which commands survive", version.String(), theirs)
 	}
@@ -138,7 +149,8 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 	}
 	if operation.OperatorOnly && !call.Operator {
 		return operation, nil, nil, wire.Refuse(wire.Denied,
-			"%s is for the operator: a caller that names no session or agent, and is not a command that drover runs", operation.Name)
+			"%s is for the operator: a caller that names no session or agent, and is not a command that drover runs",
+			operation.Name)
 	}
 	if warning != "" {
 		call.Warnings = append(call.Warnings, warning)
@@ -150,11 +162,15 @@ func (t *Table) prepare(request Request) (operation Operation, call *Call, objec
 	return operation, call, object, nil
 }
 
-func (t *Table) run(ctx context.Context, operation Operation, call *Call, object args.Object, send sendAny) (result any, err error) {
+func (t *Table) run(
+	ctx context.Context, operation Operation, call *Call, object args.Object, send sendAny,
+) (result any, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			t.log.Error("an operation panicked", "operation", operation.Name, "panic", cause, "stack", string(debug.Stack()))
-			err = wire.Refuse(wire.Internal, "internal error in %s: %v; the daemon's log has more", operation.Name, cause)
+			t.log.Error("an operation panicked",
+				"operation", operation.Name, "panic", cause, "stack", string(debug.Stack()))
+			err = wire.Refuse(wire.Internal,
+				"internal error in %s: %v; the daemon's log has more", operation.Name, cause)
 		}
 	}()
 	if operation.startsWork {
@@ -164,8 +180,8 @@ func (t *Table) run(ctx context.Context, operation Operation, call *Call, object
 		}
 		defer done()
 	}
-	if operation.isBeyond(call) {
-		result, err = operation.turnAway()
+	if operation.isForbiddenTo(call) {
+		result, err = operation.forbid()
 	} else {
 		result, err = operation.handle(ctx, call, object, send)
 	}
@@ -185,7 +201,7 @@ func (t *Table) run(ctx context.Context, operation Operation, call *Call, object
 func (t *Table) listTools(_ context.Context, call *Call, _ wire.None) (wire.Tools, error) {
 	list := wire.Tools{Tools: []wire.Tool{}}
 	for _, operation := range t.operations {
-		if !operation.IsTool() || call.denial(operation.Name) != nil || operation.isBeyond(call) {
+		if !operation.IsTool() || call.denial(operation.Name) != nil || operation.isForbiddenTo(call) {
 			continue
 		}
 		info := operation.describe(call.Settings)

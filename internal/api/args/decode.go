@@ -46,7 +46,7 @@ func (s Set) Decode(object Object, target any) error {
 		}
 		f := s.find(name)
 		if f == nil {
-			return fmt.Errorf("unknown argument %.80q; the arguments are: %s", name, strings.Join(s.Schema().PropertyOrder, ", "))
+			return fmt.Errorf("unknown argument %.80q; the arguments are: %s", name, s.names())
 		}
 		value := reflect.New(f.kind)
 		if err := decodeValue(name, object[name], value); err != nil {
@@ -70,6 +70,9 @@ func (s Set) Decode(object Object, target any) error {
 	return nil
 }
 
+// names lists the arguments, for an error message.
+func (s Set) names() string { return strings.Join(s.Schema().PropertyOrder, ", ") }
+
 // DecodeKnown is Decode for an object that may hold more than s.
 func (s Set) DecodeKnown(object Object, target any) error {
 	maps.DeleteFunc(object, func(name string, _ json.RawMessage) bool { return s.find(name) == nil })
@@ -87,7 +90,7 @@ func decodeValue(name string, raw json.RawMessage, pointer reflect.Value) error 
 	inner := of(pointer.Type().Elem())
 	members, err := Parse(unquoted(raw))
 	if err != nil {
-		return fmt.Errorf("%s must be an object of %s, not %s", name, strings.Join(inner.Schema().PropertyOrder, ", "), excerpt(raw))
+		return fmt.Errorf("%s must be an object of %s, not %s", name, inner.names(), excerpt(raw))
 	}
 	if err := inner.Decode(members, pointer.Interface()); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -95,7 +98,8 @@ func decodeValue(name string, raw json.RawMessage, pointer reflect.Value) error 
 	return nil
 }
 
-// coerce sets value from anything that plainly means one. The error says what was wanted.
+// coerce sets value from any JSON that plainly means one, such as "5" for 5. The
+// error names the type that was wanted.
 func coerce(raw json.RawMessage, value reflect.Value) error {
 	text, isScalar := scalar(raw)
 	switch kind := value.Kind(); {

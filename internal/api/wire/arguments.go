@@ -39,9 +39,12 @@ type Exec struct {
 
 // Process is the arguments of the process tool.
 type Process struct {
-	Action         string   `json:"action" required:"true" enum:"list wait poll log write submit send-keys paste screen resize signal extend kill clear remove" doc:"What to do."`
-	SessionID      string   `json:"sessionId,omitempty" alias:"session_id" doc:"From exec. Every action but list needs it."`
-	SessionIDs     []string `json:"sessionIds,omitempty" doc:"wait: several sessions; the first to be ready is returned."`
+	Action string `json:"action" required:"true" enum:"list wait poll log write submit send-keys paste screen resize signal extend kill clear remove" doc:"What to do."`
+
+	SessionID string `json:"sessionId,omitempty" alias:"session_id" doc:"From exec. Every action but list needs it."`
+
+	SessionIDs []string `json:"sessionIds,omitempty" doc:"wait: several sessions; the first to be ready is returned."`
+
 	All            bool     `json:"all,omitempty" doc:"wait: for all of sessionIds."`
 	Timeout        *int64   `json:"timeout,omitempty" doc:"MILLISECONDS to wait. wait and input: default 30000, at most 600000. poll: default 0, at most 30000."`
 	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty" doc:"extend: the new deadline, from now; 0 is never."`

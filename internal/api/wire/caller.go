@@ -39,7 +39,8 @@ const (
 	CallHeader = "Drover-Call"
 	// ElapsedHeader is the milliseconds that earlier attempts took, which count against a wait.
 	ElapsedHeader = "Drover-Elapsed"
-	// NoticesHeader changes how notices ride on a tool's result: NoticesNone or NoticesKeep.
+	// NoticesHeader changes how notices are attached to a tool's result:
+	// NoticesNone or NoticesKeep.
 	NoticesHeader = "Drover-Notices"
 	// AsksHeader says that the client puts an approval to a person itself, so exec does not wait for one.
 	AsksHeader = "Drover-Asks"
@@ -51,10 +52,10 @@ const (
 	VersionHeader = "Drover-Version"
 )
 
-// The values of NoticesHeader. Without it, notices ride and are acknowledged.
+// The values of NoticesHeader. Without it, notices are attached and acknowledged.
 const (
 	NoticesNone = "none"
-	// NoticesKeep has them ride, and leaves acknowledging them to the client.
+	// NoticesKeep attaches notices, and leaves acknowledging them to the client.
 	NoticesKeep = "keep"
 )
 
@@ -157,6 +158,7 @@ func ReadCaller(header http.Header) (c Caller, err error) {
 
 // ReadElapsed returns the time that earlier attempts at a call took.
 func ReadElapsed(header http.Header) time.Duration {
-	ms, _ := strconv.ParseUint(header.Get(ElapsedHeader), 10, 32) // without it a wait is only longer
+	// A header that cannot be read counts as 0, which only makes a wait longer.
+	ms, _ := strconv.ParseUint(header.Get(ElapsedHeader), 10, 32)
 	return time.Duration(ms) * time.Millisecond
 }

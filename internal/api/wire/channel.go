@@ -29,7 +29,7 @@ type Message struct {
 	// ID and ElapsedMs are as CallHeader and ElapsedHeader.
 	ID        string `json:"id,omitempty"`
 	ElapsedMs int64  `json:"elapsedMs,omitempty"`
-	// Caller is left out while it is that of the call before.
+	// Caller is left out if it is the same as in the call before.
 	Caller    http.Header `json:"caller,omitempty"`
 	Delivered bool        `json:"delivered,omitempty"`
 
@@ -58,7 +58,8 @@ func ReadMessage(r *bufio.Reader, maxBody int) (m Message, err error) {
 		if part, more, err = r.ReadLine(); err != nil {
 			return m, err
 		}
-		if line = append(line, part...); len(line) > MaxHeaderBytes {
+		line = append(line, part...)
+		if len(line) > MaxHeaderBytes {
 			return m, fmt.Errorf("a message's head is longer than %d bytes", MaxHeaderBytes)
 		}
 	}

@@ -13,8 +13,10 @@ const (
 
 // Timing is drover.Timing as an argument.
 type Timing struct {
-	Kind     string `json:"kind,omitempty" enum:"at every cron" doc:"Default: the one that the other members belong to."`
-	At       string `json:"at,omitempty" doc:"at: a delay such as 20m, or a time such as 15:30, tomorrow 9am or RFC 3339."`
+	Kind string `json:"kind,omitempty" enum:"at every cron" doc:"Default: the one that the other members belong to."`
+
+	At string `json:"at,omitempty" doc:"at: a delay such as 20m, or a time such as 15:30, tomorrow 9am or RFC 3339."`
+
 	EveryMs  int64  `json:"everyMs,omitempty" doc:"every: the interval."`
 	AnchorMs int64  `json:"anchorMs,omitempty" doc:"every: the instant that intervals are counted from. Default: now."`
 	Expr     string `json:"expr,omitempty" alias:"cron" doc:"cron: five fields, or six with seconds first."`

@@ -10,5 +10,6 @@ type Nodes[Node any] struct {
 
 // NoFleet refuses what needs a fleet in a daemon that has none.
 func NoFleet() *Refusal {
-	return Refuse(Invalid, "this daemon is in no fleet, so there are no nodes; set fleet in config.json5 and run `drover restart`")
+	return Refuse(Invalid,
+		"this daemon is in no fleet, so there are no nodes; set fleet in config.json5 and run `drover restart`")
 }

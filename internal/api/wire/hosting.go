@@ -116,7 +116,9 @@ type Approvals[Approval any] struct {
 
 // Resolution is the arguments of exec.approval.resolve.
 type Resolution struct {
-	ID       string            `json:"id" required:"true" doc:"The approval."`
-	Decision string            `json:"decision" required:"true" enum:"allow-once allow-always deny" doc:"The first decision wins."`
-	Answers  map[string]string `json:"answers,omitempty" doc:"For a question: each answer, by its question's text."`
+	ID string `json:"id" required:"true" doc:"The approval."`
+
+	Decision string `json:"decision" required:"true" enum:"allow-once allow-always deny" doc:"The first decision wins."`
+
+	Answers map[string]string `json:"answers,omitempty" doc:"For a question: each answer, by its question's text."`
 }

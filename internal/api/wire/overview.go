@@ -1,6 +1,6 @@
 package wire
 
-// ListCommands is the operation for those who ask again and again what is running.
+// ListCommands is the operation that lists commands, for clients that poll, such as a dashboard.
 const ListCommands = "exec.list"
 
 // Overview is the arguments of exec.list.

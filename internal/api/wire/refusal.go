@@ -98,5 +98,6 @@ type Answer[Details any] struct {
 
 // TooLarge refuses a request of more than MaxRequestBytes.
 func TooLarge() *Refusal {
-	return Refuse(Invalid, "the request is larger than the limit of %d MiB; put the data in a file", MaxRequestBytes>>20)
+	return Refuse(Invalid,
+		"the request is larger than the limit of %d MiB; put the data in a file", MaxRequestBytes>>20)
 }

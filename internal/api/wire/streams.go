@@ -87,7 +87,8 @@ func ReadDescriptors(header http.Header) (numbers []int, err error) {
 func ReadOutputHeader(header http.Header) (string, error) {
 	value := header.Get(OutputHeader)
 	if value != "" && value != OutputMerged && value != OutputApart {
-		return "", Refuse(Invalid, "the header %s must be %s or %s, not %.40q", OutputHeader, OutputMerged, OutputApart, value)
+		return "", Refuse(Invalid,
+			"the header %s must be %s or %s, not %.40q", OutputHeader, OutputMerged, OutputApart, value)
 	}
 	return value, nil
 }

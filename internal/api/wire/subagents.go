@@ -16,10 +16,12 @@ type Spawn struct {
 	Model             string   `json:"model,omitempty" doc:"Default: as configured."`
 	TimeoutSeconds    float64  `json:"timeoutSeconds,omitempty" doc:"Wait this long for its reply, then ABORT it. Default: no wait."`
 	RunTimeoutSeconds *float64 `json:"runTimeoutSeconds,omitempty" doc:"Stop it after this long. Default 3600."`
-	Cleanup           string   `json:"cleanup,omitempty" enum:"keep delete" doc:"What becomes of its session at its end."`
-	Runtime           string   `json:"runtime,omitempty" doc:"A configured agent program."`
-	Workdir           string   `json:"workdir,omitempty" alias:"cwd" doc:"Default: yours."`
-	Node              string   `json:"node,omitempty" doc:"Run on another machine, as in exec."`
+
+	Cleanup string `json:"cleanup,omitempty" enum:"keep delete" doc:"What becomes of its session at its end."`
+
+	Runtime string `json:"runtime,omitempty" doc:"A configured agent program."`
+	Workdir string `json:"workdir,omitempty" alias:"cwd" doc:"Default: yours."`
+	Node    string `json:"node,omitempty" doc:"Run on another machine, as in exec."`
 }
 
 // Subagents is the arguments of subagents.
