@@ -104,8 +104,8 @@ func TestFleetSurvivesKills(t *testing.T) {
 func TestFleetStartsNothingTwiceAfterACrashAtAnyStep(t *testing.T) {
 	t.Parallel()
 	for point, name := range map[crashpoint.Point]string{
-		crashpoint.ErrandStored: "laptop", crashpoint.ErrandClaimed: "laptop", crashpoint.ErrandAnswered: "laptop",
-		crashpoint.VisitStored: "big", crashpoint.StartSent: "big", crashpoint.VisitEnded: "big", crashpoint.VisitPublished: "big",
+		crashpoint.RemoteJobStored: "laptop", crashpoint.RemoteJobClaimed: "laptop", crashpoint.RemoteJobAnswered: "laptop",
+		crashpoint.GuestJobStored: "big", crashpoint.StartSent: "big", crashpoint.GuestJobEnded: "big", crashpoint.GuestJobPublished: "big",
 	} {
 		t.Run(string(point), func(t *testing.T) {
 			f := newFleet(t)

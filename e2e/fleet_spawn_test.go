@@ -95,7 +95,7 @@ func TestFleetCancelReachesASubagentWhoseWorkerCrashedAsItStarted(t *testing.T) 
 	f := newFleet(t)
 	big, m := f.worker("big", "").hosting(), f.laptop.mcp()
 	script, _, _ := big.pause()
-	crashed := big.crashAt(crashpoint.VisitSubmitted)
+	crashed := big.crashAt(crashpoint.GuestJobSubmitted)
 	watchdog, err := proctree.Ancestors(big.daemon().PID)
 	must(t, err)
 	killNow(t, watchdog[0]) // so that it stays down

@@ -205,7 +205,6 @@ func TestFleetQueuesWorkUntilThereIsRoom(t *testing.T) {
 	contains(t, m.process("kill", killed).Text, "cancelled before it started")
 	must(t, f.laptop.ask(f.laptop.op, "tasks.cancel", obj{"taskId": "exec:" + cancelled}, nil))
 	equal(t, "the cancelled task", f.laptop.task(cancelled).Status, drover.TaskCancelled)
-	eventually(t, "two tickets", func() bool { return f.server.messages("DROVER_QUEUE") == 2 })
 
 	f.laptop.crash()
 	f.laptop.join()
@@ -215,6 +214,7 @@ func TestFleetQueuesWorkUntilThereIsRoom(t *testing.T) {
 	equal(t, "the one that waited", m.finish(byName).code(), 0)
 	f.laptop.awaitTask(blocker, drover.TaskSucceeded)
 	equal(t, "what ran", big.read("ran")+late.read("ran")+other.read("ran"), "name\nlabel\n")
+	eventually(t, "no ticket", func() bool { return f.server.messages("DROVER_QUEUE") == 0 })
 }
 
 func TestFleetCarriesMoreThanOneMessage(t *testing.T) {

@@ -1,98 +1,120 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/fleet/bus"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (
-	// recheck is how often a remote job is seen to with no other cause, in case a stream has lost a message.
+	// recheck is how often a job's driver acts without being poked, in case a stream has lost a message.
 	recheck = time.Minute
-	// queueLife is how long work waits for a node.
+	// queueLife is how long work may wait to start. It must be shorter than bus.Retention,
+	// after which a worker forgets an id, and would take a repeated order for a new one.
 	queueLife = 24 * time.Hour
-	// orderLife ends before a worker can have forgotten that it had the order.
-	orderLife = bus.Retention - 24*time.Hour
-	// cancelTimeout covers a node's answer and a tree that needs SIGKILL.
-	cancelTimeout = job.KillTimeout + pingTimeout
 )
 
-// drive sees to a remote job until it has ended, unless another goroutine does: unsent is only true of a lone sender.
-func (f *Fleet) drive(e *remoteJob) {
-	if e.driven.Swap(true) {
-		return
+// poke has the job's driver act now, and starts the driver if it is needed and not running.
+// There is never more than one, because only a lone sender can know that an order is unsent.
+func (j *remoteJob) poke() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.driven {
+		j.poked.Broadcast()
+	} else if j.load().needsDriver() {
+		j.driven = true
+		go j.drive()
 	}
-	for length := minRetry; f.life.Err() == nil; {
-		poked := e.poked.Wait()
-		if e.load().hasEnded() {
+}
+
+// keepsDriving reports whether the driver has more to do. If not, the next poke starts a new one.
+func (j *remoteJob) keepsDriving() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.driven = j.load().needsDriver() && j.fleet.life.Err() == nil
+	return j.driven
+}
+
+// drive is the job's driver. It takes one step whenever it is poked, and backs off after a step that fails.
+func (j *remoteJob) drive() {
+	backoff := minRetry
+	for {
+		poked := j.poked.Wait()
+		if !j.keepsDriving() {
 			return
 		}
-		wait, err := recheck, f.step(e, poked)
-		if e.setTrouble(err); err == nil {
-			length = minRetry
+		err := j.step(poked)
+		j.setTrouble(err)
+		wait := recheck
+		if err == nil {
+			backoff = minRetry
 		} else {
-			wait, length = length, min(2*length, maxRetry)
+			wait = backoff
+			backoff = min(2*backoff, maxRetry)
 		}
 		select {
 		case <-poked:
 		case <-time.After(wait):
-		case <-f.life.Done():
+		case <-j.fleet.life.Done():
 		}
 	}
 }
 
-// pokeJobs is for a node that has connected, or with "" for this one.
+// pokeJobs pokes the jobs of a node that has just connected. With "" it pokes all, since this node has.
 func (f *Fleet) pokeJobs(node string) {
 	f.announceAgain()
-	for _, e := range f.remoteJobs.where(func(r *record) bool { return !r.hasEnded() && (node == "" || r.node() == node) }) {
-		e.poked.Broadcast()
+	for _, j := range f.remoteJobs.where(func(r *record) bool { return node == "" || r.node() == node }) {
+		j.poke()
 	}
 }
 
-func (f *Fleet) step(e *remoteJob, poked <-chan struct{}) error {
-	switch r := e.load(); {
-	case r.Worker.Node != "":
-		return f.inquire(e)
+func (j *remoteJob) step(poked <-chan struct{}) error {
+	switch r := j.load(); {
+	case j.fleet.hasLeft:
+		return j.abandon()
+	case r.hasEnded():
+		return j.killLingering()
+	case r.hasWorker():
+		return j.inquire()
 	case r.Cancel:
-		return f.endUnplaced(e, cutShort(jobdir.Cancelled, ""))
+		return j.endUnplaced(cutShort(jobdir.Cancelled, ""))
 	case r.Referral != nil:
-		return f.awaitPerson(e, r, poked)
-	case time.Since(r.CreatedAt.Time()) > queueLife:
-		return f.endUnplaced(e, refused(wire.Refuse(wire.Limit, "no node that matches %q had room for %v", r.Selector, queueLife)))
+		return j.awaitApproval(r, poked)
+	case r.hasWaitedTooLong():
+		return j.endUnplaced(noRoom(r))
 	default:
-		return f.enqueue(r)
+		return j.fleet.enqueue(r)
 	}
 }
 
-// endUnplaced ends a remote job, unless a worker has claimed it meanwhile.
-func (f *Fleet) endUnplaced(e *remoteJob, ending remoteStatus) error {
-	before := e.load()
-	if before.Referral != nil {
-		f.Guard.WithdrawReferral(*before.Referral)
+// noRoom is the ending of a job that has waited too long in its queue.
+func noRoom(r *record) remoteStatus {
+	return refused(wire.Refuse(wire.Limit, "no node that matches %q had room for %v", r.Selector, queueLife))
+}
+
+// endUnplaced ends a job, unless a worker has claimed it meanwhile.
+// The job's ticket stays in its queue, and the worker that gets it is turned down.
+func (j *remoteJob) endUnplaced(ending remoteStatus) error {
+	if referral := j.load().Referral; referral != nil {
+		j.fleet.Guard.WithdrawReferral(*referral)
 	}
-	err := f.change(e, func(r *record) {
-		if r.Worker.Node == "" {
-			f.advance(e, r, ending)
+	ending = ending.masked(j.secretsFor(nil))
+	return j.change(func(r *record) {
+		if !r.hasWorker() {
+			r.advance(ending)
 		}
 	})
-	if conn, _ := f.bus.Conn(f.life); conn != nil {
-		_ = conn.Dequeue(f.life, string(before.Selector), before.ID) // else its claim is turned down
-	}
-	return err
 }
 
-func (f *Fleet) awaitPerson(e *remoteJob, r *record, poked <-chan struct{}) error {
-	ctx, cancel := context.WithCancel(f.life)
+// awaitApproval waits until a person on this machine has answered, or the job is poked.
+func (j *remoteJob) awaitApproval(r *record, poked <-chan struct{}) error {
+	ctx, cancel := context.WithCancel(j.fleet.life)
 	defer cancel()
 	go func() {
 		select {
@@ -101,18 +123,20 @@ func (f *Fleet) awaitPerson(e *remoteJob, r *record, poked <-chan struct{}) erro
 		case <-ctx.Done():
 		}
 	}()
-	err := f.Guard.AwaitReferral(ctx, *r.Referral)
-	if _, isFinal := errors.AsType[*wire.Refusal](err); isFinal {
-		return f.endUnplaced(e, refused(err))
-	} else if ctx.Err() != nil {
+	err := j.fleet.Guard.AwaitReferral(ctx, *r.Referral)
+	switch {
+	case isRefusal(err):
+		return j.endUnplaced(refused(err))
+	case ctx.Err() != nil:
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
-	if err = f.change(e, func(r *record) { r.Referral = nil }); err == nil {
-		e.poked.Broadcast()
+	if err := j.change(func(r *record) { r.Referral = nil }); err != nil {
+		return err
 	}
-	return err
+	j.poke()
+	return nil
 }
 
 func (f *Fleet) enqueue(r *record) error {
@@ -126,61 +150,80 @@ func (f *Fleet) enqueue(r *record) error {
 	return f.announce(conn, selector(r.node()))
 }
 
-// answerClaim binds a remote job to a worker that has its ticket, and has it sent there.
+// answerClaim binds a job to a worker that has its ticket, and has the order sent there.
 func (f *Fleet) answerClaim(worker bus.Address, id string) (granted bool, err error) {
-	e := f.remoteJobs.get(id)
-	if e == nil {
+	j := f.remoteJobs.get(id)
+	if j == nil {
 		return false, nil
 	}
-	err = f.change(e, func(r *record) {
-		waits := r.Status.Phase <= full && !r.Cancel && r.Referral == nil
-		if waits && r.Worker.Node == "" && (!r.Selector.isName() || string(r.Selector) == worker.Node) {
-			r.Worker, r.Status.Phase, e.unsent, e.direct = worker, unknown, true, false
+	err = j.change(func(r *record) {
+		isQueued := r.Status.Phase <= full && !r.Cancel && r.Referral == nil && !r.hasWaitedTooLong()
+		mayTake := !r.Selector.isName() || string(r.Selector) == worker.Node
+		if isQueued && mayTake && !r.hasWorker() {
+			r.Worker = worker
+			r.Status.Phase = unknown
+			j.unsent = true
+			j.direct = false
 		}
-		granted = waits && r.Worker == worker
+		granted = isQueued && r.Worker == worker
 	})
 	if granted {
-		crashpoint.Reach(crashpoint.ErrandClaimed)
-		e.poked.Broadcast()
+		crashpoint.Reach(crashpoint.RemoteJobClaimed)
+		j.poke()
 	}
 	return granted, err
 }
 
-// inquire sends the order or the wish to cancel, if there is one, and takes in the answer.
-func (f *Fleet) inquire(e *remoteJob) error {
-	e.mu.Lock()
-	r, isFirst, isDirect := e.load(), e.unsent, e.direct
-	e.unsent = false
-	e.mu.Unlock()
-	question := inquiry{ID: r.ID, Nonce: r.Nonce, Cancel: r.Cancel, Attended: e.calls.Load() > 0}
-	if !r.Cancel && time.Since(r.CreatedAt.Time()) < orderLife {
+// inquire asks the worker how the job stands, and sends the order or the cancel with that, if one is due.
+func (j *remoteJob) inquire() error {
+	f := j.fleet
+	j.mu.Lock()
+	r := j.load()
+	isFirst, isDirect := j.unsent, j.direct
+	j.unsent = false
+	j.mu.Unlock()
+
+	// A worker that gets no order for a job that it lacks records the id, and so will never start it.
+	isTooLate := !isFirst && r.hasWaitedTooLong()
+	question := inquiry{ID: r.ID, Nonce: r.Nonce, Cancel: r.Cancel, Attended: j.callers.Load() > 0}
+	if !r.Cancel && !isTooLate {
 		question.Order = r.Order
 	}
 	answer, err := f.ask(f.life, r.Worker, request{Inquiry: &question})
-	unbind := func(r *record) { r.Worker = bus.Address{} }
-	switch isUnheard := errors.Is(err, bus.ErrUndelivered); {
+	isUnheard := errors.Is(err, bus.ErrUndelivered)
+	switch {
 	case isUnheard && isFirst && isDirect:
 		f.directory.forget(r.Worker.Node)
-		return f.learn(e, refused(wire.Refuse(wire.Unreachable, "node %s is unreachable (%v), so nothing was run", r.Worker.Node, err)))
-	case isUnheard && isFirst:
-		defer e.poked.Broadcast()
-		return f.change(e, unbind)
+		const format = "node %s is unreachable (%v), so nothing was run"
+		return j.learn(refused(wire.Refuse(wire.Unreachable, format, r.Worker.Node, err)))
+	case isUnheard && isFirst: // the worker went away after its claim, so another may have the job
+		defer j.poke()
+		return j.change(func(r *record) { r.Worker = bus.Address{} })
 	case isUnheard && f.isReplaced(r.Worker):
-		return f.learn(e, cutShort(jobdir.Lost, "node "+r.Worker.Node+" has lost its records"))
+		return j.learn(cutShort(jobdir.Lost, "node "+r.Worker.Node+" has lost its records"))
 	case err != nil:
 		return err
 	case answer.Status == nil:
 		return errors.New("its answer is empty")
-	case answer.Status.Phase != full:
-		crashpoint.Reach(crashpoint.ErrandAnswered)
-		return f.learn(e, *answer.Status)
+	case answer.Status.Phase == full:
+		return j.requeue(isFirst)
+	case isTooLate && r.Status.Phase == full && answer.Status.isUntraced():
+		return j.learn(noRoom(r))
 	}
-	err = f.change(e, func(r *record) {
-		if f.advance(e, r, *answer.Status); isFirst {
-			unbind(r)
+	crashpoint.Reach(crashpoint.RemoteJobAnswered)
+	return j.learn(*answer.Status)
+}
+
+// requeue queues a job whose worker has no room. If the order has been sent more than once, a copy
+// may still be on its way to that worker, so the job stays bound to it and waits in that node's own queue.
+func (j *remoteJob) requeue(wasSentOnce bool) error {
+	err := j.change(func(r *record) {
+		r.advance(remoteStatus{Phase: full})
+		if wasSentOnce {
+			r.Worker = bus.Address{}
 		}
 	})
-	return errors.Join(err, f.enqueue(e.load()))
+	return errors.Join(err, j.fleet.enqueue(j.load()))
 }
 
 // isReplaced reports whether a node's name has passed to another installation.
@@ -193,79 +236,27 @@ func (f *Fleet) isReplaced(worker bus.Address) bool {
 	return err == nil && found.Epoch != worker.Epoch
 }
 
-// hasLostLog reports whether the ending of a remote job is all that will ever be known of it.
-func (f *Fleet) hasLostLog(e *remoteJob) bool {
-	r := e.load()
-	return r.hasEnded() && r.hasJob() && f.isReplaced(r.Worker)
+// hasLostLog reports whether the job's ending is all that will ever be known of it.
+func (j *remoteJob) hasLostLog() bool {
+	r := j.load()
+	return r.hasEnded() && r.hasJob() && j.fleet.isReplaced(r.Worker)
 }
 
-// takeReport returns nil once a message of the stream of endings is no longer needed.
+// takeReport takes in a message of the stream of endings. It returns nil once the message is no longer needed.
 func (f *Fleet) takeReport(worker string, text []byte) error {
 	var news report
-	_ = json.Unmarshal(text, &news) // then it is about no remote job
-	e := f.remoteJobs.get(news.ID)
-	switch {
-	case e == nil || e.load().Worker.Node != worker || e.load().Nonce != news.Nonce:
-	case news.Status == nil:
-		e.poked.Broadcast()
-	default:
-		e.setTrouble(nil)
-		return f.learn(e, *news.Status)
+	_ = json.Unmarshal(text, &news) // a report that cannot be read names no job, and is dropped below
+	j := f.remoteJobs.get(news.ID)
+	if j == nil {
+		return nil
 	}
-	return nil
-}
-
-// wishCancel stores the wish to cancel, which reaches its worker whenever that answers.
-func (f *Fleet) wishCancel(e *remoteJob) error {
-	if err := f.change(e, func(r *record) { r.Cancel = r.Cancel || !r.hasEnded() }); err != nil {
-		return err
+	if r := j.load(); r.Worker.Node != worker || r.Nonce != news.Nonce {
+		return nil
 	}
-	e.setTrouble(nil)
-	e.poked.Broadcast()
-	return nil
-}
-
-// cancel returns nil once a remote job has ended. A wire.Unreachable says that the wish is stored.
-func (f *Fleet) cancel(ctx context.Context, e *remoteJob) error {
-	if err := f.wishCancel(e); err != nil {
-		return err
+	if news.Status == nil { // it was too large to publish, so the driver asks for it
+		j.poke()
+		return nil
 	}
-	ctx, stop := context.WithTimeout(ctx, cancelTimeout)
-	defer stop()
-	if r := e.await(ctx, func(r *record) bool { return r.hasEnded() || r.Worker.Node != "" && e.troubled() != nil }); !r.hasEnded() {
-		why := "it has not confirmed the end"
-		if err := e.troubled(); err != nil {
-			why = fmt.Sprintf("it is unreachable (%v)", err)
-		}
-		return wire.Refuse(wire.Unreachable, "node %s must stop it, but %s; the cancel is stored, and reaches the node when it returns", r.node(), why)
-	}
-	return nil
-}
-
-// await returns the remote job once ready holds, or as it is when ctx ends.
-func (e *remoteJob) await(ctx context.Context, ready func(*record) bool) *record {
-	for {
-		changed := e.changed.Wait()
-		if r := e.load(); ready(r) || ctx.Err() != nil {
-			return r
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// CancelCommands stops the commands on other nodes of the sessions that match, as far as those nodes answer.
-func (f *Fleet) CancelCommands(ctx context.Context, matches func(session string) bool) error {
-	live := f.remoteJobs.where(func(r *record) bool { return !r.hasEnded() && !r.IsSubagent })
-	failures := make([]error, len(live))
-	var cancels sync.WaitGroup
-	for i, e := range live {
-		if matches(e.load().Session) {
-			cancels.Go(func() { failures[i] = f.cancel(ctx, e) })
-		}
-	}
-	cancels.Wait()
-	return cmp.Or(failures...)
+	j.setTrouble(nil)
+	return j.learn(*news.Status)
 }

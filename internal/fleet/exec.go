@@ -43,20 +43,19 @@ type attachment struct {
 // commission returns the remote job of a call that starts a command. Until the call
 // is answered, cancelling it stops a command that is not listed.
 func (f *Fleet) commission(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (*remoteJob, error) {
-	e, isNew := f.remoteJobs.repeated(string(call.Session), call.ID, in.Key), false
+	e := f.remoteJobs.repeated(string(call.Session), call.ID, in.Key)
 	err := call.Permit(wire.ExecTool)
 	if e == nil && err == nil {
-		e, isNew, err = f.newCommand(ctx, call, in, joined)
+		e, err = f.newCommand(ctx, call, in, joined)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if e.calls.Add(1); isNew {
-		go f.drive(e)
-	}
+	e.callers.Add(1)
+	e.poke()
 	f.holdNotice(call, e.load())
 	call.AfterReply(func(delivered bool) {
-		if e.calls.Add(-1); e.load().Call == call.ID {
+		if e.callers.Add(-1); e.load().Call == call.ID {
 			f.answered(e, delivered)
 		}
 	})
@@ -68,12 +67,12 @@ func (f *Fleet) answered(e *remoteJob, delivered bool) {
 	switch r := e.load(); {
 	case r.Listed || f.life.Err() != nil:
 	case !r.hasEnded() && !delivered:
-		go retry(f.life, func() error { return errors.Join(f.change(e, func(r *record) { r.Removed = true }), f.wishCancel(e)) })
+		go retry(f.life, func() error { return errors.Join(e.change(func(r *record) { r.Removed = true }), e.storeCancel()) })
 	case r.hasEnded() && delivered:
-		_ = f.forget(e) // else the next daemon tells of it once more
+		_ = e.forget() // else the next daemon tells of it once more
 	case r.hasEnded(): // its call may come again, and must then find it
-		time.AfterFunc(claimWindow, func() {
-			if e.calls.Load() == 0 {
+		time.AfterFunc(retryWindow, func() {
+			if e.callers.Load() == 0 {
 				f.answered(e, true)
 			}
 		})
@@ -86,42 +85,42 @@ func (f *Fleet) keepCancelled(call *api.Call, e *remoteJob) {
 	if r.Call != call.ID || r.Listed || r.Worker.Node == "" || f.life.Err() != nil {
 		return
 	}
-	err := f.change(e, func(r *record) { r.Listed = true })
+	err := e.change(func(r *record) { r.Listed = true })
 	if err == nil { // otherwise answered stops it
-		go retry(f.life, func() error { return f.wishCancel(e) })
+		go retry(f.life, func() error { return e.storeCancel() })
 	}
 }
 
 // newCommand applies this machine's rules, as if the command were to run here.
-func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (e *remoteJob, isNew bool, err error) {
+func (f *Fleet) newCommand(ctx context.Context, call *api.Call, in wire.Exec, joined attachment) (e *remoteJob, err error) {
 	wanted, err := parseSelector(in.Node)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	here, there := in, in
 	here.Node, here.Workdir = "", ""
 	there.Node, there.Key, there.Until = "", "", wire.Until{}
 	start, err := tools.Plan(call, here)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if err := sandbox.OnlyHere(start.Record.Rights); err != nil {
-		return nil, false, wire.Refuse(wire.Denied, "%v", err)
+		return nil, wire.Refuse(wire.Denied, "%v", err)
 	}
 	worker, err := f.locate(ctx, wanted)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	r := record{
 		Session: string(call.Session), Call: call.ID, Key: in.Key, Client: call.Starter(), Command: start.Record.Command, Terminal: in.Pty,
-		Rights: start.Record.Rights, CleanupMs: start.Record.CleanupMs, Selector: wanted,
+		Rights: start.Record.Rights, CleanupMs: start.Record.CleanupMs, Notify: start.Record.Notify, Selector: wanted,
 		Order: &order{Caller: callerOf(call), Exec: &there, OpenStdin: start.OpenStdin || joined.openStdin, Notify: start.Record.Notify},
 	}
 	r.Order.Streams = joined.streams
 	r.Order.Caller.Sandbox = confinementOf(r.Rights, call.Env.Get("HOME"))
 	in.Node = string(wanted)
 	if r.Referral, err = f.Guard.Refer(call, in, start); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if wanted.isName() && r.Referral == nil {
 		r.Worker = worker
@@ -139,7 +138,7 @@ func (e *remoteJob) awaitStart(ctx context.Context, deadline time.Time) *record 
 		defer cancel()
 	}
 	e.await(waiting, func(r *record) bool { return r.Status.Phase >= running })
-	return e.await(ctx, func(r *record) bool { return r.Status.Phase != unknown || r.Worker.Node == "" || e.troubled() != nil })
+	return e.await(ctx, func(r *record) bool { return r.Status.Phase != unknown || r.Worker.Node == "" || e.trouble() != nil })
 }
 
 func (f *Fleet) exec(here api.Handler[wire.Exec]) api.Handler[wire.Exec] {
@@ -182,7 +181,7 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *remoteJob, in wir
 		answer, err := f.attendThere(ctx, call, e, in, yieldAt)
 		if !errors.Is(err, wire.Unreachable) {
 			return answer, err
-		} else if !yieldAt.IsZero() && time.Now().After(yieldAt) || f.hasLostLog(e) || !pause(ctx, minRetry) {
+		} else if !yieldAt.IsZero() && time.Now().After(yieldAt) || e.hasLostLog() || !pause(ctx, minRetry) {
 			break
 		}
 	}
@@ -195,7 +194,7 @@ func (f *Fleet) attend(ctx context.Context, call *api.Call, e *remoteJob, in wir
 		}
 		return nil, r.Status.Refusal
 	}
-	if err := f.change(e, toBackground); err != nil {
+	if err := e.change((*record).toBackground); err != nil {
 		return nil, err
 	}
 	return f.stateAnswer(call, e, ""), nil
@@ -227,14 +226,14 @@ func (f *Fleet) attendThere(ctx context.Context, call *api.Call, e *remoteJob, i
 func (f *Fleet) conclude(call *api.Call, e *remoteJob, last delivery, told drover.Job) (err error) {
 	isOver := told.Status != drover.Running
 	if isOver && told.ID == "" && last.Status != nil && last.Status.Phase == ended && !e.load().Listed {
-		f.endQuietly(e, *last.Status)
+		e.endUnsaved(*last.Status)
 		// After the remote job is forgotten, or a crash could leave one whose command is gone.
 		call.AfterReply(func(delivered bool) { last.confirm(delivered, receipt{Forget: true}) })
 		return nil
 	}
-	err = f.change(e, func(r *record) {
+	err = e.change(func(r *record) {
 		if r.Listed, r.Background = true, r.Background || !isOver; last.Status != nil {
-			f.advance(e, r, *last.Status)
+			r.advance(last.Status.masked(e.secretsFor(nil)))
 		}
 	})
 	if isOver {
@@ -257,7 +256,7 @@ func (e *remoteJob) row() drover.Job {
 		row.Status = drover.ApprovalPending
 	}
 	if !r.hasEnded() {
-		if row.RuntimeMs = max(int64(now()-row.StartedAt), 0); e.troubled() != nil && r.Worker.Node != "" {
+		if row.RuntimeMs = max(int64(now()-row.StartedAt), 0); e.trouble() != nil && r.Worker.Node != "" {
 			row.Status = drover.Unreachable
 		}
 	}
@@ -270,7 +269,7 @@ func (f *Fleet) stateAnswer(call *api.Call, e *remoteJob, waited drover.Waited) 
 	r, result := e.load(), drover.Result{Job: e.row(), Waited: waited}
 	const comes = "Its ending comes as a notice; do not run it again."
 	var text string
-	switch trouble := cmp.Or(e.troubled(), errors.New("it does not answer")); {
+	switch trouble := cmp.Or(e.trouble(), errors.New("it does not answer")); {
 	case r.hasEnded():
 		f.tellsEnding(call, e)
 		if text = r.endingText() + "."; r.hasJob() {
@@ -288,7 +287,7 @@ func (f *Fleet) stateAnswer(call *api.Call, e *remoteJob, waited drover.Waited) 
 		text = fmt.Sprintf("has not started: it waits for a person on node %s (`drover approvals` there, id %s). %s", r.node(), r.Status.Approval, comes)
 	case r.hasJob():
 		text = fmt.Sprintf("is running on node %s. %s", r.node(), comes)
-	case e.troubled() != nil:
+	case e.trouble() != nil:
 		text = fmt.Sprintf("has not started: it waits for the queue of %q (%v); process kill cancels it. %s", r.node(), trouble, comes)
 	default:
 		text = fmt.Sprintf("is queued until a node that matches %q has room; process kill cancels it. %s", r.node(), comes)

@@ -23,19 +23,19 @@ func TestACallWhoseReplyWasLostFindsItsJobAgain(t *testing.T) {
 		if err := f.loadRemoteJobs(); err != nil {
 			t.Fatal(err)
 		}
-		e, _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now())
+		e, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now())
 		if err != nil {
 			t.Fatal(err)
 		}
-		f.endQuietly(e, remoteStatus{Phase: ended, Exit: &jobdir.Exit{}})
+		e.endUnsaved(remoteStatus{Phase: ended, Exit: &jobdir.Exit{}})
 		if f.answered(e, false); f.remoteJobs.repeated("session", "call", "") != e {
 			t.Error("the same call would run it again")
 		}
-		time.Sleep(claimWindow)
+		time.Sleep(retryWindow)
 		if synctest.Wait(); f.remoteJobs.get(e.load().ID) != nil {
 			t.Error("it is kept though its call has not come again")
 		}
-		if _, _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now()); err == nil {
+		if _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now()); err == nil {
 			t.Error("a late retry runs it again")
 		}
 	})

@@ -11,7 +11,6 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/ledger/store"
 )
 
 // restartTimeout is how long a call that has been cut off waits for its node or server to come back.
@@ -37,7 +36,7 @@ type relay struct {
 // delivery is a worker's last reply, whose link is still open if it wants a receipt.
 type delivery struct {
 	reply
-	link *bus.Link
+	link bus.Link
 }
 
 // confirm ends the link.
@@ -55,7 +54,7 @@ type localError struct{ error }
 func (r relay) attempt(ctx context.Context) (last delivery, err error) {
 	current := r.remoteJob.load()
 	call := forwarded{
-		Operation: r.operation, Arguments: json.RawMessage(store.Encoded(r.arguments)), Caller: callerOf(r.call), ID: r.call.ID, JobID: current.ID,
+		Operation: r.operation, Arguments: encode((r.arguments)), Caller: callerOf(r.call), ID: r.call.ID, JobID: current.ID,
 		ElapsedMs: time.Since(r.call.Began).Milliseconds(),
 	}
 	if r.attends {
@@ -100,7 +99,7 @@ func (r relay) deliver(ctx context.Context) (delivery, error) {
 			return last, context.Cause(ctx)
 		case errors.Is(err, bus.ErrSilent), time.Now().After(giveUp):
 			r.remoteJob.setTrouble(err)
-			r.remoteJob.poked.Broadcast()
+			r.remoteJob.poke()
 			return last, unreachable(r.remoteJob.load(), err)
 		}
 		pause(ctx, minRetry)
@@ -109,11 +108,11 @@ func (r relay) deliver(ctx context.Context) (delivery, error) {
 
 // review masks a reply, and returns its refusal.
 func (r relay) review(last *delivery) error {
-	if r.remoteJob.troubled() != nil {
+	if r.remoteJob.trouble() != nil {
 		r.remoteJob.setTrouble(nil)
-		r.remoteJob.poked.Broadcast()
+		r.remoteJob.poke()
 	}
-	secrets := r.secretsOf(r.remoteJob, r.call.Env)
+	secrets := r.remoteJob.secretsFor(r.call.Env)
 	if masked := secrets.JSON(last.Result); masked != nil {
 		last.Result = masked
 	}
@@ -148,7 +147,7 @@ func (r relay) forward(ctx context.Context) (reply, error) {
 		r.call.AfterReceipt(func(delivered bool) { last.confirm(delivered, receipt{}) })
 	}
 	if last.Status != nil {
-		_ = r.learn(r.remoteJob, *last.Status) // if the disk refuses, the stream of endings offers it again
+		_ = r.remoteJob.learn(*last.Status) // if the disk refuses, the stream of endings offers it again
 	}
 	return last.reply, nil
 }
@@ -165,7 +164,7 @@ func (f *Fleet) toolAnswer(e *remoteJob, result json.RawMessage) (*api.Answer, e
 	answer.Details = flat.Details
 	answer.Note("[On node " + node + ".]")
 	if waited := flat.Details.Waited; flat.Details.Status == drover.Running && (waited == drover.WaitedMatch || waited == drover.WaitedPort) {
-		return answer, f.change(e, func(r *record) { r.Service = true })
+		return answer, e.change(func(r *record) { r.Service = true })
 	}
 	return answer, nil
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/drover/drover/internal/fleet/bus"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
-	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/ledger/tracker"
 	"github.com/drover/drover/internal/server/tools"
 )
@@ -111,8 +110,8 @@ func isOpenToGuests(operation string) bool {
 }
 
 // answerCall is the adapter between a link and the table of operations.
-func (f *Fleet) answerCall(link *bus.Link, c forwarded) {
-	requester := link.Peer.Node
+func (f *Fleet) answerCall(link bus.Link, c forwarded) {
+	requester := link.Peer().Node
 	if !isOpenToGuests(c.Operation) {
 		_ = link.Send(reply{Refusal: wire.Refuse(wire.Denied, "another node may not call %.80q", c.Operation)})
 		return
@@ -132,7 +131,7 @@ func (f *Fleet) answerCall(link *bus.Link, c forwarded) {
 	})
 	last := reply{Refusal: response.Refusal, WantsReceipt: response.WantsReceipt || attends, ToldEnding: request.Peer.Guest.ToldEnding}
 	if response.Result != nil {
-		last.Result = json.RawMessage(store.Encoded(response.Result))
+		last.Result = encode((response.Result))
 	}
 	if j != nil {
 		last.Status = statusOf(j)
@@ -145,7 +144,7 @@ func (f *Fleet) answerCall(link *bus.Link, c forwarded) {
 	}
 	if v := f.guestJobs.get(j.ID); v != nil {
 		select {
-		case v.attended <- delivered && last.Status.Phase == ended:
+		case v.handedOver <- delivered && last.Status.Phase == ended:
 		default:
 		}
 	}

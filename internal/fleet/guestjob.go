@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,18 +14,18 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/crashpoint"
-	"github.com/drover/drover/internal/sys/proctree"
 )
 
-// attendTimeout is how long an ending is kept for the call that is about to ask for it.
-const attendTimeout = 2 * time.Second
+// handoverTimeout is how long an ending is kept for the call that is about to ask for it, before it is published.
+const handoverTimeout = 2 * time.Second
 
-// guestRecord is what is stored of a guest job.
+// guestRecord is what is stored of a guest job. Fields may be added but not renamed.
 type guestRecord struct {
 	ID        string `json:"id"`
 	Requester string `json:"requester"`
 	Nonce     string `json:"seal"`
-	// Boot is that of the attempt to start it. Within one boot, a command that has started has a folder.
+	// Boot names the boot of this machine in which the job was to start. Within one boot,
+	// a command that has started has a folder. A power cut may have lost that folder.
 	Boot string `json:"boot"`
 	// A sub-agent has its Order until that has been submitted, and then its Run. Submitting it again finds the run.
 	Order  *order        `json:"order,omitempty"`
@@ -34,34 +33,36 @@ type guestRecord struct {
 	Ending *remoteStatus `json:"ending,omitempty"`
 }
 
-// guestJob is another node's remote job on this one, until its ending has been passed on. Its goroutine owns the record's Order, Run and Ending.
+// guestJob is work that this node does for another, until its ending has been passed on.
+// Only the job's own goroutine uses the record's Order, Run and Ending.
 type guestJob struct {
 	guestRecord
 	cancel  context.CancelFunc
 	changed broadcast.Signal
-	// attended has, once, whether the call that waited for it has passed its ending on.
-	attended chan bool
+	// handedOver receives, once, whether a call that waited for the job has passed its ending on.
+	handedOver chan bool
 
 	mu     sync.Mutex
 	status remoteStatus
-	// failure is why it was given up for now. Its order may come again.
+	// failure is why the job was given up for now. The requester will send its order again.
 	failure error
 }
 
-func (v *guestJob) set(s remoteStatus, failure error) {
-	v.mu.Lock()
-	v.status, v.failure = s, failure
-	v.mu.Unlock()
-	v.changed.Broadcast()
+func (g *guestJob) set(s remoteStatus, failure error) {
+	g.mu.Lock()
+	g.status = s
+	g.failure = failure
+	g.mu.Unlock()
+	g.changed.Broadcast()
 }
 
-// await returns how it stands once it has reached a phase, or when ctx ends.
-func (v *guestJob) await(ctx context.Context, least phase) (remoteStatus, error) {
+// await returns the job's status once it has reached a phase or failed, or as it is when ctx ends.
+func (g *guestJob) await(ctx context.Context, least phase) (remoteStatus, error) {
 	for {
-		changed := v.changed.Wait()
-		v.mu.Lock()
-		s, failure := v.status, v.failure
-		v.mu.Unlock()
+		changed := g.changed.Wait()
+		g.mu.Lock()
+		s, failure := g.status, g.failure
+		g.mu.Unlock()
 		if s.Phase >= least || failure != nil || ctx.Err() != nil {
 			return s, failure
 		}
@@ -72,15 +73,17 @@ func (v *guestJob) await(ctx context.Context, least phase) (remoteStatus, error)
 	}
 }
 
+// guestJobs has the guest jobs of this node, and the slots that limit how many run at once.
 type guestJobs struct {
-	// admitting makes looking for a guest job and adding it one step, and is taken before mu.
+	// admitting makes it one step to look for a job and to add it. It is taken before mu.
 	admitting sync.Mutex
-	unsettled []guestRecord // of the last daemon
+	// unsettled are the last daemon's jobs whose endings have not been passed on.
+	unsettled []guestRecord
 	freed     broadcast.Signal
 
 	mu   sync.Mutex
 	byID map[string]*guestJob
-	// slots are taken by the guest jobs that have not ended, and held for claims until their orders come.
+	// slots has the ids of the jobs that have not ended, and of the claims whose orders are awaited.
 	slots map[string]bool
 }
 
@@ -90,17 +93,31 @@ func (all *guestJobs) get(id string) *guestJob {
 	return all.byID[id]
 }
 
-func (all *guestJobs) load() int {
+// put adds a job. It takes a slot even beyond the limit, since its command may be running already.
+func (all *guestJobs) put(g *guestJob) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.byID[g.ID] = g
+	all.slots[g.ID] = true
+}
+
+func (all *guestJobs) drop(id string) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	delete(all.byID, id)
+}
+
+func (all *guestJobs) usedSlots() int {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	return len(all.slots)
 }
 
-// takeSlot reports whether a remote job has one of so many slots now.
-func (all *guestJobs) takeSlot(id string, slots int) bool {
+// takeSlot gives an id a slot if fewer than limit are used, and reports whether the id has one now.
+func (all *guestJobs) takeSlot(id string, limit int) bool {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if len(all.slots) < slots {
+	if len(all.slots) < limit {
 		all.slots[id] = true
 	}
 	return all.slots[id]
@@ -114,184 +131,134 @@ func (all *guestJobs) freeSlot(id string) {
 }
 
 func (f *Fleet) loadGuestJobs() (err error) {
-	f.guestJobs.byID, f.guestJobs.slots = map[string]*guestJob{}, map[string]bool{}
+	f.guestJobs.byID = map[string]*guestJob{}
+	f.guestJobs.slots = map[string]bool{}
 	f.guestJobs.unsettled, err = store.Read(f.Store, func(q store.Querier) ([]guestRecord, error) {
 		return store.Bodies[guestRecord](q, `SELECT body FROM fleet_visits WHERE NOT settled`)
 	})
 	return err
 }
 
-// resumeGuestJobs leaves the commands that had not started to their requesters, which send the order again.
+// resumeGuestJobs takes up the last daemon's jobs. A command that had not
+// started is left out: its order was not stored, and its requester sends that again.
 func (f *Fleet) resumeGuestJobs() {
-	for _, s := range f.guestJobs.unsettled {
-		if s.Ending != nil || s.Order != nil || s.Run != "" || f.commandOf(s.Requester, s.ID) != nil {
-			f.begin(s, inquiry{Order: s.Order})
+	for _, r := range f.guestJobs.unsettled {
+		if r.Ending != nil || r.Order != nil || r.Run != "" || f.commandOf(r.Requester, r.ID) != nil {
+			f.startGuestJob(r, inquiry{Order: r.Order})
 		}
 	}
 	f.guestJobs.unsettled = nil
 }
 
-func (f *Fleet) saveGuestRecord(s guestRecord, settled bool) error {
+// findGuestRecord returns the stored record with an id, or nil.
+func (f *Fleet) findGuestRecord(id string) (*guestRecord, error) {
+	found, err := store.Read(f.Store, func(q store.Querier) ([]guestRecord, error) {
+		return store.Bodies[guestRecord](q, `SELECT body FROM fleet_visits WHERE id = ?`, id)
+	})
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	return &found[0], nil
+}
+
+// saveGuestRecord stores a record. It is settled once its requester, or the stream of endings, has the ending.
+func (f *Fleet) saveGuestRecord(r guestRecord, settled bool) error {
+	const upsert = `INSERT OR REPLACE INTO fleet_visits (id, settled, updated_at, body) VALUES (?, ?, ?, ?)`
 	return f.Store.Write(func(tx *store.Tx) error {
-		_, err := tx.Exec(`INSERT OR REPLACE INTO fleet_visits (id, settled, updated_at, body) VALUES (?, ?, ?, ?)`, s.ID, settled, now(), store.Encoded(s))
+		_, err := tx.Exec(upsert, r.ID, settled, now(), store.Encoded(r))
 		return err
 	})
 }
 
 func (f *Fleet) pruneGuestJobs() error {
+	const remove = `DELETE FROM fleet_visits WHERE updated_at < ? AND id NOT IN (SELECT value FROM json_each(?))`
 	f.guestJobs.mu.Lock()
 	live := slices.AppendSeq([]string{}, maps.Keys(f.guestJobs.byID))
 	f.guestJobs.mu.Unlock()
 	return f.Store.Write(func(tx *store.Tx) error {
-		_, err := tx.Exec(`DELETE FROM fleet_visits WHERE updated_at < ? AND id NOT IN (SELECT value FROM json_each(?))`,
-			time.Now().Add(-bus.Retention).UnixMilli(), store.Encoded(live))
+		_, err := tx.Exec(remove, time.Now().Add(-bus.Retention).UnixMilli(), store.Encoded(live))
 		return err
 	})
 }
 
-func (f *Fleet) answerInquiry(ctx context.Context, requester string, q inquiry) (*remoteStatus, error) {
-	if j := f.commandOf(requester, q.ID); j != nil && q.Read && j.HasEnded() {
-		j.MarkEndingRead()
-	}
-	v, s, err := f.admit(requester, q)
-	if v == nil {
-		return &s, err
-	}
-	least := asking
-	if q.Cancel {
-		v.cancel()
-		least = ended
-	}
-	s, err = v.await(ctx, least)
-	return &s, err
-}
-
-// admit returns a remote job's guest job, which it begins if the order is new. Without one, it says how things stand.
-func (f *Fleet) admit(requester string, q inquiry) (*guestJob, remoteStatus, error) {
-	f.guestJobs.admitting.Lock()
-	defer f.guestJobs.admitting.Unlock()
-	taken := refused(wire.Refuse(wire.Conflict, "node %s cannot use the id %.40q", f.bus.Name, q.ID))
-	if v := f.guestJobs.get(q.ID); v != nil && v.Requester == requester {
-		return v, remoteStatus{}, nil
-	} else if v != nil || !isID(q.ID) {
-		return nil, taken, nil
-	}
-	earlier, err := store.Read(f.Store, func(query store.Querier) ([]guestRecord, error) {
-		return store.Bodies[guestRecord](query, `SELECT body FROM fleet_visits WHERE id = ?`, q.ID)
-	})
-	s := guestRecord{ID: q.ID, Requester: requester, Nonce: q.Nonce, Boot: proctree.BootID()}
-	isNew := len(earlier) == 0
-	switch {
-	case err != nil:
-		return nil, remoteStatus{}, err
-	case !isNew && earlier[0].Requester != requester:
-		return nil, taken, nil
-	case !isNew && earlier[0].Ending != nil:
-		return nil, *earlier[0].Ending, nil
-	case f.commandOf(requester, q.ID) != nil:
-		return f.begin(s, q), remoteStatus{}, nil
-	case q.Cancel: // which also stops an order that is still on its way
-		s.Ending = new(cutShort(jobdir.Cancelled, ""))
-	case q.Order == nil:
-		s.Ending = new(cutShort(jobdir.Lost, "node "+f.bus.Name+" has no trace of it"))
-	case !isNew && q.Order.Exec != nil && earlier[0].Boot != s.Boot:
-		s.Ending = new(cutShort(jobdir.Lost, "node "+f.bus.Name+" went down as it was starting, and cannot tell whether it ran"))
-	case !f.settings().Serve:
-		s.Ending = new(refused(wire.Refuse(wire.Denied, "node %s takes no work: that needs fleet.serve and credentials", f.bus.Name)))
-	case isNew && !f.guestJobs.takeSlot(q.ID, f.slots()):
-		return nil, remoteStatus{Phase: full}, nil
-	case q.Order.Exec == nil:
-		s.Order = q.Order
-	}
-	if err := f.saveGuestRecord(s, s.Ending != nil); err != nil || s.Ending != nil {
-		f.guestJobs.freeSlot(q.ID)
-		return nil, *cmp.Or(s.Ending, &remoteStatus{}), err
-	}
-	crashpoint.Reach(crashpoint.VisitStored)
-	return f.begin(s, q), remoteStatus{}, nil
-}
-
-// slots is how much work this node takes at once, as things are now.
-func (f *Fleet) slots() int {
-	settings := f.settings()
-	done, err := f.Gate.Admit()
-	if err != nil {
-		return 0
-	}
-	if done(); !settings.Serve {
-		return 0
-	}
-	return settings.MaxRunning
-}
-
-func (f *Fleet) begin(s guestRecord, q inquiry) *guestJob {
-	ctx, cancel := context.WithCancel(context.Background())
-	v := &guestJob{guestRecord: s, cancel: cancel, attended: make(chan bool, 1)}
+// startGuestJob starts the goroutine of a job whose record is stored.
+func (f *Fleet) startGuestJob(r guestRecord, q inquiry) *guestJob {
+	ctx, cancel := context.WithCancel(context.Background()) // not the daemon's, since work outlives a daemon
+	g := &guestJob{guestRecord: r, cancel: cancel, handedOver: make(chan bool, 1)}
 	if !q.Attended {
-		v.attended <- false
+		g.handedOver <- false
 	}
-	all := &f.guestJobs
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.byID[s.ID], all.slots[s.ID] = v, true
+	f.guestJobs.put(g)
 	go func() {
 		defer cancel()
-		f.host(ctx, v, q.Order)
-		all.mu.Lock()
-		defer all.mu.Unlock()
-		delete(all.byID, s.ID)
+		f.runGuestJob(ctx, g, q.Order)
+		f.guestJobs.drop(r.ID)
 	}()
-	return v
+	return g
 }
 
-// host carries a remote job out, and passes its ending on. ctx ends when the requester cancels it.
-func (f *Fleet) host(ctx context.Context, v *guestJob, o *order) {
+// runGuestJob carries a job out, and passes its ending on. ctx ends when the requester cancels the job.
+func (f *Fleet) runGuestJob(ctx context.Context, g *guestJob, o *order) {
 	var err error
 	switch {
-	case v.Ending != nil:
-	case v.Run != "" || o != nil && o.Exec == nil:
-		v.Ending, err = f.hostSubagent(ctx, v, o)
+	case g.Ending != nil:
+	case g.Run != "" || o != nil && o.Exec == nil:
+		g.Ending, err = f.hostSubagent(ctx, g, o)
 	default:
 		var release func()
-		v.Ending, release, err = f.hostCommand(ctx, v, o)
+		g.Ending, release, err = f.hostCommand(ctx, g, o)
 		defer release()
 	}
-	f.guestJobs.freeSlot(v.ID)
+	f.guestJobs.freeSlot(g.ID)
+
 	refusal, isFinal := errors.AsType[*wire.Refusal](err)
+	isStopping := f.life.Err() != nil || errors.Is(err, wire.Stopping)
+	isCancelled := ctx.Err() != nil
 	switch {
 	case err == nil:
-	case f.life.Err() != nil || errors.Is(err, wire.Stopping) || !isFinal && ctx.Err() == nil:
-		v.set(remoteStatus{}, err)
+	case isStopping || !isFinal && !isCancelled: // this is no ending: the requester will ask again
+		g.set(remoteStatus{}, err)
 		return
-	case ctx.Err() != nil:
-		v.Ending = new(cutShort(jobdir.Cancelled, ""))
+	case isCancelled:
+		g.Ending = new(cutShort(jobdir.Cancelled, ""))
 	default:
-		v.Ending = new(refused(relayed(f.bus.Name, *refusal)))
+		g.Ending = new(refused(relayed(f.self.Node, *refusal)))
 	}
-	crashpoint.Reach(crashpoint.VisitEnded)
-	v.set(*v.Ending, nil)
-	isTold := false
-	select {
-	case isTold = <-v.attended:
-	case <-time.After(attendTimeout):
-	}
-	save := func(settled bool) bool {
-		return retry(f.life, func() error { return f.saveGuestRecord(v.guestRecord, settled) })
-	}
-	if isTold || save(false) && retry(f.life, func() error { return f.publish(v, v.Ending) }) {
-		crashpoint.Reach(crashpoint.VisitPublished)
-		save(true)
-	}
+	crashpoint.Reach(crashpoint.GuestJobEnded)
+	g.set(*g.Ending, nil)
+	f.passEndingOn(g)
 }
 
-func (f *Fleet) publish(v *guestJob, s *remoteStatus) error {
+// passEndingOn publishes a job's ending, unless a call has handed it over, and then settles the record.
+func (f *Fleet) passEndingOn(g *guestJob) {
+	isHandedOver := false
+	select {
+	case isHandedOver = <-g.handedOver:
+	case <-time.After(handoverTimeout):
+	}
+	if !isHandedOver {
+		isSaved := retry(f.life, func() error { return f.saveGuestRecord(g.guestRecord, false) })
+		if !isSaved {
+			return
+		}
+		isPublished := retry(f.life, func() error { return f.publish(g, g.Ending) })
+		if !isPublished {
+			return
+		}
+	}
+	crashpoint.Reach(crashpoint.GuestJobPublished)
+	retry(f.life, func() error { return f.saveGuestRecord(g.guestRecord, true) })
+}
+
+// publish puts a job's status in the stream of endings. If that is too large, it only says that there is news.
+func (f *Fleet) publish(g *guestJob, s *remoteStatus) error {
 	conn, err := f.bus.Conn(f.life)
 	if err != nil {
 		return err
 	}
-	err = conn.PublishEnding(f.life, v.Requester, []byte(store.Encoded(report{v.ID, v.Nonce, s})))
+	err = conn.PublishEnding(f.life, g.Requester, encode(report{ID: g.ID, Nonce: g.Nonce, Status: s}))
 	if errors.Is(err, bus.ErrTooLarge) && s != nil {
-		return f.publish(v, nil)
+		return f.publish(g, nil)
 	}
 	return err
 }

@@ -22,11 +22,11 @@ func TestLimits(t *testing.T) {
 	defer s.Close()
 	// addTo adds a remote job of one byte to those that are there.
 	addTo := func(live, bytes int) error {
-		f := &Fleet{remoteJobs: remoteJobs{byID: map[string]*remoteJob{}, byCall: map[callKey]*remoteJob{}}}
+		f := &Fleet{}
 		f.Store = s
 		f.remoteJobs.live.Store(int64(live))
 		f.remoteJobs.orderBytes.Store(int64(bytes))
-		_, _, err := f.add(record{Order: &order{Spawn: &wire.Spawn{Task: "x"}}}, nil, time.Time{})
+		_, err := f.add(record{Order: &order{Spawn: &wire.Spawn{Task: "x"}}}, nil, time.Time{})
 		return err
 	}
 	for _, c := range []struct {
@@ -55,9 +55,9 @@ func TestAnEndedRemoteJobStaysAsLongAsALocalCommand(t *testing.T) {
 				r.ReadAt = now()
 			}
 			time.Sleep(stays - time.Millisecond)
-			before := r.isSpent()
-			if time.Sleep(time.Millisecond); before || !r.isSpent() {
-				t.Errorf("it is spent just before %v: %t, and then: %t", stays, before, r.isSpent())
+			before := r.isExpired()
+			if time.Sleep(time.Millisecond); before || !r.isExpired() {
+				t.Errorf("it is spent just before %v: %t, and then: %t", stays, before, r.isExpired())
 			}
 		}
 	})

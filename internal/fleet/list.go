@@ -13,7 +13,6 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/server/tools"
 )
 
@@ -117,7 +116,7 @@ func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address,
 			arguments.Inspect = append(arguments.Inspect, row.ID)
 		}
 	}
-	answer, err := f.ask(waiting, worker, request{Call: &forwarded{Operation: wire.ListCommands, Arguments: json.RawMessage(store.Encoded(arguments)), Caller: callerOf(call)}})
+	answer, err := f.ask(waiting, worker, request{Call: &forwarded{Operation: wire.ListCommands, Arguments: encode((arguments)), Caller: callerOf(call)}})
 	if _, isRefusal := errors.AsType[*wire.Refusal](err); isRefusal || ctx.Err() != nil {
 		return
 	} else if waiting.Err() != nil {
@@ -131,21 +130,21 @@ func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address,
 	}
 	for _, row := range rows {
 		e := remoteJobs[row.ID]
-		if !e.load().hasEnded() && (err == nil) != (e.troubled() == nil) {
+		if !e.load().hasEnded() && (err == nil) != (e.trouble() == nil) {
 			e.setTrouble(err)
-			e.poked.Broadcast()
+			e.poke()
 		}
 		known, ok := fresh[row.ID]
 		if !ok {
 			known = e.row()
 		} else if known.Tail != "" {
-			known.Tail = f.secretsOf(e, call.Env).Text(known.Tail)
+			known.Tail = e.secretsFor(call.Env).Text(known.Tail)
 		}
 		if *row = e.listRow(known); slices.Contains(inspected, row.ID) {
 			row.Command = e.load().Command
 		}
 		if known.Tail = ""; isFinished(known) && e.load().lingers() {
-			_ = f.change(e, func(r *record) { r.Status.Job = &known }) // that is not stored, so it cannot fail
+			_ = e.change(func(r *record) { r.Status.Job = &known }) // that is not stored, so it cannot fail
 		}
 	}
 }

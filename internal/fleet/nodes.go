@@ -18,7 +18,6 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/version"
 )
 
@@ -26,9 +25,12 @@ const (
 	beatInterval = 15 * time.Second
 	// pingTimeout is how long a list waits for a node.
 	pingTimeout = 2 * time.Second
-	lookups     = 32
+	// maxLookups is how many records of nodes are read at once.
+	maxLookups = 32
 	// A selector that was found to match is not looked up again for directoryLife.
-	directoryLife, maxDirectory = time.Minute, 4096
+	directoryLife = time.Minute
+	// maxDirectory is how many selectors are remembered.
+	maxDirectory = 4096
 )
 
 // entry is a node's record in the stream of nodes.
@@ -39,58 +41,89 @@ type entry struct {
 
 func (e entry) address() bus.Address { return bus.Address{Node: e.Name, Epoch: e.Epoch} }
 
+// describe returns this node as others list it.
 func (f *Fleet) describe() drover.Node {
 	settings := f.settings()
-	node := drover.Node{Name: f.bus.Name, Labels: settings.Labels, Version: version.String(), Serves: settings.Serve, Running: f.guestJobs.load()}
+	node := drover.Node{
+		Name:    f.self.Node,
+		Labels:  settings.Labels,
+		Version: version.String(),
+		Serves:  settings.Serve,
+		Running: f.guestJobs.usedSlots(),
+	}
 	if node.Serves {
 		node.MaxRunning = settings.MaxRunning
 	}
 	return node
 }
 
-func (f *Fleet) register(conn *bus.Conn) error {
-	return conn.Register(conn.Context(), []byte(store.Encoded(entry{f.describe(), f.bus.Epoch})))
+func (f *Fleet) register(conn bus.Conn) error {
+	return conn.Register(conn.Context(), encode(entry{Node: f.describe(), Epoch: f.self.Epoch}))
 }
 
-// enter makes this node known, unless another that lives has its name.
-func (f *Fleet) enter(conn *bus.Conn) error {
+// enterFleet tries to make this node known until that succeeds or the connection ends.
+func (f *Fleet) enterFleet(conn bus.Conn) {
+	retry(conn.Context(), func() error {
+		defer f.markTried()
+		err := f.takeName(conn)
+		if err == nil {
+			f.registerFailure.Store(nil)
+			return nil
+		}
+		if previous := f.registerFailure.Swap(&err); previous == nil {
+			f.Log.Warn("this node is not listed in the fleet", "error", err)
+		}
+		return err
+	})
+}
+
+// takeName registers this node and tells the others, unless a node that still answers has its name.
+func (f *Fleet) takeName(conn bus.Conn) error {
 	ctx := conn.Context()
 	if err := conn.Prepare(ctx); err != nil {
 		return err
 	}
-	switch other, err := lookUp(ctx, conn, f.bus.Name); {
+	other, err := lookUp(ctx, conn, f.self.Node)
+	switch {
 	case errors.Is(err, bus.ErrNoNode):
 	case err != nil:
 		return err
-	case other.Epoch != f.bus.Epoch && f.ping(ctx, other.address()) != nil:
-		return fmt.Errorf("another node that is running has the name %q; give this one its own fleet.name", f.bus.Name)
+	case other.Epoch != f.self.Epoch && f.ping(ctx, other.address()) != nil:
+		const format = "another node that is running has the name %q; give this one its own fleet.name"
+		return fmt.Errorf(format, f.self.Node)
 	}
-	return cmp.Or(f.register(conn), f.tell(conn, news{Joined: true}))
+	return cmp.Or(f.register(conn), conn.Broadcast(encode(news{Joined: true})))
 }
 
-func (f *Fleet) beat(conn *bus.Conn) {
+// heartbeat keeps this node's record fresh for as long as a connection lasts.
+func (f *Fleet) heartbeat(conn bus.Conn) {
 	for pause(conn.Context(), beatInterval) {
-		if f.register(conn) != nil { // the streams may have gone with their server's disk
-			retry(conn.Context(), func() error { return f.noteTrouble(f.enter(conn)) })
+		if err := f.register(conn); err != nil { // the streams may have gone with their server's disk
+			f.enterFleet(conn)
 		}
 	}
 }
 
-func lookUp(ctx context.Context, conn *bus.Conn, name string) (found entry, err error) {
+// lookUp returns a node's record. It does not believe what the record says of the node's name, or of being alive.
+func lookUp(ctx context.Context, conn bus.Conn, name string) (entry, error) {
+	var found entry
 	text, at, err := conn.Lookup(ctx, name)
 	if err == nil && json.Unmarshal(text, &found) != nil {
 		err = bus.ErrNoNode
 	}
-	found.Name, found.LastSeenAt, found.Reachable, found.Self = name, drover.Instant(at.UnixMilli()), false, false
+	found.Name = name
+	found.LastSeenAt = drover.Instant(at.UnixMilli())
+	found.Reachable = false
+	found.Self = false
 	return found, err
 }
 
 // entries returns the record of every node, by name.
-func entries(ctx context.Context, conn *bus.Conn) ([]entry, error) {
+func entries(ctx context.Context, conn bus.Conn) ([]entry, error) {
 	names, err := conn.Names(ctx)
 	found := make([]entry, len(names))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(lookups)
+	group.SetLimit(maxLookups)
 	for i, name := range names {
 		group.Go(func() error {
 			e, err := lookUp(ctx, conn, name)
@@ -119,7 +152,7 @@ func (f *Fleet) listNodes(ctx context.Context, _ *api.Call, _ wire.None) (list w
 		return list, err
 	}
 	select { // a daemon that this call has started should be in its own list
-	case <-f.entered:
+	case <-f.triedToRegister:
 	case <-time.After(pingTimeout):
 	}
 	known, err := entries(ctx, conn)
@@ -133,9 +166,11 @@ func (f *Fleet) listNodes(ctx context.Context, _ *api.Call, _ wire.None) (list w
 			node := e.Node
 			if live := f.ping(ctx, e.address()); live != nil {
 				node = *live
-				node.Name, node.Reachable, node.LastSeenAt = e.Name, true, now()
+				node.Name = e.Name
+				node.Reachable = true
+				node.LastSeenAt = now()
 			}
-			node.Self = e.address() == bus.Address{Node: f.bus.Name, Epoch: f.bus.Epoch}
+			node.Self = e.address() == f.self
 			list.Nodes[i] = node
 		})
 	}
@@ -154,7 +189,7 @@ type finding struct {
 	at      time.Time
 }
 
-// forget is for a node, or with "" all. What was known still serves while JetStream does not.
+// forget has a node looked up again, or with "" every node. The old address is kept for when JetStream cannot answer.
 func (d *directory) forget(node string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -180,7 +215,8 @@ func (f *Fleet) locate(ctx context.Context, s selector) (bus.Address, error) {
 	}
 	address, err := f.search(ctx, conn, s)
 	if isKnown && errors.Is(err, wire.Unreachable) { // as during an election, which a ticket can wait out
-		address, err = known.address, nil
+		address = known.address
+		err = nil
 	}
 	if err != nil {
 		return address, err
@@ -194,7 +230,7 @@ func (f *Fleet) locate(ctx context.Context, s selector) (bus.Address, error) {
 	return address, nil
 }
 
-func (f *Fleet) search(ctx context.Context, conn *bus.Conn, s selector) (bus.Address, error) {
+func (f *Fleet) search(ctx context.Context, conn bus.Conn, s selector) (bus.Address, error) {
 	if s.isName() {
 		if found, err := lookUp(ctx, conn, string(s)); !errors.Is(err, bus.ErrNoNode) {
 			return found.address(), asUnreachable(err) // whether it serves is for itself to say
@@ -207,9 +243,11 @@ func (f *Fleet) search(ctx context.Context, conn *bus.Conn, s selector) (bus.Add
 	if i := slices.IndexFunc(known, func(e entry) bool { return s.matches(e.Node) }); i >= 0 {
 		return known[i].address(), nil
 	}
-	return bus.Address{}, wire.Refuse(wire.NotFound, "no node that takes work matches %q, so nothing was run. %s", s, workersText(known))
+	const format = "no node that takes work matches %q, so nothing was run. %s"
+	return bus.Address{}, wire.Refuse(wire.NotFound, format, s, workersText(known))
 }
 
+// workersText names the nodes that take work, for a caller whose selector matches none.
 func workersText(known []entry) string {
 	const shown = 10
 	var workers []string

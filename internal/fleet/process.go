@@ -23,7 +23,7 @@ import (
 const startTimeout = time.Second
 
 func (r *record) isVisibleTo(call *api.Call) bool {
-	return !r.IsSubagent && !r.Removed && !r.isSpent() && (r.Listed || !r.hasEnded()) && call.Sees(r.Session)
+	return !r.IsSubagent && !r.Removed && !r.isExpired() && (r.Listed || !r.hasEnded()) && call.Sees(r.Session)
 }
 
 // find returns nil for whatever is not a command on another node that the caller may see.
@@ -116,7 +116,7 @@ func (f *Fleet) dispose(ctx context.Context, call *api.Call, e *remoteJob, in wi
 	if r := e.load(); in.Action == "clear" && !r.hasEnded() && !r.hasJob() {
 		return nil, wire.Refuse(wire.Conflict, "cannot clear session %s: it has not started; use kill or remove", r.ID)
 	} else if in.Action != "clear" {
-		if err = f.cancel(ctx, e); err != nil && !errors.Is(err, wire.Unreachable) {
+		if err = e.cancel(ctx); err != nil && !errors.Is(err, wire.Unreachable) {
 			return nil, err
 		}
 	}
@@ -135,7 +135,7 @@ func (f *Fleet) dispose(ctx context.Context, call *api.Call, e *remoteJob, in wi
 	if in.Action == "kill" {
 		return answer, nil
 	}
-	return answer, f.change(e, func(r *record) { r.Removed = true })
+	return answer, e.change(func(r *record) { r.Removed = true })
 }
 
 // waitForSeveral waits for each command by itself, since they may be on as many nodes.

@@ -47,14 +47,14 @@ type receipt struct {
 // inquiry asks how a remote job stands. It may be repeated at any time.
 type inquiry struct {
 	ID string `json:"id"`
-	// Nonce comes back with whatever the worker publishes about it.
+	// Nonce comes back with whatever the worker publishes about the job.
 	Nonce string `json:"seal"`
-	// Order starts it, unless the worker has done so before.
+	// Order starts the job, unless the worker has done so before.
 	Order  *order `json:"order,omitempty"`
 	Cancel bool   `json:"cancel,omitempty"`
 	// Attended says that a call is about to ask for the ending, which then need not be published.
 	Attended bool `json:"attended,omitempty"`
-	// Read says that its owner knows of the ending, so that its log may expire.
+	// Read says that the owner knows of the ending, so the log may expire.
 	Read bool `json:"read,omitempty"`
 }
 
@@ -69,7 +69,7 @@ type order struct {
 	Send      *wire.Send     `json:"send,omitempty"`
 }
 
-// size is about the memory that it holds.
+// size estimates the memory that an order holds.
 func (o *order) size() (bytes int) {
 	switch {
 	case o == nil:
@@ -93,7 +93,7 @@ type forwarded struct {
 	Caller    caller          `json:"caller"`
 	ID        string          `json:"id"`
 	ElapsedMs int64           `json:"elapsedMs,omitempty"`
-	// JobID is the one that it concerns, if any. Unlisted says that its caller has not been given that id.
+	// JobID names the job that the call is about, if any. Unlisted says that the caller has not been given that id.
 	JobID    string `json:"errand,omitempty"`
 	Unlisted bool   `json:"unlisted,omitempty"`
 }
@@ -112,8 +112,11 @@ type caller struct {
 
 func callerOf(call *api.Call) caller {
 	return caller{
-		Session: string(call.Session), Client: call.Client, Synchronous: !call.Operator && call.Settings.Denied(wire.ProcessTool) != "",
-		ResultChars: call.Settings.PendingMaxOutputChars, PageChars: call.Settings.MaxOutputChars,
+		Session:     string(call.Session),
+		Client:      call.Client,
+		Synchronous: !call.Operator && call.Settings.Denied(wire.ProcessTool) != "",
+		ResultChars: call.Settings.PendingMaxOutputChars,
+		PageChars:   call.Settings.MaxOutputChars,
 	}
 }
 
@@ -125,25 +128,30 @@ type confinement struct {
 	Hidden   []string `json:"hidden,omitempty"`
 }
 
-// confinementOf hides a path in each of its meanings, and lets it be written in its narrowest.
+// spellings returns a path relative to the workspace and to the home, where it is inside them, and last as it is.
+func spellings(path, workspace, home string) []string {
+	var forms []string
+	for _, base := range []struct{ dir, prefix string }{{workspace, "./"}, {home, "~/"}} {
+		rest, isInside := strings.CutPrefix(path+"/", strings.TrimSuffix(base.dir, "/")+"/")
+		if isInside && filepath.IsAbs(base.dir) {
+			forms = append(forms, base.prefix+rest)
+		}
+	}
+	return append(forms, path)
+}
+
+// confinementOf translates rights for another machine, where the workspace and the home are elsewhere.
+// To err on the safe side, a hidden path is hidden in all its spellings, and a writable one is opened in only one.
 func confinementOf(rights sandbox.Rights, home string) *confinement {
 	if !rights.Confined {
 		return nil
 	}
-	meanings := func(path string) (forms []string) {
-		for _, base := range [][2]string{{rights.Workspace, "./"}, {home, "~/"}} {
-			if rest, ok := strings.CutPrefix(path+"/", strings.TrimSuffix(base[0], "/")+"/"); ok && filepath.IsAbs(base[0]) {
-				forms = append(forms, base[1]+rest)
-			}
-		}
-		return append(forms, path)
-	}
 	c := &confinement{ReadOnly: rights.ReadOnly, Network: rights.Network}
 	for _, path := range rights.Writable {
-		c.Writable = append(c.Writable, meanings(path)[0])
+		c.Writable = append(c.Writable, spellings(path, rights.Workspace, home)[0])
 	}
 	for _, path := range rights.Hidden {
-		c.Hidden = append(c.Hidden, meanings(path)...)
+		c.Hidden = append(c.Hidden, spellings(path, rights.Workspace, home)...)
 	}
 	return c
 }
@@ -160,15 +168,15 @@ type phase int
 
 const (
 	unknown phase = iota
-	// full means that the worker has no room, and has not taken it.
+	// full means that the worker has no room, and has not taken the job.
 	full
-	// asking means that it waits for a person on the worker.
+	// asking means that the job waits for a person on the worker.
 	asking
 	running
 	ended
 )
 
-// remoteStatus is a worker's word on a remote job.
+// remoteStatus is what a worker says of a job.
 type remoteStatus struct {
 	Phase    phase  `json:"phase"`
 	Approval string `json:"approval,omitempty"`
@@ -181,14 +189,21 @@ type remoteStatus struct {
 	Outcome drover.TaskStatus `json:"outcome,omitempty"`
 	// Notice is "" if none is due.
 	Notice string `json:"notice,omitempty"`
-	// Refusal is why it never started.
+	// Refusal is why the job never started.
 	Refusal *wire.Refusal `json:"refusal,omitempty"`
 }
 
+// isUntraced reports whether the worker has said that it has no trace of the job.
+func (s *remoteStatus) isUntraced() bool {
+	return s.Job == nil && s.Exit != nil && s.Exit.Reason == jobdir.Lost
+}
+
+// cutShort is the ending of a job that has no exit code.
 func cutShort(reason jobdir.Reason, detail string) remoteStatus {
 	return remoteStatus{Phase: ended, Exit: &jobdir.Exit{Reason: reason, Detail: detail, At: int64(now())}}
 }
 
+// refused is the ending of a job that never started.
 func refused(err error) remoteStatus {
 	s := cutShort(jobdir.NotStarted, err.Error())
 	s.Refusal = wire.RefusalOf(err)

@@ -9,10 +9,11 @@ import (
 )
 
 const (
-	// A requester announces a queue at most once in announceInterval, and at least once
-	// in recheck. A worker leaves one that it has not heard of for watchLife.
-	announceInterval, watchLife = 20 * time.Second, 3 * recheck
-	maxQueues                   = 1024
+	// A requester announces a queue at most once in announceInterval, and at least once in recheck.
+	announceInterval = 20 * time.Second
+	// A worker stops watching a queue that it has not heard of for watchLife.
+	watchLife = 3 * recheck
+	maxQueues = 1024
 	// orderTimeout is how long a slot is held for a claim that was granted.
 	orderTimeout = 10 * time.Second
 )
@@ -25,11 +26,13 @@ type queues struct {
 	announced, watched map[selector]time.Time
 }
 
-// announceAgain is for nodes that have just connected. Those that come together, as after an outage, share one announcement.
+// announceAgain announces every queue that has work, for nodes that have just connected.
+// Nodes that connect together, as after an outage, share one announcement.
 func (f *Fleet) announceAgain() {
 	const gatherTime = 250 * time.Millisecond
 	q := &f.queues
-	if q.due.Swap(true) {
+	wasDue := q.due.Swap(true)
+	if wasDue {
 		return
 	}
 	time.AfterFunc(gatherTime, func() {
@@ -37,28 +40,32 @@ func (f *Fleet) announceAgain() {
 		q.mu.Lock()
 		q.announced = nil
 		q.mu.Unlock()
-		if conn, err := f.bus.Conn(f.life); err == nil {
-			for _, e := range f.remoteJobs.where(func(r *record) bool { return r.Status.Phase <= full }) {
-				_ = f.announce(conn, selector(e.load().node())) // the next connection does it again
-			}
+		conn, err := f.bus.Conn(f.life)
+		if err != nil {
+			return // the next connection does it again
+		}
+		for _, j := range f.remoteJobs.where(func(r *record) bool { return r.Status.Phase <= full }) {
+			_ = f.announce(conn, selector(j.load().node())) // this fails only with the connection
 		}
 	})
 }
 
 // announce tells the workers which queue to watch, since they cannot list the selectors that they match.
-func (f *Fleet) announce(conn *bus.Conn, s selector) error {
+func (f *Fleet) announce(conn bus.Conn, s selector) error {
 	q := &f.queues
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if time.Since(q.announced[s]) < announceInterval {
 		return nil
-	} else if q.announced == nil || len(q.announced) >= maxQueues {
+	}
+	if q.announced == nil || len(q.announced) >= maxQueues {
 		q.announced = map[selector]time.Time{}
 	}
 	q.announced[s] = time.Now()
-	return f.tell(conn, news{Wanted: string(s)})
+	return conn.Broadcast(encode(news{Wanted: string(s)}))
 }
 
+// watchQueue starts or prolongs the watch of a queue, if this node matches its selector.
 func (f *Fleet) watchQueue(s selector) {
 	if !s.matches(f.describe()) {
 		return
@@ -69,15 +76,16 @@ func (f *Fleet) watchQueue(s selector) {
 	if q.watched == nil {
 		q.watched = map[selector]time.Time{}
 	}
-	if _, isWatched := q.watched[s]; !isWatched && len(q.watched) >= maxQueues {
-		return
-	} else if !isWatched {
+	if _, isWatched := q.watched[s]; !isWatched {
+		if len(q.watched) >= maxQueues {
+			return
+		}
 		go f.pull(s)
 	}
 	q.watched[s] = time.Now()
 }
 
-// keepsWatching ends the watch of a queue if it reports false.
+// keepsWatching reports whether a queue is still worth watching. If not, it ends the watch.
 func (f *Fleet) keepsWatching(s selector) bool {
 	matches := s.matches(f.describe())
 	q := &f.queues
@@ -90,65 +98,89 @@ func (f *Fleet) keepsWatching(s selector) bool {
 	return false
 }
 
-// pull takes tickets from a queue whenever this node has room.
+// pull takes tickets from a queue whenever this node has room, for as long as it watches that queue.
 func (f *Fleet) pull(s selector) {
-	var (
-		conn  *bus.Conn
-		queue bus.Queue
-	)
 	for f.keepsWatching(s) {
-		if freed := f.guestJobs.freed.Wait(); f.guestJobs.load() >= f.slots() {
-			select {
-			case <-freed:
-			case <-time.After(maxRetry): // the settings may change, or a suspension end
-			}
-			continue
-		}
-		var (
-			ticket *bus.Ticket
-			err    error
-		)
-		if conn == nil {
-			if conn, err = f.bus.Conn(f.life); err == nil {
-				queue, err = conn.Queue(f.life, string(s))
-			}
-		}
+		err := f.pullOnOneConnection(s)
 		if err == nil {
-			ticket, err = queue.Next(conn.Context())
+			return
 		}
-		switch {
-		case err != nil:
-			conn = nil
-			pause(f.life, time.Second)
-		case ticket == nil:
-		case !isID(ticket.ID) || f.guestJobs.get(ticket.ID) != nil:
-			ticket.Done()
-		case !s.matches(f.describe()) || !f.guestJobs.takeSlot(ticket.ID, f.slots()):
-			ticket.Return()
-		default:
-			go f.claim(ticket)
-		}
+		pause(f.life, time.Second)
 	}
 }
 
-// claim asks the requester for the work of a ticket, for which a slot is held.
-func (f *Fleet) claim(ticket *bus.Ticket) {
-	answer, err := f.ask(f.life, ticket.Requester, request{Claim: ticket.ID})
+// pullOnOneConnection returns nil once the watch has ended.
+func (f *Fleet) pullOnOneConnection(s selector) error {
+	conn, err := f.bus.Conn(f.life)
+	if err != nil {
+		return err
+	}
+	queue, err := conn.Queue(f.life, string(s))
+	if err != nil {
+		return err
+	}
+	for f.keepsWatching(s) {
+		if !f.awaitRoom() {
+			continue
+		}
+		ticket, err := queue.Next(conn.Context())
+		if err != nil {
+			return err
+		}
+		if ticket != nil {
+			f.takeTicket(s, ticket)
+		}
+	}
+	return nil
+}
+
+// awaitRoom reports whether this node has a free slot. If it has none, it first waits a while for that to change.
+func (f *Fleet) awaitRoom() bool {
+	freed := f.guestJobs.freed.Wait()
+	if f.guestJobs.usedSlots() < f.slots() {
+		return true
+	}
+	select {
+	case <-freed:
+	case <-time.After(maxRetry): // the settings may change, or a suspension end
+	case <-f.life.Done():
+	}
+	return false
+}
+
+// takeTicket holds a slot for a ticket and claims its work, or else leaves the ticket to another worker.
+func (f *Fleet) takeTicket(s selector, ticket bus.Ticket) {
+	id := ticket.ID()
+	if !isID(id) || f.guestJobs.get(id) != nil {
+		ticket.Done()
+		return
+	}
+	if !s.matches(f.describe()) { // the labels may have changed while this node waited
+		ticket.Return()
+		return
+	}
+	hasSlot := f.guestJobs.takeSlot(id, f.slots())
+	if !hasSlot {
+		ticket.Return()
+		return
+	}
+	go f.claimWork(ticket)
+}
+
+// claimWork asks a ticket's requester for the work. The ticket's slot is freed unless the order follows.
+func (f *Fleet) claimWork(ticket bus.Ticket) {
+	answer, err := f.ask(f.life, ticket.Requester(), request{Claim: ticket.ID()})
 	if err != nil {
 		ticket.Postpone()
 	} else {
 		ticket.Done()
 	}
-	release := func() {
-		f.guestJobs.admitting.Lock()
-		defer f.guestJobs.admitting.Unlock()
-		if f.guestJobs.get(ticket.ID) == nil {
-			f.guestJobs.freeSlot(ticket.ID)
-		}
-	}
 	if answer.Granted {
-		time.AfterFunc(orderTimeout, release)
-	} else {
-		release()
+		pause(f.life, orderTimeout)
+	}
+	f.guestJobs.admitting.Lock()
+	defer f.guestJobs.admitting.Unlock()
+	if f.guestJobs.get(ticket.ID()) == nil {
+		f.guestJobs.freeSlot(ticket.ID())
 	}
 }

@@ -1,349 +1,231 @@
 package fleet
 
 import (
-	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/approvals"
-	"github.com/drover/drover/internal/command/sandbox"
-	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/mask"
-	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/broadcast"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (
-	// idLength is more than that of a local command's id.
-	idLength = jobdir.RemoteIDLength
-	// At most maxLive remote jobs have not ended, and those that have not started hold at most maxOrderBytes.
-	maxLive, maxOrderBytes = 10_000, 256 << 20
-	// claimWindow is how long the caller of a foreground command has to come back after a restart.
-	claimWindow = 5 * time.Second
+	// maxLive is the most remote jobs that have not ended.
+	maxLive = 10_000
+	// maxOrderBytes is the most text in the orders of jobs that have not started.
+	maxOrderBytes = 256 << 20
+	// retryWindow is how long the caller of a foreground command has to repeat a call whose reply it did not get.
+	retryWindow = 5 * time.Second
 )
 
-// record is a remote job at one instant, and as it is stored.
-type record struct {
-	ID    string `json:"id"`
-	Nonce string `json:"seal"`
-	// Session and Call are the call that asked for it. For a sub-agent they are its session and its run.
-	Session    string         `json:"session"`
-	Call       string         `json:"call"`
-	Key        string         `json:"key,omitempty"`
-	Client     ledger.Starter `json:"client,omitzero"`
-	IsSubagent bool           `json:"isSubagent,omitempty"`
-	// Command is for display.
-	Command   string         `json:"command,omitempty"`
-	Terminal  bool           `json:"terminal,omitempty"`
-	Rights    sandbox.Rights `json:"rights,omitzero"`
-	CreatedAt drover.Instant `json:"createdAt"`
-	CleanupMs int64          `json:"cleanupMs,omitempty"`
-
-	Selector selector `json:"selector"`
-	// Order is kept until the work has started.
-	Order *order `json:"order,omitempty"`
-	// Secrets are those that the order spells out. They are kept until its end, so that a restart does not unmask its notice.
-	Secrets []mask.Secret `json:"secrets,omitempty"`
-	// Referral is set while a person on this machine is asked.
-	Referral *approvals.Referral `json:"referral,omitempty"`
-	// Worker is the only node that may ever have the order. It changes only while none can have had it.
-	Worker bus.Address  `json:"worker,omitzero"`
-	Cancel bool         `json:"cancel,omitempty"`
-	Status remoteStatus `json:"standing"`
-
-	// Listed says that a caller has the id, and Background that it is a task.
-	Listed     bool           `json:"listed,omitempty"`
-	Background bool           `json:"background,omitempty"`
-	Removed    bool           `json:"removed,omitempty"`
-	Service    bool           `json:"service,omitempty"`
-	ReadAt     drover.Instant `json:"readAt,omitempty"`
-}
-
-func (r *record) hasEnded() bool { return r.Status.Phase == ended }
-
-// hasJob reports whether its worker has had a command under its id.
-func (r *record) hasJob() bool { return r.Status.Job != nil }
-
-// node is its worker, or what it waits for.
-func (r *record) node() string { return cmp.Or(r.Worker.Node, string(r.Selector)) }
-
-// isSpent reports whether nobody can ask for it any more.
-func (r *record) isSpent() bool {
-	if !r.hasEnded() {
-		return false
-	}
-	if r.ReadAt != 0 && !r.lingers() {
-		return r.Removed || int64(now()-r.ReadAt) >= r.CleanupMs
-	}
-	return r.Removed || time.Since(r.endedAt().Time()) >= ledger.Retention
-}
-
-func (r *record) lingers() bool { return r.hasJob() && len(r.Status.Job.Lingering) > 0 }
-
-func (r *record) endedAt() drover.Instant {
-	if r.Status.Exit != nil {
-		return drover.Instant(r.Status.Exit.At)
-	}
-	return r.Status.Run.EndedAt
-}
-
-// remoteJob is work that this node has asked of another.
+// remoteJob is a command or a sub-agent's run that this node has asked of another.
 type remoteJob struct {
+	fleet *Fleet
+	// current is replaced and never edited, so readers need no lock.
 	current atomic.Pointer[record]
-	// secrets are its caller's. A restart leaves only those of its record.
+	// secrets are all those of the job's caller. After a restart, only the record's are left.
 	secrets []mask.Secret
-	// calls counts those that wait for it as exec does.
-	calls   atomic.Int32
-	driven  atomic.Bool
-	trouble atomic.Pointer[error] // why the last attempt to reach its node failed
-	// changed is for those who wait for it, and poked for its own goroutine.
+	// callers counts the calls of exec and exec.run that wait for the job.
+	callers atomic.Int32
+	// lastFailure is why the last attempt to reach the job's node failed.
+	lastFailure atomic.Pointer[error]
+	// changed wakes those who wait for the job, and poked wakes its driver.
 	changed, poked broadcast.Signal
 
-	mu sync.Mutex // orders changes
-	// unsent says that its Worker cannot have heard of it, and direct that it did not come by a queue.
-	unsent, direct bool
-	forgotten      bool
+	mu sync.Mutex // held for each change of the record
+	// driven says that the job's driver goroutine is running.
+	driven bool
+	// unsent says that the worker cannot have heard of the job yet.
+	unsent bool
+	// direct says that the caller named the worker, which so has not claimed the job from a queue.
+	direct    bool
+	forgotten bool
 }
 
-func (e *remoteJob) load() *record { return e.current.Load() }
+func (j *remoteJob) load() *record { return j.current.Load() }
 
-func (e *remoteJob) troubled() error { return *cmp.Or(e.trouble.Load(), new(error)) }
-
-func (e *remoteJob) setTrouble(err error) {
-	e.trouble.Store(&err)
-	e.changed.Broadcast()
+// trouble returns why the job's node could not be reached at the last attempt, or nil.
+func (j *remoteJob) trouble() error {
+	if err := j.lastFailure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
-type callKey struct{ session, name string }
-
-// remoteJobs are all that are not spent.
-type remoteJobs struct {
-	mu            sync.Mutex
-	byID          map[string]*remoteJob
-	byCall, byKey map[callKey]*remoteJob
-	// adding makes looking for a call's remote job and adding it one step, and is taken before mu.
-	adding           sync.Mutex
-	live, orderBytes atomic.Int64
+func (j *remoteJob) setTrouble(err error) {
+	j.lastFailure.Store(&err)
+	j.changed.Broadcast()
 }
 
-func (all *remoteJobs) put(e *remoteJob) {
-	r := e.load()
-	all.count(r, 1)
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.byID[r.ID], all.byCall[callKey{r.Session, r.Call}] = e, e
-	if r.Key != "" {
-		all.byKey[callKey{r.Session, r.Key}] = e
+// isUnreachable reports whether the job has a worker that did not answer at the last attempt.
+func (j *remoteJob) isUnreachable() bool { return j.load().hasWorker() && j.trouble() != nil }
+
+// await returns the record once ready holds, or as it is when ctx ends.
+func (j *remoteJob) await(ctx context.Context, ready func(*record) bool) *record {
+	for {
+		changed := j.changed.Wait()
+		r := j.load()
+		if ready(r) || ctx.Err() != nil {
+			return r
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
 	}
 }
 
-func (all *remoteJobs) count(r *record, sign int64) {
-	if !r.hasEnded() {
-		all.live.Add(sign)
-		all.orderBytes.Add(sign * int64(r.Order.size()))
-	}
-}
-
-func (all *remoteJobs) get(id string) *remoteJob {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	return all.byID[id]
-}
-
-// repeated returns the remote job that a call repeats, by its id or its key.
-func (all *remoteJobs) repeated(session, call, key string) *remoteJob {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if e := all.byKey[callKey{session, key}]; e != nil && !e.load().Removed && !e.load().isSpent() && e.load().Status.Refusal == nil {
-		return cmp.Or(all.byCall[callKey{session, call}], e)
-	}
-	return all.byCall[callKey{session, call}]
-}
-
-func (all *remoteJobs) where(holds func(*record) bool) []*remoteJob {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(all.byID)), func(e *remoteJob) bool { return !holds(e.load()) })
-}
-
+// loadRemoteJobs reads the jobs that the last daemon left.
 func (f *Fleet) loadRemoteJobs() error {
-	all := &f.remoteJobs
-	all.byID, all.byCall, all.byKey = map[string]*remoteJob{}, map[callKey]*remoteJob{}, map[callKey]*remoteJob{}
 	records, err := store.Read(f.Store, func(q store.Querier) ([]record, error) {
 		return store.Bodies[record](q, `SELECT body FROM fleet_errands ORDER BY rowid`)
 	})
 	for _, r := range records {
-		e := &remoteJob{secrets: r.Secrets}
-		e.current.Store(&r)
-		all.put(e)
+		j := &remoteJob{fleet: f, secrets: r.Secrets}
+		j.current.Store(&r)
+		f.remoteJobs.put(j)
 	}
 	return err
 }
 
+// resumeRemoteJobs takes up the jobs that the last daemon left. A foreground command whose
+// caller does not come back goes to the background, so that its session hears of its ending.
 func (f *Fleet) resumeRemoteJobs() {
-	for _, e := range f.remoteJobs.where(func(r *record) bool { return !r.hasEnded() }) {
-		go f.drive(e)
+	for _, j := range f.remoteJobs.where((*record).needsDriver) {
+		j.poke()
 	}
-	unlisted := f.remoteJobs.where(func(r *record) bool { return !r.Listed && !r.IsSubagent && !r.Removed })
-	time.AfterFunc(claimWindow, func() {
-		for _, e := range unlisted {
-			if e.calls.Load() == 0 { // its caller is gone, so its session hears of it as of any background command
-				retry(f.life, func() error { return f.change(e, toBackground) })
+	foreground := f.remoteJobs.where(func(r *record) bool { return !r.Listed && !r.IsSubagent && !r.Removed })
+	time.AfterFunc(retryWindow, func() {
+		for _, j := range foreground {
+			if j.callers.Load() == 0 {
+				retry(f.life, func() error { return j.change((*record).toBackground) })
 			}
 		}
 	})
 }
 
-func toBackground(r *record) { r.Listed, r.Background = true, true }
-
-func newID() string {
-	for {
-		if id := strings.ToLower(rand.Text()[:idLength]); isID(id) {
-			return id
-		}
-	}
-}
-
-// isID reports whether a text is a remote job's id, which never looks like a number and can name a folder.
-func isID(text string) bool {
-	return len(text) == idLength && jobdir.IsID(text)
-}
-
-// add makes a new remote job, unless its call has one already. The caller drives it if it isNew.
-// began is the time of the first attempt at its call, or zero if that has no others.
-func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (e *remoteJob, isNew bool, err error) {
+// add makes a new job, unless the record's call has one already. Nothing is sent until the caller pokes the job.
+// began is the time of the first attempt at the call, or zero for a call that is never repeated.
+func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (*remoteJob, error) {
 	all := &f.remoteJobs
 	all.adding.Lock()
 	defer all.adding.Unlock()
-	if e := all.repeated(r.Session, r.Call, r.Key); e != nil {
-		return e, false, nil
+	if j := all.repeated(r.Session, r.Call, r.Key); j != nil {
+		return j, nil
 	}
 	if !began.IsZero() {
 		if err := f.Jobs.CheckCall(r.Session, r.Call, began); err != nil {
-			return nil, false, wire.Refuse(wire.Conflict, "%v", err)
+			return nil, wire.Refuse(wire.Conflict, "%v", err)
 		}
 	}
-	if live := all.live.Load(); live >= maxLive || all.orderBytes.Load()+int64(r.Order.size()) > maxOrderBytes {
-		return nil, false, wire.Refuse(wire.Limit, "%d commands and sub-agents are on other nodes or wait for one; the limit is %d, with %d MiB of text",
+	live := all.live.Load()
+	if live >= maxLive || all.orderBytes.Load()+int64(r.Order.size()) > maxOrderBytes {
+		return nil, wire.Refuse(wire.Limit,
+			"%d commands and sub-agents are on other nodes or wait for one; the limit is %d, with %d MiB of text",
 			live, maxLive, maxOrderBytes>>20)
 	}
-	r.ID, r.Nonce, r.CreatedAt = newID(), rand.Text(), now()
+
+	r.ID = newID()
+	r.Nonce = rand.Text()
+	r.CreatedAt = now()
 	r.Secrets = mask.Within(secrets, r.Order.texts()...)
 	if len(r.Secrets) > 0 {
 		r.Order.Caller.Secrets = r.Secrets
 	}
-	// A command that only goes into a queue is stored when it is claimed or listed. Until then its call can make it again.
-	if r.Worker.Node != "" || r.Referral != nil || r.IsSubagent {
+	// A command that only joins a queue is stored later, when it is claimed or listed.
+	// If the daemon dies before that, nothing has run, and the repeated call makes the job again.
+	if r.hasWorker() || r.Referral != nil || r.IsSubagent {
 		if err := f.save(&r, false); err != nil {
-			return nil, false, err
+			return nil, err
 		}
 	}
-	crashpoint.Reach(crashpoint.ErrandStored)
-	e = &remoteJob{secrets: secrets, unsent: true, direct: r.Worker.Node != ""}
-	e.current.Store(&r)
-	all.put(e)
-	return e, true, nil
+	crashpoint.Reach(crashpoint.RemoteJobStored)
+	j := &remoteJob{fleet: f, secrets: secrets, unsent: true, direct: r.hasWorker()}
+	j.current.Store(&r)
+	all.put(j)
+	return j, nil
 }
 
+// save writes a record, and its task and notice, in one transaction.
 func (f *Fleet) save(r *record, dropsSecrets bool) error {
+	const upsert = `INSERT INTO fleet_errands (id, body) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET body = ?2`
 	return f.Store.Write(func(tx *store.Tx) error {
 		if dropsSecrets {
 			tx.DeletesPrivateText()
 		}
-		_, err := tx.Exec(`INSERT INTO fleet_errands (id, body) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET body = ?2`, r.ID, store.Encoded(r))
-		return errors.Join(err, f.keepTask(tx, r))
+		if _, err := tx.Exec(upsert, r.ID, store.Encoded(r)); err != nil {
+			return err
+		}
+		return f.recordTask(tx, r)
 	})
 }
 
-// change stores a change with its effect on the ledger, or else does not make it. edit runs under the remote job's lock.
-func (f *Fleet) change(e *remoteJob, edit func(*record)) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	before := e.load()
-	after := *before
-	if edit(&after); e.forgotten {
+// change edits a copy of the record under the job's lock. The copy takes effect only once it has been stored.
+func (j *remoteJob) change(edit func(*record)) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.forgotten {
 		return nil
 	}
-	if differs(*before, after) {
-		if err := f.save(&after, len(before.Secrets) > len(after.Secrets)); err != nil {
+	before := j.load()
+	after := new(*before)
+	edit(after)
+	if mustSave(before, after) {
+		dropsSecrets := len(before.Secrets) > len(after.Secrets)
+		if err := j.fleet.save(after, dropsSecrets); err != nil {
 			return err
 		}
 	}
-	f.replace(e, &after)
+	j.replace(after)
 	return nil
 }
 
-// endQuietly spares the disk the ending of a remote job that is about to be forgotten.
-func (f *Fleet) endQuietly(e *remoteJob, ending remoteStatus) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	after := *e.load()
-	after.Status, after.Order = ending, nil
-	f.replace(e, &after)
+// endUnsaved ends a job in memory only. It spares the disk a write for a job that is about to be forgotten.
+func (j *remoteJob) endUnsaved(ending remoteStatus) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	after := new(*j.load())
+	after.Status = ending
+	after.Order = nil
+	j.replace(after)
 }
 
-func (f *Fleet) replace(e *remoteJob, after *record) {
-	before := e.current.Swap(after)
-	f.remoteJobs.count(before, -1)
-	f.remoteJobs.count(after, 1)
-	e.changed.Broadcast()
+// replace makes a record the current one. The caller holds j.mu.
+func (j *remoteJob) replace(after *record) {
+	before := j.current.Swap(after)
+	j.fleet.remoteJobs.count(before, -1)
+	j.fleet.remoteJobs.count(after, 1)
+	j.changed.Broadcast()
 	if after.hasEnded() && !before.hasEnded() {
-		e.poked.Broadcast()
+		j.poked.Broadcast()
 	}
 }
 
-// differs reports whether a change must be stored. That a foreground command runs can be asked again.
-func differs(a, b record) bool {
-	return a.Worker != b.Worker || a.Cancel != b.Cancel || a.Referral != b.Referral || a.ReadAt != b.ReadAt ||
-		a.Listed != b.Listed || a.Background != b.Background || a.Removed != b.Removed || a.Service != b.Service ||
-		a.Status.Phase != b.Status.Phase && (b.Listed || b.IsSubagent || b.hasEnded())
-}
-
-// learn takes in a worker's word, unless a later one is known.
-func (f *Fleet) learn(e *remoteJob, s remoteStatus) error {
+// learn takes in a status that the worker has given, unless a later one is known.
+func (j *remoteJob) learn(s remoteStatus) error {
 	if s.Phase > ended || s.Phase == ended && s.Exit == nil && s.Run == nil {
 		return errors.New("its answer makes no sense to this version of drover")
 	}
-	return f.change(e, func(r *record) { f.advance(e, r, s) })
+	s = s.masked(j.secretsFor(nil))
+	return j.change(func(r *record) { r.advance(s) })
 }
 
-func (f *Fleet) advance(e *remoteJob, r *record, s remoteStatus) {
-	s = s.masked(f.secretsOf(e, nil))
-	if r.hasEnded() && s.Job != nil && s.Phase == ended {
-		r.Status.Job = s.Job // what lingers may have gone
-	}
-	if r.hasEnded() || s.Phase < r.Status.Phase {
-		return
-	}
-	if r.Status = s; s.Phase >= running {
-		r.Order, r.Referral = nil, nil
-	}
-	if r.hasEnded() {
-		r.Secrets = nil
-	}
-}
-
-// forget deletes a remote job that has ended.
-func (f *Fleet) forget(e *remoteJob) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	r := e.load()
+// forget deletes a job that has ended.
+func (j *remoteJob) forget() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	f, r := j.fleet, j.load()
 	if !r.IsSubagent && r.Status.Refusal == nil {
-		f.Jobs.RetireCall(r.Session, r.Call)
+		f.Jobs.RetireCall(r.Session, r.Call) // so that a late repeat of the call does not run it again
 	}
 	err := f.Store.Write(func(tx *store.Tx) error {
-		if len(r.Secrets) > 0 { // it has ended quietly
+		if len(r.Secrets) > 0 { // endUnsaved has left them on the disk
 			tx.DeletesPrivateText()
 		}
 		_, err := tx.Exec(`DELETE FROM fleet_errands WHERE id = ?`, r.ID)
@@ -352,30 +234,24 @@ func (f *Fleet) forget(e *remoteJob) error {
 	if err != nil {
 		return err
 	}
-	e.forgotten = true
-	all := &f.remoteJobs
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	delete(all.byID, r.ID)
-	delete(all.byCall, callKey{r.Session, r.Call})
-	if key := (callKey{r.Session, r.Key}); all.byKey[key] == e {
-		delete(all.byKey, key)
-	}
+	j.forgotten = true
+	f.remoteJobs.drop(j)
 	return nil
 }
 
+// pruneRemoteJobs forgets the jobs that nobody can ask for any more.
 func (f *Fleet) pruneRemoteJobs() error {
-	for _, e := range f.remoteJobs.where((*record).hasEnded) {
-		r := e.load()
-		isSpent := r.isSpent()
-		if r.IsSubagent { // its run has all of it, once that has ended too
+	for _, j := range f.remoteJobs.where((*record).hasEnded) {
+		r := j.load()
+		isExpired := r.isExpired()
+		if r.IsSubagent { // the run has the whole outcome, once it has ended too
 			task, err := f.Host.Task(r.Call)
-			isSpent = err == nil && (task == nil || task.Status.Ended())
+			isExpired = err == nil && (task == nil || task.Status.Ended())
 		}
-		if !isSpent {
+		if !isExpired {
 			continue
 		}
-		if err := f.forget(e); err != nil {
+		if err := j.forget(); err != nil {
 			return err
 		}
 	}

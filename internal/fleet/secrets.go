@@ -23,14 +23,14 @@ func (o *order) texts() []string {
 	return nil
 }
 
-// secretsOf returns what must not show of a remote job: its caller's secrets, and those in a reader's environment.
-func (f *Fleet) secretsOf(e *remoteJob, env []string) *mask.Set {
-	file, _ := f.Config.Load()
-	settings := file.For(sessionkey.Key(e.load().Session).Agent(), nil)
-	return mask.NewSet(slices.Concat(e.secrets, file.Secrets(settings, os.Getenv("HOME"), env)))
+// secretsFor returns what must not show of a job: its caller's secrets, and those in a reader's environment.
+func (j *remoteJob) secretsFor(env []string) *mask.Set {
+	file, _ := j.fleet.Config.Load()
+	settings := file.For(sessionkey.Key(j.load().Session).Agent(), nil)
+	return mask.NewSet(slices.Concat(j.secrets, file.Secrets(settings, os.Getenv("HOME"), env)))
 }
 
-// masked returns a worker's word as the requester stores and shows it.
+// masked returns a worker's status as the requester stores and shows it.
 func (s remoteStatus) masked(secrets *mask.Set) remoteStatus {
 	if secrets == nil {
 		return s

@@ -23,8 +23,12 @@ func parseSelector(text string) (selector, error) {
 	terms := strings.SplitN(text, ",", maxTerms)
 	for i, term := range terms {
 		name, value, _ := strings.Cut(term, "=")
-		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); !config.IsLabel(name) || !config.IsLabel(value) {
-			return "", wire.Refuse(wire.Invalid, `node must be a node's name, up to %d labels such as "os=linux,gpu=yes", or "*" for any node, not %.80q`, maxTerms, text)
+		name = strings.TrimSpace(name)
+		value = strings.TrimSpace(value)
+		if !config.IsLabel(name) || !config.IsLabel(value) {
+			const format = `node must be a node's name, up to %d labels such as "os=linux,gpu=yes", ` +
+				`or "*" for any node, not %.80q`
+			return "", wire.Refuse(wire.Invalid, format, maxTerms, text)
 		}
 		terms[i] = name + "=" + value
 	}

@@ -31,7 +31,7 @@ type frames struct {
 }
 
 func (f *Fleet) frames(call *api.Call, e *remoteJob, offset *int64, send func(any) error) *frames {
-	return &frames{node: e.load().Worker.Node, offset: offset, masker: f.secretsOf(e, call.Env).NewStream(leastHeld), send: send}
+	return &frames{node: e.load().Worker.Node, offset: offset, masker: e.secretsFor(call.Env).NewStream(leastHeld), send: send}
 }
 
 func (s *frames) take(item json.RawMessage) error {
@@ -98,7 +98,7 @@ func (f *Fleet) run(here api.Handler[wire.Run]) api.Handler[wire.Run] {
 		for e.load().hasJob() { // it loses that if its node is replaced
 			last, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.RunStream, arguments: arguments, item: output.take, attends: true}.deliver(ctx)
 			switch {
-			case errors.Is(err, wire.Unreachable) && f.hasLostLog(e):
+			case errors.Is(err, wire.Unreachable) && e.hasLostLog():
 				return nil, wire.Refuse(wire.Conflict, "the command %s, but node %s has lost its records, and the rest of the output", e.load().endingText(), r.node())
 			case errors.Is(err, wire.Unreachable) && pause(ctx, minRetry):
 				continue
@@ -123,8 +123,8 @@ func (e *remoteJob) awaitJob(ctx context.Context, deadline time.Time) error {
 		return context.Cause(ctx)
 	case r.hasEnded():
 		return wire.Refuse(wire.Conflict, "session %s %s", r.ID, r.endingText())
-	case r.Worker.Node != "" && e.troubled() != nil:
-		return unreachable(r, e.troubled())
+	case r.Worker.Node != "" && e.trouble() != nil:
+		return unreachable(r, e.trouble())
 	default:
 		return wire.Refuse(wire.Conflict, "session %s has not started: it waits for %q; process wait waits for it, and kill cancels it", r.ID, r.node())
 	}
@@ -165,7 +165,7 @@ func (f *Fleet) attach(here api.Handler[wire.Attach]) api.Handler[wire.Attach] {
 		if err := cmp.Or(call.PermitOversight(wire.ProcessTool), e.awaitJob(ctx, call.Began.Add(startTimeout))); err != nil {
 			return nil, err
 		}
-		masker := f.secretsOf(e, call.Env).NewStream(leastHeld)
+		masker := e.secretsFor(call.Env).NewStream(leastHeld)
 		_, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.AttachStream, arguments: in, item: func(item json.RawMessage) error {
 			var paint wire.Paint[drover.Result]
 			if err := json.Unmarshal(item, &paint); err != nil {
@@ -214,7 +214,7 @@ func (f *Fleet) fetch(here api.Handler[wire.Fetch]) api.Handler[wire.Fetch] {
 			return nil, wire.NotItsCaller(in.SessionID)
 		}
 		e.await(ctx, func(r *record) bool { return r.Status.Phase >= running }) // a new daemon has to ask the worker first
-		for e.load().hasJob() && !f.hasLostLog(e) {
+		for e.load().hasJob() && !e.hasLostLog() {
 			last, err := relay{Fleet: f, call: call, remoteJob: e, operation: wire.FetchOutput, arguments: in}.forward(ctx)
 			if !errors.Is(err, wire.Unreachable) || !pause(ctx, minRetry) {
 				return last.Result, err

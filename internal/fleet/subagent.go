@@ -52,8 +52,8 @@ func permitSubagent(settings config.Settings) error {
 func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Outcome, error) {
 	e := f.remoteJobs.repeated(string(d.Session), d.ID, "")
 	if e == nil {
-		if f.bus == nil {
-			return hosting.Outcome{}, cmp.Or[error](f.failure, wire.NoFleet())
+		if f.failure != nil || !f.isMember() {
+			return hosting.Outcome{}, f.bus.Failure()
 		} else if ctx.Err() != nil {
 			return hosting.Outcome{}, ctx.Err()
 		}
@@ -61,14 +61,14 @@ func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Out
 		if e, err = f.newSubagent(ctx, d); err != nil {
 			return hosting.Outcome{}, err
 		}
-		go f.drive(e)
+		e.poke()
 	}
 	if r := e.await(ctx, func(r *record) bool { return r.Status.Phase >= running }); r.Status.Run != nil {
 		d.Started(r.Worker.Node, r.Status.Run.SessionKey)
 	}
 	var stored error
 	if !e.await(ctx, (*record).hasEnded).hasEnded() {
-		stored = f.cancel(context.WithoutCancel(ctx), e)
+		stored = e.cancel(context.WithoutCancel(ctx))
 	}
 	switch s := e.load().Status; {
 	case s.Phase != ended:
@@ -105,7 +105,7 @@ func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*remoteJ
 			return nil, err
 		}
 	}
-	e, _, err := f.add(r, d.Secrets, time.Time{})
+	e, err := f.add(r, d.Secrets, time.Time{})
 	return e, err
 }
 
@@ -117,7 +117,7 @@ func (f *Fleet) hostSubagent(ctx context.Context, v *guestJob, o *order) (*remot
 		if v.Run, err = f.submit(v, o); err != nil {
 			return nil, err
 		}
-		crashpoint.Reach(crashpoint.VisitSubmitted)
+		crashpoint.Reach(crashpoint.GuestJobSubmitted)
 		retry(f.life, func() error { return f.saveGuestRecord(v.guestRecord, false) })
 	}
 	const forever = 100 * 365 * 24 * time.Hour

@@ -26,8 +26,8 @@ func (r *record) task() drover.Task {
 	return task
 }
 
-// keepTask brings a background command's task and notice up to date.
-func (f *Fleet) keepTask(tx *store.Tx, r *record) error {
+// recordTask brings a background command's task and notice up to date.
+func (f *Fleet) recordTask(tx *store.Tx, r *record) error {
 	if !r.Background {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (f *Fleet) tellsEnding(call *api.Call, e *remoteJob) {
 
 // markRead reports whether the ending was unread. If the disk refuses, the remote job only stays longer.
 func (f *Fleet) markRead(e *remoteJob) (wasUnread bool) {
-	_ = f.change(e, func(r *record) {
+	_ = e.change(func(r *record) {
 		if wasUnread = r.ReadAt == 0; wasUnread {
 			r.ReadAt = now()
 		}
@@ -131,7 +131,7 @@ func (w taskWorker) Cancel(ctx context.Context, task drover.Task) error {
 	if e == nil {
 		return errors.New("its command is unknown")
 	}
-	return w.fleet.cancel(ctx, e)
+	return e.cancel(ctx)
 }
 
 func (w taskWorker) Stale(task drover.Task) string {
@@ -139,8 +139,8 @@ func (w taskWorker) Stale(task drover.Task) string {
 	switch e := w.fleet.remoteJobs.get(task.SourceID); {
 	case e == nil:
 		return "its command is unknown"
-	case e.troubled() != nil:
-		return unreachable(e.load(), e.troubled()).Error()
+	case e.trouble() != nil:
+		return unreachable(e.load(), e.trouble()).Error()
 	case task.Status == drover.TaskQueued && time.Since(task.CreatedAt.Time()) > longQueue:
 		return "it has long waited for a node"
 	}

@@ -31,8 +31,8 @@ const (
 	minRedial, maxRedial = 25 * time.Millisecond, time.Second
 )
 
-// Address names one installation of a node. Epoch is new whenever the node has
-// lost its records, so what is meant for one that knew better never reaches it.
+// Address names one installation of a node. A node that has lost its records gets a new Epoch,
+// so it never receives a repeated order that only the lost records could tell from a new one.
 type Address struct {
 	Node  string `json:"node"`
 	Epoch string `json:"epoch"`
@@ -47,29 +47,29 @@ type Options struct {
 	// IsWorker reports whether the configuration asks this node to take work now.
 	IsWorker func() bool
 	// Serve answers a link that another node has opened, which is closed when it returns.
-	Serve func(*Link)
+	Serve func(Link)
 	// News takes what a node has told all others. It must not block.
 	News func(from string, news []byte)
 	// Joined is called once for each connection, and may work until that ends.
-	Joined func(*Conn)
+	Joined func(Conn)
 }
 
-// Bus keeps one node connected.
-type Bus struct {
+// natsBus implements Bus.
+type natsBus struct {
 	Options
 	changed broadcast.Signal
 
 	mu      sync.Mutex
-	conn    *Conn
+	conn    *natsConn
 	failure error // both are nil until the first attempt is over
 }
 
 // New returns a bus that does nothing until Run.
-func New(options Options) *Bus { return &Bus{Options: options} }
+func New(options Options) Bus { return &natsBus{Options: options} }
 
 // Run connects, and does so again whenever the connection is lost, until ctx ends. The client's own
 // reconnection is off: each connection begins afresh, and nothing that was meant for the last is sent on it.
-func (b *Bus) Run(ctx context.Context) {
+func (b *natsBus) Run(ctx context.Context) {
 	for pause := minRedial; ctx.Err() == nil; pause = min(2*pause, maxRedial) {
 		conn, err := b.connect(ctx)
 		if err == nil {
@@ -77,7 +77,8 @@ func (b *Bus) Run(ctx context.Context) {
 			go b.Joined(conn)
 			<-conn.life.Done()
 			conn.nats.Close()
-			err, pause = context.Cause(conn.life), minRedial
+			err = context.Cause(conn.life)
+			pause = minRedial
 		}
 		if ctx.Err() == nil {
 			b.set(nil, fmt.Errorf("no connection to NATS at %s: %w", b.URL, err))
@@ -86,7 +87,7 @@ func (b *Bus) Run(ctx context.Context) {
 	}
 }
 
-func (b *Bus) set(conn *Conn, failure error) {
+func (b *natsBus) set(conn *natsConn, failure error) {
 	b.mu.Lock()
 	if conn != nil {
 		b.Log.Info("joined the fleet", "node", b.Name, "server", conn.nats.ConnectedUrl())
@@ -98,22 +99,23 @@ func (b *Bus) set(conn *Conn, failure error) {
 	b.changed.Broadcast()
 }
 
-// Failure returns why there is no connection, once an attempt has failed.
-func (b *Bus) Failure() error {
+func (b *natsBus) Failure() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.failure
 }
 
-// Conn returns the connection, or why there is none. It waits only for the daemon's first attempt.
-func (b *Bus) Conn(ctx context.Context) (*Conn, error) {
+func (b *natsBus) Conn(ctx context.Context) (Conn, error) {
 	for {
 		changed := b.changed.Wait()
 		b.mu.Lock()
 		conn, failure := b.conn, b.failure
 		b.mu.Unlock()
-		if conn != nil || failure != nil {
-			return conn, failure
+		if conn != nil {
+			return conn, nil
+		}
+		if failure != nil {
+			return nil, failure
 		}
 		select {
 		case <-changed:
@@ -123,25 +125,24 @@ func (b *Bus) Conn(ctx context.Context) (*Conn, error) {
 	}
 }
 
-// Conn is one connection to a server.
-type Conn struct {
-	bus  *Bus
+// natsConn implements Conn.
+type natsConn struct {
+	bus  *natsBus
 	nats *nats.Conn
 	js   jetstream.JetStream
 	life context.Context //nolint:containedctx // it is the connection's own
 	end  context.CancelCauseFunc
 
 	mu      sync.Mutex
-	links   map[linkKey]*Link
+	links   map[linkKey]*natsLink
 	streams map[string]jetstream.Stream
 	stalls  map[consumerKey]time.Time // since when each consumer has been unavailable
 	denial  error                     // the last thing that the server would not permit
 }
 
-// Context ends with the connection.
-func (c *Conn) Context() context.Context { return c.life }
+func (c *natsConn) Context() context.Context { return c.life }
 
-func (b *Bus) connect(ctx context.Context) (*Conn, error) {
+func (b *natsBus) connect(ctx context.Context) (*natsConn, error) {
 	if b.IsWorker() && !b.HasCredentials() {
 		return nil, ErrNoCredentials
 	}
@@ -149,7 +150,7 @@ func (b *Bus) connect(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{bus: b, links: map[linkKey]*Link{}, streams: map[string]jetstream.Stream{}}
+	c := &natsConn{bus: b, links: map[linkKey]*natsLink{}, streams: map[string]jetstream.Stream{}}
 	c.life, c.end = context.WithCancelCause(ctx)
 	discovered := make(chan struct{}, 1)
 	c.nats, err = nats.Connect(b.URL, append(options,
@@ -184,7 +185,7 @@ func (b *Bus) connect(ctx context.Context) (*Conn, error) {
 	return c, nil
 }
 
-func (b *Bus) credentials() (options []nats.Option, err error) {
+func (b *natsBus) credentials() (options []nats.Option, err error) {
 	var secret []byte
 	switch {
 	case b.CredsFile != "":
@@ -209,7 +210,7 @@ func (b *Bus) credentials() (options []nats.Option, err error) {
 	return options, err
 }
 
-func (c *Conn) listen() (err error) {
+func (c *natsConn) listen() (err error) {
 	b := c.bus
 	if c.js, err = jetstream.New(c.nats); err != nil {
 		return err
@@ -231,8 +232,8 @@ func (c *Conn) listen() (err error) {
 	return cmp.Or(c.nats.FlushTimeout(silenceLimit), c.nats.LastError())
 }
 
-// complain keeps a refusal, since all that its sender sees of it is silence.
-func (c *Conn) complain(err error) {
+// complain logs an error from the server. It remembers a denied permission, which the sender only sees as silence.
+func (c *natsConn) complain(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.denial == nil || c.denial.Error() != err.Error() {
@@ -243,8 +244,8 @@ func (c *Conn) complain(err error) {
 	}
 }
 
-// explain replaces the silence that followed a message to a subject, if the server has refused that.
-func (c *Conn) explain(silence error, subject string) error {
+// explain returns the server's denial of a subject if there was one, and otherwise the error for the silence.
+func (c *natsConn) explain(silence error, subject string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.denial != nil && strings.Contains(c.denial.Error(), subject) {
@@ -257,8 +258,7 @@ const newsPrefix = "drover.news."
 
 func inboxOf(node string) string { return "drover.inbox." + node }
 
-// Broadcast tells every node that is connected now.
-func (c *Conn) Broadcast(news []byte) error { return c.nats.Publish(newsPrefix+c.bus.Name, news) }
+func (c *natsConn) Broadcast(news []byte) error { return c.nats.Publish(newsPrefix+c.bus.Name, news) }
 
 // isToken reports whether a text that another node has chosen can be one token of a subject.
 func isToken(text string) bool { return config.IsNodeName(text) }

@@ -16,7 +16,7 @@ const stallTimeout = 15 * time.Second
 // In a cluster each consumer elects a leader of its own, and after a partition and the loss of a server
 // it may never agree on one again, though its stream has. Its messages would then wait for ever, so such
 // a consumer is deleted and made anew. They stay in the stream, and one that comes twice is harmless.
-func (c *Conn) consumer(
+func (c *natsConn) consumer(
 	ctx context.Context, stream string, config jetstream.ConsumerConfig,
 ) (jetstream.Consumer, error) {
 	config.AckWait = ackWait
@@ -45,7 +45,7 @@ func (c *Conn) consumer(
 type consumerKey struct{ stream, name string }
 
 // takeStall returns since when a consumer has been unavailable, or else the present, and forgets that.
-func (c *Conn) takeStall(key consumerKey) time.Time {
+func (c *natsConn) takeStall(key consumerKey) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	since, isStalled := c.stalls[key]
@@ -56,7 +56,7 @@ func (c *Conn) takeStall(key consumerKey) time.Time {
 	return since
 }
 
-func (c *Conn) keepStall(key consumerKey, since time.Time) {
+func (c *natsConn) keepStall(key consumerKey, since time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stalls == nil {

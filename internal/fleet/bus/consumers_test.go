@@ -62,8 +62,8 @@ func TestOnlyAConsumerThatStaysLeaderlessIsMadeAnew(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
 			cluster := &troubledCluster{streamLeadsAt: began.Add(c.stream), consumerLeadsAt: began.Add(c.consumer)}
-			conn := &Conn{
-				bus: New(Options{Log: slog.New(slog.DiscardHandler)}), js: cluster,
+			conn := &natsConn{
+				bus: &natsBus{Options: Options{Log: slog.New(slog.DiscardHandler)}}, js: cluster,
 				life: t.Context(), streams: map[string]jetstream.Stream{},
 			}
 			for {

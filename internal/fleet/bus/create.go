@@ -25,7 +25,7 @@ const (
 
 // create makes a stream with as many replicas as the servers can hold, up to three.
 // Only a refusal tells a lone server: a leaf node names a cluster too.
-func (c *Conn) create(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+func (c *natsConn) create(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	for config.Replicas = wantedReplicas; ; config.Replicas-- {
 		stream, err := c.createWithinAccount(ctx, config)
 		if config.Replicas == 1 || !c.needsFewerReplicas(err) {
@@ -36,7 +36,7 @@ func (c *Conn) create(ctx context.Context, config jetstream.StreamConfig) (jetst
 
 // needsFewerReplicas is false for a cluster of three that is short of a server for now.
 // A stream keeps its number of replicas, so that server is worth waiting for.
-func (c *Conn) needsFewerReplicas(err error) bool {
+func (c *natsConn) needsFewerReplicas(err error) bool {
 	switch codeOf(err) {
 	case notClustered, noTierOfReplicas:
 		return true
@@ -47,7 +47,7 @@ func (c *Conn) needsFewerReplicas(err error) bool {
 }
 
 // createWithinAccount gives the stream a size only if the account demands it, since the server reserves that much.
-func (c *Conn) createWithinAccount(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+func (c *natsConn) createWithinAccount(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	stream, err := c.js.CreateStream(ctx, config)
 	if codeOf(err) != maxBytesRequired {
 		return stream, err

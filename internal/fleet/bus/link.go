@@ -82,11 +82,10 @@ type linkKey struct {
 	opened   bool // by this node, which may also be the peer
 }
 
-// Link carries values between two nodes, whole and in order, until it breaks. It never
-// repeats one. One goroutine may Send while another is in Receive.
-type Link struct {
-	Peer Address
-	conn *Conn
+// natsLink implements Link.
+type natsLink struct {
+	peer Address
+	conn *natsConn
 	key  linkKey
 	life context.Context //nolint:containedctx // it is the link's own
 	end  context.CancelCauseFunc
@@ -103,15 +102,18 @@ func linkSubject(to Address, from string) string {
 	return "drover.to." + to.Node + "." + from + "." + to.Epoch
 }
 
-// Open returns a link to a node, which learns of it with the first value. The caller closes it.
-func (c *Conn) Open(to Address) (*Link, error) {
+func (c *natsConn) Open(to Address) (Link, error) {
 	if !isToken(to.Node) || !isToken(to.Epoch) {
 		return nil, Undelivered(fmt.Errorf("%.80q is no node's address", to))
 	}
-	return c.newLink(to, linkKey{to.Node, strings.ToLower(rand.Text()), true})
+	link, err := c.newLink(to, linkKey{peer: to.Node, id: strings.ToLower(rand.Text()), opened: true})
+	if err != nil {
+		return nil, err
+	}
+	return link, nil
 }
 
-func (c *Conn) newLink(peer Address, key linkKey) (*Link, error) {
+func (c *natsConn) newLink(peer Address, key linkKey) (*natsLink, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.life.Err() != nil {
@@ -119,32 +121,32 @@ func (c *Conn) newLink(peer Address, key linkKey) (*Link, error) {
 	} else if len(c.links) >= maxLinks {
 		return nil, Undelivered(fmt.Errorf("this node has %d calls in flight", maxLinks))
 	}
-	l := &Link{Peer: peer, conn: c, key: key, in: make(chan piece, window), heardAt: time.Now()}
+	l := &natsLink{peer: peer, conn: c, key: key, in: make(chan piece, window), heardAt: time.Now()}
 	l.life, l.end = context.WithCancelCause(context.Background())
 	c.links[key] = l
 	go l.watch()
 	return l, nil
 }
 
-func (c *Conn) link(key linkKey) *Link {
+func (c *natsConn) link(key linkKey) *natsLink {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.links[key]
 }
 
-// Context ends when the link breaks, or either end closes it.
-func (l *Link) Context() context.Context { return l.life }
+func (l *natsLink) Peer() Address { return l.peer }
 
-// Close ends the link. The peer can still read what has been sent.
-func (l *Link) Close() {
+func (l *natsLink) Context() context.Context { return l.life }
+
+func (l *natsLink) Close() {
 	if l.life.Err() == nil {
 		_ = l.publish(kindClose, nil) // without it, the peer's next ping finds out
 	}
 	l.end(errors.New("the call has ended"))
 }
 
-// watch tells silence from a long wait.
-func (l *Link) watch() {
+// watch pings the peer and ends the link if that stays silent, so a dead peer is not taken for a slow answer.
+func (l *natsLink) watch() {
 	tick := time.NewTicker(pingInterval)
 	defer tick.Stop()
 	for l.life.Err() == nil {
@@ -157,7 +159,8 @@ func (l *Link) watch() {
 			silence := time.Since(l.heardAt)
 			l.mu.Unlock()
 			if silence >= silenceLimit {
-				l.end(l.conn.explain(fmt.Errorf("%w for %v", ErrSilent, silenceLimit), linkSubject(l.Peer, l.conn.bus.Name)))
+				silent := fmt.Errorf("%w for %v", ErrSilent, silenceLimit)
+				l.end(l.conn.explain(silent, linkSubject(l.peer, l.conn.bus.Name)))
 			} else if err := l.publish(kindPing, nil); err != nil {
 				l.end(err)
 			}
@@ -168,22 +171,24 @@ func (l *Link) watch() {
 	delete(l.conn.links, l.key)
 }
 
-func (l *Link) publish(kind string, data []byte) error {
+func (l *natsLink) publish(kind string, data []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	p := packet{link: l.key.id, fromOpener: l.key.opened, kind: kind, sent: l.sent, taken: l.taken}
-	if l.acked = l.taken; kind == kindPart || kind == kindLast {
+	l.acked = l.taken
+	if kind == kindPart || kind == kindLast {
 		l.sent++
 	}
-	return l.conn.publish(l.Peer, p, data)
+	return l.conn.publish(l.peer, p, data)
 }
 
-// publish gives a reply subject only for the server's word that nobody listens.
-func (c *Conn) publish(to Address, p packet, data []byte) error {
+// publish sends a packet. Its reply subject is only for the server, which reports there that nobody listens.
+func (c *natsConn) publish(to Address, p packet, data []byte) error {
+	header := fmt.Sprintf(packetFormat, p.link, p.fromOpener, c.bus.Epoch, p.kind, p.sent, p.taken)
 	return c.nats.PublishMsg(&nats.Msg{
 		Subject: linkSubject(to, c.bus.Name), Data: data,
 		Reply:  fmt.Sprintf("%s.absent.%s.%s.%t.%t", inboxOf(c.bus.Name), to.Node, p.link, p.fromOpener, p.opens()),
-		Header: nats.Header{packetHeader: {fmt.Sprintf(packetFormat, p.link, p.fromOpener, c.bus.Epoch, p.kind, p.sent, p.taken)}},
+		Header: nats.Header{packetHeader: {header}},
 	})
 }
 
@@ -191,7 +196,7 @@ func (p packet) opens() bool {
 	return p.fromOpener && p.sent == 0 && (p.kind == kindPart || p.kind == kindLast)
 }
 
-func (c *Conn) noteAbsence(m *nats.Msg) {
+func (c *natsConn) noteAbsence(m *nats.Msg) {
 	tokens := strings.Split(strings.TrimPrefix(m.Subject, inboxOf(c.bus.Name)+".absent."), ".")
 	if len(tokens) != 4 || m.Header.Get("Status") != "503" {
 		return
@@ -205,11 +210,13 @@ func (c *Conn) noteAbsence(m *nats.Msg) {
 	}
 }
 
-// receive checks the whole subject: JetStream delivers wherever a consumer asks, but under the subject of the stored message.
-func (c *Conn) receive(m *nats.Msg) {
+// receive passes a packet to its link, which it makes for a first packet. It checks the whole subject, because
+// JetStream delivers a stored message wherever a consumer asks, but under that message's own subject.
+func (c *natsConn) receive(m *nats.Msg) {
 	var p packet
 	tokens := strings.Split(m.Subject, ".")
-	_, err := fmt.Sscanf(m.Header.Get(packetHeader), packetFormat, &p.link, &p.fromOpener, &p.epoch, &p.kind, &p.sent, &p.taken)
+	header := m.Header.Get(packetHeader)
+	_, err := fmt.Sscanf(header, packetFormat, &p.link, &p.fromOpener, &p.epoch, &p.kind, &p.sent, &p.taken)
 	if err != nil || len(tokens) != 5 || m.Subject != linkSubject(Address{c.bus.Name, c.bus.Epoch}, tokens[3]) ||
 		!isToken(tokens[3]) || !isToken(p.link) || !isToken(p.epoch) {
 		return
@@ -218,7 +225,8 @@ func (c *Conn) receive(m *nats.Msg) {
 	key := linkKey{from.Node, p.link, !p.fromOpener}
 	l := c.link(key)
 	if l == nil && p.opens() {
-		if l, _ = c.newLink(from, key); l != nil {
+		l, _ = c.newLink(from, key) // without a link, the peer is sent a close below
+		if l != nil {
 			go func() {
 				defer l.Close()
 				c.bus.Serve(l)
@@ -228,15 +236,17 @@ func (c *Conn) receive(m *nats.Msg) {
 	if l != nil {
 		l.accept(p, m.Data)
 	} else if p.kind != kindClose {
-		_ = c.publish(from, packet{link: p.link, fromOpener: key.opened, kind: kindClose}, nil) // else it finds out by the silence
+		closing := packet{link: p.link, fromOpener: key.opened, kind: kindClose}
+		_ = c.publish(from, closing, nil) // otherwise the peer finds out by the silence
 	}
 }
 
-func (l *Link) accept(p packet, data []byte) {
+func (l *natsLink) accept(p packet, data []byte) {
 	defer l.room.Broadcast()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.heardAt, l.confirmed = time.Now(), max(l.confirmed, p.taken)
+	l.heardAt = time.Now()
+	l.confirmed = max(l.confirmed, p.taken)
 	switch {
 	case p.kind == kindClose:
 		l.end(errClosed)
@@ -252,8 +262,7 @@ func (l *Link) accept(p packet, data []byte) {
 	}
 }
 
-// Send passes on a value as JSON, and blocks while the peer is behind.
-func (l *Link) Send(value any) error {
+func (l *natsLink) Send(value any) error {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
@@ -277,7 +286,7 @@ func (l *Link) Send(value any) error {
 	return nil
 }
 
-func (l *Link) awaitRoom() error {
+func (l *natsLink) awaitRoom() error {
 	for l.life.Err() == nil {
 		changed := l.room.Wait()
 		l.mu.Lock()
@@ -294,8 +303,7 @@ func (l *Link) awaitRoom() error {
 	return context.Cause(l.life)
 }
 
-// Receive decodes the next value.
-func (l *Link) Receive(value any) error {
+func (l *natsLink) Receive(value any) error {
 	for text := []byte(nil); len(text) <= maxValueBytes; {
 		var next piece
 		select {
@@ -313,7 +321,8 @@ func (l *Link) Receive(value any) error {
 		if isDue && l.life.Err() == nil {
 			_ = l.publish(kindPing, nil) // watch finds out if the connection is lost
 		}
-		if text = append(text, next.data...); next.last {
+		text = append(text, next.data...)
+		if next.last {
 			return json.Unmarshal(text, value)
 		}
 	}

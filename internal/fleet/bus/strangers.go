@@ -69,7 +69,7 @@ func (address fixedDialer) Dial(network, _ string) (net.Conn, error) {
 }
 
 // checkServers returns nil if the connection's server refuses strangers, and no other server is seen to admit them.
-func (c *Conn) checkServers() error {
+func (c *natsConn) checkServers() error {
 	if err := c.findOpenServer(); err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (c *Conn) checkServers() error {
 
 // findOpenServer tries the other servers that the configuration or the cluster names. A stranger on any of them
 // would reach this node. One that is down does not count, since a cluster is there to outlast that.
-func (c *Conn) findOpenServer() error {
+func (c *natsConn) findOpenServer() error {
 	servers := slices.DeleteFunc(c.nats.Servers(), func(server string) bool { return server == c.nats.ConnectedUrl() })
 	results := make([]error, len(servers))
 	var tries sync.WaitGroup
@@ -104,7 +104,7 @@ func (c *Conn) findOpenServer() error {
 }
 
 // watchServers ends a worker's connection once a server admits strangers. discovered tells of a new server.
-func (c *Conn) watchServers(ctx context.Context, discovered <-chan struct{}) {
+func (c *natsConn) watchServers(ctx context.Context, discovered <-chan struct{}) {
 	for {
 		select {
 		case <-ctx.Done():

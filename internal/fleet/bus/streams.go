@@ -50,18 +50,24 @@ func configOf(name string) jetstream.StreamConfig {
 	config := jetstream.StreamConfig{Name: name, MaxAge: Retention, MaxMsgs: maxMessages, Discard: jetstream.DiscardNew}
 	switch name {
 	case nodesStream:
-		config.Subjects, config.MaxMsgsPerSubject, config.MaxMsgs = []string{nodePrefix + "*"}, 1, maxNodes
+		config.Subjects = []string{nodePrefix + "*"}
+		config.MaxMsgsPerSubject = 1
+		config.MaxMsgs = maxNodes
 	case queueStream:
-		config.Subjects, config.Retention, config.MaxAge = []string{"drover.queue.*.*.*"}, jetstream.WorkQueuePolicy, ticketLife
-		config.MaxMsgsPerSubject, config.DiscardNewPerSubject = 1, true
+		config.Subjects = []string{"drover.queue.*.*.*"}
+		config.Retention = jetstream.WorkQueuePolicy
+		config.MaxAge = ticketLife
+		config.MaxMsgsPerSubject = 1
+		config.DiscardNewPerSubject = true
 	case endingsStream:
-		config.Subjects, config.Retention = []string{"drover.end.*.*"}, jetstream.WorkQueuePolicy
+		config.Subjects = []string{"drover.end.*.*"}
+		config.Retention = jetstream.WorkQueuePolicy
 	}
 	return config
 }
 
 // using runs f with a stream, which it makes if there is none. After a failure it looks the stream up again.
-func (c *Conn) using(ctx context.Context, name string, f func(context.Context, jetstream.Stream) error) error {
+func (c *natsConn) using(ctx context.Context, name string, f func(context.Context, jetstream.Stream) error) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
@@ -79,7 +85,8 @@ func (c *Conn) using(ctx context.Context, name string, f func(context.Context, j
 		err = f(ctx, stream)
 	}
 	if err != nil {
-		stream, err = nil, fmt.Errorf("cannot use the JetStream stream %s: %w", name, c.plainly(err, name))
+		stream = nil
+		err = fmt.Errorf("cannot use the JetStream stream %s: %w", name, c.plainly(err, name))
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -87,7 +94,8 @@ func (c *Conn) using(ctx context.Context, name string, f func(context.Context, j
 	return err
 }
 
-func (c *Conn) plainly(err error, stream string) error {
+// plainly replaces an error of the NATS client by one that names the cause.
+func (c *natsConn) plainly(err error, stream string) error {
 	switch {
 	case c.life.Err() != nil:
 		return fmt.Errorf("the connection to NATS was lost: %w", context.Cause(c.life))
@@ -99,8 +107,7 @@ func (c *Conn) plainly(err error, stream string) error {
 	return err
 }
 
-// Prepare makes the streams that are missing.
-func (c *Conn) Prepare(ctx context.Context) error {
+func (c *natsConn) Prepare(ctx context.Context) error {
 	for _, name := range []string{nodesStream, queueStream, endingsStream} {
 		if err := c.using(ctx, name, func(context.Context, jetstream.Stream) error { return nil }); err != nil {
 			return err
@@ -109,23 +116,22 @@ func (c *Conn) Prepare(ctx context.Context) error {
 	return nil
 }
 
-func (c *Conn) store(ctx context.Context, stream, subject string, data []byte) error {
+func (c *natsConn) store(ctx context.Context, stream, subject string, data []byte) error {
 	return c.using(ctx, stream, func(ctx context.Context, _ jetstream.Stream) error {
 		_, err := c.js.Publish(ctx, subject, data)
-		if refused, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(refused.Description, "per subject") {
+		refused, ok := errors.AsType[*jetstream.APIError](err)
+		if ok && strings.Contains(refused.Description, "per subject") {
 			return nil // a ticket that is there keeps its place
 		}
 		return err
 	})
 }
 
-// Register replaces this node's record.
-func (c *Conn) Register(ctx context.Context, record []byte) error {
+func (c *natsConn) Register(ctx context.Context, record []byte) error {
 	return c.store(ctx, nodesStream, nodePrefix+c.bus.Name, record)
 }
 
-// Lookup returns a node's record, and when the server got it.
-func (c *Conn) Lookup(ctx context.Context, node string) (record []byte, at time.Time, err error) {
+func (c *natsConn) Lookup(ctx context.Context, node string) (record []byte, at time.Time, err error) {
 	err = c.using(ctx, nodesStream, func(ctx context.Context, stream jetstream.Stream) error {
 		m, err := stream.GetLastMsgForSubject(ctx, nodePrefix+node)
 		if err == nil {
@@ -141,8 +147,7 @@ func (c *Conn) Lookup(ctx context.Context, node string) (record []byte, at time.
 	return record, at, err
 }
 
-// Names returns the nodes that have a record, in order.
-func (c *Conn) Names(ctx context.Context) (names []string, err error) {
+func (c *natsConn) Names(ctx context.Context) (names []string, err error) {
 	err = c.using(ctx, nodesStream, func(ctx context.Context, stream jetstream.Stream) error {
 		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(nodePrefix+"*"))
 		if err != nil {
@@ -164,42 +169,38 @@ func queueOf(selector string) string {
 	return hex.EncodeToString(sum[:10])
 }
 
-func (c *Conn) ticketSubject(selector, id string) string {
+func (c *natsConn) ticketSubject(selector, id string) string {
 	return "drover.queue." + c.bus.Name + "." + queueOf(selector) + "." + id
 }
 
-// Enqueue puts a ticket in a selector's queue, unless it is there.
-func (c *Conn) Enqueue(ctx context.Context, selector, id string) error {
+func (c *natsConn) Enqueue(ctx context.Context, selector, id string) error {
 	return c.store(ctx, queueStream, c.ticketSubject(selector, id), []byte(c.bus.Epoch))
 }
 
-// Dequeue takes a ticket back.
-func (c *Conn) Dequeue(ctx context.Context, selector, id string) error {
-	return c.using(ctx, queueStream, func(ctx context.Context, stream jetstream.Stream) error {
-		return stream.Purge(ctx, jetstream.WithPurgeSubject(c.ticketSubject(selector, id)))
-	})
-}
+// natsQueue implements Queue.
+type natsQueue struct{ consumer jetstream.Consumer }
 
-// Queue is the tickets of one selector.
-type Queue struct{ consumer jetstream.Consumer }
-
-// Queue returns a selector's queue.
-func (c *Conn) Queue(ctx context.Context, selector string) (Queue, error) {
+func (c *natsConn) Queue(ctx context.Context, selector string) (Queue, error) {
 	consumer, err := c.consumer(ctx, queueStream, jetstream.ConsumerConfig{
-		Durable: queueOf(selector), FilterSubject: "drover.queue.*." + queueOf(selector) + ".*", InactiveThreshold: time.Hour,
+		Durable:           queueOf(selector),
+		FilterSubject:     "drover.queue.*." + queueOf(selector) + ".*",
+		InactiveThreshold: time.Hour,
 	})
-	return Queue{consumer}, err
+	return natsQueue{consumer}, err
 }
 
-// Ticket stands for one piece of work, which stays with its requester.
-type Ticket struct {
-	Requester Address
-	ID        string
+// natsTicket implements Ticket.
+type natsTicket struct {
+	requester Address
+	id        string
 	message   jetstream.Msg
 }
 
-// Next waits for the oldest ticket, and returns nil if none comes in a while. Workers that wait take turns.
-func (q Queue) Next(ctx context.Context) (*Ticket, error) {
+func (t *natsTicket) ID() string { return t.id }
+
+func (t *natsTicket) Requester() Address { return t.requester }
+
+func (q natsQueue) Next(ctx context.Context) (Ticket, error) {
 	ctx, cancel := context.WithTimeout(ctx, pullTime)
 	defer cancel()
 	m, err := q.consumer.Next(jetstream.FetchContext(ctx))
@@ -212,17 +213,14 @@ func (q Queue) Next(ctx context.Context) (*Ticket, error) {
 	if len(tokens) != 5 || tokens[1] != "queue" {
 		return nil, m.Term()
 	}
-	return &Ticket{Address{tokens[2], string(m.Data())}, tokens[4], m}, nil
+	return &natsTicket{Address{tokens[2], string(m.Data())}, tokens[4], m}, nil
 }
 
-// Done removes the ticket. If that fails it comes again, which is harmless.
-func (t *Ticket) Done() { _ = t.message.Ack() }
+func (t *natsTicket) Done() { _ = t.message.Ack() }
 
-// Return leaves the ticket to the next worker.
-func (t *Ticket) Return() { _ = t.message.Nak() }
+func (t *natsTicket) Return() { _ = t.message.Nak() }
 
-// Postpone is for a ticket whose requester does not answer. After a few times it is dropped.
-func (t *Ticket) Postpone() {
+func (t *natsTicket) Postpone() {
 	const attempts, pause = 5, 2 * time.Second
 	if about, err := t.message.Metadata(); err == nil && about.NumDelivered < attempts {
 		_ = t.message.NakWithDelay(pause)
@@ -231,13 +229,11 @@ func (t *Ticket) Postpone() {
 	}
 }
 
-// PublishEnding stores an ending for its requester.
-func (c *Conn) PublishEnding(ctx context.Context, requester string, ending []byte) error {
+func (c *natsConn) PublishEnding(ctx context.Context, requester string, ending []byte) error {
 	return c.store(ctx, endingsStream, "drover.end."+requester+"."+c.bus.Name, ending)
 }
 
-// TakeEndings gives take each ending that is meant for this node, until that succeeds. It returns at the first trouble.
-func (c *Conn) TakeEndings(ctx context.Context, take func(worker string, ending []byte) error) error {
+func (c *natsConn) TakeEndings(ctx context.Context, take func(worker string, ending []byte) error) error {
 	const batchSize = 64
 	prefix := "drover.end." + c.bus.Name + "."
 	consumer, err := c.consumer(ctx, endingsStream, jetstream.ConsumerConfig{
@@ -251,7 +247,8 @@ func (c *Conn) TakeEndings(ctx context.Context, take func(worker string, ending 
 			return err
 		}
 		for m := range batch.Messages() {
-			if worker, ok := strings.CutPrefix(m.Subject(), prefix); !ok || take(worker, m.Data()) == nil {
+			worker, ok := strings.CutPrefix(m.Subject(), prefix)
+			if !ok || take(worker, m.Data()) == nil {
 				_ = m.Ack() // or it comes again, which is harmless
 			}
 		}

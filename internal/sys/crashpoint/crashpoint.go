@@ -35,13 +35,13 @@ const (
 
 // The points of work for another node.
 const (
-	ErrandStored   Point = "errand-stored"   // requester: no node has heard of it
-	ErrandClaimed  Point = "errand-claimed"  // requester: it is bound to a worker, which has no order
-	ErrandAnswered Point = "errand-answered" // requester: the worker has started it, and that is not stored
-	VisitStored    Point = "visit-stored"    // worker: the id is stored, and no keeper has the command
-	VisitSubmitted Point = "visit-submitted" // worker: a sub-agent runs, and its run's id is not stored
-	VisitEnded     Point = "visit-ended"     // worker: only the folder has the ending
-	VisitPublished Point = "visit-published" // worker: the stream has the ending, and that is not stored
+	RemoteJobStored   Point = "remote-job-stored"   // requester: no node has heard of it
+	RemoteJobClaimed  Point = "remote-job-claimed"  // requester: it is bound to a worker, which has no order
+	RemoteJobAnswered Point = "remote-job-answered" // requester: the worker has started it, and that is not stored
+	GuestJobStored    Point = "guest-job-stored"    // worker: the id is stored, and no keeper has the command
+	GuestJobSubmitted Point = "guest-job-submitted" // worker: a sub-agent runs, and its run's id is not stored
+	GuestJobEnded     Point = "guest-job-ended"     // worker: only the folder has the ending
+	GuestJobPublished Point = "guest-job-published" // worker: the stream has the ending, and that is not stored
 )
 
 // Trigger is the name of the file, in the home, that arms a point once.
