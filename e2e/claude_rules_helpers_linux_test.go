@@ -88,7 +88,10 @@ func (u *claudeUser) converse(args ...string) *ruledClaude {
 
 func (c *ruledClaude) request(request obj) {
 	must(c.t, c.input.Encode(obj{"type": "control_request", "request_id": "test", "request": request}))
-	for c.receive().Type != "control_response" {
+	for {
+		if c.receive().Type == "control_response" {
+			return
+		}
 	}
 }
 
