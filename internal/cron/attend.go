@@ -111,7 +111,7 @@ func (s *Scheduler) noteApproval(r *record, approval string) error {
 			return nil
 		}
 		task.ProgressSummary, task.LastEventAt = "Waiting for approval "+approval, s.now()
-		_, err := s.Ledger.Advance(tx, task.Status, task)
+		_, err := s.Ledger.Record(tx, task, nil)
 		return err
 	})
 }
@@ -133,6 +133,8 @@ func (s *Scheduler) awaitTurn(r *record) error {
 		where := fmt.Sprintf("(%s; session %s)", hosting.Stats(result), result.SessionKey)
 		if isFailure(task.Status) {
 			text = fmt.Sprintf("its turn failed %s.\nError: %s%s", where, task.Error, reply)
+		} else if task.Status == drover.TaskCancelled {
+			text = fmt.Sprintf("its turn was stopped on request %s.%s", where, reply)
 		} else if task.Status == drover.TaskSucceeded && !hosting.IsSilent(result.Reply) {
 			text = fmt.Sprintf("its turn completed %s.%s", where, reply)
 		}

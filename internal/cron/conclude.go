@@ -57,21 +57,18 @@ func forgetIfSilent(j *job.Job) {
 
 // abandon ends a run for which nothing is running.
 func (s *Scheduler) abandon(tx *store.Tx, r *record, task drover.Task, status drover.TaskStatus, cause error) error {
-	from, text := task.Status, "it was not run: "+cause.Error()
+	text := "it was not run: " + cause.Error()
 	task.Status, task.EndedAt, task.Error, task.ProgressSummary, task.TerminalSummary = status, s.now(), cause.Error(), "", "Not run"
 	switch status {
 	case drover.TaskLost:
 		text, task.TerminalSummary = "its run was lost: "+task.Error, "Run lost"
 	case drover.TaskCancelled:
-		text = ""
-	}
-	if _, err := s.Ledger.Advance(tx, from, task); err != nil {
-		return err
+		text = "it was stopped on request before it had started."
 	}
 	return s.conclude(tx, r, task, drover.Notice{Text: text})
 }
 
-// conclude takes in the end of a schedule's run: it plans the next, and posts the notice if that has a Text.
+// conclude takes in the end of a schedule's run: it plans the next, and records the task with its notice.
 func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice drover.Notice) error {
 	run, state := r.entry(task), &r.State
 	run.JobID = notice.JobID
@@ -86,14 +83,14 @@ func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice d
 		state.Failures = 0
 	}
 	// The occurrences during the run are skipped. Those after it, when there was no daemon, are due now.
-	ended := task.EndedAt
+	endedAt := task.EndedAt
 	if task.Status == drover.TaskLost { // that is only when it was found out
-		ended = run.RunAt
+		endedAt = run.RunAt
 	}
 	if isFailure(task.Status) {
-		ended += drover.Instant(backoff(state.Failures).Milliseconds())
+		endedAt += drover.Instant(backoff(state.Failures).Milliseconds())
 	}
-	s.plan(r, max(ended, run.RunAt, run.DueAt))
+	s.plan(r, max(endedAt, run.RunAt, run.DueAt))
 
 	if notice.Text == "" {
 		notice.ID = ""
@@ -102,10 +99,14 @@ func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice d
 			notice.Text = fmt.Sprintf("Schedule %s: %s%s", title(r.Schedule), notice.Text, outlook(r, task))
 		}
 		notice.ID, notice.SessionKey, notice.Kind = cmp.Or(notice.ID, ledger.NoticeID(task.ID)), r.Recipient, ledger.NoticeCron
-		notice.TaskID, notice.CreatedAt = task.ID, s.now()
-		if err := s.Ledger.Post(tx, notice, ledger.Starter{}); err != nil {
-			return err
-		}
+		notice.CreatedAt = s.now()
+	}
+	ended, err := s.Ledger.Record(tx, task, &ledger.Notice{Notice: notice})
+	if err == nil && !ended { // hosting ends the task of a turn
+		err = s.Ledger.NotifyEnded(tx, task, &ledger.Notice{Notice: notice})
+	}
+	if err != nil {
+		return err
 	}
 	return cmp.Or(s.remember(tx, run, notice.ID), s.save(tx, r))
 }

@@ -28,9 +28,6 @@ import (
 	"github.com/drover/drover/internal/sys/proctree"
 )
 
-// retryPause is the time between attempts while the disk refuses, or the daemon is suspended.
-const retryPause = 500 * time.Millisecond
-
 // Options are what a Scheduler works with.
 type Options struct {
 	Store   *store.Store
@@ -80,6 +77,7 @@ type Scheduler struct {
 func New(options Options) *Scheduler {
 	s := &Scheduler{Options: options, clock: wallClock{}, boot: proctree.BootID(), attended: map[string]*attendance{}}
 	s.Ledger.SetWorker(command, worker{s})
+	s.Ledger.SetSchedules(reportsTo)
 	s.Tracker.OnRunEnd(s.commandEnded)
 	s.Store.OnReplace(s.changed.Broadcast)
 	return s
@@ -153,27 +151,7 @@ func (s *Scheduler) fireDue() error {
 
 // persist tries a step until it succeeds, or the daemon stops.
 func (s *Scheduler) persist(trouble string, step func() error) {
-	for attempt := 0; ; attempt++ {
-		err := step()
-		if err == nil || s.life.Err() != nil {
-			return
-		} else if attempt == 0 {
-			s.Log.Warn(trouble, "error", err)
-		}
-		if !pause(s.life, retryPause) {
-			return
-		}
-	}
-}
-
-// pause is false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	_ = ledger.Retry(s.life, s.Log, trouble, step) // the next daemon takes over what is left
 }
 
 func (s *Scheduler) now() drover.Instant { return instant(s.clock.now()) }

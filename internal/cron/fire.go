@@ -110,7 +110,7 @@ func (s *Scheduler) begin(tx *store.Tx, r *record, tooDeep bool) error {
 			return cmp.Or(refusal, s.save(tx, r))
 		}
 	}
-	if err := s.Ledger.Add(tx, task); err != nil {
+	if _, err := s.Ledger.Record(tx, task, nil); err != nil {
 		return err
 	}
 	switch {
@@ -120,9 +120,6 @@ func (s *Scheduler) begin(tx *store.Tx, r *record, tooDeep bool) error {
 		return s.save(tx, r)
 	}
 	task.Status, task.StartedAt, task.EndedAt, task.TerminalSummary = drover.TaskSucceeded, task.CreatedAt, task.CreatedAt, "Notice posted"
-	if _, err := s.Ledger.Advance(tx, drover.TaskQueued, task); err != nil {
-		return err
-	}
 	return s.conclude(tx, r, task, drover.Notice{Text: r.maskedPayload().Text})
 }
 

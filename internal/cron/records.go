@@ -105,6 +105,7 @@ func find(q store.Querier, id string) (*record, error) {
 func (s *Scheduler) save(tx *store.Tx, r *record) error {
 	s.retireSecrets(tx, r)
 	tx.OnCommit(s.changed.Broadcast)
+	s.Ledger.SchedulesChanged(tx)
 	_, err := tx.Exec(`INSERT OR REPLACE INTO schedules (id, agent, next_at, running, retired_at, body) VALUES (?, ?, nullif(?, 0), ?, nullif(?, 0), ?)`,
 		r.ID, r.owner().Agent(), r.State.NextRunAt, r.Live != nil, r.RetiredAt, store.Encoded(r))
 	return err

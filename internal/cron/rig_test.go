@@ -77,11 +77,12 @@ func (h *scriptedHost) SubmitIn(tx *store.Tx, request hosting.Request) (sessionk
 		h.ended[request.ID] = drover.Run{EndedAt: task.EndedAt, Reply: reply}
 		h.mu.Unlock()
 		must(h.rig.t, h.rig.options.Store.Write(func(tx *store.Tx) error {
-			_, err := h.rig.options.Ledger.Advance(tx, drover.TaskQueued, task)
+			_, err := h.rig.options.Ledger.Record(tx, task, nil)
 			return err
 		}))
 	})
-	return request.Session, errors.Join(err, h.rig.options.Ledger.Add(tx, request.Task))
+	_, recordErr := h.rig.options.Ledger.Record(tx, request.Task, nil)
+	return request.Session, errors.Join(err, recordErr)
 }
 
 func (h *scriptedHost) Wait(ctx context.Context, id string, _ time.Time) (drover.Run, error) {

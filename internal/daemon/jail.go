@@ -2,21 +2,25 @@ package daemon
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/drover/drover/internal/agent/hosting"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/cron"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/limits"
 )
 
-// jailsOfWaitingWork selects the callers' jails of all that a daemon starts unasked:
-// schedules, the turns of hosted agents, and commands that wait for approval.
-const jailsOfWaitingWork = `
-	SELECT DISTINCT body -> '$.limits.jail' AS jail FROM (
-		SELECT body FROM schedules WHERE next_at IS NOT NULL OR running
-		UNION ALL SELECT body FROM sessions WHERE key IN (SELECT session FROM runs WHERE ended_at IS NULL)
-		UNION ALL SELECT body FROM deferred_commands
-	) WHERE jail IS NOT NULL`
+// jailsOfWaitingWork returns, as JSON, the callers' jails of all that a daemon starts unasked.
+func jailsOfWaitingWork(q store.Querier) ([]string, error) {
+	schedules, schedulesErr := cron.WaitingJails(q)
+	runs, runsErr := hosting.WaitingJails(q)
+	commands, commandsErr := approvals.WaitingJails(q)
+	return slices.Concat(schedules, runs, commands), errors.Join(schedulesErr, runsErr, commandsErr)
+}
 
 // checkWaitingWorkIsNotOutside keeps a daemon that a jailed caller starts from running other people's work in that
 // jail. A daemon that somebody runs on purpose may, since that is how a home moves into a container.
@@ -24,9 +28,7 @@ func (d *daemon) checkWaitingWorkIsNotOutside() error {
 	if d.options.Listening == nil || len(d.jail) == 0 {
 		return nil
 	}
-	jails, err := store.Read(d.store, func(q store.Querier) ([]string, error) {
-		return store.All(q, func(jail *string) []any { return []any{jail} }, jailsOfWaitingWork)
-	})
+	jails, err := store.Read(d.store, jailsOfWaitingWork)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,11 @@ import (
 
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/cron"
+	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
+	"github.com/drover/drover/internal/ledger/webhook"
 	"github.com/drover/drover/internal/server/metrics"
 	"github.com/drover/drover/internal/sys/version"
 )
@@ -34,45 +38,33 @@ func (d *daemon) metricsOperation(table *api.Table) api.Operation {
 func (d *daemon) measureLedger(ctx context.Context, page *metrics.Page) {
 	d.ledger.CatchUp(ctx, "")
 	healthy := d.tracker.Failure() == nil
-	for _, gauge := range []struct {
-		name, help, query string
-		labels            []string
-	}{
-		{"drover_tasks", "Tasks in the ledger.", `SELECT runtime, status, count(*) FROM tasks GROUP BY 1, 2`, []string{"runtime", "status"}},
-		{"drover_notices_unread", "Notices that no session has acknowledged.", `SELECT '', '', count(*) FROM notices`, nil},
-		{"drover_approvals_pending", "Commands and questions that wait for a person.",
-			`SELECT '', '', count(*) FROM approvals WHERE decision = '' AND expires_at > unixepoch('subsec') * 1000`, nil},
-		{"drover_schedules", "Schedules that have a next run.", `SELECT '', '', count(*) FROM schedules WHERE next_at NOT NULL AND retired_at IS NULL`, nil},
-		{"drover_webhook_posts_pending", "Posts that the webhook has yet to take.", `SELECT '', '', count(*) FROM posts`, nil},
-	} {
-		samples, err := store.Read(d.store, func(q store.Querier) (metrics.Samples, error) { return querySamples(q, gauge.query) })
-		if healthy = healthy && err == nil; err == nil {
-			page.Add(gauge.name, gauge.help, samples, gauge.labels...)
+	if tasks, err := store.Read(d.store, ledger.CountTasks); err == nil {
+		samples := metrics.Samples{}
+		for _, count := range tasks {
+			samples[metrics.Labels{count.Runtime, count.Status}] = float64(count.Tasks)
 		}
+		page.Add("drover_tasks", "Tasks in the ledger.", samples, "runtime", "status")
+	} else {
+		healthy = false
+	}
+	for _, gauge := range []struct {
+		name, help string
+		count      func(store.Querier) (int, error)
+	}{
+		{"drover_notices_unread", "Notices that no session has acknowledged.", ledger.CountNotices},
+		{"drover_approvals_pending", "Commands and questions that wait for a person.", approvals.CountPending},
+		{"drover_schedules", "Schedules that have a next run.", cron.CountActive},
+		{"drover_webhook_posts_pending", "Posts that the webhook has yet to take.", webhook.CountQueued},
+	} {
+		count, err := store.Read(d.store, gauge.count)
+		if err != nil {
+			healthy = false
+			continue
+		}
+		page.Add(gauge.name, gauge.help, metrics.One(count))
 	}
 	page.Add("drover_agent_runs", "Runs of hosted agents that are queued or running.", metrics.One(d.host.Live()))
 	page.Add("drover_ledger_healthy", "0 while the database cannot be read or written.", metrics.Flag(healthy))
-}
-
-// querySamples takes a query for two labels and a value.
-func querySamples(q store.Querier, query string) (metrics.Samples, error) {
-	rows, err := q.Query(query)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	samples := metrics.Samples{}
-	for rows.Next() {
-		var (
-			labels metrics.Labels
-			value  float64
-		)
-		if err := rows.Scan(&labels[0], &labels[1], &value); err != nil {
-			return nil, err
-		}
-		samples[labels] = value
-	}
-	return samples, rows.Err()
 }
 
 func (d *daemon) measureProcess(page *metrics.Page) {

@@ -94,13 +94,15 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		d.host.Operations(), guard.Operations())...)
 	d.cron.Start(ctx, d.host, guard, gate) // once the guard has resumed
 	table.Add(d.cron.Operations()...)
-	d.waker = &wake.Waker{Store: d.store, Ledger: d.ledger, WillEnd: d.host.WillEnd}
+	d.waker = wake.New(d.store, d.ledger)
+	d.waker.AwaitsApproval = d.approvals.Defers
 	table.Add(d.metricsOperation(table), d.waker.Operation())
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file
 	table.Add(d.remote.tokens.Operations()...)
 	table.SetScreen(d.screen)
 	table.SetLineage(d.host)
+	d.ledger.SetDescendants(d.host.Descendants)
 	table.AddResultHook(d.warnOfLedger)
 	table.AddResultHook(d.ledger.AttachNotices)
 	d.fleet.Start(table)

@@ -38,6 +38,9 @@ type Ledger struct {
 	log     *slog.Logger
 	workers map[string]Worker
 	onAck   []func(drover.Notice)
+	// The packages that own sessions and schedules answer these, since the ledger does not read their tables.
+	descendants func(sessionkey.Key) ([]sessionkey.Key, error)
+	isScheduled func(store.Querier, sessionkey.Key) (bool, error)
 
 	changed  broadcast.Signal // tasks, notices or claims have changed
 	grew     broadcast.Signal // there is a new event
@@ -63,6 +66,8 @@ func New(s *store.Store, log *slog.Logger) *Ledger {
 	l := &Ledger{
 		store: s, log: log, workers: map[string]Worker{},
 		uncounted: map[string]bool{}, held: map[string]int{}, unsaved: map[string]bool{},
+		descendants: func(sessionkey.Key) ([]sessionkey.Key, error) { return nil, nil },
+		isScheduled: func(store.Querier, sessionkey.Key) (bool, error) { return false, nil },
 	}
 	s.OnReplace(func() {
 		l.update(func() { l.counts = nil })
@@ -73,6 +78,9 @@ func New(s *store.Store, log *slog.Logger) *Ledger {
 
 // SetWorker says who does the tasks of a kind. It is called before the first operation.
 func (l *Ledger) SetWorker(kind string, worker Worker) { l.workers[kind] = worker }
+
+// SetDescendants says how to find a session's sub-agents, whose tasks it sees. It is called before the first operation.
+func (l *Ledger) SetDescendants(f func(sessionkey.Key) ([]sessionkey.Key, error)) { l.descendants = f }
 
 // Elsewhere stands for the kind of the tasks that are commands on other nodes.
 const Elsewhere = "elsewhere"
@@ -101,33 +109,6 @@ func Current[T any](ctx context.Context, l *Ledger, session string, read func() 
 	}
 	l.CatchUp(ctx, session)
 	return read()
-}
-
-// Find returns the task that has this task id or run id, or nil.
-func Find(q store.Querier, id string) (*drover.Task, error) {
-	return store.First(store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE id = ?1 OR run_id = ?1`, id))
-}
-
-// LiveOf returns the tasks of a session that have not ended.
-func LiveOf(q store.Querier, owner sessionkey.Key) ([]drover.Task, error) {
-	return store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE owner = ? AND ended_at IS NULL`, owner)
-}
-
-// Live returns the tasks that have not ended.
-func Live(q store.Querier) ([]drover.Task, error) {
-	return store.Bodies[drover.Task](q, `SELECT body FROM tasks WHERE status IN (?, ?)`, drover.TaskQueued, drover.TaskRunning)
-}
-
-// Settled returns those of the runs whose task has ended and has no notice left.
-func Settled(q store.Querier, runIDs []string) (map[string]bool, error) {
-	found, err := store.All(q, func(id *string) []any { return []any{id} }, `
-		SELECT run_id FROM json_each(?) CROSS JOIN tasks ON run_id = value
-		WHERE ended_at IS NOT NULL AND tasks.id NOT IN (SELECT task_id FROM notices)`, store.Encoded(runIDs))
-	settled := make(map[string]bool, len(found))
-	for _, id := range found {
-		settled[id] = true
-	}
-	return settled, err
 }
 
 // Add records a task that has not ended. Its ID must be the TaskID of its RunID.

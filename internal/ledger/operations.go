@@ -54,11 +54,7 @@ func (l *Ledger) visibleTo(call *api.Call) (selection, error) {
 	if call.Operator {
 		return all, nil
 	}
-	below, err := store.Read(l.store, func(q store.Querier) ([]sessionkey.Key, error) {
-		return store.All(q, func(key *sessionkey.Key) []any { return []any{key} }, `WITH RECURSIVE below (key) AS (
-			SELECT key FROM sessions WHERE spawned_by = ? UNION SELECT s.key FROM sessions s JOIN below ON s.spawned_by = below.key)
-			SELECT key FROM below`, call.Session)
-	})
+	below, err := l.descendants(call.Session)
 	// What is left is the sub-agents that it sees only because they descend from it.
 	below = slices.DeleteFunc(below, func(key sessionkey.Key) bool { return call.Session.Sees(key) || !key.IsSubagent() })
 	own, value := "likely(agent = ?)", call.Session.Agent() // likely, so that any other index is preferred
@@ -154,14 +150,30 @@ func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (
 	if worker == nil {
 		return drover.Cancellation{}, wire.Refuse(wire.Conflict, "this drover cannot cancel a task of the kind %q", task.Kind)
 	}
+	answerSaysAll := task.Runtime != RuntimeSubagent // a sub-agent's notice has its reply, which this answer lacks
+	if answerSaysAll && task.OwnerKey == string(call.Session) {
+		l.Claim(call, task.ID)
+	}
 	if err := worker.Cancel(ctx, *task); err != nil {
 		return drover.Cancellation{}, wire.Refuse(wire.Conflict, "cannot cancel task %s: %v", task.ID, err)
 	}
 	if task, err = l.find(ctx, call, in.ID); task == nil {
 		return drover.Cancellation{}, err
 	}
+	if answerSaysAll && task.Status == drover.TaskCancelled {
+		l.acknowledgeStop(call, *task)
+	}
 	// It is still running only in a ledger that cannot be written.
 	return drover.Cancellation{Found: true, Cancelled: task.Status == drover.TaskCancelled || !task.Status.Ended(), Task: task}, nil
+}
+
+// acknowledgeStop spares a session the notice of a stop that it has asked for itself.
+func (l *Ledger) acknowledgeStop(call *api.Call, task drover.Task) {
+	notices, _ := store.Read(l.store, func(q store.Querier) ([]drover.Notice, error) { // at worst the notice comes
+		return store.Bodies[drover.Notice](q,
+			`SELECT body FROM notices WHERE task_id = ? AND session = ?`, task.ID, call.Session)
+	})
+	l.Acknowledge(notices...)
 }
 
 func (l *Ledger) audit(ctx context.Context, call *api.Call, _ wire.None) (drover.TaskAudit, error) {

@@ -16,7 +16,15 @@ type Pending struct {
 	Services []drover.Task
 	// Notices are its oldest unacknowledged notices, claimed or not.
 	Notices []drover.Notice
+	// Scheduled says that a schedule may give it more notices.
+	Scheduled bool
 }
+
+// SetSchedules says how to find out Pending.Scheduled. It is called before the first operation.
+func (l *Ledger) SetSchedules(f func(store.Querier, sessionkey.Key) (bool, error)) { l.isScheduled = f }
+
+// SchedulesChanged wakes those who wait for Pending to change, once tx has been committed.
+func (l *Ledger) SchedulesChanged(tx *store.Tx) { tx.OnCommit(l.changed.Broadcast) }
 
 // Pending says what a session still waits for, once the workers have caught up.
 // changed is closed when the answer may differ. It is valid with an error too.
@@ -26,9 +34,13 @@ func (l *Ledger) Pending(ctx context.Context, session sessionkey.Key) (p Pending
 	return p, changed, err
 }
 
-// readPending reads the tasks before the notices. A task ends in the
-// transaction that posts its notice, so in this order one of the two is seen.
+// readPending reads schedules, then tasks, then notices. Work moves
+// from each to the next in one transaction, so in this order none is missed.
 func (l *Ledger) readPending(session sessionkey.Key) (p Pending, err error) {
+	p.Scheduled, err = store.Read(l.store, func(q store.Querier) (bool, error) { return l.isScheduled(q, session) })
+	if err != nil {
+		return p, err
+	}
 	type liveTask struct {
 		task    drover.Task
 		service bool

@@ -41,10 +41,16 @@ func (l *Ledger) Record(tx *store.Tx, task drover.Task, notice *Notice) (ended b
 	if err != nil || !task.Status.Ended() {
 		return false, err
 	}
+	return true, l.NotifyEnded(tx, task, notice)
+}
+
+// NotifyEnded posts the notice of a task that another package has ended without one, as hosting ends
+// a scheduled turn. The caller sees to it that this happens once. All other work gives its notice to Record.
+func (l *Ledger) NotifyEnded(tx *store.Tx, task drover.Task, notice *Notice) error {
 	if notice == nil || notice.Text == "" {
-		return true, nil
+		return nil
 	}
-	return true, l.Post(tx, notice.completed(task), notice.Starter)
+	return l.Post(tx, notice.completed(task), notice.Starter)
 }
 
 func (n *Notice) completed(task drover.Task) drover.Notice {

@@ -64,3 +64,14 @@ func Encoded(record any) string {
 	}
 	return string(text)
 }
+
+// Column is All for a query of one column.
+func Column[T any](q Querier, query string, args ...any) ([]T, error) {
+	return All(q, func(value *T) []any { return []any{value} }, query, args...)
+}
+
+// Count returns the one number that a query gives.
+func Count(q Querier, query string, args ...any) (count int, err error) {
+	err = q.QueryRow(query, args...).Scan(&count)
+	return count, err
+}

@@ -19,7 +19,6 @@ import (
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 const (
@@ -186,89 +185,4 @@ func (t *Tracker) write(b *batch) error {
 		j.MarkRecorded()
 	}
 	return nil
-}
-
-// record brings one command's task and notice up to date.
-func (t *Tracker) record(tx *store.Tx, j *job.Job, s job.Snapshot) error {
-	if j.Requester != "" {
-		return nil
-	}
-	if j.Run != "" { // in a rebuilt ledger it has no task, and becomes a plain command
-		if task, err := ledger.Find(tx, j.Run); err != nil {
-			return err
-		} else if task != nil {
-			return t.recordRun(tx, j, s, *task)
-		}
-	}
-	if s.Ended() && (time.Since(time.UnixMilli(s.Exit.At)) > ledger.Retention || s.NeverStarted()) {
-		return t.forgo(tx, j, s)
-	}
-	if !s.Started() {
-		return nil
-	}
-	task, err := t.ensureTask(tx, j)
-	if err != nil || !s.Ended() {
-		return err
-	}
-	if !task.Status.Ended() {
-		crashpoint.Reach(crashpoint.ExitRecorded)
-		if err := t.finish(tx, j, s, *task); err != nil {
-			return err
-		}
-		tx.OnCommit(func() { crashpoint.Reach(crashpoint.NoticeWritten) })
-	}
-	if s.EndingRead {
-		return t.ledger.Withdraw(tx, ledger.NoticeID(task.ID))
-	}
-	return nil
-}
-
-// forgo is for a command that should have no task: it never started, or its task has been pruned.
-// One that is in the ledger all the same is ended.
-func (t *Tracker) forgo(tx *store.Tx, j *job.Job, s job.Snapshot) error {
-	task, err := ledger.Find(tx, runID(j.ID))
-	if task == nil || task.Status.Ended() {
-		return err
-	}
-	return t.finish(tx, j, s, *task)
-}
-
-func (t *Tracker) ensureTask(tx *store.Tx, j *job.Job) (*drover.Task, error) {
-	if task, err := ledger.Find(tx, runID(j.ID)); task != nil || err != nil {
-		return task, err
-	}
-	crashpoint.Reach(crashpoint.Backgrounded)
-	tx.OnCommit(func() { crashpoint.Reach(crashpoint.RowWritten) })
-	task := NewTask(j.Record)
-	return &task, t.ledger.Add(tx, task)
-}
-
-func (t *Tracker) finish(tx *store.Tx, j *job.Job, s job.Snapshot, task drover.Task) error {
-	won, err := t.ledger.Advance(tx, task.Status, EndedTask(task, s.Exit))
-	if !won || err != nil || s.EndingRead {
-		return err
-	}
-	if text := NoticeText(j, s); text != "" {
-		return t.ledger.Post(tx, Notice(task, text), j.Client)
-	}
-	return nil
-}
-
-// matchLiveTasks finds each one's command, and ends those that have neither a keeper nor a folder.
-func (t *Tracker) matchLiveTasks(tx *store.Tx) error {
-	live, err := ledger.Live(tx)
-	for _, task := range live {
-		if err != nil || task.Kind != kind || task.Node != "" {
-			continue
-		}
-		if j := t.jobs.Find(task.SourceID); j != nil {
-			j.Background() // a full disk or a power cut may have cost it that mark
-			continue
-		}
-		exit := orphanExit()
-		if _, err = t.ledger.Advance(tx, task.Status, EndedTask(task, exit)); err == nil {
-			err = t.ledger.Post(tx, Notice(task, "Session "+task.SourceID+" "+exit.String()+"."), ledger.Starter{})
-		}
-	}
-	return err
 }

@@ -14,8 +14,8 @@ func TestPast4096WaitingSessionsAnotherIsRefused(t *testing.T) {
 	for n := range 4095 {
 		w.waiters[sessionkey.Key(fmt.Sprint(n))] = &waiter{}
 	}
-	_, at := w.enlist(&waiter{}, "last", false)
-	_, past := w.enlist(&waiter{}, "one more", false)
+	_, at := w.register(&waiter{}, "last", false)
+	_, past := w.register(&waiter{}, "one more", false)
 	if at != nil || !errors.Is(past, wire.Limit) {
 		t.Errorf("the last gives %v, and one more %v", at, past)
 	}

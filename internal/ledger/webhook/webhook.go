@@ -74,10 +74,11 @@ func (o *Outbox) Queue(tx *store.Tx, task drover.Task, run drover.Run, notice *d
 	if configErr == nil && file.Webhook().URL == "" { // a broken file may name one
 		return nil
 	}
-	var waiting int
-	if err := tx.QueryRow(`SELECT count(*) FROM posts`).Scan(&waiting); err != nil {
+	waiting, err := CountQueued(tx)
+	if err != nil {
 		return err
-	} else if waiting >= maxQueued {
+	}
+	if waiting >= maxQueued {
 		o.log.Warn("too many posts wait for the webhook, so this one is dropped", "task", task.ID, "waiting", waiting)
 		return o.settle(tx, task.ID, ledger.DeliveryFailed)
 	}
@@ -93,10 +94,13 @@ func (o *Outbox) Queue(tx *store.Tx, task drover.Task, run drover.Run, notice *d
 		kind, data.Text, data.ChildSessionKey = "subagent.ended", notice.Text, run.SessionKey
 	}
 	tx.OnCommit(o.queued.Broadcast)
-	_, err := tx.Exec(`INSERT OR IGNORE INTO posts (id, task_id, due_at, body) VALUES (?, ?, ?, ?)`,
+	_, err = tx.Exec(`INSERT OR IGNORE INTO posts (id, task_id, due_at, body) VALUES (?, ?, ?, ?)`,
 		ledger.NoticeID(task.ID), task.ID, time.Now().UnixMilli(), store.Encoded(payload{kind, task.EndedAt.Time().UTC(), data}))
 	return err
 }
+
+// CountQueued counts the posts that the webhook has yet to take.
+func CountQueued(q store.Querier) (int, error) { return store.Count(q, `SELECT count(*) FROM posts`) }
 
 // settle shows a post's fate in its task. That a task's notice is delivered is for its session to say.
 func (o *Outbox) settle(tx *store.Tx, taskID, status string) error {

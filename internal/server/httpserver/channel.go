@@ -14,6 +14,10 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 )
 
+// receiptTimeout is how long a client that stays connected may take to confirm a reply. It is long because a
+// client that is only frozen passes the reply on when it thaws, so what the reply used up must not be offered again.
+const receiptTimeout = 7 * 24 * time.Hour
+
 // errDelivered ends the context of a call whose reply has reached its final reader.
 var errDelivered = errors.New("the reply was delivered")
 
@@ -119,7 +123,7 @@ func (c *channel) reply(ctx context.Context, serial int64, response api.Response
 	}
 	select {
 	case <-ctx.Done():
-	case <-time.After(transferTimeout):
+	case <-time.After(receiptTimeout):
 	}
 	return errors.Is(context.Cause(ctx), errDelivered)
 }
