@@ -44,8 +44,14 @@ func TestTheBinaryMayBeReplacedOrDeleted(t *testing.T) {
 // Call it before newBox, so that it outlives the box.
 func smallDisk(t *testing.T) string {
 	t.Helper()
+	return smallDiskWith(t, "size=4m")
+}
+
+// smallDiskWith is smallDisk with another limit, given as an option of tmpfs.
+func smallDiskWith(t *testing.T, limit string) string {
+	t.Helper()
 	dir := t.TempDir()
-	mounter := exec.Command("sh", "-c", `mount -t tmpfs -o size=4m,mode=700 tmpfs "$0" && echo && cat`, dir)
+	mounter := exec.Command("sh", "-c", `mount -t tmpfs -o "$1",mode=700 tmpfs "$0" && echo && cat`, dir, limit)
 	mounter.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	if os.Getuid() != 0 {
 		mounter.SysProcAttr = &syscall.SysProcAttr{

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -188,7 +189,7 @@ func TestAuditFindsStaleLostAndUndeliveredTasks(t *testing.T) {
 	must(t, b.op.Acknowledge(b.ctx(), b.inbox()[0].ID))
 	unread := b.ended(b.spawn(testSession, "exit 1")).SourceID
 	keeper := b.keeperOf(stale)
-	must(t, os.Remove(b.dir().KeeperSocket(keeper)))
+	must(t, keeper.Signal(syscall.SIGSTOP))
 	b.crash()
 
 	equal(t, "the findings", findings(b.op), spaced("stale:"+stale, "lost:"+lost, "undelivered:"+unread))

@@ -29,7 +29,9 @@ const (
 	// shutdownGrace lets quick calls finish. The rest ask the next daemon.
 	shutdownGrace = 500 * time.Millisecond
 	// homeCheckInterval is how often the daemon looks whether its home still exists.
-	homeCheckInterval = 5 * time.Second
+	homeCheckInterval = time.Second
+	// databaseCheckInterval is the same for the database's files.
+	databaseCheckInterval = 5 * time.Second
 )
 
 type daemon struct {
@@ -94,6 +96,7 @@ func Run(dir home.Dir, options Options) error {
 	if err != nil {
 		return err
 	}
+	dir.RecordBinary()
 	d.listenRemotely(table)
 	server := httpserver.New(table, d.identify, d.log)
 	go func() { d.stop(server.Serve(listener)) }()
@@ -136,9 +139,14 @@ func (d *daemon) listen() (*net.UnixListener, error) {
 
 // watchHome ends a daemon that nobody can reach any more, and notices a vanished database while nothing uses it.
 func (d *daemon) watchHome(ctx context.Context) {
+	homeCheck := time.Tick(homeCheckInterval)
+	databaseCheck := time.Tick(databaseCheckInterval)
 	for {
+		checksDatabase := false
 		select {
-		case <-time.After(homeCheckInterval):
+		case <-homeCheck:
+		case <-databaseCheck:
+			checksDatabase = true
 		case <-ctx.Done():
 			return
 		}
@@ -146,7 +154,9 @@ func (d *daemon) watchHome(ctx context.Context) {
 			d.stop(errors.New("its home, lock or socket was removed"))
 			return
 		}
-		d.store.Verify()
+		if checksDatabase {
+			d.store.Verify()
+		}
 	}
 }
 

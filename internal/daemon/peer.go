@@ -64,12 +64,7 @@ func (d *daemon) readLimits(peer *api.Peer) (err error) {
 
 // peerOf returns the process at the other end of a Unix socket. Its pid is 0 if it is outside this PID namespace.
 func peerOf(conn net.Conn) (pid, uid int, err error) {
-	raw, err := conn.(*net.UnixConn).SyscallConn()
-	if err != nil {
-		return 0, 0, err
-	}
-	controlErr := raw.Control(func(fd uintptr) { pid, uid, err = credentials(int(fd)) })
-	return pid, uid, errors.Join(controlErr, err)
+	return proctree.Peer(conn.(*net.UnixConn))
 }
 
 // ancestry returns a process and the whole line above it.

@@ -30,6 +30,7 @@ func (c *command) capture(stream int) int {
 	}
 	c.state.LastOutputAt = time.Now().UnixMilli()
 	c.grew = true
+	c.census.noteActivity()
 	return n
 }
 

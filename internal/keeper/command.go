@@ -34,6 +34,7 @@ type command struct {
 	tree      tree
 	input     input
 	calls     calls
+	census    census
 
 	deadline        time.Time // zero if there is none
 	defaultDeadline bool      // nobody chose it
@@ -53,6 +54,9 @@ func (c *command) advance(now time.Time, next *events) {
 	if c.state.Done() {
 		return
 	}
+	if c.restateDeadline(now, now.UnixMilli()) {
+		c.store()
+	}
 	if status, ended := c.tree.reap(); ended {
 		c.shellEnded(now, status)
 	}
@@ -70,6 +74,7 @@ func (c *command) advance(now time.Time, next *events) {
 	}
 	c.relayOutput(now)
 	c.tree.pursue(now, next)
+	c.takeCensusIfDue(now, next)
 	if c.exit == nil {
 		c.input.feed(now, next)
 	} else if !c.state.Settled() || c.tree.shrank {
@@ -126,6 +131,7 @@ func (c *command) linger(now time.Time, next *events) {
 			c.endRelay()
 		}
 		c.releaseHeld()
+		c.takeCensus(now)
 		c.state.Exit, c.state.DeadlineAt = c.exit, 0
 	}
 	c.state.Lingering = c.tree.describe(c.maskers[stdout].set)
@@ -140,16 +146,9 @@ func (c *command) finish(now time.Time) {
 	}
 	c.releaseHeld()
 	c.log.Flush()
+	c.removeCensus()
 	c.state.DoneAt, c.state.Replies = now.UnixMilli(), c.calls.latest()
 	c.store()
-}
-
-func (c *command) setDeadline(now time.Time, timeoutMs int64) {
-	c.deadline, c.state.DeadlineAt = time.Time{}, 0
-	if timeoutMs > 0 {
-		c.deadline = now.Add(time.Duration(timeoutMs) * time.Millisecond)
-		c.state.DeadlineAt = c.deadline.UnixMilli()
-	}
 }
 
 // stop begins to end the tree. The first reason stands, and none replaces the

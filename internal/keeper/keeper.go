@@ -45,6 +45,8 @@ type keeper struct {
 	buffer    []byte   // scratch space for reads
 	// released is the last state of the previous command, for a repeated call that crossed its release.
 	released jobdir.State
+	// socketCheckAt is when stayReachable looks next.
+	socketCheckAt time.Time
 }
 
 // Main runs the keeper and returns its exit code.
@@ -86,8 +88,9 @@ func newKeeper() (*keeper, error) {
 		oom:       openOOMScore(),
 		folder:    folder{spare: cwd.KeeperSpare(id)},
 		buffer:    scratch[:],
+		listener:  -1,
 	}
-	if k.listener, err = listen(cwd.KeeperSocket(id)); err != nil {
+	if err := k.ensureSocket(); err != nil {
 		self.LogError(self.Keeper, "cannot listen for a later daemon", err)
 	}
 	self.ReserveThreads(2)
@@ -108,6 +111,7 @@ func (k *keeper) run() error {
 			if sig := k.signals.termination(); sig != 0 {
 				c.stop(now, jobdir.Aborted, "its keeper got "+signalName(sig))
 			}
+			k.stayReachable(now, &next)
 			c.advance(now, &next)
 			k.report(now, &next)
 		}

@@ -55,6 +55,7 @@ func (k *keeper) start(start *protocol.Start, descriptors []int) *command {
 	if start.Terminal != nil {
 		c.state.Sizes = []jobdir.Size{*start.Terminal}
 	}
+	c.census = census{last: now, pause: firstCensus}
 	c.setDeadline(now, start.TimeoutMs)
 	c.store()
 	return c

@@ -3,11 +3,13 @@ package rpc
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"math"
 	"net/http"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"github.com/drover/drover/internal/api/wire"
 )
@@ -17,6 +19,7 @@ type channel struct {
 	conn   io.ReadWriteCloser
 	broken chan struct{}
 	cause  error // set before broken is closed
+	frozen atomic.Pointer[error]
 
 	writing sync.Mutex
 	caller  *wire.Caller // of the last call
@@ -66,8 +69,12 @@ func (ch *channel) receive() {
 	defer close(ch.broken)
 	defer ch.conn.Close()
 	for messages := bufio.NewReader(ch.conn); ; {
-		var m wire.Message
-		if m, ch.cause = wire.ReadMessage(messages, math.MaxInt32); ch.cause != nil {
+		m, err := wire.ReadMessage(messages, math.MaxInt32)
+		if err != nil {
+			ch.cause = err
+			if frozen := ch.frozen.Load(); frozen != nil {
+				ch.cause = *frozen
+			}
 			return
 		}
 		if answer := ch.take(m.Serial); answer != nil {
@@ -93,6 +100,8 @@ func (ch *channel) call(ctx context.Context, m wire.Message, caller wire.Caller)
 	defer ch.take(m.Serial)
 	end := func(delivered bool) { ch.send(wire.Message{Serial: m.Serial, Delivered: delivered}, nil) }
 
+	// Closing the connection is the only way to end a write that a frozen daemon does not read.
+	defer context.AfterFunc(ctx, func() { ch.closeIfFrozen(context.Cause(ctx)) })()
 	ch.send(m, &caller)
 	select {
 	case <-ctx.Done():
@@ -105,6 +114,14 @@ func (ch *channel) call(ctx context.Context, m wire.Message, caller wire.Caller)
 		return replyOf(<-answer, end)
 	case got := <-answer:
 		return replyOf(got, end)
+	}
+}
+
+// closeIfFrozen fails every call on the channel, if cause says that the daemon is frozen.
+func (ch *channel) closeIfFrozen(cause error) {
+	if errors.Is(cause, errFrozen) {
+		ch.frozen.Store(&cause)
+		ch.conn.Close()
 	}
 }
 

@@ -43,6 +43,8 @@ type Conn struct {
 	transport *http.Transport
 	starting  chan struct{} // full while a call starts the daemon
 	opening   chan struct{} // full while a call opens the channel
+	pinging   chan struct{} // full while a call pings the daemon; it guards lastPing
+	lastPing  pingResult
 	channel   atomic.Pointer[channel]
 	// daemonStays is set once this process has failed to replace the present daemon.
 	daemonStays atomic.Bool
@@ -50,7 +52,13 @@ type Conn struct {
 
 // New returns a Conn that starts daemons with binary, by default drover on PATH. It does no I/O.
 func New(dir home.Dir, binary string) *Conn {
-	c := &Conn{home: dir, binary: binary, starting: make(chan struct{}, 1), opening: make(chan struct{}, 1)}
+	c := &Conn{
+		home:     dir,
+		binary:   binary,
+		starting: make(chan struct{}, 1),
+		opening:  make(chan struct{}, 1),
+		pinging:  make(chan struct{}, 1),
+	}
 	c.transport = &http.Transport{
 		DialContext:         func(context.Context, string, string) (net.Conn, error) { return c.dial() },
 		MaxIdleConnsPerHost: 64,
@@ -115,11 +123,11 @@ func (c *Conn) Call(ctx context.Context, request Request) (reply Reply, err erro
 		return reply, wire.TooLarge()
 	}
 	if request.WillConfirm {
-		err = c.persist(ctx, request, func(id string, elapsed time.Duration) error {
+		err = c.persist(ctx, request, func(ctx context.Context, try attempt) error {
 			ch, err := c.openChannel(ctx)
 			if err == nil {
 				reply, err = ch.call(ctx, wire.Message{
-					Operation: request.Operation, ID: id, ElapsedMs: elapsed.Milliseconds(), Body: request.Body,
+					Operation: request.Operation, ID: try.id, ElapsedMs: try.elapsed.Milliseconds(), Body: request.Body,
 				}, c.callerOf(request))
 			}
 			return err
@@ -127,8 +135,8 @@ func (c *Conn) Call(ctx context.Context, request Request) (reply Reply, err erro
 		return reply, err
 	}
 	reply.Confirm = func(bool) {}
-	err = c.persist(ctx, request, func(id string, elapsed time.Duration) error {
-		return c.exchange(ctx, request, id, elapsed, func(body io.Reader) (err error) {
+	err = c.persist(ctx, request, func(ctx context.Context, try attempt) error {
+		return c.exchange(ctx, request, try, func(body io.Reader) (err error) {
 			reply.Body, err = io.ReadAll(body)
 			return err
 		})
@@ -139,22 +147,22 @@ func (c *Conn) Call(ctx context.Context, request Request) (reply Reply, err erro
 // Stream calls a streaming operation, and gives read its lines. If the stream
 // breaks, it is asked for again with arguments as they are by then.
 func (c *Conn) Stream(ctx context.Context, request Request, arguments any, read func(lines *json.Decoder) error) error {
-	return c.persist(ctx, request, func(id string, elapsed time.Duration) (err error) {
+	return c.persist(ctx, request, func(ctx context.Context, try attempt) (err error) {
 		if request.Body, err = json.Marshal(arguments); err != nil {
 			return wire.Refuse(wire.Invalid, "%v", err)
 		} else if len(request.Body) > wire.MaxRequestBytes {
 			return wire.TooLarge()
 		}
-		return c.exchange(ctx, request, id, elapsed, func(body io.Reader) error { return read(json.NewDecoder(body)) })
+		return c.exchange(ctx, request, try, func(body io.Reader) error { return read(json.NewDecoder(body)) })
 	})
 }
 
 // exchange makes one attempt at a call over HTTP.
-func (c *Conn) exchange(ctx context.Context, request Request, id string, elapsed time.Duration, read func(body io.Reader) error) error {
+func (c *Conn) exchange(ctx context.Context, request Request, try attempt, read func(body io.Reader) error) error {
 	header := c.callerOf(request).Header()
-	header.Set(wire.CallHeader, id)
-	if elapsed > 0 {
-		header.Set(wire.ElapsedHeader, strconv.FormatInt(elapsed.Milliseconds(), 10))
+	header.Set(wire.CallHeader, try.id)
+	if try.elapsed > 0 {
+		header.Set(wire.ElapsedHeader, strconv.FormatInt(try.elapsed.Milliseconds(), 10))
 	}
 	if request.Output != "" {
 		header.Set(wire.OutputHeader, request.Output)
@@ -168,16 +176,20 @@ func (c *Conn) exchange(ctx context.Context, request Request, id string, elapsed
 	return read(response.Body)
 }
 
+// attempt is one try at a call.
+type attempt struct {
+	id      string        // the same for every attempt
+	elapsed time.Duration // since the first one began
+}
+
 // persist attempts a call until a daemon has answered it.
-// Each attempt gets the same id, and the time since the first one began.
-func (c *Conn) persist(ctx context.Context, request Request, attempt func(id string, elapsed time.Duration) error) error {
-	id := cmp.Or(request.ID, rand.Text())
-	first := time.Now().Round(0) // the wall clock, which also counts the time that the machine slept
-	var elapsed time.Duration
+func (c *Conn) persist(ctx context.Context, request Request, send func(context.Context, attempt) error) error {
+	try := attempt{id: cmp.Or(request.ID, rand.Text())}
+	first := time.Now()
 	offers := 0
 	for breaks := 0; ; breaks++ {
 		began := time.Now()
-		err := attempt(id, elapsed)
+		err := c.whileDaemonAnswers(ctx, request.Operation, func(ctx context.Context) error { return send(ctx, try) })
 		refusal, refused := errors.AsType[*wire.Refusal](err)
 		if refused && refusal.GivesWay && offers < maxOffers {
 			offers++
@@ -185,7 +197,7 @@ func (c *Conn) persist(ctx context.Context, request Request, attempt func(id str
 			continue
 		}
 		switch {
-		case err == nil, refused && !errors.Is(err, wire.Stopping):
+		case err == nil, errors.Is(err, errFrozen), refused && !errors.Is(err, wire.Stopping):
 			return err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
@@ -200,7 +212,9 @@ func (c *Conn) persist(ctx context.Context, request Request, attempt func(id str
 		if err := c.awaitDaemon(ctx, !request.NoStart); err != nil {
 			return err
 		}
-		elapsed = max(time.Since(first), 0)
+		// A daemon must not take an old call for a new one. The wall clock counts a suspend, and
+		// the monotonic clock goes on when the wall clock is set back.
+		try.elapsed = max(time.Since(first), time.Since(first.Round(0)))
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/sys/home"
 	"github.com/drover/drover/internal/sys/proctree"
+	"github.com/drover/drover/internal/sys/self"
 )
 
 // patience bounds the wait for a daemon to come or go.
@@ -64,8 +65,8 @@ func (c *Conn) awaitDaemon(ctx context.Context, mayStart bool) error {
 }
 
 // launcher returns a `drover serve` with this flag. The daemon that it starts has this process's limits.
-func (c *Conn) launcher(ctx context.Context, flag string) *exec.Cmd {
-	launcher := exec.CommandContext(ctx, cmp.Or(c.binary, "drover"), "serve", flag, "--home", string(c.home))
+func (c *Conn) launcher(ctx context.Context, binary, flag string) *exec.Cmd {
+	launcher := exec.CommandContext(ctx, cmp.Or(binary, "drover"), "serve", flag, "--home", string(c.home))
 	launcher.Args[0], launcher.Dir = "drover", "/"
 	return launcher
 }
@@ -87,13 +88,37 @@ func (c *Conn) takeOffer(ctx context.Context, request Request) {
 		return
 	}
 	// The launcher is not cancelled with the call: half way through, it would leave no daemon.
-	if c.underKeeper() || c.launcher(context.WithoutCancel(ctx), "--supersede").Run() != nil {
+	if c.underKeeper() || c.launcher(context.WithoutCancel(ctx), c.binary, "--supersede").Run() != nil {
 		c.daemonStays.Store(true)
 	}
 }
 
+// start starts a daemon with the first binary that can. If none can, it returns the error of the client's own.
 func (c *Conn) start(ctx context.Context) error {
-	launcher := c.launcher(ctx, "--detach")
+	// A client can be older than its home, as a `drover mcp` from before an upgrade is. Its own binary would
+	// undo the upgrade, or refuse a database that the newer one has migrated.
+	if running, _ := self.Executable(); c.binary == running {
+		upgraded := self.Replacement()
+		if upgraded != "" && c.startWith(ctx, upgraded) == nil {
+			return nil
+		}
+	}
+	err := c.startWith(ctx, c.binary)
+	if err == nil || !strings.Contains(err.Error(), newerHome) {
+		return err
+	}
+	last := c.home.LastBinary()
+	if last != "" && c.startWith(ctx, last) == nil {
+		return nil
+	}
+	return err
+}
+
+// newerHome is in what a launcher prints when its binary is too old for the home.
+const newerHome = "newer drover"
+
+func (c *Conn) startWith(ctx context.Context, binary string) error {
+	launcher := c.launcher(ctx, binary, "--detach")
 	output, err := launcher.CombinedOutput()
 	if err == nil || launcher.ProcessState.ExitCode() == wire.ExitTryAgain {
 		return nil
@@ -116,7 +141,8 @@ func (c *Conn) underKeeper() bool {
 // HasKeepers reports whether commands may be running, with or without a daemon.
 func (c *Conn) HasKeepers() bool {
 	entries, _ := os.ReadDir(c.home.Keepers()) // no folder, no keepers
-	return len(entries) > 0
+	// Keepers whose sockets were deleted make them again only when their daemon has gone.
+	return len(entries) > 0 || c.home.Locked()
 }
 
 // AwaitExit returns when the daemon with this pid has left the home, to nobody or to a successor.

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/sys/home"
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // greetTimeout is how long a keeper may hold up the start. One that greets
@@ -21,20 +22,12 @@ const greetTimeout = 3 * time.Second
 // adopt finds the commands of earlier daemons. Keepers are asked first, since
 // one may be making its folder at this moment; the folders tell of the rest.
 func (m *Manager) adopt() error {
-	keepers, err := list(m.home.Keepers())
-	if err != nil {
+	for _, dir := range []string{m.home.Keepers(), m.home.Jobs()} {
+		_ = os.Mkdir(dir, 0o700) // it usually exists, and a full disk must not keep the daemon from starting
+	}
+	if err := m.adoptKeepers(); err != nil {
 		return err
 	}
-	var greetings sync.WaitGroup
-	for _, entry := range keepers {
-		if id, ok := home.KeeperOf(entry.Name()); ok {
-			if k, isNew := m.keeper(id); isNew {
-				m.tendInBackground(k, &greetings)
-			}
-		}
-	}
-	awaitBriefly(&greetings)
-
 	folders, err := list(m.home.Jobs())
 	if err != nil {
 		return err
@@ -52,9 +45,47 @@ func (m *Manager) adopt() error {
 	return nil
 }
 
-// list reads one of the home's folders. On a full disk it may be impossible to make.
+// adoptKeepers connects to the keepers that this daemon does not know. It is also called after the start,
+// since a keeper whose socket was deleted makes a new one only when its own daemon has gone.
+func (m *Manager) adoptKeepers() error {
+	entries, err := list(m.home.Keepers())
+	if err != nil {
+		return err
+	}
+	var greetings sync.WaitGroup
+	for _, entry := range entries {
+		id, ok := home.KeeperOf(entry.Name())
+		if !ok || m.knowsKeeper(id) || isOwnChild(id) {
+			continue
+		}
+		if k, isNew := m.keeper(id); isNew {
+			m.tendInBackground(k, &greetings)
+		}
+	}
+	awaitBriefly(&greetings)
+	return nil
+}
+
+func (m *Manager) adoptLateKeepers() {
+	if err := m.adoptKeepers(); err != nil {
+		m.log.Debug("cannot look for keepers", "error", err)
+	}
+}
+
+func (m *Manager) knowsKeeper(id proctree.ID) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.keepers[id] != nil
+}
+
+// isOwnChild is true of a keeper that spawnKeeper has started, and is about to register.
+func isOwnChild(id proctree.ID) bool {
+	ancestors, _ := proctree.Ancestors(id.PID) // a keeper that has ended has none
+	return len(ancestors) > 0 && ancestors[0].PID == os.Getpid() && id.Alive()
+}
+
+// list reads one of the home's folders, which may be missing.
 func list(dir string) ([]os.DirEntry, error) {
-	_ = os.Mkdir(dir, 0o700)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot look for earlier commands: %w", err)

@@ -40,6 +40,7 @@ type Job struct {
 	// retryUntil, if set, keeps an unlisted job for a retry of its call: until then, and for retryWindow after its end.
 	retryUntil time.Time
 	stop       *protocol.Stop // the first that was asked for
+	forcedExit *jobdir.Exit   // its ending, if the daemon has killed it with its frozen keeper
 	recorded   bool           // the ledger has its ending
 	readAt     time.Time      // when its ending was read, if that was under this daemon
 	forgotten  bool
@@ -58,10 +59,15 @@ func (m *Manager) newJob(record jobdir.Record, state jobdir.State, marks jobdir.
 	if !state.Done() {
 		m.running.Add(1)
 	}
+	if isActive(state) {
+		m.activeShells.Add(1)
+	}
 	m.logBytes.Add(j.storedBytes())
 	j.ended.Store(state.Exit != nil)
 	return j
 }
+
+func isActive(state jobdir.State) bool { return state.Exit == nil && !state.Done() }
 
 // Snapshot is a job at one instant.
 type Snapshot struct {
@@ -144,7 +150,11 @@ func (j *Job) update(state jobdir.State) {
 	if !j.state.Done() {
 		before, was := j.storedBytes(), Snapshot{State: j.state}
 		j.state = state
-		if j.ended.Store(state.Exit != nil); state.Exit != nil && !was.Ended() {
+		j.ended.Store(state.Exit != nil)
+		if isActive(was.State) && !isActive(state) {
+			j.manager.activeShells.Add(-1)
+		}
+		if state.Exit != nil && !was.Ended() {
 			j.manager.countEnding(state.Exit)
 		}
 		// Before anybody can see the change, so that their next look at the ledger waits for it.

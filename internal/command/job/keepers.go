@@ -24,7 +24,8 @@ var keeperEnv = []string{"GOMAXPROCS=1", "GOGC=25", "GOTRACEBACK=none", "GODEBUG
 
 // keeper is a keeper process that the manager tends.
 type keeper struct {
-	id proctree.ID
+	id      proctree.ID
+	silence silence // only checkKeepersLoop uses it
 
 	// Manager.mu guards these.
 	job     *Job // the last command that it held

@@ -11,6 +11,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,6 +31,7 @@ type link struct {
 	conn   net.Conn
 	frames *bufio.Scanner
 	closed chan struct{}
+	heard  atomic.Bool // a frame has come since the last check of the keeper
 
 	sendMu sync.Mutex
 
@@ -47,6 +49,7 @@ func (l *link) receive() (report protocol.Report, err error) {
 	if !l.frames.Scan() {
 		return report, errors.Join(io.EOF, l.frames.Err())
 	}
+	l.heard.Store(true)
 	return report, json.Unmarshal(l.frames.Bytes(), &report)
 }
 
@@ -101,7 +104,10 @@ func (l *link) call(ctx context.Context, request protocol.Request) (protocol.Rep
 		return protocol.Reply{}, err
 	}
 	select {
-	case reply := <-answer:
+	case reply, answered := <-answer:
+		if !answered {
+			return reply, ErrUnreachable
+		}
 		return reply, nil
 	case <-ctx.Done():
 		return protocol.Reply{}, context.Cause(ctx)
@@ -111,6 +117,29 @@ func (l *link) call(ctx context.Context, request protocol.Request) (protocol.Rep
 		}
 		return protocol.Reply{}, ErrUnreachable
 	}
+}
+
+// ping makes the keeper say something. The request names no command, so a keeper of any version only refuses it.
+func (l *link) ping() {
+	_ = l.send(protocol.Request{Call: "ping", Probe: &protocol.Probe{}}) // a failure is more silence
+}
+
+func (l *link) hasCalls() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.waiting) > 0
+}
+
+// failCalls ends the calls that wait for a reply with ErrUnreachable. The keeper may still act on them.
+func (l *link) failCalls() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, answers := range l.waiting {
+		for _, answer := range answers {
+			close(answer)
+		}
+	}
+	clear(l.waiting)
 }
 
 func (l *link) abandon(call string, answer chan protocol.Reply) {

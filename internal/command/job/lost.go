@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"syscall"
 	"time"
@@ -29,9 +30,12 @@ func (j *Job) keeperGone(justNow bool) {
 	detail := "the machine was restarted"
 	if j.Boot == j.manager.boot {
 		detail = "its keeper was killed; detached processes may remain"
-		endSurvivors(state, justNow)
+		j.endSurvivors(state, justNow)
 	}
 	now := time.Now().UnixMilli()
+	j.mu.Lock()
+	state.Exit = cmp.Or(state.Exit, j.forcedExit)
+	j.mu.Unlock()
 	if state.Exit == nil {
 		state.Exit = &jobdir.Exit{Reason: jobdir.Lost, Detail: detail, At: now}
 		j.manager.log.Warn("a command is lost", "id", j.ID, "cause", detail)
@@ -42,7 +46,9 @@ func (j *Job) keeperGone(justNow bool) {
 	if extent, err := spool.Measure(jobdir.StreamDir(j.dir)); err == nil && j.Agent {
 		state.Stream = extent
 	}
-	state.DoneAt, state.StdinOpen, state.Lingering = now, false, nil
+	state.DoneAt = now
+	state.StdinOpen = false
+	state.Lingering = nil
 	if err := jobdir.Store(j.dir, jobdir.StateFile, state); err != nil {
 		j.manager.log.Warn("cannot store a lost command's ending", "id", j.ID, "error", err)
 	}
@@ -50,31 +56,46 @@ func (j *Job) keeperGone(justNow bool) {
 }
 
 // endSurvivors ends the processes that can still be identified as the command's.
-func endSurvivors(state jobdir.State, justNow bool) {
-	known := []proctree.ID{state.Shell}
-	for _, process := range state.Lingering {
-		known = append(known, process.ID)
-	}
+func (j *Job) endSurvivors(state jobdir.State, justNow bool) {
+	census := j.lastCensus(state)
 	session := 0
 	if justNow && state.Exit == nil {
 		session = state.Shell.PID
 	}
-	const rounds, grace = 5, 500 * time.Millisecond
+	const rounds, grace = 10, 500 * time.Millisecond
 	sig := syscall.SIGTERM
-	for round := 0; round < rounds && (session != 0 || slices.ContainsFunc(known, proctree.ID.Alive)); round++ {
-		survivors, _ := proctree.Survivors(known, session) // the ending says that some may remain
+	for range rounds {
+		takenAt := proctree.Now()
+		survivors, _ := census.Survivors(session) // the ending says that some may remain
 		if len(survivors) == 0 {
 			return
 		}
-		known = known[:0]
 		for _, process := range survivors {
-			known = append(known, process.ID)
 			_ = process.Signal(sig)
 		}
-		// They are not our children, so their end is no event.
-		for deadline := time.Now().Add(grace); slices.ContainsFunc(known, proctree.ID.Alive) && time.Now().Before(deadline); {
-			time.Sleep(5 * time.Millisecond)
-		}
+		census = proctree.NewCensus(survivors, takenAt) // the next round finds what these fork meanwhile
+		awaitEnd(census.Members, grace)
 		sig = syscall.SIGKILL
+	}
+}
+
+// lastCensus returns all that the keeper stored about the command's processes.
+func (j *Job) lastCensus(state jobdir.State) proctree.Census {
+	census, _ := jobdir.ReadCensus(j.dir) // without one, the shell is still known
+	if census.TakenAt == 0 {
+		census = proctree.Census{TakenAt: state.Shell.Start, Sessions: []int{state.Shell.PID}}
+	}
+	census.Members = append(census.Members, state.Shell)
+	for _, process := range state.Lingering {
+		census.Members = append(census.Members, process.ID)
+	}
+	return census
+}
+
+// awaitEnd polls, since the processes are not the daemon's children.
+func awaitEnd(processes []proctree.ID, timeout time.Duration) {
+	deadline := time.Now().Add(timeout)
+	for slices.ContainsFunc(processes, proctree.ID.Alive) && time.Now().Before(deadline) {
+		time.Sleep(5 * time.Millisecond)
 	}
 }

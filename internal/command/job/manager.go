@@ -67,6 +67,8 @@ type Manager struct {
 	running  atomic.Int64 // commands that still have a process
 	logBytes atomic.Int64
 	endings  metrics.Tally
+	// activeShells counts the running commands that do more than linger.
+	activeShells atomic.Int64
 
 	mu      sync.Mutex
 	jobs    map[string]*Job
@@ -116,6 +118,7 @@ func Open(options Options) (*Manager, error) {
 	}
 	m.pool.warm()
 	go m.sweepLoop()
+	go m.checkKeepersLoop()
 	return m, nil
 }
 
@@ -160,9 +163,10 @@ func (m *Manager) Start(ctx context.Context, start protocol.Start, limit Limit) 
 	if err := m.checkJail(start.Limits); err != nil {
 		return nil, err
 	}
-	if m.Running() >= limit.InAll && start.Record.Key == "" { // spares a keeper; admit decides
+	if m.active() >= limit.InAll && start.Record.Key == "" { // spares a keeper; admit decides
 		return nil, ErrTooMany
 	}
+	m.makeRoom()
 	const attempts = 2 * warmKeepers // each idle keeper may have just been killed
 	var err error
 	for range attempts {
@@ -226,7 +230,7 @@ func (m *Manager) admit(l *link, record jobdir.Record, limit Limit) (j *Job, isN
 	if m.jobs[record.ID] != nil { // another node has chosen it
 		return nil, false, fmt.Errorf("the id %s is taken", record.ID)
 	}
-	if m.Running() >= limit.InAll || limit.ForAgent < limit.InAll && m.runningForLocked(record.Session) >= limit.ForAgent {
+	if m.active() >= limit.InAll || limit.ForAgent < limit.InAll && m.runningForLocked(record.Session) >= limit.ForAgent {
 		return nil, false, ErrTooMany
 	}
 	j = m.newJob(record, jobdir.State{ID: record.ID}, jobdir.Marks{})
@@ -309,6 +313,8 @@ func (m *Manager) StopAll(ctx context.Context) error {
 	m.mu.Lock()
 	m.ending = true
 	m.mu.Unlock()
+	m.resumeIdleKeepers()
+	m.adoptLateKeepers()
 	jobs := m.all()
 	for _, j := range jobs {
 		j.settle()
@@ -344,6 +350,7 @@ func (m *Manager) refuseStarts() {
 func (m *Manager) Close() {
 	m.refuseStarts()
 	m.sweeper.stop()
+	m.resumeIdleKeepers()
 	for deadline := time.Now().Add(time.Second); m.hasIdleKeepers() && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/drover/drover/internal/sys/proctree"
 )
 
 // The files of a job folder, beside the segments of its log.
@@ -17,6 +19,7 @@ const (
 	RecordFile = "job.json"
 	StateFile  = "state.json"
 	MarksFile  = "marks.json"
+	CensusFile = "census.json"
 )
 
 // StreamDir is the folder, within a job's, of an agent's standard output.
@@ -125,6 +128,11 @@ func ReadState(dir string) (State, error) {
 // ReadMarks reads a folder's marks. Missing or damaged ones read as none.
 func ReadMarks(dir string) (Marks, error) {
 	return readOrZero[Marks](dir, MarksFile)
+}
+
+// ReadCensus reads the last list of a running command's processes. A missing or damaged one reads as empty.
+func ReadCensus(dir string) (proctree.Census, error) {
+	return readOrZero[proctree.Census](dir, CensusFile)
 }
 
 func read[T any](dir, name string) (value T, err error) {

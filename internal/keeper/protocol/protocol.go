@@ -24,6 +24,9 @@ const DaemonFD = 3
 // StopGrace is the time between SIGTERM and SIGKILL.
 const StopGrace = 5 * time.Second
 
+// ClockTolerance is how far the wall clock may move against the monotonic one before deadlines are restated.
+const ClockTolerance = 500 * time.Millisecond
+
 // Request is a frame from the daemon. One of its actions is set.
 type Request struct {
 	// Job guards against a late request reaching the keeper's next command.

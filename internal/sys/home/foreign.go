@@ -60,7 +60,9 @@ func exists(path string) bool {
 func (d Dir) isOwn(entry fs.DirEntry) bool {
 	path := d.join(entry.Name())
 	switch path {
-	case d.LockFile(), string(d.RestartLock()):
+	case d.LockFile():
+		return isEmptyFile(entry) || entry.Type().IsRegular() && d.LastBinary() != ""
+	case string(d.RestartLock()):
 		return isEmptyFile(entry)
 	case d.Log(): // the shell makes an empty one for `drover serve 2>daemon.log`
 		return isEmptyFile(entry) || exists(d.LockFile()) || d.HasServiceLink()

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/drover/drover/internal/sys/proctree"
@@ -76,6 +77,34 @@ func (d Dir) RestartLock() Lock { return Lock(d.join("restart.lock")) }
 
 // LockFile is the file that Lock locks.
 func (d Dir) LockFile() string { return d.join("daemon.lock") }
+
+// binaryLabel tells drover's lock file from another program's.
+const binaryLabel = "drover: "
+
+// RecordBinary notes this process's binary in the lock file, as one that can open the home.
+// If that fails, a client that is too old for the home only has one binary less to try.
+func (d Dir) RecordBinary() {
+	binary, err := os.Executable()
+	if err != nil {
+		return
+	}
+	file, err := os.OpenFile(d.LockFile(), os.O_WRONLY|os.O_TRUNC|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	_, _ = file.WriteString(binaryLabel + binary)
+}
+
+// LastBinary returns the binary of the home's last daemon, or "" if that is not known.
+func (d Dir) LastBinary() string {
+	content, _ := os.ReadFile(d.LockFile())
+	binary, isOurs := strings.CutPrefix(string(content), binaryLabel)
+	if !isOurs {
+		return ""
+	}
+	return binary
+}
 
 // Config is the user's configuration file.
 func (d Dir) Config() string { return d.join("config.json5") }

@@ -90,12 +90,16 @@ func scanDescendants(root, session int) ([]Process, error) {
 // stranger's session with the same number is told apart. With an error come the
 // members that could be read.
 func Survivors(known []ID, session int) ([]Process, error) {
+	return findSurvivors(func([]entry) []ID { return known }, session)
+}
+
+func findSurvivors(knownIn func(table []entry) []ID, session int) ([]Process, error) {
 	table, err := readTable()
 	if err != nil {
 		err = fmt.Errorf("cannot list processes: %w", err)
 	}
 	ownSession, _ := unix.Getsid(0) // Cannot fail for the caller.
-	return survivors(table, known, session, unix.Getpid(), ownSession), err
+	return survivors(table, knownIn(table), session, unix.Getpid(), ownSession), err
 }
 
 func survivors(table []entry, known []ID, session, self, ownSession int) []Process {

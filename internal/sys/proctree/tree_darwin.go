@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,6 +22,12 @@ func BootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id
 }
+
+// startUnit is the unit of ID.Start.
+const startUnit = time.Microsecond
+
+// Now returns the ID.Start of a process that starts now.
+func Now() uint64 { return uint64(time.Now().UnixMicro()) }
 
 // BecomeSubreaper is false: macOS gives every orphan to launchd.
 func BecomeSubreaper() bool { return false }

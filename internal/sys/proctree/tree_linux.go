@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,16 @@ func BootID() string {
 	var buf [64]byte
 	text, _ := readStart("/proc/sys/kernel/random/boot_id", buf[:])
 	return string(bytes.TrimSpace(text))
+}
+
+// startUnit is the unit of ID.Start: the kernel reports in ticks of 100 Hz, whatever its own rate.
+const startUnit = 10 * time.Millisecond
+
+// Now returns the ID.Start of a process that starts now.
+func Now() uint64 {
+	var sinceBoot unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) // every kernel that Go runs on has this clock
+	return uint64(time.Duration(sinceBoot.Nano()) / startUnit)
 }
 
 // BecomeSubreaper makes the caller the parent of its orphaned descendants. It

@@ -33,6 +33,18 @@ func ReserveThreads(n int) {
 	released.Wait()
 }
 
+// Replacement returns the path of this binary if an upgrade has put another file there, and otherwise "".
+func Replacement() string {
+	path, err := os.Executable()
+	if err != nil || path == Path() {
+		return ""
+	}
+	if _, err := os.Stat(path); err != nil {
+		return ""
+	}
+	return path
+}
+
 // SealDescriptors keeps inherited descriptors out of the processes started next.
 func SealDescriptors() error {
 	fds, err := Descriptors()

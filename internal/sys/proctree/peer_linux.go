@@ -1,4 +1,4 @@
-package daemon
+package proctree
 
 import "golang.org/x/sys/unix"
 
