@@ -85,7 +85,8 @@ func startDetached(command *cobra.Command, dir home.Dir) error {
 		}
 		warn(command, "starting the daemon without its service: %v", err)
 	}
-	switch err := watchdog.Launch(dir); {
+	err := watchdog.Launch(dir)
+	switch {
 	case errors.Is(err, home.ErrLocked):
 		return nil
 	case errors.Is(err, watchdog.ErrDied):

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/command/shell"
 )
 
 // exitSignalled is what a shell adds to the number of the signal that ended a command.
@@ -110,7 +111,7 @@ func shellLine(args []string) string {
 		}
 		words[i] = arg
 		if arg == "" || strings.ContainsFunc(arg, isSpecial) {
-			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+			words[i] = shell.Quote(arg)
 		}
 	}
 	return strings.Join(words, " ")

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/drover/drover/internal/command/shell"
 )
 
 // Visible returns a text whole, with an escape for each character that could hide or reorder
@@ -30,7 +32,7 @@ func Quote(argv []string) string {
 	for i, word := range argv {
 		words[i] = word
 		if word == "" || strings.Trim(word, nameCharacters+"-+./:,@%=") != "" {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			words[i] = shell.Quote(word)
 		}
 	}
 	return strings.Join(words, " ")

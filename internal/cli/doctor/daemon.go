@@ -42,7 +42,8 @@ func (e *exam) checkDaemon(ctx context.Context) {
 }
 
 func (e *exam) checkService(context.Context) {
-	switch s := service.Installed(e.home); {
+	s := service.Installed(e.home)
+	switch {
 	case s == nil:
 		e.skip("none is installed, so after a reboot schedules wait for the first client; see `drover service`")
 	case e.daemon == nil:
@@ -57,7 +58,8 @@ func (e *exam) checkService(context.Context) {
 
 func (e *exam) checkDatabase(ctx context.Context) {
 	path := e.home.Database()
-	switch damage, err := store.Check(ctx, path); {
+	damage, err := store.Check(ctx, path)
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		e.skip("there is none yet")
 	case err != nil:

@@ -20,7 +20,8 @@ func (e *exam) checkFleet(context.Context) {
 		e.fail(bus.ErrNoCredentials.Error(), "do that, and run `drover restart`; "+guide)
 	}
 	for server := range strings.SplitSeq(fleet.URL, ",") {
-		switch err := bus.TryAsStranger(fleet.Membership, server); {
+		err := bus.TryAsStranger(fleet.Membership, server)
+		switch {
 		case err == nil:
 			e.ok("the server " + server + " refuses clients that have no credentials")
 		case errors.Is(err, bus.ErrOpen):

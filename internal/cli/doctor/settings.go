@@ -40,7 +40,8 @@ func (e *exam) checkConfig(context.Context) {
 
 func (e *exam) checkShell(context.Context) {
 	env := slices.Clone(e.env)
-	switch program, err := shell.Program("true", &env); {
+	program, err := shell.Program("true", &env)
+	switch {
 	case err != nil:
 		e.fail(err.Error(), "install bash")
 	case filepath.Base(program.Path) == "sh":
@@ -57,7 +58,8 @@ func (e *exam) checkSandbox(ctx context.Context) {
 		"(on Ubuntu, by an AppArmor profile for bwrap); "
 	everyone := e.settings.Everyone()
 	isCodex := func(s install.Status) bool { return s.Client == "codex" && s.Configured }
-	switch err := sandbox.Probe(ctx); {
+	err := sandbox.Probe(ctx)
+	switch {
 	case err == nil:
 		e.ok("bubblewrap can confine commands")
 	case slices.ContainsFunc(everyone, func(s config.Settings) bool { return s.Sandbox.Confines(true) }):
@@ -74,7 +76,8 @@ func (e *exam) checkSandbox(ctx context.Context) {
 func (e *exam) checkRuntimes(context.Context) {
 	runtimes := e.settings.Runtimes()
 	for _, name := range slices.Sorted(maps.Keys(runtimes)) {
-		switch located, err := agent.Locate(e.file, runtimes[name], e.env); {
+		located, err := agent.Locate(e.file, runtimes[name], e.env)
+		switch {
 		case err == nil:
 			e.ok(name + " is " + located.Command)
 		case name == config.ClaudeKind && runtimes[name].Command == config.ClaudeKind:

@@ -163,7 +163,8 @@ func (d *tomlDocument) Append(path string, items ...any) {
 	if d.err != nil || len(items) == 0 {
 		return
 	}
-	switch s := d.find(strings.Split(path, ".")); {
+	s := d.find(strings.Split(path, "."))
+	switch {
 	case s == nil:
 		d.Set(path, items)
 	case d.text[s.value] != '[':

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/drover/drover/internal/client/codex"
+	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/sys/home"
@@ -56,9 +57,9 @@ func underCodex(state home.Dir, rights Rights, program protocol.Program) (protoc
 	// Codex starts outside the sandbox, so the command's folder and variables take effect only inside.
 	words := slices.Concat(strings.Split(string(program.Env), "\x00"), []string{program.Path}, program.Args[1:])
 	for i, word := range words {
-		words[i] = quote(word)
+		words[i] = shell.Quote(word)
 	}
-	script := "cd " + quote(string(program.Dir)) + " && exec /usr/bin/env -i -- " + strings.Join(words, " ")
+	script := "cd " + shell.Quote(string(program.Dir)) + " && exec /usr/bin/env -i -- " + strings.Join(words, " ")
 	args := []string{"codex", "sandbox", "--sandbox-state-json", sandboxState}
 	if !rights.Network {
 		args = append(args, "--sandbox-state-disable-network")
@@ -69,8 +70,6 @@ func underCodex(state home.Dir, rights Rights, program protocol.Program) (protoc
 	program.Env = []byte("PATH=/usr/bin:/bin:/usr/local/bin\x00CODEX_HOME=" + emptyHome + "\x00__0=" + script)
 	return program, nil
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // codexState returns the argument of --sandbox-state-json: the profile, with drover's hidden paths denied as well.
 // It edits raw JSON, so that what drover does not know of a profile still reaches Codex.

@@ -125,9 +125,9 @@ func (c Capture) preamble(shell, folder string) string {
 		{"__sockets", listSockets},
 	} {
 		if shell == "fish" { // its single quotes do not protect a backslash
-			text.WriteString("set " + variable.name + " " + quote(strings.ReplaceAll(variable.value, `\`, `\\`)) + "\n")
+			text.WriteString("set " + variable.name + " " + Quote(strings.ReplaceAll(variable.value, `\`, `\\`)) + "\n")
 		} else {
-			text.WriteString(variable.name + "=" + quote(variable.value) + "\n")
+			text.WriteString(variable.name + "=" + Quote(variable.value) + "\n")
 		}
 	}
 	if shell != "fish" {
@@ -140,7 +140,7 @@ func (c Capture) preamble(shell, folder string) string {
 func restoreZdotdir(env Env) string {
 	restore := "unset ZDOTDIR\n"
 	if dir := env.Get("ZDOTDIR"); dir != "" {
-		restore = "ZDOTDIR=" + quote(dir) + "\n"
+		restore = "ZDOTDIR=" + Quote(dir) + "\n"
 	}
 	return restore + `if [[ -r ${ZDOTDIR:-$HOME}/.zshenv ]]; then source "${ZDOTDIR:-$HOME}/.zshenv"; fi` + "\n"
 }

@@ -165,10 +165,10 @@ func (u usage) writeAlias(code *strings.Builder, name string) {
 	optionsDiffer := u.shell == "zsh" || len(u.options) > 0
 	namesItself := slices.Contains(slices.Collect(wordsOf(value)), name) || u.functions[name] != ""
 	if !optionsDiffer || namesItself || !strings.ContainsAny(value, `$*?[^(\`) {
-		code.WriteString("builtin alias -- " + quote(name+"="+value) + "\n")
+		code.WriteString("builtin alias -- " + Quote(name+"="+value) + "\n")
 		return
 	}
-	definition := fmt.Sprintf(`%s () { if (($#)); then eval %s '"$@"'; else eval %[2]s; fi; }`+"\n", name, quote(value))
+	definition := fmt.Sprintf(`%s () { if (($#)); then eval %s '"$@"'; else eval %[2]s; fi; }`+"\n", name, Quote(value))
 	u.writeFunction(code, name, definition, true)
 }
 
@@ -186,7 +186,7 @@ func (u usage) loader(zshOptions []string) string {
 	// A function that is defined under `emulate -c` has those options whenever it runs.
 	line := "unalias -a; emulate -R zsh"
 	for _, option := range slices.Concat(u.options, zshOptions) {
-		line += " -o " + quote(option)
+		line += " -o " + Quote(option)
 	}
 	return line + ` -c "$` + definitionsText + `"`
 }

@@ -95,8 +95,8 @@ func (in invocation) program(env *Env) protocol.Program {
 	var steps []string
 	switch {
 	case in.definitions != "":
-		setDefinitions := definitionsText + "=" + quote(in.definitions)
-		setCommand := commandText + "=" + quote(in.command)
+		setDefinitions := definitionsText + "=" + Quote(in.definitions)
+		setCommand := commandText + "=" + Quote(in.command)
 		program.Script = []byte(setDefinitions + " " + setCommand)
 		steps = append(scriptSteps(name, `eval "%s"`), in.evalSteps(env)...)
 	case len(in.command) > maxInline:
@@ -172,7 +172,9 @@ func findNamed(name string, env *Env) string {
 	return ""
 }
 
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+// Quote puts text in single quotes, which every POSIX shell reads as one literal word. syntax.Quote
+// would not do: it refuses a newline for sh, and for bash it writes $'...', which dash cannot read.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 func isProgram(path string) bool {
 	info, err := os.Stat(path)
