@@ -33,18 +33,21 @@ const (
 	// clockCheck bounds how late an expiry is after the machine has slept, when timers stand still.
 	clockCheck = time.Minute
 
-	byCaller, byTimeout = "its caller, who no longer waits", "tools.exec.approvalTimeoutMs"
+	// These say in the audit trail what has ended a request that no person answered.
+	byCaller  = "its caller, who no longer waits"
+	byTimeout = "tools.exec.approvalTimeoutMs"
+	byStop    = "a request to stop its command"
 )
 
 // Desk is the approvals of one store.
 type Desk struct {
 	store   *store.Store
-	events  *ledger.Ledger
+	ledger  *ledger.Ledger
 	waiters sync.Map // from a waiter's signal to its approval's id
 }
 
 // New returns the approvals of a store.
-func New(s *store.Store, changes *ledger.Ledger) *Desk { return &Desk{store: s, events: changes} }
+func New(s *store.Store, tasks *ledger.Ledger) *Desk { return &Desk{store: s, ledger: tasks} }
 
 // ID returns the id of the approval for something that has this name in every daemon.
 func ID(name string) string {
@@ -134,7 +137,7 @@ func (d *Desk) add(tx *store.Tx, request openRequest, patience time.Duration) (a
 			return false, err
 		}
 	}
-	return true, d.events.AppendEvent(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request.Approval})
+	return true, d.ledger.AppendEvent(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request.Approval})
 }
 
 func find(q store.Querier, id string) (drover.Approval, error) {
@@ -189,7 +192,7 @@ func (d *Desk) save(tx *store.Tx, approval *drover.Approval, by string) error {
 		}
 	}
 	tx.OnCommit(func() { d.wake(approval.ID) })
-	return d.events.AppendEvent(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
+	return d.ledger.AppendEvent(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
 }
 
 // Withdraw ends what a run was still asking, in the transaction that ends the run.

@@ -12,9 +12,9 @@ import (
 )
 
 // planToJudge plans a command that will not run now, with the PATH that it would have.
-func (g *Guard) planToJudge(ctx context.Context, call *api.Call, command wire.Command) (protocol.Start, error) {
+func (s *Starter) planToJudge(ctx context.Context, call *api.Call, command wire.Command) (protocol.Start, error) {
 	if call.Settings.Policy.IsOn() {
-		if err := g.startups.Prepare(ctx, call, command); err != nil {
+		if err := s.startups.Prepare(ctx, call, command); err != nil {
 			return protocol.Start{}, err
 		}
 	}
@@ -22,19 +22,19 @@ func (g *Guard) planToJudge(ctx context.Context, call *api.Call, command wire.Co
 }
 
 // Foresee refuses a command that the policy would refuse now without asking.
-func (g *Guard) Foresee(call *api.Call, command wire.Command) error {
-	start, err := g.planToJudge(context.Background(), call, command)
+func (s *Starter) Foresee(call *api.Call, command wire.Command) error {
+	start, err := s.planToJudge(context.Background(), call, command)
 	if err != nil || !isJudged(call, wire.Exec{Command: command}) {
 		return err
 	}
-	j, err := g.judgePlan(call, wire.Exec{Command: command}, start)
+	j, err := s.judgePlan(call, wire.Exec{Command: command}, start)
 	if err == nil && j.outcome() == drover.Refused {
 		return j.refusal()
 	}
 	return err
 }
 
-func (g *Guard) check(ctx context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
+func (s *Starter) check(ctx context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
 	if command.Node != "" {
 		return drover.Verdict{}, wire.Refuse(wire.Invalid, "policy.check takes no node; it knows only this machine's policy")
 	}
@@ -43,11 +43,11 @@ func (g *Guard) check(ctx context.Context, call *api.Call, command wire.Command)
 	if call.ConfigErr == nil && under.Security() == config.Deny {
 		return verdict, nil
 	}
-	start, err := g.planToJudge(ctx, call, command)
+	start, err := s.planToJudge(ctx, call, command)
 	if err != nil {
 		return verdict, err
 	}
-	j, err := g.judgePlan(call, wire.Exec{Command: command}, start)
+	j, err := s.judgePlan(call, wire.Exec{Command: command}, start)
 	verdict.Outcome = j.outcome()
 	for _, part := range j.parts {
 		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: j.shown(part.Text, partChars), Rule: part.Rule, Miss: j.shown(part.Miss, 2*partChars)})

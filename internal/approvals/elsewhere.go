@@ -42,7 +42,7 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 	if err != nil {
 		return nil, err
 	}
-	if ask, err := d.rule(j, &request); !ask {
+	if ask, err := d.apply(j, &request); !ask {
 		return nil, err
 	}
 	request.ID, request.Saves = ID("exec:"+string(call.Session)+"/"+call.ID), nil // a rule would be for this machine
@@ -56,12 +56,12 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 }
 
 // AwaitReferral returns nil once the command may start, or a refusal once it may not. If ctx ends first, so does the wait.
-func (g *Guard) AwaitReferral(ctx context.Context, referral Referral) error {
-	approval, err := g.await(ctx, referral.ID)
+func (s *Starter) AwaitReferral(ctx context.Context, referral Referral) error {
+	approval, err := s.await(ctx, referral.ID)
 	if err != nil {
 		return err
 	}
-	file, err := g.Config.Load()
+	file, err := s.Config.Load()
 	if err != nil {
 		return wire.Refuse(wire.Invalid, "nothing runs until this is mended: %v", err)
 	}
@@ -75,7 +75,7 @@ func (g *Guard) AwaitReferral(ctx context.Context, referral Referral) error {
 	if err := refusalOf(approval, settings.Policy.Fallback(), referral.Listed); err != nil || approval.Decision != drover.Expired {
 		return err
 	}
-	return g.auditFallback(approval, settings.Policy.Fallback())
+	return s.auditFallback(approval, settings.Policy.Fallback())
 }
 
 // WithdrawReferral ends a request whose command has been cancelled.

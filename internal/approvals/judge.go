@@ -151,8 +151,8 @@ func (j judgement) refusal() error {
 	return wire.Refuse(wire.Denied, "denied, and nothing was run: %s. Only a person can change tools.exec.allowlist in drover's config.json5", j.reason())
 }
 
-// rule carries out a judgement that needs no person. Otherwise it completes the request.
-func (d *Desk) rule(j judgement, request *openRequest) (ask bool, err error) {
+// apply carries out a judgement that needs no person. Otherwise it completes the request.
+func (d *Desk) apply(j judgement, request *openRequest) (ask bool, err error) {
 	secrets := mask.NewSet(j.secrets)
 	switch j.outcome() {
 	case drover.Allowed:
@@ -177,8 +177,8 @@ func (d *Desk) rule(j judgement, request *openRequest) (ask bool, err error) {
 	return true, nil
 }
 
-// conclude returns nil if a request that has ended may run under the policy as it is now.
-func (d *Desk) conclude(j judgement, a drover.Approval) error {
+// checkDecision returns nil if a request that has ended may run under the policy as it is now.
+func (d *Desk) checkDecision(j judgement, a drover.Approval) error {
 	fallback := j.policy.Fallback()
 	if j.needsPerson != "" {
 		fallback = config.Deny

@@ -68,7 +68,7 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	if err != nil {
 		return err
 	}
-	if ask, err := d.rule(j, &request); !ask {
+	if ask, err := d.apply(j, &request); !ask {
 		return err
 	}
 	// An agent may use a call's id again, for something else. The same call gets the same id, so a person is asked once.
@@ -80,7 +80,7 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	if _, j, err = judge(); err != nil {
 		return err
 	}
-	return d.conclude(j, decided)
+	return d.checkDecision(j, decided)
 }
 
 func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judgement, error) {

@@ -14,14 +14,14 @@ import (
 )
 
 // Operations returns exec.approval.* and policy.*.
-func (g *Guard) Operations() []api.Operation {
+func (s *Starter) Operations() []api.Operation {
 	return []api.Operation{
-		api.Unary(wire.ListApprovals, "List what waits for a person, oldest first.", g.list),
-		api.Unary(wire.ResolveApproval, "Decide an approval, or answer a question.", g.resolve).ForOperator(),
-		api.Unary(wire.ListRulings, "List the latest decisions on commands and tool calls, oldest first.", g.history).ForOperator(),
-		api.Unary(wire.CheckPolicy, "Say which rule matches each part of a command, or why none does.", g.check),
-		api.Unary(wire.ListSavedRules, "List the rules that allow-always has saved.", g.listRules).ForOperator(),
-		api.Unary(wire.RemoveSavedRule, "Remove a saved rule.", g.removeRule).ForOperator(),
+		api.Unary(wire.ListApprovals, "List what waits for a person, oldest first.", s.list),
+		api.Unary(wire.ResolveApproval, "Decide an approval, or answer a question.", s.resolve).ForOperator(),
+		api.Unary(wire.ListRulings, "List the latest decisions on commands and tool calls, oldest first.", s.history).ForOperator(),
+		api.Unary(wire.CheckPolicy, "Say which rule matches each part of a command, or why none does.", s.check),
+		api.Unary(wire.ListSavedRules, "List the rules that allow-always has saved.", s.listRules).ForOperator(),
+		api.Unary(wire.RemoveSavedRule, "Remove a saved rule.", s.removeRule).ForOperator(),
 	}
 }
 

@@ -62,5 +62,5 @@ func (d *Desk) maskExposed(tx *store.Tx, decided *drover.Approval) error {
 	secrets := mask.NewSet(open.Exposed)
 	*decided = masked(*decided, secrets)
 	tx.DeletesPrivateText()
-	return d.events.ReplaceApproval(tx, masked(open.Approval, secrets))
+	return d.ledger.ReplaceApproval(tx, masked(open.Approval, secrets))
 }

@@ -12,6 +12,8 @@ import (
 // Local is a command that has a keeper on this machine.
 type Local struct {
 	Job *job.Job
+	// removed is set for a job that the manager hides from callers.
+	removed bool
 }
 
 // Info implements Command.
@@ -33,6 +35,7 @@ func (l *Local) Info() Info {
 		Phase:     phase,
 		CreatedAt: drover.Instant(j.StartedAt),
 		Listed:    s.Listed,
+		Removed:   l.removed,
 		Service:   s.Service,
 		Rights:    j.Rights,
 		Masked:    j.Masked,

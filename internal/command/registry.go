@@ -68,7 +68,13 @@ func (r *Registry) getHere(id string) Command {
 	if j := r.jobs.Get(id); j != nil {
 		return &Local{Job: j}
 	}
-	return pending
+	if pending != nil {
+		return pending
+	}
+	if j := r.jobs.Find(id); j != nil && !j.Agent {
+		return &Local{Job: j, removed: true}
+	}
+	return nil
 }
 
 // Find returns a command that the caller may see. Another agent's is as unknown as a mistyped id.

@@ -65,6 +65,8 @@ func Plan(call *api.Call, spec Spec) (protocol.Start, error) {
 		err = call.Permit(wire.CronTool)
 	case FromNode:
 		err = planForNode(call, spec, &start)
+	default:
+		err = wire.Refuse(wire.Conflict, "this drover cannot start a command of the origin %q", spec.Origin)
 	}
 	return start, err
 }

@@ -1,7 +1,6 @@
 package cron
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,14 +10,9 @@ import (
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent/hosting"
-	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/approvals"
-	"github.com/drover/drover/internal/command/launch"
-	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 // patience is reached only when the disk all but stands still.
@@ -59,49 +53,6 @@ func (s *Scheduler) attend(r record, admitted func()) {
 		delete(s.attended, id)
 		close(a.done)
 	}()
-}
-
-// errLost is for a run that may have begun, and so is never started again.
-var errLost = &wire.Refusal{Code: wire.NotFound, Message: "its keeper and its folder are gone"}
-
-// startCommand leaves a command running for the tracker to follow, or ends its run. It may wait for a person.
-func (s *Scheduler) startCommand(ctx context.Context, r *record) error {
-	crashpoint.Reach(crashpoint.RowWritten)
-	j, err := s.guard.Start(ctx, s.asOwner(r), approvals.Request{
-		Args: wire.Exec{Command: commandOf(r.Live.Payload)},
-		Plan: func(owner *api.Call, args wire.Exec) (protocol.Start, error) { return s.planCommand(r, owner, args) },
-		Asked: func(approval string) error {
-			_ = s.noteApproval(r, approval) // an error would withdraw the request
-			return nil
-		},
-	})
-	if err == nil {
-		defer j.Answered(true)
-		err = launch.Confirm(context.WithoutCancel(ctx), j)
-	}
-	status := drover.TaskFailed
-	switch refusal, refused := errors.AsType[*wire.Refusal](err); {
-	case errors.Is(err, hosting.Cancelled):
-		status = drover.TaskCancelled
-	case !refused, refusal.Code == wire.Stopping:
-		return err
-	case refusal == errLost:
-		status = drover.TaskLost
-	}
-	return s.withRun(r, func(tx *store.Tx, r *record, task drover.Task) error { return s.abandon(tx, r, task, status, err) })
-}
-
-// planCommand is for a run that has no command. One is forgotten only after its task has ended, so by now that shows.
-func (s *Scheduler) planCommand(r *record, owner *api.Call, args wire.Exec) (none protocol.Start, err error) {
-	task, err := s.task(r.State.RunID)
-	if err != nil {
-		return none, err
-	} else if task == nil || task.Status != drover.TaskQueued || r.Live.Boot != s.boot { // a power cut can take a new folder
-		return none, errLost
-	}
-	start, err := launch.Plan(owner, args.Command)
-	start.Record.Background, start.Record.Run = true, task.RunID
-	return start, cmp.Or(owner.Permit(wire.CronTool), err)
 }
 
 // noteApproval shows in a run's task what it waits for.

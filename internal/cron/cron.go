@@ -19,6 +19,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/sessionkey"
 	"github.com/drover/drover/internal/approvals"
+	commands "github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/ledger"
@@ -59,13 +60,14 @@ func (wallClock) now() time.Time { return time.Now() }
 // Scheduler holds the schedules of one home.
 type Scheduler struct {
 	Options
-	host    Host
-	guard   *approvals.Guard
-	gate    api.Gate
-	life    context.Context
-	clock   clock
-	boot    string
-	changed broadcast.Signal
+	host     Host
+	commands *commands.Registry
+	starter  *approvals.Starter
+	gate     api.Gate
+	life     context.Context
+	clock    clock
+	boot     string
+	changed  broadcast.Signal
 	// callersSecrets has a []mask.Secret by the id of a schedule. They are never stored.
 	callersSecrets sync.Map
 
@@ -84,8 +86,14 @@ func New(options Options) *Scheduler {
 }
 
 // Start takes over the runs of the last daemon, and fires schedules until ctx ends.
-func (s *Scheduler) Start(ctx context.Context, host Host, guard *approvals.Guard, gate api.Gate) {
-	s.life, s.host, s.guard, s.gate = ctx, host, guard, gate
+func (s *Scheduler) Start(
+	ctx context.Context, host Host, registry *commands.Registry, starter *approvals.Starter, gate api.Gate,
+) {
+	s.life = ctx
+	s.host = host
+	s.commands = registry
+	s.starter = starter
+	s.gate = gate
 	err := s.adopt()
 	go func() {
 		if err != nil {

@@ -21,9 +21,15 @@ var errDepth = wire.Refuse(wire.Denied, "a sub-agent at this depth may not use s
 
 // asOwner returns the call that a schedule's owner would make now, with what is stored of it.
 func (s *Scheduler) asOwner(r *record) *api.Call {
-	call := &api.Call{ID: r.State.RunID, Session: r.owner(), Dir: r.Dir, ClientDir: r.Dir, Env: r.runEnv(), Umask: r.Umask, Granted: r.Granted}
-	call.Limits = r.Limits
-	call.Configure(s.Config)
+	caller := api.StoredCaller{
+		CallID:    r.State.RunID,
+		Session:   r.owner(),
+		Workspace: r.Dir,
+		Umask:     r.Umask,
+		Limits:    r.Limits,
+		Granted:   r.Granted,
+	}
+	call := caller.Restore(s.Config, r.runEnv())
 	call.Settings.InheritedSecrets = s.secretsOf(r)
 	if call.Settings.Sandbox.Confines(true) { // a run is a delegate, even one that acts for its owner's session
 		call.Granted = sandbox.Configured(r.Granted, call.Settings.Sandbox, call.Env.Get("HOME"))

@@ -76,7 +76,7 @@ func (s *Scheduler) reviewed(r *record) drover.Schedule {
 	schedule, owner := r.shown(), s.asOwner(r)
 	err := permit(owner, r.Payload)
 	if err == nil && r.Payload.Kind == command {
-		err = s.guard.Foresee(owner, commandOf(r.Payload))
+		err = s.starter.Foresee(owner, commandOf(r.Payload))
 	}
 	if err != nil {
 		schedule.Warning = "as things are, each run will fail: " + err.Error()

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/ledger/store"
 	"github.com/drover/drover/internal/sys/version"
@@ -91,7 +92,10 @@ func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (dr
 		defer cancel()
 		elsewhere := make(chan error, 1)
 		go func() { elsewhere <- d.fleet.CancelCommands(patient, func(string) bool { return true }) }()
-		if err := errors.Join(d.host.StopAll(context.WithoutCancel(ctx)), d.jobs.StopAll(patient), <-elsewhere); err != nil {
+		runsErr := d.host.StopAll(context.WithoutCancel(ctx))
+		// The registry also has the commands without a keeper. The manager then ends the keepers that are left.
+		commandsErr := d.commands.StopAll(patient, func(command.Info) bool { return true })
+		if err := errors.Join(runsErr, commandsErr, d.jobs.StopAll(patient), <-elsewhere); err != nil {
 			return drover.Daemon{}, wire.Refuse(wire.Conflict, "%v", err)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/command/launch"
 	"github.com/drover/drover/internal/command/sandbox"
@@ -38,6 +39,7 @@ type parts struct {
 	ledger    *ledger.Ledger
 	tracker   *tracker.Tracker
 	jobs      *job.Manager
+	commands  *command.Registry
 	approvals *approvals.Desk
 	host      *hosting.Host
 	cron      *cron.Scheduler
@@ -73,7 +75,12 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		suspend.Work{Kind: "agent-run", What: "runs of hosted agents", Count: func() int { return d.host.Live() }})
 	d.approvals = approvals.New(d.store, d.ledger)
 	watcher := watch.New(d.log)
-	guard := approvals.NewGuard(ctx, d.approvals, approvals.Options{Jobs: d.jobs, Watcher: watcher, Ledger: d.ledger, Config: file, Gate: gate, Log: d.log})
+	starter := approvals.NewStarter(ctx, d.approvals, approvals.Options{
+		Jobs: d.jobs, Watcher: watcher, Config: file, Gate: gate, Log: d.log,
+	})
+	d.commands = command.NewRegistry(d.jobs, starter)
+	d.tracker.SetCommands(d.commands)
+	starter.Resume()
 	outbox := webhook.New(d.store, d.ledger, file, d.log)
 	go outbox.Run(ctx)
 	d.host = hosting.New(hosting.Options{
@@ -83,16 +90,16 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },
 	})
 	d.fleet = fleet.Open(ctx, fleet.Options{
-		Store: d.store, Ledger: d.ledger, Jobs: d.jobs, Guard: guard, Host: d.host, Config: file, Gate: gate, Log: d.log,
+		Store: d.store, Ledger: d.ledger, Jobs: d.jobs, Guard: &approvals.Guard{Starter: starter}, Host: d.host, Config: file, Gate: gate, Log: d.log,
 	})
 	d.host.Start(ctx, d.fleet)
 	go d.prune(ctx)
 
 	table := api.NewTable(file, gate, d.log)
-	tools.Register(table, d.jobs, watcher, d.tracker, guard)
+	tools.Register(table, tools.Options{Commands: d.commands, Jobs: d.jobs, Watcher: watcher, Ledger: d.ledger})
 	table.Add(slices.Concat(d.ledger.Operations(), gate.Operations(), d.operations(),
-		d.host.Operations(), guard.Operations())...)
-	d.cron.Start(ctx, d.host, guard, gate) // once the guard has resumed
+		d.host.Operations(), starter.Operations())...)
+	d.cron.Start(ctx, d.host, d.commands, starter, gate)
 	table.Add(d.cron.Operations()...)
 	d.waker = wake.New(d.store, d.ledger)
 	d.waker.AwaitsApproval = d.approvals.Defers

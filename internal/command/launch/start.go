@@ -13,24 +13,9 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
-// Start starts the command that plan describes, unless an earlier attempt at the
-// call did. The caller ends its hold on the job with Job.Answered. Under a policy it refuses: see approvals.Guard.
-func Start(ctx context.Context, jobs *job.Manager, call *api.Call, plan func() (protocol.Start, error)) (*job.Job, error) {
-	if j := jobs.Claim(string(call.Session), call.ID); j != nil {
-		return j, nil
-	}
-	start, err := plan()
-	if err != nil {
-		return nil, err
-	}
-	if call.Settings.Policy.IsOn() {
-		return nil, wire.Refuse(wire.Denied, "this way of starting a command cannot apply tools.exec.security and ask, so nothing was run")
-	}
-	return StartJudged(ctx, jobs, call, start)
-}
-
-// StartJudged starts a command that the policy has let through.
-func StartJudged(ctx context.Context, jobs *job.Manager, call *api.Call, start protocol.Start) (*job.Job, error) {
+// Start hands a planned command to a keeper. It applies no policy: commands start through a command.Registry.
+// The caller ends its hold on the job with Job.Answered.
+func Start(ctx context.Context, jobs *job.Manager, call *api.Call, start protocol.Start) (*job.Job, error) {
 	if len(start.Record.Rights.Protected) == 0 {
 		return confineAndStart(ctx, jobs, call, start)
 	}

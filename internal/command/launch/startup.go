@@ -228,7 +228,7 @@ func (s *Startups) run(
 	if rights.Confined {
 		rights.Writable = append(slices.Clone(rights.Writable), pipes.folder)
 	}
-	j, err := StartJudged(ctx, s.Jobs, call, protocol.Start{
+	j, err := Start(ctx, s.Jobs, call, protocol.Start{
 		Record:  jobdir.Record{Call: rand.Text(), Session: string(call.Session), Command: "shellInit", Dir: capture.Dir, Rights: rights, Notify: jobdir.NotifyNever},
 		Program: program, TimeoutMs: captureTimeout.Milliseconds(), MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: true,
 		Mask: call.Config.Secrets(call.Settings, call.Env.Get("HOME"), call.Env),

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/ledger/store"
@@ -34,12 +35,13 @@ const (
 
 // Tracker is the ledger's worker for commands.
 type Tracker struct {
-	store  *store.Store
-	ledger *ledger.Ledger
-	log    *slog.Logger
-	jobs   *job.Manager
-	wake   chan struct{}
-	hurry  chan struct{} // cuts the pause before a round short
+	store    *store.Store
+	ledger   *ledger.Ledger
+	log      *slog.Logger
+	jobs     *job.Manager
+	commands *command.Registry
+	wake     chan struct{}
+	hurry    chan struct{} // cuts the pause before a round short
 
 	runEnded RunEnded
 

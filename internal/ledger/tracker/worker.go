@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/ledger"
 )
 
@@ -58,31 +60,25 @@ func (t *Tracker) Failure() error {
 	return t.failure
 }
 
-// HoldNotice keeps the notice of a command's end off every result until release is called.
-func (t *Tracker) HoldNotice(j *job.Job) (release func()) {
-	return t.ledger.Hold(noticeID(j))
-}
-
 func noticeID(j *job.Job) string { return ledger.NoticeID(ledger.TaskID(runID(j.ID))) }
 
-// EndingRead says that a command's owner knows of its ending, and acknowledges its notice, written or not.
-func (t *Tracker) EndingRead(j *job.Job) {
-	if j.MarkEndingRead(); j.Snapshot().Background {
-		t.ledger.Acknowledge(Notice(NewTask(j.Record), ""))
-	}
-}
+// SetCommands gives the registry through which tasks are cancelled. It is called before the first operation.
+func (t *Tracker) SetCommands(commands *command.Registry) { t.commands = commands }
 
 // Cancel implements ledger.Worker.
 func (t *Tracker) Cancel(ctx context.Context, task drover.Task) error {
-	j := t.jobs.Find(task.SourceID)
-	if j == nil {
+	c := t.commands.Get(task.SourceID)
+	if c == nil {
 		return errors.New("its command is unknown")
 	}
-	return j.Kill(ctx)
+	return c.Stop(ctx, jobdir.Cancelled)
 }
 
 // Stale implements ledger.Worker. Age alone is no sign: the keeper can be asked.
 func (t *Tracker) Stale(task drover.Task) string {
+	if _, waits := t.commands.Get(task.SourceID).(command.Pending); waits {
+		return "" // its approval expires by itself
+	}
 	j := t.jobs.Find(task.SourceID)
 	if j == nil {
 		return "its command is unknown"

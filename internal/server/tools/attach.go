@@ -15,19 +15,15 @@ import (
 
 type paint = wire.Paint[drover.Result]
 
-// attach only reads: it moves no poll position, and the ending stays its owner's news.
-func (t *Tools) attach(ctx context.Context, call *api.Call, in wire.Attach, send func(paint) error) error {
-	if err := call.PermitOversight(wire.ProcessTool); err != nil {
-		return err
-	}
-	j, err := t.find(call, in.SessionID)
-	if err != nil {
-		return err
-	} else if !j.Terminal {
-		return wire.Refuse(wire.Conflict, "cannot attach to session %[1]s: it has no terminal (pty:true, or `drover exec -t`); `drover logs -f %[1]s` follows its output", j.ID)
+// Attach implements command.Operations. It moves no poll position, and the ending stays its owner's news.
+func (l localCommand) Attach(ctx context.Context, call *api.Call, _ wire.Attach, send func(paint) error) error {
+	j := l.job
+	if !j.Terminal {
+		return wire.Refuse(wire.Conflict, "cannot attach to session %[1]s: it has no terminal "+
+			"(pty:true, or `drover exec -t`); `drover logs -f %[1]s` follows its output", j.ID)
 	}
 	defer j.Borrow()()
-	v := viewer{job: j, watcher: t.watcher, send: send}
+	v := viewer{job: j, watcher: l.watcher, send: send}
 	for ready := job.Snapshot.Started; ; ready = v.isBehind {
 		s, err := j.Await(ctx, ready)
 		if err == nil && len(s.Sizes) > 0 { // a command that never started has no screen

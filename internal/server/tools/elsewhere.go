@@ -7,6 +7,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
@@ -19,7 +20,7 @@ func Plan(call *api.Call, args wire.Exec) (protocol.Start, error) {
 	if _, err := conditionOf(call, args.Until); err != nil {
 		return protocol.Start{}, err
 	}
-	return planExec(call, args)
+	return command.Plan(call, command.Spec{Exec: args})
 }
 
 // Describe gives a command's details, less its output.
@@ -62,7 +63,7 @@ func ListLimit(asked int) int { return min(cmp.Or(max(asked, 0), defaultListed),
 
 // Listing is the answer of process list.
 func Listing(call *api.Call, list drover.List) *api.Answer {
-	return &api.Answer{Text: listText(list, limitsOf(call).resultChars), Details: listDetails{drover.Completed, list}}
+	return &api.Answer{Text: listText(list, string(call.Session), limitsOf(call).resultChars), Details: listDetails{drover.Completed, list}}
 }
 
 // Listed is the inverse of Listing.

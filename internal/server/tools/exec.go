@@ -3,66 +3,88 @@ package tools
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
-	"github.com/drover/drover/internal/command/launch"
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/command/shell"
 	"github.com/drover/drover/internal/command/watch"
-	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
 const (
 	minYield, maxYield = 10 * time.Millisecond, 2 * time.Minute
-	maxKey             = 256
 	// interimChars bounds the digest of work that is still going on, since its ending brings another.
 	interimChars = 2500
 )
 
 func (t *Tools) exec(ctx context.Context, call *api.Call, args wire.Exec) (*api.Answer, error) {
 	if isSynchronous(call.Settings) {
-		args.Background, args.YieldMs, args.Until = false, nil, wire.Until{}
+		args.Background = false
+		args.YieldMs = nil
+		args.Until = wire.Until{}
 	}
 	condition, err := conditionOf(call, args.Until)
 	if err != nil {
 		return nil, err
 	}
-	request := approvals.Request{Args: args, Plan: planExec, YieldAt: approvalYield(call, args)}
-	listCancelled := !isSynchronous(call.Settings) // its caller has seen none of the output
-	j, err := t.launch(ctx, call, request, listCancelled)
-	if pending, ok := errors.AsType[*approvals.PendingError](err); ok {
-		return pending.Answer(), nil
-	} else if err != nil {
+	started, err := t.start(ctx, call, command.Spec{Exec: args, Detaches: !isSynchronous(call.Settings)})
+	if err != nil {
 		return nil, err
 	}
-	answer, err := t.attend(ctx, call, j, args, condition)
+	var answer *api.Answer
+	if remote, ok := started.(command.Remote); ok {
+		answer, err = remote.Exec(ctx, call, args)
+	} else {
+		answer, err = t.execHere(ctx, call, started, args, condition)
+	}
 	if err != nil {
 		return nil, err
 	}
 	for _, warning := range call.Warnings {
 		answer.Warn(warning)
 	}
-	if j.Call != call.ID && call.Guest == nil {
-		answer.Note(fmt.Sprintf("[Nothing new was started: this is the first command (%s) with that key.]", shell.Name(j.Command)))
+	if info := started.Info(); info.CallID != call.ID && call.Guest == nil {
+		const note = "[Nothing new was started: this is the first command (%s) with that key.]"
+		answer.Note(fmt.Sprintf(note, shell.Name(info.Line)))
 	}
 	return answer, nil
 }
 
-// attend waits for a command for as long as its call asks.
-func (t *Tools) attend(ctx context.Context, call *api.Call, j *job.Job, args wire.Exec, condition watch.Condition) (*api.Answer, error) {
+// execHere waits for a person's approval, if the command needs that, and then for the command.
+func (t *Tools) execHere(
+	ctx context.Context, call *api.Call, started command.Command, args wire.Exec, condition watch.Condition,
+) (*api.Answer, error) {
+	local, err := command.AwaitLocal(ctx, started, approvalYield(call, args), nil)
+	if err != nil {
+		return nil, err
+	}
+	if local == nil {
+		pending := pendingCommand{Tools: t, pending: started.(command.Pending)}
+		return pending.answer(pending.claim(call), ""), nil
+	}
+	listCancelled := !isSynchronous(call.Settings) // its caller has seen none of the output
+	if err := t.tieToCall(ctx, call, local.Job, listCancelled); err != nil {
+		return nil, err
+	}
+	return t.awaitYield(ctx, call, local.Job, args, condition)
+}
+
+// awaitYield waits for a command for as long as its call asks.
+func (t *Tools) awaitYield(
+	ctx context.Context, call *api.Call, j *job.Job, args wire.Exec, condition watch.Condition,
+) (*api.Answer, error) {
 	began := time.UnixMilli(j.StartedAt)
 	if call.Guest != nil { // its node has counted the time so far
 		began = call.Began
 	} else if j.Call != call.ID { // it was found by its key
-		if began = call.Began; j.Snapshot().Ended() {
+		began = call.Began
+		if j.Snapshot().Ended() {
 			return t.execEnded(call, j, "")
 		}
 	}
@@ -99,42 +121,10 @@ func yield(call *api.Call, args wire.Exec) time.Duration {
 
 // approvalYield is when a call stops waiting for a person. A synchronous one never does.
 func approvalYield(call *api.Call, args wire.Exec) time.Time {
-	switch {
-	case isSynchronous(call.Settings):
-		return time.Time{}
-	case call.Asks, args.Background && args.Until == (wire.Until{}):
+	if call.Asks && !isSynchronous(call.Settings) { // its client asks the person, and needs the answer for that
 		return call.Began
 	}
-	return call.Began.Add(yield(call, args))
-}
-
-func planExec(call *api.Call, args wire.Exec) (protocol.Start, error) {
-	start, err := launch.Plan(call, args.Command)
-	if err != nil {
-		return start, err
-	}
-	if len(args.Stdin) > wire.MaxInputBytes {
-		return start, invalid("stdin has %d bytes; the limit is %d MiB", len(args.Stdin), wire.MaxInputBytes>>20)
-	}
-	if err := call.RefusePlaceholders("stdin", args.Stdin, start.Record.Masked...); err != nil {
-		return start, err
-	}
-	if len(args.Key) > maxKey {
-		return start, invalid("key is longer than %d bytes", maxKey)
-	}
-	start.Record.Background, start.Record.Key, start.Record.Client = args.Background, args.Key, call.Starter()
-	// A sub-agent is not finished until it has heard of every ending.
-	if call.Session.IsDelegate() || call.Settings.NotifyOnExit && call.Settings.NotifyOnExitEmptySuccess {
-		start.Record.Notify = jobdir.NotifyAlways
-	} else if !call.Settings.NotifyOnExit {
-		start.Record.Notify = jobdir.NotifyNever
-	}
-	start.OpenStdin = args.Background // a terminal's input is always open
-	// Nobody could ever type at the terminal of a synchronous call.
-	if args.Stdin != "" || args.Pty && isSynchronous(call.Settings) {
-		start.Stdin = &protocol.Input{Steps: []protocol.Step{{Data: []byte(args.Stdin), EOF: true}}}
-	}
-	return start, nil
+	return YieldAt(call, args)
 }
 
 // execRunning leaves a command in the background. If the call waited, its text shows the output so far.
@@ -143,8 +133,7 @@ func (t *Tools) execRunning(ctx context.Context, call *api.Call, j *job.Job, out
 	if ctx.Err() != nil { // a cancelled call stops a command that is not listed
 		return nil, context.Cause(ctx)
 	}
-	release := t.tracker.HoldNotice(j) // this answer says that it runs
-	call.AfterReply(func(bool) { release() })
+	t.claimNotice(call, j) // this answer says that the command runs, so it must not also carry its ending
 	j.Background()
 	sample := outcome.Sample
 	if outcome.Waited != "" && outcome.Waited != drover.WaitedInput {

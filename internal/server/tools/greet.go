@@ -9,7 +9,7 @@ import (
 
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/sessionkey"
-	"github.com/drover/drover/internal/command/job"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/config"
 )
 
@@ -65,11 +65,11 @@ func (t *Tools) greet(_ context.Context, call *api.Call, answer *api.Answer) {
 	if !isFirst || call.Operator || isSynchronous(call.Settings) {
 		return
 	}
-	others := slices.DeleteFunc(t.visible(call), func(j *job.Job) bool {
-		return j.Session == string(call.Session) || !isWithin(j.Dir, call.Dir) || j.Snapshot().Done()
+	others := slices.DeleteFunc(t.commands.List(call), func(e command.Entry) bool {
+		return e.Owner == call.Session || e.Node != "" || !isWithin(e.Dir, call.Dir) || e.Phase == command.Done
 	})
 	if len(others) > 0 {
-		answer.Note("[Other conversations have these running in this folder: " + mention(others) + ".]")
+		answer.Note("[Other conversations have these running in this folder: " + command.Mention(others) + ".]")
 	}
 }
 

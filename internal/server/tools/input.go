@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +20,7 @@ const minStall, defaultStall = time.Second, 10 * time.Second
 // input is write, submit, send-keys and paste.
 func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
 	condition, err := processCondition(call, in)
-	if err := cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(j.Rights), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	typed, err := t.compose(j, in)
@@ -54,7 +53,8 @@ func (t *Tools) input(ctx context.Context, call *api.Call, j *job.Job, in wire.P
 		if err != nil {
 			return nil, err
 		}
-		if answer, err = t.drain(ctx, call, j, outcome, limitsOf(call).resultChars); err != nil {
+		answer, err = t.drain(ctx, call, j, outcome)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
-	"github.com/drover/drover/internal/command/shell"
 )
 
 const (
@@ -31,45 +31,85 @@ type listDetails struct {
 	drover.List
 }
 
-// visible returns the sessions that a caller sees, newest first. A person also
-// sees the foreground commands that agents are waiting for.
-func (t *Tools) visible(call *api.Call) []*job.Job {
-	return slices.DeleteFunc(t.jobs.List(), func(j *job.Job) bool {
-		return !call.Sees(j.Session) || !call.Operator && !j.Snapshot().Listed
-	})
-}
-
 func (t *Tools) list(ctx context.Context, call *api.Call, in wire.Process) (*api.Answer, error) {
-	all := t.visible(call)
-	jobs := mostRelevant(all, ListLimit(int(in.Limit)))
-	budget := limitsOf(call).resultChars
-	rowChars := min(max(budget/2/max(len(jobs), 1), minRowChars), tailChars)
-
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	list := drover.List{Jobs: make([]drover.Job, len(jobs)), Omitted: len(all) - len(jobs)}
-	var rows errgroup.Group
-	rows.SetLimit(listProbes)
-	for i, j := range jobs {
-		rows.Go(func() error {
-			list.Jobs[i] = t.row(ctx, call, j, rowChars)
-			return nil
-		})
-	}
-	err := rows.Wait()
-	return Listing(call, list), err
+	all := t.commands.List(call)
+	shown := mostRelevant(all, ListLimit(int(in.Limit)), nil)
+	rowChars := min(max(limitsOf(call).resultChars/2/max(len(shown), 1), minRowChars), tailChars)
+	rows := t.rows(ctx, call, shown, nil, func(ctx context.Context, j *job.Job) drover.Job {
+		return t.row(ctx, call, j, rowChars)
+	})
+	return Listing(call, drover.List{Jobs: rows, Omitted: len(all) - len(shown)}), nil
 }
 
-// mostRelevant keeps at most limit jobs, in order, and drops finished ones first.
-func mostRelevant(jobs []*job.Job, limit int) []*job.Job {
-	kept := slices.Clone(jobs)
-	for i, excess := len(kept)-1, len(kept)-limit; i >= 0 && excess > 0; i-- {
-		if kept[i].Snapshot().Done() {
-			kept[i], excess = nil, excess-1
+// mostRelevant keeps the inspected commands and at most limit in all besides, in order. It drops finished ones first.
+func mostRelevant(entries []command.Entry, limit int, inspected []string) []command.Entry {
+	roomForDone := limit
+	for _, e := range entries {
+		if e.Phase != command.Done {
+			roomForDone--
 		}
 	}
-	kept = slices.DeleteFunc(kept, func(j *job.Job) bool { return j == nil })
-	return kept[:min(len(kept), limit)]
+	var kept []command.Entry
+	for _, e := range entries {
+		fits := limit > 0 && (e.Phase != command.Done || roomForDone > 0)
+		if fits {
+			limit--
+		}
+		if fits && e.Phase == command.Done {
+			roomForDone--
+		}
+		if fits || slices.Contains(inspected, e.ID) {
+			kept = append(kept, e)
+		}
+	}
+	return kept
+}
+
+// rows describes some commands for a list. localRow describes a local one, and may ask its keeper.
+// See command.Fleet.Refresh for inspected.
+func (t *Tools) rows(
+	ctx context.Context, call *api.Call, entries []command.Entry, inspected []string,
+	localRow func(context.Context, *job.Job) drover.Job,
+) []drover.Job {
+	probing, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	var (
+		rows       = make([]drover.Job, len(entries))
+		remoteRows []*drover.Job
+		probes     errgroup.Group
+	)
+	probes.SetLimit(listProbes)
+	for i, e := range entries {
+		switch c := e.Command.(type) {
+		case *command.Local:
+			if inspected != nil && !slices.Contains(inspected, e.ID) { // its row comes from memory
+				rows[i] = localRow(probing, c.Job)
+				continue
+			}
+			probes.Go(func() error {
+				rows[i] = localRow(probing, c.Job)
+				return nil
+			})
+		case command.Pending:
+			rows[i] = withOwner(describePending(c), e.Info)
+		case command.Remote:
+			rows[i] = withOwner(c.Row(), e.Info)
+			remoteRows = append(remoteRows, &rows[i])
+		}
+	}
+	if len(remoteRows) > 0 {
+		t.commands.Fleet().Refresh(ctx, call, remoteRows, inspected)
+	}
+	_ = probes.Wait() // no probe fails
+	return rows
+}
+
+// withOwner adds what only lists have to the details of a command that has no keeper here.
+func withOwner(row drover.Job, info command.Info) drover.Job {
+	row.Command = cut(info.Line, overviewChars)
+	row.Owner = string(info.Owner)
+	row.Workspace = info.Rights.Workspace
+	return row
 }
 
 func (t *Tools) row(ctx context.Context, call *api.Call, j *job.Job, chars int) drover.Job {
@@ -77,14 +117,16 @@ func (t *Tools) row(ctx context.Context, call *api.Call, j *job.Job, chars int) 
 	defer view.close()
 	_ = view.loadTail(chars) // one damaged log must not hide the list; reading it says what is wrong
 	row := view.result.Job
-	row.Command, row.Owner = cut(j.Command, chars), j.Session
+	row.Command = cut(j.Command, chars)
+	row.Owner = j.Session
 	if view.snapshot.Ended() && view.live() {
 		row.Status = drover.Lingering
 	}
 	return row
 }
 
-func listText(list drover.List, budget int) string {
+// listText is a list as the model of a session reads it.
+func listText(list drover.List, session string, budget int) string {
 	const commandChars = 80
 	if len(list.Jobs) == 0 {
 		return "No sessions."
@@ -103,9 +145,13 @@ func listText(list drover.List, budget int) string {
 		if row.Node != "" {
 			state += " on " + row.Node
 		}
-		command := cut(strings.Join(strings.Fields(row.Command), " "), commandChars)
-		line := fmt.Sprintf("%s  %s  %s  %s", row.ID, state, span(row.RuntimeMs), command)
-		if budget -= utf8.RuneCountInString(line) + 1; budget < 0 {
+		shown := cut(strings.Join(strings.Fields(row.Command), " "), commandChars)
+		line := fmt.Sprintf("%s  %s  %s  %s", row.ID, state, span(row.RuntimeMs), shown)
+		if row.Owner != session {
+			line += fmt.Sprintf("  [not yours: %s started it]", row.Owner)
+		}
+		budget -= utf8.RuneCountInString(line) + 1
+		if budget < 0 {
 			break
 		}
 		lines = append(lines, line)
@@ -114,17 +160,4 @@ func listText(list drover.List, budget int) string {
 		lines = append(lines, fmt.Sprintf("[%d more sessions are left out.]", omitted))
 	}
 	return strings.Join(lines, "\n")
-}
-
-// mention names a few commands in one line.
-func mention(jobs []*job.Job) string {
-	const shown = 10
-	var names []string
-	for _, j := range jobs[:min(len(jobs), shown)] {
-		names = append(names, fmt.Sprintf("%s (%s)", j.ID, shell.Name(j.Command)))
-	}
-	if len(jobs) > shown {
-		names = append(names, fmt.Sprintf("%d more", len(jobs)-shown))
-	}
-	return strings.Join(names, ", ")
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
@@ -29,38 +27,23 @@ func (t *Tools) overview(ctx context.Context, call *api.Call, in wire.Overview) 
 	} else if len(in.Inspect) > maxInspected {
 		return list, invalid("inspect has %d commands; the limit is %d", len(in.Inspect), maxInspected)
 	}
-	all := t.visible(call)
-	relevant := map[*job.Job]bool{}
-	for _, j := range mostRelevant(all, ListLimit(in.Limit)) {
-		relevant[j] = true
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	var inspections errgroup.Group
-	inspections.SetLimit(listProbes)
-	rows, n := make([]drover.Job, len(all)), 0
-	for _, j := range all {
-		switch row := &rows[n]; {
-		case slices.Contains(in.Inspect, j.ID):
-			inspections.Go(func() error {
-				*row = inspect(ctx, call, j)
-				return nil
-			})
-		case relevant[j]:
-			*row = overviewRow(call, j, j.Snapshot(), protocol.Sample{})
-		default:
-			continue
+	inspected := append([]string{}, in.Inspect...) // not nil, which would ask for the newest of each node
+	all := t.commands.List(call)
+	shown := mostRelevant(all, ListLimit(in.Limit), inspected)
+	rows := t.rows(ctx, call, shown, inspected, func(ctx context.Context, j *job.Job) drover.Job {
+		if slices.Contains(inspected, j.ID) {
+			return inspect(ctx, call, j)
 		}
-		n++
-	}
-	err = inspections.Wait()
-	return drover.List{Jobs: rows[:n], Omitted: len(all) - n}, err
+		return overviewRow(call, j, j.Snapshot(), protocol.Sample{})
+	})
+	return drover.List{Jobs: rows, Omitted: len(all) - len(shown)}, nil
 }
 
 func overviewRow(call *api.Call, j *job.Job, s job.Snapshot, sample protocol.Sample) drover.Job {
 	row := describe(j, s, sample, call.Settings.InputWaitIdle, time.Now())
-	row.Command, row.Owner, row.Workspace = cut(j.Command, overviewChars), j.Session, j.Rights.Workspace
+	row.Command = cut(j.Command, overviewChars)
+	row.Owner = j.Session
+	row.Workspace = j.Rights.Workspace
 	if s.Ended() && !s.Done() {
 		row.Status = drover.Lingering
 	}

@@ -2,48 +2,104 @@ package tools
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/args"
 	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 )
 
-// action acts on the one command that a call names.
-type action func(context.Context, *api.Call, *job.Job, wire.Process) (*api.Answer, error)
+// action is an action of the process tool on one command.
+type action struct {
+	// serve carries the action out on a local command.
+	serve func(*Tools, context.Context, *api.Call, *job.Job, wire.Process) (*api.Answer, error)
+	// types says that the action sends input, which needs more rights than looking and stopping do.
+	types bool
+}
+
+// actions has every action but list, which names no command.
+var actions = map[string]action{
+	"wait":      {serve: (*Tools).waitLocally},
+	"poll":      {serve: (*Tools).poll},
+	"log":       {serve: (*Tools).readLog},
+	"screen":    {serve: (*Tools).screen},
+	"write":     {serve: (*Tools).input, types: true},
+	"submit":    {serve: (*Tools).input, types: true},
+	"send-keys": {serve: (*Tools).input, types: true},
+	"paste":     {serve: (*Tools).input, types: true},
+	"resize":    {serve: (*Tools).resize},
+	"signal":    {serve: (*Tools).signal},
+	"extend":    {serve: (*Tools).extend},
+	"kill":      {serve: (*Tools).kill},
+	"clear":     {serve: (*Tools).clear},
+	"remove":    {serve: (*Tools).remove},
+}
+
+// Process implements command.Operations.
+func (l localCommand) Process(ctx context.Context, call *api.Call, in wire.Process) (*api.Answer, error) {
+	return actions[in.Action].serve(l.Tools, ctx, call, l.job, in)
+}
 
 func (t *Tools) process(ctx context.Context, call *api.Call, in wire.Process) (*api.Answer, error) {
 	if err := call.PermitOversight(wire.ProcessTool); err != nil {
 		return nil, err
 	}
 	in.Action = Action(in.Action)
+	if in.Action == "poll" && in.Until != (wire.Until{}) { // what is meant is plain, and ignoring it would mislead
+		in.Action = "wait"
+	}
 	switch in.Action {
 	case "list":
 		return t.list(ctx, call, in)
 	case "wait":
 		return t.wait(ctx, call, in)
 	}
-	act := t.action(in.Action)
-	if act == nil {
-		actions := args.Of[wire.Process]().Schema().Properties["action"].Enum
-		return nil, invalid("unknown action %.40q; the actions are %v", in.Action, actions)
+	act, isKnown := actions[in.Action]
+	if !isKnown {
+		names := args.Of[wire.Process]().Schema().Properties["action"].Enum
+		return nil, invalid("unknown action %.40q; the actions are %v", in.Action, names)
 	}
-	jobs, err := t.named(call, in)
+	named, err := t.named(call, in.Action, append([]string{in.SessionID}, in.SessionIDs...))
 	if err != nil {
 		return nil, err
-	} else if len(jobs) > 1 {
+	}
+	if len(named) > 1 {
 		return nil, invalid("%s takes one sessionId; only wait takes several", in.Action)
 	}
-	if err := RefuseTypedPlaceholders(call, in, jobs[0].Masked); err != nil {
-		return nil, err
+	target := named[0]
+	if act.types {
+		if err := permitTyping(call, in, target); err != nil {
+			return nil, err
+		}
 	}
-	return act(ctx, call, jobs[0], in)
+	return t.operationsOf(target.Command).Process(ctx, call, forOne(in, target.ID))
 }
 
-// RefuseTypedPlaceholders refuses input that has the placeholder of one of the caller's secrets, or of one with one of some names.
+// forOne returns the arguments of an action, as they are for one of the commands that they name.
+func forOne(in wire.Process, id string) wire.Process {
+	in.SessionID = id
+	in.SessionIDs = nil
+	in.All = false
+	return in
+}
+
+func permitTyping(call *api.Call, in wire.Process, target command.Entry) error {
+	if err := RefuseTypedPlaceholders(call, in, target.Masked); err != nil {
+		return err
+	}
+	if err := permitInput(call, target.Info); err != nil {
+		return err
+	}
+	// The text for a local command is judged later, once the terminal's modes have made it exact.
+	if _, isRemote := target.Command.(command.Remote); isRemote {
+		return call.PermitTyping(in.Data + in.Text + in.Literal + strings.Join(in.Keys, " "))
+	}
+	return nil
+}
+
+// RefuseTypedPlaceholders refuses input that has the placeholder of one of the caller's secrets, or of a named one.
 func RefuseTypedPlaceholders(call *api.Call, in wire.Process, names []string) error {
 	return call.RefusePlaceholders("the input", in.Data+in.Text+in.Literal+strings.Join(in.Keys, ""), names...)
 }
@@ -53,85 +109,42 @@ func Action(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
 }
 
-func (t *Tools) action(name string) action {
-	switch name {
-	case "poll":
-		return t.poll
-	case "log":
-		return t.readLog
-	case "write", "submit", "send-keys", "paste":
-		return t.input
-	case "screen":
-		return t.screen
-	case "resize":
-		return t.resize
-	case "signal":
-		return t.signal
-	case "extend":
-		return t.extend
-	case "kill":
-		return t.kill
-	case "clear":
-		return t.clear
-	case "remove":
-		return t.remove
-	}
-	return nil
-}
-
 // MaxNamed bounds the commands of one wait.
 const MaxNamed = 64
 
-// named returns the commands that a call names, each once.
-func (t *Tools) named(call *api.Call, in wire.Process) ([]*job.Job, error) {
-	var jobs []*job.Job
-	for _, id := range IDs(append([]string{in.SessionID}, in.SessionIDs...)) {
-		j, err := t.find(call, id)
+// named returns the commands that a call names, each once. what is the action, for a refusal.
+func (t *Tools) named(call *api.Call, what string, items []string) ([]command.Entry, error) {
+	var named []command.Entry
+	for _, id := range IDs(items) {
+		c, err := t.commands.Find(call, id)
 		if err != nil {
 			return nil, err
 		}
-		jobs = append(jobs, j)
+		named = append(named, command.Entry{Command: c, Info: c.Info()})
 	}
 	switch {
-	case len(jobs) == 0:
-		return nil, invalid("%s needs a sessionId. %s", in.Action, t.liveText(call))
-	case len(jobs) > MaxNamed:
-		return nil, invalid("sessionIds has %d sessions; the limit is %d", len(jobs), MaxNamed)
+	case len(named) == 0:
+		return nil, invalid("%s needs a sessionId. %s", what, t.commands.RunningText(call))
+	case len(named) > MaxNamed:
+		return nil, invalid("sessionIds has %d sessions; the limit is %d", len(named), MaxNamed)
 	}
-	return jobs, nil
+	return named, nil
 }
 
 // IDs returns the ids in a list, each once.
 func IDs(items []string) []string {
+	var ids []string
 	seen := map[string]bool{}
-	return slices.DeleteFunc(words(items), func(id string) (isRepeat bool) {
-		isRepeat, seen[id] = seen[id], true
-		return isRepeat
-	})
+	for _, id := range words(items) {
+		if !seen[id] {
+			seen[id] = true
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // words splits the items of a list, any of which may be a whole list in one string.
 func words(items []string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(items, " "), ",", " "))
-}
-
-// find returns a command that the caller may see. Another agent's is as unknown as any.
-func (t *Tools) find(call *api.Call, id string) (*job.Job, error) {
-	if j := t.jobs.Get(id); j != nil && call.Sees(j.Session) {
-		return j, nil
-	}
-	return nil, wire.Refuse(wire.NotFound, "no session %.40q: it is mistyped, cleared or expired. %s", id, t.liveText(call))
-}
-
-func (t *Tools) liveText(call *api.Call) string {
-	var live []*job.Job
-	for _, j := range t.visible(call) {
-		if !j.Snapshot().Done() {
-			live = append(live, j)
-		}
-	}
-	if len(live) == 0 {
-		return "Nothing is running."
-	}
-	return fmt.Sprintf("Running: %s.", mention(live))
 }

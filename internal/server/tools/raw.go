@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,9 +11,8 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
-	"github.com/drover/drover/internal/command/launch"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 )
@@ -25,22 +23,23 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 	if in.Timeout == nil {
 		in.Timeout = new(0.0)
 	}
-	caller := call.Streams // a command that has waited for a person is planned under another Call
-	j, err := t.launch(ctx, call, approvals.Request{
-		Args: wire.Exec{Command: in.Command},
-		Plan: func(call *api.Call, args wire.Exec) (protocol.Start, error) {
-			start, err := launch.Plan(call, args.Command)
-			if err != nil {
-				return start, err
-			}
-			start.OpenStdin = in.OpenStdin
-			err = launch.Join(caller, args.Line, &start)
-			return start, err
-		},
-		Asked: func(id string) error { return send(api.Frame{ApprovalID: id, Offset: in.Offset}) },
-	}, false)
-	caller.Descriptors.Close() // the keeper has its own
+	spec := command.Spec{Exec: wire.Exec{Command: in.Command}, Origin: command.FromStream, OpenStdin: in.OpenStdin}
+	started, err := t.start(ctx, call, spec)
 	if err != nil {
+		return err
+	}
+	if remote, ok := started.(command.Remote); ok {
+		return remote.Run(ctx, call, in, send)
+	}
+	local, err := command.AwaitLocal(ctx, started, time.Time{}, func(approvalID string) {
+		_ = send(api.Frame{ApprovalID: approvalID, Offset: in.Offset}) // if the caller is gone, ctx ends
+	})
+	call.Streams.Descriptors.Close() // the keeper has its own
+	if err != nil {
+		return err
+	}
+	j := local.Job
+	if err := t.tieToCall(ctx, call, j, false); err != nil {
 		return err
 	}
 	s, offset, err := follow(ctx, j, in.Offset, send)
@@ -79,12 +78,10 @@ func follow(ctx context.Context, j *job.Job, offset int64, send api.Send) (job.S
 	return s, 0, err
 }
 
-// fetch gives output that is not masked, so it serves only the session that runs the command.
-func (t *Tools) fetch(ctx context.Context, call *api.Call, in wire.Fetch) (protocol.Fetched, error) {
-	j, err := t.find(call, in.SessionID)
+// Fetch implements command.Operations.
+func (l localCommand) Fetch(ctx context.Context, call *api.Call, in wire.Fetch) (protocol.Fetched, error) {
+	j := l.job
 	switch {
-	case err != nil:
-		return protocol.Fetched{}, err
 	case j.Streams.Output != jobdir.Fetched:
 		return protocol.Fetched{Ended: true}, nil
 	case j.Session != string(call.Session):
@@ -93,14 +90,9 @@ func (t *Tools) fetch(ctx context.Context, call *api.Call, in wire.Fetch) (proto
 	return j.Fetch(ctx, call.ID, protocol.Fetch{Stdout: in.Stdout, Stderr: in.Stderr})
 }
 
-func (t *Tools) output(ctx context.Context, call *api.Call, in wire.Output, send api.Send) error {
-	if err := call.PermitOversight(wire.ProcessTool); err != nil {
-		return err
-	}
-	j, err := t.find(call, in.SessionID)
-	if err != nil {
-		return err
-	}
+// Output implements command.Operations.
+func (l localCommand) Output(ctx context.Context, call *api.Call, in wire.Output, send api.Send) error {
+	j := l.job
 	defer j.Borrow()()
 	s, offset, err := stream(ctx, j, in.Offset, func(s job.Snapshot) bool { return !in.Follow || s.Done() }, send)
 	if err != nil {
@@ -152,31 +144,22 @@ func sendLog(s job.Snapshot, offset int64, send api.Send) (int64, error) {
 	return offset, nil
 }
 
-// rawInput waits for a program that is slow to read, as a pipe would.
-func (t *Tools) rawInput(ctx context.Context, call *api.Call, in wire.Input) (none wire.None, err error) {
-	j, err := t.find(call, in.SessionID)
-	if err != nil {
-		return none, err
-	}
-	// A foreground command is fed by the call that runs it, which has been permitted.
-	if j.Snapshot().Listed || j.Session != string(call.Session) {
-		if err := cmp.Or(call.Permit(wire.ProcessTool), call.PermitInput(j.Rights)); err != nil {
-			return none, err
-		}
-	}
+// Input implements command.Operations. It waits for a program that is slow to read, as a pipe would.
+func (l localCommand) Input(ctx context.Context, call *api.Call, in wire.Input) error {
 	switch {
 	case in.Signal != 0:
-		_, err = t.signal(ctx, call, j, wire.Process{Signal: strconv.Itoa(in.Signal)})
+		_, err := l.signal(ctx, call, l.job, wire.Process{Signal: strconv.Itoa(in.Signal)})
+		return err
 	case in.Cols != nil || in.Rows != nil:
-		_, err = t.resize(ctx, call, j, wire.Process{Cols: in.Cols, Rows: in.Rows})
+		_, err := l.resize(ctx, call, l.job, wire.Process{Cols: in.Cols, Rows: in.Rows})
+		return err
 	case len(in.Data) > wire.MaxInputBytes:
-		err = invalid("data has %d bytes; the limit is %d MiB a call", len(in.Data), wire.MaxInputBytes>>20)
-	default:
-		step := protocol.Step{Data: in.Data, AwaitRead: in.AwaitRead, EOF: in.EOF}
-		reply, err := j.Input(ctx, call.ID, protocol.Input{Steps: []protocol.Step{step}})
-		if err != nil {
-			return none, inputRefusal(j, reply.Written, len(in.Data), err)
-		}
+		return invalid("data has %d bytes; the limit is %d MiB a call", len(in.Data), wire.MaxInputBytes>>20)
 	}
-	return none, err
+	step := protocol.Step{Data: in.Data, AwaitRead: in.AwaitRead, EOF: in.EOF}
+	reply, err := l.job.Input(ctx, call.ID, protocol.Input{Steps: []protocol.Step{step}})
+	if err != nil {
+		return inputRefusal(l.job, reply.Written, len(in.Data), err)
+	}
+	return nil
 }

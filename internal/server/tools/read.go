@@ -21,14 +21,11 @@ const (
 )
 
 func (t *Tools) poll(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
-	if in.Until != (wire.Until{}) { // what is meant is plain, and ignoring it would mislead
-		return t.wait(ctx, call, in)
-	}
 	timeout := waitTime(in, 0, maxPoll)
 	waiting, cancel := context.WithDeadline(ctx, call.Began.Add(timeout))
 	defer cancel()
 	awaitOutput(waiting, j, j.Position(string(call.Session)).Shown)
-	return t.drain(ctx, call, j, watch.Outcome{}, limitsOf(call).resultChars)
+	return t.drain(ctx, call, j, watch.Outcome{})
 }
 
 // awaitOutput waits until a command ends or has something to show past the byte from. On a terminal,
@@ -52,7 +49,7 @@ func hasTextSince(s job.Snapshot, from int64) bool {
 }
 
 // drain answers with the output that is new to the session.
-func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome, budget int) (*api.Answer, error) {
+func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome) (*api.Answer, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
@@ -63,7 +60,6 @@ func (t *Tools) drain(ctx context.Context, call *api.Call, j *job.Job, outcome w
 	var v *view
 	answered, err := j.Advance(string(call.Session), func(s job.Snapshot, from job.Position) (job.Position, error) {
 		v = t.view(call, j, s, sample)
-		v.budget = budget
 		return v.drain(from)
 	})
 	defer v.close()

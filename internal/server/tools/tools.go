@@ -8,27 +8,34 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/approvals"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/command/watch"
-	"github.com/drover/drover/internal/ledger/tracker"
+	"github.com/drover/drover/internal/ledger"
 )
+
+// Options are what the handlers work with.
+type Options struct {
+	Commands *command.Registry
+	Jobs     *job.Manager
+	Watcher  *watch.Watcher
+	Ledger   *ledger.Ledger
+}
 
 // Tools holds what the handlers share.
 type Tools struct {
+	commands  *command.Registry
 	jobs      *job.Manager
 	watcher   *watch.Watcher
-	tracker   *tracker.Tracker
-	guard     *approvals.Guard
+	ledger    *ledger.Ledger
 	greetings greetings
 }
 
 // Register adds the operations to a table, and takes up the commands that are already running.
-func Register(table *api.Table, jobs *job.Manager, watcher *watch.Watcher, tracker *tracker.Tracker, guard *approvals.Guard) {
-	t := &Tools{jobs: jobs, watcher: watcher, tracker: tracker, guard: guard}
-	guard.Resume(planExec)
-	for _, j := range jobs.List() {
-		watcher.Follow(j)
+func Register(table *api.Table, options Options) {
+	t := &Tools{commands: options.Commands, jobs: options.Jobs, watcher: options.Watcher, ledger: options.Ledger}
+	for _, j := range t.jobs.List() {
+		t.watcher.Follow(j)
 	}
 	table.Add(
 		api.Tool(wire.ExecTool, "Run a shell command.", describeExec, t.exec, drover.Result{}).StartingWork(),

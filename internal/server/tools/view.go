@@ -14,6 +14,8 @@ import (
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 	"github.com/drover/drover/internal/keeper/spool"
+	"github.com/drover/drover/internal/ledger"
+	"github.com/drover/drover/internal/ledger/tracker"
 )
 
 const tailChars = 2000
@@ -141,14 +143,16 @@ func (v *view) usesUp(answered func(delivered bool)) {
 			}
 		})
 	} else if v.job.EndingUnread() {
-		release := v.tools.tracker.HoldNotice(v.job)
-		v.call.AfterReceipt(func(delivered bool) {
-			defer release()
-			if delivered {
-				v.tools.tracker.EndingRead(v.job)
-			}
+		v.tools.claimNotice(v.call, v.job).UseIf(func() bool {
+			v.job.MarkEndingRead()
+			return v.job.Snapshot().Background // only then can there be a notice
 		})
 	}
+}
+
+// claimNotice keeps the notice of a command's end off every reply, until that to the call has been sent.
+func (t *Tools) claimNotice(call *api.Call, j *job.Job) *ledger.Claim {
+	return t.ledger.Claim(call, tracker.NewTask(j.Record).ID)
 }
 
 // terminalHint advises a pty for a command that has failed, or is stuck, for the lack of one.

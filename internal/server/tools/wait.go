@@ -1,10 +1,8 @@
 package tools
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
+	"errors"
 	"math"
 	"regexp"
 	"runtime"
@@ -16,6 +14,7 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
+	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/command/watch"
 )
@@ -29,9 +28,11 @@ const (
 
 // conditionOf checks what a call waits for. The caller adds the deadline.
 func conditionOf(call *api.Call, until wire.Until) (condition watch.Condition, err error) {
-	condition = watch.Condition{Prompts: true, Session: string(call.Session), Quiet: clamp(until.QuietMs, 0, limitsOf(call).maxWait)}
+	quiet := clamp(until.QuietMs, 0, limitsOf(call).maxWait)
+	condition = watch.Condition{Prompts: true, Session: string(call.Session), Quiet: quiet}
 	if until.Port != nil {
-		if condition.Port = *until.Port; condition.Port < 1 || condition.Port > math.MaxUint16 {
+		condition.Port = *until.Port
+		if condition.Port < 1 || condition.Port > math.MaxUint16 {
 			return condition, invalid("untilPort must be from 1 to 65535, not %d", condition.Port)
 		}
 		if runtime.GOOS != "linux" {
@@ -71,75 +72,124 @@ func waitTime(in wire.Process, byDefault, most time.Duration) time.Duration {
 // processCondition is conditionOf for the process tool, with its deadline.
 func processCondition(call *api.Call, in wire.Process) (watch.Condition, error) {
 	condition, err := conditionOf(call, in.Until)
-	limits := limitsOf(call)
-	condition.Deadline = call.Began.Add(waitTime(in, limits.defaultWait, limits.maxWait))
+	condition.Deadline = WaitEnd(call, in)
 	return condition, err
 }
 
+// waitResult is how the wait for one command has ended. It has used nothing up yet,
+// because the reply may be about another command.
+type waitResult struct {
+	ready bool
+	// answer makes the result a part of the reply. It is nil if the wait failed, or was given up.
+	answer func(context.Context) (*api.Answer, error)
+}
+
+// wait waits for the first of some commands to be ready, or for all of them.
 func (t *Tools) wait(ctx context.Context, call *api.Call, in wire.Process) (*api.Answer, error) {
-	condition, err := processCondition(call, in)
+	if _, err := processCondition(call, in); err != nil {
+		return nil, err
+	}
+	named, err := t.named(call, in.Action, append([]string{in.SessionID}, in.SessionIDs...))
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := t.named(call, in)
-	if err != nil {
-		return nil, err
-	}
-	outcomes, err := t.waitFor(ctx, jobs, in.All, func(j *job.Job) watch.Condition {
-		unread := condition
-		unread.From = j.Position(string(call.Session)).Shown
-		unread.Resumes = true
-		return unread
-	})
-	if err != nil {
-		return nil, err
-	}
-	if in.All {
-		return t.drainAll(ctx, call, jobs, outcomes)
-	}
-	first := max(slices.IndexFunc(outcomes, isReady), 0)
-	answer, err := t.drain(ctx, call, jobs[first], outcomes[first], limitsOf(call).resultChars)
-	if others := slices.Delete(jobs, first, first+1); err == nil && len(others) > 0 {
-		answer.Note("[Not yet reported: " + mention(others) + ".]")
-	}
-	return answer, err
-}
-
-func isReady(outcome watch.Outcome) bool {
-	return outcome.Waited != "" && outcome.Waited != drover.WaitedTimeout
-}
-
-// waitFor waits for all of the commands or for the first. Those that it gave up on have no outcome.
-func (t *Tools) waitFor(ctx context.Context, jobs []*job.Job, all bool, condition func(*job.Job) watch.Condition) ([]watch.Outcome, error) {
 	waiting, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	outcomes := make([]watch.Outcome, len(jobs))
+	results := make([]waitResult, len(named))
+	used := make([]bool, len(named))
 	var waits sync.WaitGroup
-	for i, j := range jobs {
+	for i, target := range named {
+		branch, settle := call.Branch()
+		defer func() { settle(used[i]) }()
+		if in.All {
+			branch.Settings.PendingMaxOutputChars = Share(call, len(named))
+		}
 		waits.Go(func() {
-			outcome, err := t.watcher.Wait(waiting, j, condition(j))
-			if outcomes[i] = outcome; err != nil || isReady(outcome) && !all {
+			result, err := t.waitForOne(waiting, branch, target.Command, forOne(in, target.ID), len(named) > 1)
+			results[i] = result
+			if err != nil || result.ready && !in.All {
 				stop(err)
 			}
 		})
 	}
 	waits.Wait()
-	if err := context.Cause(waiting); err != nil && (all || !slices.ContainsFunc(outcomes, isReady)) {
+	first := slices.IndexFunc(results, func(r waitResult) bool { return r.ready })
+	if err := context.Cause(waiting); err != nil && (in.All || first < 0) {
 		return nil, err
 	}
-	return outcomes, nil
+
+	if in.All {
+		answers := make([]*api.Answer, len(named))
+		for i, result := range results {
+			used[i] = true
+			answers[i], err = result.answer(ctx)
+			if err != nil {
+				return nil, err
+			}
+		}
+		return Combine(answers), nil
+	}
+	first = max(first, 0)
+	used[first] = true
+	answer, err := results[first].answer(ctx)
+	if others := slices.Delete(named, first, first+1); err == nil && len(others) > 0 {
+		answer.Note("[Not yet reported: " + command.Mention(others) + ".]")
+	}
+	return answer, err
 }
 
-// drainAll answers for every command, within one budget.
-func (t *Tools) drainAll(ctx context.Context, call *api.Call, jobs []*job.Job, outcomes []watch.Outcome) (*api.Answer, error) {
-	answers := make([]*api.Answer, len(jobs))
-	for i, j := range jobs {
-		var err error
-		if answers[i], err = t.drain(ctx, call, j, outcomes[i], Share(call, len(jobs))); err != nil {
-			return nil, err
+// waitForOne waits for one command. If it is one of several, its node's silence does not fail the wait.
+func (t *Tools) waitForOne(
+	ctx context.Context, call *api.Call, c command.Command, in wire.Process, ofSeveral bool,
+) (waitResult, error) {
+	switch c := c.(type) {
+	case *command.Local:
+		return t.waitForJob(ctx, call, c.Job, in)
+	case command.Pending:
+		local, err := pendingCommand{Tools: t, pending: c}.awaitStart(ctx, WaitEnd(call, in))
+		if err != nil {
+			return waitResult{}, err
+		}
+		if local != nil {
+			return t.waitForJob(ctx, call, local.job, in)
 		}
 	}
-	return Combine(answers), nil
+	answer, err := t.operationsOf(c).Process(ctx, call, in)
+	if remote, ok := c.(command.Remote); ok && ofSeveral && errors.Is(err, wire.Unreachable) {
+		answer = remote.State(call, drover.WaitedTimeout)
+	} else if err != nil {
+		return waitResult{}, err
+	}
+	return waitResult{
+		ready:  answer.Details.(drover.Result).Waited != drover.WaitedTimeout,
+		answer: func(context.Context) (*api.Answer, error) { return answer, nil },
+	}, nil
+}
+
+func (t *Tools) waitForJob(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (waitResult, error) {
+	condition, err := processCondition(call, in)
+	if err != nil {
+		return waitResult{}, err
+	}
+	condition.From = j.Position(string(call.Session)).Shown
+	condition.Resumes = true
+	outcome, err := t.watcher.Wait(ctx, j, condition)
+	if err != nil {
+		return waitResult{}, err
+	}
+	return waitResult{
+		ready:  outcome.Waited != drover.WaitedTimeout,
+		answer: func(ctx context.Context) (*api.Answer, error) { return t.drain(ctx, call, j, outcome) },
+	}, nil
+}
+
+// waitLocally is the action wait for one local command.
+func (t *Tools) waitLocally(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
+	result, err := t.waitForJob(ctx, call, j, in)
+	if err != nil {
+		return nil, err
+	}
+	return result.answer(ctx)
 }
 
 // Combine makes one answer of those about several commands.
@@ -150,10 +200,12 @@ func Combine(answers []*api.Answer) *api.Answer {
 		results  []drover.Result
 	)
 	for _, answer := range answers {
-		texts, results = append(texts, answer.Text), append(results, answer.Details.(drover.Result))
+		texts = append(texts, answer.Text)
+		results = append(results, answer.Details.(drover.Result))
 		combined.Extras.Warnings = append(combined.Extras.Warnings, answer.Extras.Warnings...)
 	}
-	combined.Text, combined.Details = strings.Join(texts, "\n\n"), Summarise(results)
+	combined.Text = strings.Join(texts, "\n\n")
+	combined.Details = Summarise(results)
 	return &combined
 }
 
@@ -167,57 +219,4 @@ func Summarise(results []drover.Result) drover.Result {
 	summary := results[max(chief, 0)]
 	summary.Results = results
 	return summary
-}
-
-func (t *Tools) await(ctx context.Context, call *api.Call, in wire.Await) (none drover.Result, err error) {
-	condition, err := conditionOf(call, in.Until)
-	if err := cmp.Or(call.PermitOversight(wire.ProcessTool), err); err != nil {
-		return none, err
-	}
-	const forever = 100 * 365 * 24 * time.Hour
-	condition.Prompts, condition.Deadline = false, call.Began.Add(cmp.Or(clamp(in.TimeoutMs, 0, forever), forever))
-	jobs, err := t.named(call, wire.Process{Action: wire.AwaitExec, SessionIDs: in.SessionIDs})
-	if err != nil {
-		return none, err
-	}
-	onlooker := onlookerOf(call, in.Pattern)
-	outcomes, err := t.waitFor(ctx, jobs, true, func(j *job.Job) watch.Condition {
-		unmatched := condition
-		unmatched.From = j.Position(onlooker).Shown
-		return unmatched
-	})
-	if err != nil {
-		return none, err
-	}
-	results := make([]drover.Result, len(jobs))
-	for i, j := range jobs {
-		results[i] = *finalResult(call, j, j.Snapshot())
-		results[i].Waited = outcomes[i].Waited
-	}
-	summary := Summarise(results)
-	if summary.Waited != drover.WaitedTimeout { // else the caller will want the same matches again
-		for i, j := range jobs {
-			passMatch(call, j, onlooker, outcomes[i])
-		}
-	}
-	return summary, nil
-}
-
-// onlookerOf names the reader that an await with a pattern is. An await shows no output, so its match
-// must not be used up for the session's other calls, nor for another pattern.
-func onlookerOf(call *api.Call, pattern string) string {
-	return fmt.Sprintf("until %.8x", sha256.Sum256([]byte(string(call.Session)+"\x00"+pattern)))
-}
-
-// passMatch makes an onlooker's next wait start after the output in which this one has matched.
-func passMatch(call *api.Call, j *job.Job, onlooker string, outcome watch.Outcome) {
-	if outcome.Waited != drover.WaitedMatch {
-		return
-	}
-	answered, _ := j.Advance(onlooker, func(job.Snapshot, job.Position) (job.Position, error) {
-		return job.Position{Shown: outcome.Searched}, nil
-	})
-	if answered != nil {
-		call.AfterReceipt(answered)
-	}
 }
