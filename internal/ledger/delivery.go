@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 	"unicode/utf8"
 
 	"github.com/drover/drover"
@@ -15,10 +14,11 @@ import (
 )
 
 const (
-	// One result carries at most this many notices, and this many characters of them.
-	maxRiding, maxRidingChars = 20, 15_000
-	// leastRidingChars is enough for a notice to say what has ended.
-	leastRidingChars = 600
+	// One result carries at most maxAttached notices, and maxAttachedChars characters of them.
+	maxAttached      = 20
+	maxAttachedChars = 15_000
+	// leastAttachedChars is enough for a notice to say what has ended.
+	leastAttachedChars = 600
 )
 
 // Hold keeps notices, written yet or not, off every result until release is first called.
@@ -36,7 +36,8 @@ func (l *Ledger) Hold(ids ...string) (release func()) {
 		defer l.reading.Unlock()
 		l.update(func() {
 			for _, id := range ids {
-				if l.held[id]--; l.held[id] == 0 {
+				l.held[id]--
+				if l.held[id] == 0 {
 					delete(l.held, id)
 				}
 			}
@@ -51,7 +52,7 @@ func (l *Ledger) IsHeld(id string) bool {
 	return l.held[id] > 0
 }
 
-// Acknowledge removes notices. If the disk refuses, they are hidden until it relents.
+// Acknowledge removes notices. If the disk refuses, they are hidden until they can be deleted.
 func (l *Ledger) Acknowledge(notices ...drover.Notice) {
 	if len(notices) == 0 {
 		return
@@ -66,13 +67,12 @@ func (l *Ledger) Acknowledge(notices ...drover.Notice) {
 			l.unsaved[notice.ID] = true
 		}
 	})
-	if err := l.save(); err != nil {
-		l.log.Warn("cannot store an acknowledgement yet", "error", err)
-		l.saveLater()
+	if l.saveAcknowledgements() != nil && l.retrying.CompareAndSwap(false, true) {
+		go l.saveAcknowledgementsLater()
 	}
 }
 
-func (l *Ledger) save() error {
+func (l *Ledger) saveAcknowledgements() error {
 	l.mu.Lock()
 	ids := slices.Collect(maps.Keys(l.unsaved))
 	l.mu.Unlock()
@@ -84,23 +84,28 @@ func (l *Ledger) save() error {
 		}
 		return nil
 	})
-	if err == nil {
-		l.reading.Lock()
-		defer l.reading.Unlock()
-		l.update(func() {
-			maps.DeleteFunc(l.unsaved, func(id string, _ bool) bool { return slices.Contains(ids, id) })
-		})
+	if err != nil {
+		return err
 	}
-	return err
+	l.reading.Lock()
+	defer l.reading.Unlock()
+	l.update(func() {
+		for _, id := range ids {
+			delete(l.unsaved, id)
+		}
+	})
+	return nil
 }
 
-func (l *Ledger) saveLater() {
-	if l.retrying.CompareAndSwap(false, true) {
-		time.AfterFunc(retryPause, func() {
-			if l.retrying.Store(false); l.save() != nil {
-				l.saveLater()
-			}
-		})
+func (l *Ledger) saveAcknowledgementsLater() {
+	// Nothing ends these attempts but a success, or the end of the daemon.
+	_ = Retry(context.Background(), l.log, "cannot store an acknowledgement yet", l.saveAcknowledgements)
+	l.retrying.Store(false)
+	l.mu.Lock()
+	moreFailed := len(l.unsaved) > 0
+	l.mu.Unlock()
+	if moreFailed && l.retrying.CompareAndSwap(false, true) {
+		go l.saveAcknowledgementsLater()
 	}
 }
 
@@ -109,7 +114,7 @@ func (l *Ledger) AttachNotices(ctx context.Context, call *api.Call, answer *api.
 	if call.Notices == wire.NoticesNone {
 		return
 	}
-	chars := maxRidingChars
+	chars := maxAttachedChars
 	if call.Client == wire.Codex {
 		chars = api.CodexResultChars - utf8.RuneCountInString(answer.Text)
 	}
@@ -129,7 +134,7 @@ const noticePrefix = "\n[Notice] "
 // Filter picks the notices that Take may have.
 type Filter func(Starter, drover.Notice) bool
 
-// ForCaller lets Take have the notices of a call's client, and of those that are gone. One of the client's own
+// ForCaller lets Take have the notices of a call's client, and of clients that have ended. One of the client's own
 // sub-agents gets only those of its own work, since the main conversation never sees its results.
 func ForCaller(call *api.Call) Filter {
 	return func(s Starter, _ drover.Notice) bool {
@@ -143,23 +148,24 @@ func ForCaller(call *api.Call) Filter {
 // ForAnyone lets Take have every notice.
 func ForAnyone(Starter, drover.Notice) bool { return true }
 
-// Take holds and returns the oldest notices of a session that fit in chars, of
-// those that pass mine. The first is cut if it is too long alone.
-func (l *Ledger) Take(ctx context.Context, session string, chars int, mine Filter) (taken []drover.Notice, claim *Claim, err error) {
+// Take claims and returns the oldest notices of a session that pass the filter mine
+// and fit in chars. The first is cut if it is too long alone.
+func (l *Ledger) Take(ctx context.Context, session string, chars int, mine Filter) ([]drover.Notice, *Claim, error) {
 	l.CatchUp(ctx, session)
-	if !l.MayHave(session) || chars < leastRidingChars {
+	if !l.MayHave(session) || chars < leastAttachedChars {
 		return nil, nil, nil
 	}
 	l.reading.Lock()
 	defer l.reading.Unlock()
 	waiting, err := l.read(session)
+	var taken []drover.Notice
 	for _, notice := range waiting {
 		if l.IsHeld(notice.ID) || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
 			continue
 		}
 		room := chars - len(noticePrefix) - 1
 		length := utf8.RuneCountInString(notice.Text)
-		if len(taken) == maxRiding || length > room && len(taken) > 0 {
+		if len(taken) == maxAttached || length > room && len(taken) > 0 {
 			break
 		}
 		if length > room {

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	defaultWait, maxWait = 30 * time.Second, 24 * time.Hour
+	defaultWait = 30 * time.Second
+	maxWait     = 24 * time.Hour
 	// holdTimeout is how long a reader waits to learn whether a reply in flight arrives.
 	holdTimeout = 500 * time.Millisecond
 )
@@ -86,7 +87,8 @@ func (l *Ledger) ack(ctx context.Context, call *api.Call, request wire.InboxAck)
 		return wire.Acknowledged{}, err
 	}
 	named := func(q store.Querier) ([]drover.Notice, error) {
-		return store.Bodies[drover.Notice](q, `SELECT body FROM notices WHERE id IN (SELECT value FROM json_each(?))`, store.Encoded(request.IDs))
+		return store.Bodies[drover.Notice](q,
+			`SELECT body FROM notices WHERE id IN (SELECT value FROM json_each(?))`, store.Encoded(request.IDs))
 	}
 	notices, err := Current(ctx, l, session, func() ([]drover.Notice, error) { return store.Read(l.store, named) })
 	notices = slices.DeleteFunc(notices, func(n drover.Notice) bool { return session != "" && n.SessionKey != session })

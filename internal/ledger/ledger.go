@@ -1,8 +1,9 @@
-// Package ledger is the durable record of background work. It holds neither
-// command lines nor output.
+// Package ledger is the durable record of background work: its tasks, the notices of their
+// endings, and the events of both. It holds no command lines, and only the output that notices quote.
 //
-// A transition is one UPDATE, conditional on the old status, so of two that
-// race only one wins, and an ended task never changes its status.
+// Record alone writes a task's status. A task that has ended never changes its status, and has at most one notice,
+// which is offered until it is acknowledged. A crash just after a reply can make a client see a notice again,
+// with the same id, but no crash can lose one.
 package ledger
 
 import (
@@ -24,7 +25,7 @@ const Retention = 7 * 24 * time.Hour
 // Worker does the tasks of one kind.
 type Worker interface {
 	// CatchUp returns once the ledger shows what has happened so far to the work
-	// of a session, or with "" of all. If the ledger cannot be written it soon gives up.
+	// of a session, or of all sessions if that is "". If the ledger cannot be written, it soon gives up.
 	CatchUp(ctx context.Context, session string)
 	// Cancel stops a task's work, and returns when it has ended.
 	Cancel(ctx context.Context, task drover.Task) error
@@ -79,10 +80,11 @@ func New(s *store.Store, log *slog.Logger) *Ledger {
 // SetWorker says who does the tasks of a kind. It is called before the first operation.
 func (l *Ledger) SetWorker(kind string, worker Worker) { l.workers[kind] = worker }
 
-// SetDescendants says how to find a session's sub-agents, whose tasks it sees. It is called before the first operation.
+// SetDescendants says how to find a session's sub-agents, whose tasks it sees.
+// It is called before the first operation.
 func (l *Ledger) SetDescendants(f func(sessionkey.Key) ([]sessionkey.Key, error)) { l.descendants = f }
 
-// Elsewhere stands for the kind of the tasks that are commands on other nodes.
+// Elsewhere is the kind to give SetWorker for commands on other nodes.
 const Elsewhere = "elsewhere"
 
 func (l *Ledger) workerOf(task drover.Task) Worker {
@@ -104,7 +106,8 @@ func (l *Ledger) CatchUp(ctx context.Context, session string) {
 func Current[T any](ctx context.Context, l *Ledger, session string, read func() (T, error)) (T, error) {
 	damage := l.store.Damage()
 	l.CatchUp(ctx, session)
-	if value, err := read(); l.store.Damage() == damage {
+	value, err := read()
+	if l.store.Damage() == damage {
 		return value, err
 	}
 	l.CatchUp(ctx, session)
@@ -146,12 +149,14 @@ func (l *Ledger) SetDelivery(tx *store.Tx, id, from, to string) error {
 		return err
 	}
 	task.DeliveryStatus = to
-	if _, err := tx.Exec(`UPDATE tasks SET delivery = ?, body = ? WHERE id = ?`, to, store.Encoded(task), task.ID); err != nil {
+	_, err = tx.Exec(`UPDATE tasks SET delivery = ?, body = ? WHERE id = ?`, to, store.Encoded(task), task.ID)
+	if err != nil {
 		return err
 	}
 	return l.announce(tx, *task)
 }
 
+// announce tells those who wait, and the readers of events, that a task has changed.
 func (l *Ledger) announce(tx *store.Tx, task drover.Task) error {
 	tx.OnCommit(l.changed.Broadcast)
 	return l.AppendEvent(tx, task.OwnerKey, drover.Event{Type: drover.EventTask, Task: &task})
@@ -163,7 +168,8 @@ func (l *Ledger) Prune(now time.Time) (err error) {
 	const batch = 1000
 	for more := true; more && err == nil; {
 		err = l.store.Write(func(tx *store.Tx) (err error) {
-			more, err = tx.Changed(`DELETE FROM tasks WHERE seq IN (SELECT seq FROM tasks WHERE ended_at < ? LIMIT ?)`,
+			more, err = tx.Changed(
+				`DELETE FROM tasks WHERE seq IN (SELECT seq FROM tasks WHERE ended_at < ? LIMIT ?)`,
 				now.Add(-Retention).UnixMilli(), batch)
 			return err
 		})

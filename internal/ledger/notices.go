@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/drover/drover"
@@ -33,6 +32,7 @@ type Starter = jobdir.Starter
 // NoticeID returns the id of the notice of a task's end.
 func NoticeID(taskID string) string { return TaskID("notice:" + taskID) }
 
+// update changes what mu guards, and wakes those who wait for a change.
 func (l *Ledger) update(change func()) {
 	l.mu.Lock()
 	change()
@@ -41,15 +41,17 @@ func (l *Ledger) update(change func()) {
 }
 
 // Post adds a notice, in the transaction that ends its task. While client, the
-// process that started the work, lives, it rides on no other client's results.
+// process that started the work, lives, no other client's results carry it.
 func (l *Ledger) Post(tx *store.Tx, notice drover.Notice, client Starter) error {
 	body := store.Encoded(stored{Notice: notice, Subagent: client.Subagent})
-	added, err := tx.Changed(`INSERT OR IGNORE INTO notices (id, session, task_id, client_pid, client_start, body) VALUES (?, ?, ?, ?, ?, ?)`,
+	added, err := tx.Changed(`
+		INSERT OR IGNORE INTO notices (id, session, task_id, client_pid, client_start, body)
+		VALUES (?, ?, ?, ?, ?, ?)`,
 		notice.ID, notice.SessionKey, notice.TaskID, client.PID, client.Start, body)
 	if !added {
 		return err
 	}
-	l.expect(tx, notice.SessionKey)
+	l.markUncounted(tx, notice.SessionKey)
 	l.countOnCommit(tx, notice.SessionKey, 1)
 	return l.AppendEvent(tx, notice.SessionKey, drover.Event{Type: drover.EventNotice, Notice: &notice})
 }
@@ -72,13 +74,22 @@ func (l *Ledger) Withdraw(tx *store.Tx, id string) error {
 // Orphan removes the notices of a session that is being deleted.
 func (l *Ledger) Orphan(tx *store.Tx, session string) error {
 	notices, err := store.Bodies[drover.Notice](tx, `SELECT body FROM notices WHERE session = ?`, session)
-	for _, notice := range notices {
-		err = errors.Join(err, l.SetDelivery(tx, notice.TaskID, DeliveryQueued, DeliveryParentMissing), l.Withdraw(tx, notice.ID))
+	if err != nil {
+		return err
 	}
-	return err
+	for _, notice := range notices {
+		if err := l.SetDelivery(tx, notice.TaskID, DeliveryQueued, DeliveryParentMissing); err != nil {
+			return err
+		}
+		if err := l.Withdraw(tx, notice.ID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (l *Ledger) expect(tx *store.Tx, session string) {
+// markUncounted keeps MayHave true for a session until the transaction has ended, and counts has been updated.
+func (l *Ledger) markUncounted(tx *store.Tx, session string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.uncounted[session] = true
@@ -95,7 +106,8 @@ func (l *Ledger) countOnCommit(tx *store.Tx, session string, change int) {
 			if l.counts == nil {
 				return
 			}
-			if l.counts[session] += change; l.counts[session] <= 0 {
+			l.counts[session] += change
+			if l.counts[session] <= 0 {
 				delete(l.counts, session)
 			}
 		})
@@ -118,10 +130,11 @@ func (l *Ledger) Recount(tx *store.Tx) error {
 	return err
 }
 
-// pruneNotices drops the oldest notices while there are more than any sessions will read.
+// pruneNotices drops the oldest notices past maxKept.
 func (l *Ledger) pruneNotices() error {
 	return l.store.Write(func(tx *store.Tx) error {
-		dropped, err := tx.Changed(`DELETE FROM notices WHERE seq <= (SELECT seq FROM notices ORDER BY seq DESC LIMIT 1 OFFSET ?)`, maxKept)
+		dropped, err := tx.Changed(
+			`DELETE FROM notices WHERE seq <= (SELECT seq FROM notices ORDER BY seq DESC LIMIT 1 OFFSET ?)`, maxKept)
 		if !dropped {
 			return err
 		}
@@ -137,17 +150,24 @@ type stored struct {
 	client   proctree.ID
 }
 
-// Changed returns a channel that is closed when a task next changes, or a notice is posted, removed, claimed or released.
+// Changed returns a channel that is closed when a task next changes,
+// or a notice is posted, removed, claimed or released.
 func (l *Ledger) Changed() <-chan struct{} { return l.changed.Wait() }
 
 // MayHave is false if a session, or with "" every session, is known to have no notice. It costs no query.
 func (l *Ledger) MayHave(session string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.counts == nil || session == "" && len(l.counts)+len(l.uncounted) > 0 || l.counts[session] > 0 || l.uncounted[session]
+	switch {
+	case l.counts == nil:
+		return true
+	case session == "":
+		return len(l.counts)+len(l.uncounted) > 0
+	}
+	return l.counts[session] > 0 || l.uncounted[session]
 }
 
-// Peek returns a session's oldest notices, held or not.
+// Peek returns a session's oldest notices, claimed or not.
 func (l *Ledger) Peek(session string) ([]drover.Notice, error) {
 	waiting, err := l.read(session)
 	notices := make([]drover.Notice, len(waiting))
@@ -168,7 +188,8 @@ func (l *Ledger) read(session string) ([]stored, error) {
 	}
 	notices, err := store.Read(l.store, func(q store.Querier) ([]stored, error) {
 		return store.All(q, func(s *stored) []any { return []any{store.Decoded(s), &s.client.PID, &s.client.Start} },
-			`SELECT body, client_pid, client_start FROM notices WHERE `+where+` ORDER BY seq LIMIT ?`, session, maxListed)
+			`SELECT body, client_pid, client_start FROM notices WHERE `+where+` ORDER BY seq LIMIT ?`,
+			session, maxListed)
 	})
 	l.mu.Lock()
 	defer l.mu.Unlock()

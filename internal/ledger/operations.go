@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	defaultPage, maxPage = 100, 1000
+	defaultPage = 100
+	maxPage     = 1000
 	// maxFindings bounds each kind of finding of an audit.
 	maxFindings = 200
 	// cursorFormat is the creation time and row of a page's last task.
@@ -34,7 +35,8 @@ func (l *Ledger) Operations() []api.Operation {
 		api.Unary(wire.WaitInbox, "As inbox.list, but wait for a notice if there is none.", l.waitForNotices),
 		api.Unary(wire.AckInbox, "Acknowledge notices, which removes them.", l.ack),
 		api.Stream(wire.WatchEvents,
-			"Stream changes. GET /v1/events gives the same as server-sent events, and resumes from Last-Event-ID.", l.watch),
+			"Stream changes. GET /v1/events gives the same as server-sent events, and resumes from Last-Event-ID.",
+			l.watch),
 	}
 }
 
@@ -56,7 +58,9 @@ func (l *Ledger) visibleTo(call *api.Call) (selection, error) {
 	}
 	below, err := l.descendants(call.Session)
 	// What is left is the sub-agents that it sees only because they descend from it.
-	below = slices.DeleteFunc(below, func(key sessionkey.Key) bool { return call.Session.Sees(key) || !key.IsSubagent() })
+	below = slices.DeleteFunc(below, func(key sessionkey.Key) bool {
+		return call.Session.Sees(key) || !key.IsSubagent()
+	})
 	own, value := "likely(agent = ?)", call.Session.Agent() // likely, so that any other index is preferred
 	if call.Session.IsDelegate() {
 		own, value = "owner = ?", string(call.Session)
@@ -73,9 +77,10 @@ type row struct {
 }
 
 func (l *Ledger) newest(s selection, limit int) ([]row, error) {
+	where := strings.Join(s.conditions, " AND ")
 	return store.Read(l.store, func(q store.Querier) ([]row, error) {
 		return store.All(q, func(r *row) []any { return []any{&r.seq, store.Decoded(&r.task)} },
-			`SELECT seq, body FROM tasks WHERE `+strings.Join(s.conditions, " AND ")+` ORDER BY created_at DESC, seq DESC LIMIT ?`,
+			`SELECT seq, body FROM tasks WHERE `+where+` ORDER BY created_at DESC, seq DESC LIMIT ?`,
 			append(slices.Clip(s.args), limit)...)
 	})
 }
@@ -89,10 +94,12 @@ func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (
 		if value == "" {
 			continue
 		}
-		if known := args.Of[wire.TaskFilter]().Schema().Properties[column].Enum; !slices.Contains(known, any(value)) {
+		known := args.Of[wire.TaskFilter]().Schema().Properties[column].Enum
+		if !slices.Contains(known, any(value)) {
 			return page, wire.Refuse(wire.Invalid, "%s must be one of %v, not %.40q", column, known, value)
 		}
-		if value == RuntimeCLI || value == string(drover.TaskSucceeded) { // most tasks are, so their indexes help least
+		if value == RuntimeCLI || value == string(drover.TaskSucceeded) {
+			// Most tasks have these values, so SQLite should prefer any other index.
 			s = s.where("likely("+column+" = ?)", value)
 		} else {
 			s = s.where(column+" = ?", value)
@@ -104,7 +111,8 @@ func (l *Ledger) list(ctx context.Context, call *api.Call, in wire.TaskFilter) (
 	if in.Cursor != "" {
 		var createdAt, seq int64
 		if _, err := fmt.Sscanf(in.Cursor, cursorFormat, &createdAt, &seq); err != nil {
-			return page, wire.Refuse(wire.Invalid, "cursor must be the nextCursor of an earlier page, not %.40q", in.Cursor)
+			const format = "cursor must be the nextCursor of an earlier page, not %.40q"
+			return page, wire.Refuse(wire.Invalid, format, in.Cursor)
 		}
 		s = s.where("(created_at, seq) < (?, ?)", createdAt, seq)
 	}
@@ -135,10 +143,14 @@ func (l *Ledger) find(ctx context.Context, call *api.Call, id string) (*drover.T
 
 func (l *Ledger) get(ctx context.Context, call *api.Call, in wire.TaskID) (found wire.Found[drover.Task], err error) {
 	task, err := l.find(ctx, call, in.ID)
-	if task == nil {
-		return found, cmp.Or[error](err, wire.Refuse(wire.NotFound, "no task %.80q; a background command's run id is exec:<its sessionId>", in.ID))
+	if err != nil {
+		return found, err
 	}
-	return wire.Found[drover.Task]{Task: *task}, err
+	if task == nil {
+		const format = "no task %.80q; a background command's run id is exec:<its sessionId>"
+		return found, wire.Refuse(wire.NotFound, format, in.ID)
+	}
+	return wire.Found[drover.Task]{Task: *task}, nil
 }
 
 func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (drover.Cancellation, error) {
@@ -148,7 +160,8 @@ func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (
 	}
 	worker := l.workerOf(*task)
 	if worker == nil {
-		return drover.Cancellation{}, wire.Refuse(wire.Conflict, "this drover cannot cancel a task of the kind %q", task.Kind)
+		const format = "this drover cannot cancel a task of the kind %q"
+		return drover.Cancellation{}, wire.Refuse(wire.Conflict, format, task.Kind)
 	}
 	answerSaysAll := task.Runtime != RuntimeSubagent // a sub-agent's notice has its reply, which this answer lacks
 	if answerSaysAll && task.OwnerKey == string(call.Session) {
@@ -157,14 +170,16 @@ func (l *Ledger) cancel(ctx context.Context, call *api.Call, in wire.CancelID) (
 	if err := worker.Cancel(ctx, *task); err != nil {
 		return drover.Cancellation{}, wire.Refuse(wire.Conflict, "cannot cancel task %s: %v", task.ID, err)
 	}
-	if task, err = l.find(ctx, call, in.ID); task == nil {
+	task, err = l.find(ctx, call, in.ID)
+	if task == nil {
 		return drover.Cancellation{}, err
 	}
 	if answerSaysAll && task.Status == drover.TaskCancelled {
 		l.acknowledgeStop(call, *task)
 	}
-	// It is still running only in a ledger that cannot be written.
-	return drover.Cancellation{Found: true, Cancelled: task.Status == drover.TaskCancelled || !task.Status.Ended(), Task: task}, nil
+	// The work has ended, so its task can still be running only if the ledger cannot be written.
+	cancelled := task.Status == drover.TaskCancelled || !task.Status.Ended()
+	return drover.Cancellation{Found: true, Cancelled: cancelled, Task: task}, nil
 }
 
 // acknowledgeStop spares a session the notice of a stop that it has asked for itself.
@@ -187,6 +202,8 @@ func (l *Ledger) audit(ctx context.Context, call *api.Call, _ wire.None) (drover
 func (l *Ledger) findings(visible selection) (drover.TaskAudit, error) {
 	const maxLive = 100_000
 	audit := drover.TaskAudit{Findings: []drover.Finding{}}
+	always := func(detail string) func(drover.Task) string { return func(drover.Task) string { return detail } }
+	unacknowledged := visible.where("id IN (SELECT task_id FROM notices)")
 	for _, check := range []struct {
 		code   string
 		among  selection
@@ -194,9 +211,9 @@ func (l *Ledger) findings(visible selection) (drover.TaskAudit, error) {
 		detail func(drover.Task) string
 	}{
 		{"stale", visible.where("status IN (?, ?)", drover.TaskQueued, drover.TaskRunning), maxLive, l.stale},
-		{"lost", visible.where("status = ?", drover.TaskLost), maxFindings, func(t drover.Task) string { return t.Error }},
-		{"undelivered", visible.where("id IN (SELECT task_id FROM notices)"), maxFindings, func(drover.Task) string { return "its notice is not acknowledged" }},
-		{"undelivered", visible.where("delivery = 'failed'"), maxFindings, func(drover.Task) string { return "its webhook gave up" }},
+		{"lost", visible.where("status = ?", drover.TaskLost), maxFindings, errorOf},
+		{"undelivered", unacknowledged, maxFindings, always("its notice is not acknowledged")},
+		{"undelivered", visible.where("delivery = 'failed'"), maxFindings, always("its webhook gave up")},
 	} {
 		rows, err := l.newest(check.among, check.limit)
 		if err != nil {
@@ -211,6 +228,8 @@ func (l *Ledger) findings(visible selection) (drover.TaskAudit, error) {
 	}
 	return audit, nil
 }
+
+func errorOf(task drover.Task) string { return task.Error }
 
 func (l *Ledger) stale(task drover.Task) string {
 	if worker := l.workerOf(task); worker != nil {

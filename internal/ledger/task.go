@@ -39,13 +39,24 @@ func TaskID(runID string) string {
 // NewTask returns a queued task that a session has asked for itself, and whose end is not announced.
 func NewTask(runtime, kind, runID string, owner sessionkey.Key, at drover.Instant) drover.Task {
 	return drover.Task{
-		ID: TaskID(runID), RunID: runID, Runtime: runtime, Kind: kind,
-		OwnerKey: string(owner), RequesterSessionKey: string(owner), AgentID: owner.Agent(), RequesterAgentID: owner.Agent(), ScopeKind: "session",
-		Status: drover.TaskQueued, DeliveryStatus: DeliveryNotApplicable, NotifyPolicy: "silent", CreatedAt: at, LastEventAt: at,
+		ID:                  TaskID(runID),
+		RunID:               runID,
+		Runtime:             runtime,
+		Kind:                kind,
+		OwnerKey:            string(owner),
+		RequesterSessionKey: string(owner),
+		AgentID:             owner.Agent(),
+		RequesterAgentID:    owner.Agent(),
+		ScopeKind:           "session",
+		Status:              drover.TaskQueued,
+		DeliveryStatus:      DeliveryNotApplicable,
+		NotifyPolicy:        "silent",
+		CreatedAt:           at,
+		LastEventAt:         at,
 	}
 }
 
-// RunStatus returns how a run stands whose task has a status.
+// RunStatus returns the status of a run, given that of its task.
 func RunStatus(status drover.TaskStatus) drover.RunStatus {
 	switch status {
 	case drover.TaskQueued:

@@ -46,7 +46,9 @@ func inspect(path string) (version int, logged bool, err error) {
 		return 0, false, fmt.Errorf("%w: the file is cut short", errDamaged)
 	case err != nil:
 		return 0, false, err
-	case !strings.HasPrefix(string(h.Magic[:]), "SQLite format 3"), h.Fractions != [3]byte{64, 32, 32}, h.Reserved != [20]byte{}:
+	case !strings.HasPrefix(string(h.Magic[:]), "SQLite format 3"),
+		h.Fractions != [3]byte{64, 32, 32},
+		h.Reserved != [20]byte{}:
 		return 0, false, fmt.Errorf("%w: its header is not SQLite's", errDamaged)
 	}
 	return int(h.UserVersion), logged, nil

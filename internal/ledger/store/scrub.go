@@ -24,7 +24,8 @@ const (
 
 var errScrubLater = errors.New("the ledger cannot be scrubbed yet")
 
-// DeletesPrivateText says that the transaction deletes a secret or a transcript, of which no copy may stay in the files.
+// DeletesPrivateText says that the transaction deletes a secret or a transcript.
+// No copy of that may stay in the files.
 func (tx *Tx) DeletesPrivateText() { tx.deletesPrivateText = true }
 
 // Scrub takes what was deleted out of the files now, and not only after scrubDelay.

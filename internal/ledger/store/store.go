@@ -195,7 +195,8 @@ func (s *Store) reopen(failed *database, cause error) (err error) {
 		s.db, cause = open(s.path)
 	}
 	if isDamage(cause) {
-		if cause = s.moveAside(cause); cause == nil {
+		cause = s.moveAside(cause)
+		if cause == nil {
 			s.db, cause = open(s.path)
 		}
 	}
@@ -221,11 +222,12 @@ func (s *Store) moveAside(cause error) error {
 	if err := os.Rename(s.path, aside); err != nil {
 		return err
 	}
-	_ = s.db.close() // it is beyond help
+	_ = s.db.close() // a damaged file has nothing left to save
 	_ = os.Remove(s.path + "-shm")
 	s.db = nil
 	s.damage = fmt.Sprintf("the ledger's database was damaged (%v) and has been moved to %s; "+
-		"the tasks of commands that are still kept were rebuilt, and the rest of its history is only there", cause, aside)
+		"the tasks of commands that are still kept were rebuilt, and the rest of its history is only there",
+		cause, aside)
 	s.log.Error(s.damage)
 	return nil
 }

@@ -47,12 +47,15 @@ type lease struct {
 
 func (l lease) held() bool { return time.Now().UnixMilli() < l.expiresAt }
 
-// New returns a gate that work keeps from closing.
+// New returns a gate that gives no lease while any of the work is live.
 func New(s *store.Store, log *slog.Logger, work ...Work) *Gate {
 	g := &Gate{store: s}
-	g.work = slices.Concat(work, []Work{{"foreground-exec", "calls that run a command", func() int { return g.admitted }}})
+	admitted := func() int { return g.admitted }
+	foreground := Work{Kind: "foreground-exec", What: "calls that run a command", Count: admitted}
+	g.work = slices.Concat(work, []Work{foreground})
 	leases, err := store.Read(s, func(q store.Querier) ([]lease, error) {
-		return store.All(q, func(l *lease) []any { return []any{&l.id, &l.requestID, &l.expiresAt} }, `SELECT id, request_id, expires_at FROM suspension`)
+		return store.All(q, func(l *lease) []any { return []any{&l.id, &l.requestID, &l.expiresAt} },
+			`SELECT id, request_id, expires_at FROM suspension`)
 	})
 	if err != nil {
 		log.Warn("cannot tell whether the daemon was suspended", "error", err)
@@ -68,7 +71,8 @@ func (g *Gate) Admit() (done func(), err error) {
 	defer g.mu.Unlock()
 	if g.lease.held() {
 		left := time.Until(time.UnixMilli(g.lease.expiresAt)).Round(time.Second)
-		return nil, wire.Refuse(wire.Limit, "drover is suspended, and starts no new work for up to %v; try again then", left)
+		const format = "drover is suspended, and starts no new work for up to %v; try again then"
+		return nil, wire.Refuse(wire.Limit, format, left)
 	}
 	g.admitted++
 	return func() {
@@ -80,8 +84,9 @@ func (g *Gate) Admit() (done func(), err error) {
 
 // Operations returns gateway.suspend.*.
 func (g *Gate) Operations() []api.Operation {
+	const prepare = "If no work is live, refuse new work for two minutes."
 	return []api.Operation{
-		api.Unary(wire.PrepareSuspend, "If no work is live, refuse new work for two minutes.", g.prepare).ForOperator(),
+		api.Unary(wire.PrepareSuspend, prepare, g.prepare).ForOperator(),
 		api.Unary(wire.SuspendStatus, "Say whether a suspension still holds.", g.status).ForOperator(),
 		api.Unary(wire.ResumeSuspend, "End a suspension.", g.resume).ForOperator(),
 	}
@@ -120,10 +125,13 @@ func (g *Gate) prepare(_ context.Context, _ *api.Call, in request) (state, error
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	next := lease{id: strings.ToLower(rand.Text()), requestID: in.ID, expiresAt: time.Now().Add(leaseTime).UnixMilli()}
-	if g.lease.held() && g.lease.requestID != in.ID {
-		return state{}, wire.Refuse(wire.Conflict, "another request has suspended drover; resume that one, or wait for it to expire")
-	} else if g.lease.held() {
+	expiresAt := time.Now().Add(leaseTime).UnixMilli()
+	next := lease{id: strings.ToLower(rand.Text()), requestID: in.ID, expiresAt: expiresAt}
+	if g.lease.held() {
+		if g.lease.requestID != in.ID {
+			const reason = "another request has suspended drover; resume that one, or wait for it to expire"
+			return state{}, wire.Refuse(wire.Conflict, reason)
+		}
 		next.id = g.lease.id
 	}
 	busy := state{Status: "busy"}
@@ -143,7 +151,8 @@ func (g *Gate) prepare(_ context.Context, _ *api.Call, in request) (state, error
 func (g *Gate) set(next lease) error {
 	return g.store.Write(func(tx *store.Tx) error {
 		tx.OnCommit(func() { g.lease = next })
-		_, err := tx.Exec(`DELETE FROM suspension; INSERT INTO suspension VALUES (?, ?, ?)`, next.id, next.requestID, next.expiresAt)
+		_, err := tx.Exec(`DELETE FROM suspension; INSERT INTO suspension VALUES (?, ?, ?)`,
+			next.id, next.requestID, next.expiresAt)
 		return err
 	})
 }

@@ -32,32 +32,49 @@ func runIDs(jobs []*job.Job) []string {
 
 // NewTask returns the task of a command that runs. It has OpenClaw's values, which programs compare.
 func NewTask(j jobdir.Record) drover.Task {
-	task := ledger.NewTask(ledger.RuntimeCLI, kind, runID(j.ID), sessionkey.Key(j.Session), drover.Instant(j.StartedAt))
-	task.SourceID, task.Status, task.StartedAt = j.ID, drover.TaskRunning, task.CreatedAt
-	task.Label, task.Description, task.ProgressSummary = "CLI command", "Background CLI command", "Command running"
+	owner := sessionkey.Key(j.Session)
+	task := ledger.NewTask(ledger.RuntimeCLI, kind, runID(j.ID), owner, drover.Instant(j.StartedAt))
+	task.SourceID = j.ID
+	task.Status = drover.TaskRunning
+	task.StartedAt = task.CreatedAt
+	task.Label = "CLI command"
+	task.Description = "Background CLI command"
+	task.ProgressSummary = "Command running"
 	return task
 }
 
 // EndedTask adds a command's ending to its task.
 func EndedTask(task drover.Task, exit *jobdir.Exit) drover.Task {
-	failure := exit.FailureKind()
 	task.EndedAt = drover.Instant(exit.At)
-	task.Detail = &drover.TaskDetail{ExitCode: exit.Code, ExitSignal: exit.Signal, FailureKind: failure}
+	task.Detail = &drover.TaskDetail{ExitCode: exit.Code, ExitSignal: exit.Signal, FailureKind: exit.FailureKind()}
+	task.Status, task.Error = outcomeOf(exit)
+	task.TerminalSummary = summaries[task.Status]
+	return task
+}
+
+var summaries = map[drover.TaskStatus]string{
+	drover.TaskSucceeded: "Command completed",
+	drover.TaskFailed:    "Command failed",
+	drover.TaskTimedOut:  "Command stopped",
+	drover.TaskCancelled: "Command stopped",
+	drover.TaskLost:      "Command lost",
+}
+
+// outcomeOf returns the status and the error of the task of a command that has ended.
+func outcomeOf(exit *jobdir.Exit) (drover.TaskStatus, string) {
 	switch {
 	case exit.Reason == jobdir.TimedOut:
-		task.Status, task.TerminalSummary, task.Error = drover.TaskTimedOut, "Command stopped", "Command timed out"
+		return drover.TaskTimedOut, "Command timed out"
 	case exit.Reason == jobdir.Cancelled:
-		task.Status, task.TerminalSummary, task.Error = drover.TaskCancelled, "Command stopped", "Cancelled by operator"
+		return drover.TaskCancelled, "Cancelled by operator"
 	case exit.Reason == jobdir.Lost:
-		task.Status, task.TerminalSummary, task.Error = drover.TaskLost, "Command lost", "Command lost: "+exit.Detail
-	case failure != "":
-		task.Status, task.TerminalSummary, task.Error = drover.TaskFailed, "Command failed", fmt.Sprintf("Command failed (%s)", failure)
+		return drover.TaskLost, "Command lost: " + exit.Detail
+	case exit.FailureKind() != "":
+		return drover.TaskFailed, fmt.Sprintf("Command failed (%s)", exit.FailureKind())
 	case *exit.Code != 0:
-		task.Status, task.TerminalSummary, task.Error = drover.TaskFailed, "Command failed", fmt.Sprintf("Command failed (exit code %d)", *exit.Code)
-	default:
-		task.Status, task.TerminalSummary = drover.TaskSucceeded, "Command completed"
+		return drover.TaskFailed, fmt.Sprintf("Command failed (exit code %d)", *exit.Code)
 	}
-	return task
+	return drover.TaskSucceeded, ""
 }
 
 func orphanExit() *jobdir.Exit {

@@ -41,8 +41,11 @@ func (o *Outbox) send(ctx context.Context, p post) (retryAfter time.Duration, er
 	mac := hmac.New(sha256.New, key)
 	fmt.Fprintf(mac, "%s.%s.%s", p.id, timestamp, p.body)
 	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "User-Agent": {"drover/" + version.String()},
-		"webhook-id": {p.id}, "webhook-timestamp": {timestamp}, "webhook-signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
+		"Content-Type":      {"application/json"},
+		"User-Agent":        {"drover/" + version.String()},
+		"webhook-id":        {p.id},
+		"webhook-timestamp": {timestamp},
+		"webhook-signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))},
 	}
 	client, err := o.newClient(file.Webhook())
 	if err != nil {

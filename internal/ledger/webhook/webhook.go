@@ -6,10 +6,10 @@
 package webhook
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -25,11 +25,15 @@ import (
 
 const (
 	// The pause after a failure doubles from firstPause to longestPause, so maxAttempts take about a day.
-	firstPause, longestPause = time.Second, time.Hour
-	maxAttempts              = 36
+	firstPause   = time.Second
+	longestPause = time.Hour
+	maxAttempts  = 36
+	// untilQueued is the pause when the queue is empty, which only a new post ends.
+	untilQueued = time.Duration(math.MaxInt64)
 	// maxQueued is far above a day's endings. Past it, a post fails at once.
 	maxQueued = 10_000
-	atOnce    = 8
+	// atOnce is the number of posts in flight.
+	atOnce = 8
 )
 
 // Outbox is the posts of one store that have yet to arrive.
@@ -79,7 +83,8 @@ func (o *Outbox) Queue(tx *store.Tx, task drover.Task, run drover.Run, notice *d
 		return err
 	}
 	if waiting >= maxQueued {
-		o.log.Warn("too many posts wait for the webhook, so this one is dropped", "task", task.ID, "waiting", waiting)
+		o.log.Warn("too many posts wait for the webhook, so this one is dropped",
+			"task", task.ID, "waiting", waiting)
 		return o.settle(tx, task.ID, ledger.DeliveryFailed)
 	}
 	data := ending{
@@ -90,19 +95,24 @@ func (o *Outbox) Queue(tx *store.Tx, task drover.Task, run drover.Run, notice *d
 		data.Reply, data.Truncated = output.Cut(run.Reply, file.For(task.AgentID, nil).PendingMaxOutputChars)
 	}
 	kind := "agent.replied"
-	if data.Text = data.Reply; notice != nil {
-		kind, data.Text, data.ChildSessionKey = "subagent.ended", notice.Text, run.SessionKey
+	data.Text = data.Reply
+	if notice != nil {
+		kind = "subagent.ended"
+		data.Text = notice.Text
+		data.ChildSessionKey = run.SessionKey
 	}
+	body := store.Encoded(payload{Type: kind, Timestamp: task.EndedAt.Time().UTC(), Data: data})
 	tx.OnCommit(o.queued.Broadcast)
 	_, err = tx.Exec(`INSERT OR IGNORE INTO posts (id, task_id, due_at, body) VALUES (?, ?, ?, ?)`,
-		ledger.NoticeID(task.ID), task.ID, time.Now().UnixMilli(), store.Encoded(payload{kind, task.EndedAt.Time().UTC(), data}))
+		ledger.NoticeID(task.ID), task.ID, time.Now().UnixMilli(), body)
 	return err
 }
 
 // CountQueued counts the posts that the webhook has yet to take.
 func CountQueued(q store.Querier) (int, error) { return store.Count(q, `SELECT count(*) FROM posts`) }
 
-// settle shows a post's fate in its task. That a task's notice is delivered is for its session to say.
+// settle shows in a task how its post went. A task that has a notice
+// counts as delivered only when its session acknowledges that.
 func (o *Outbox) settle(tx *store.Tx, taskID, status string) error {
 	task, err := ledger.Find(tx, taskID)
 	if task == nil || status == ledger.Delivered && task.DeliveryStatus != ledger.DeliveryNotApplicable {
@@ -120,13 +130,15 @@ type post struct {
 
 // Run posts what is queued, by this daemon or an earlier one, until ctx ends.
 func (o *Outbox) Run(ctx context.Context) {
-	for failing := false; ctx.Err() == nil; {
+	failing := false
+	for ctx.Err() == nil {
 		queued := o.queued.Wait()
 		pause, err := o.postDue(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			o.log.Warn("the webhook waits until the ledger can be used", "error", err)
 		}
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			pause = 5 * firstPause // a post whose success was not stored is made again
 		}
 		select {
@@ -144,10 +156,11 @@ func (o *Outbox) postDue(ctx context.Context) (pause time.Duration, err error) {
 			`SELECT id, task_id, attempts, due_at, body FROM posts ORDER BY due_at, seq LIMIT ?`, atOnce)
 	})
 	if len(next) == 0 {
-		return longestPause, err
+		return untilQueued, err
 	}
 	var attempts sync.WaitGroup
-	errs, pause := make([]error, len(next)), longestPause
+	errs := make([]error, len(next))
+	pause = longestPause
 	for i, p := range next {
 		left := time.Until(p.dueAt.Time())
 		if left <= 0 || left > 2*longestPause { // the clock has been put back
@@ -176,11 +189,17 @@ func (o *Outbox) attempt(ctx context.Context, p post) error {
 	return o.store.Write(func(tx *store.Tx) error {
 		if failure != nil && !givesUp {
 			due := time.Now().Add(min(max(backoff(p.attempts), retryAfter), longestPause))
-			_, err := tx.Exec(`UPDATE posts SET attempts = ?, due_at = ? WHERE id = ?`, p.attempts, due.UnixMilli(), p.id)
+			_, err := tx.Exec(`UPDATE posts SET attempts = ?, due_at = ? WHERE id = ?`,
+				p.attempts, due.UnixMilli(), p.id)
 			return err
 		}
-		_, err := tx.Exec(`DELETE FROM posts WHERE id = ?`, p.id)
-		return cmp.Or(err, o.settle(tx, p.taskID, map[bool]string{true: ledger.DeliveryFailed, false: ledger.Delivered}[givesUp]))
+		if _, err := tx.Exec(`DELETE FROM posts WHERE id = ?`, p.id); err != nil {
+			return err
+		}
+		if givesUp {
+			return o.settle(tx, p.taskID, ledger.DeliveryFailed)
+		}
+		return o.settle(tx, p.taskID, ledger.Delivered)
 	})
 }
 
