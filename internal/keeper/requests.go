@@ -107,8 +107,9 @@ func (c *command) probe(now time.Time, probe protocol.Probe) *protocol.Sample {
 		sample.Ports, _ = proctree.ListeningPorts(c.tree.members()) // the next sample tries again
 		sample.Listening = slices.Contains(sample.Ports, probe.Port)
 	}
-	if sample.Listening && !c.state.Service {
-		if c.state.Service = true; c.defaultDeadline {
+	if (sample.Listening || probe.Ready) && !c.state.Service {
+		c.state.Service = true
+		if c.defaultDeadline {
 			c.setDeadline(now, 0)
 		}
 		c.store()

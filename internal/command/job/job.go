@@ -80,6 +80,8 @@ type Snapshot struct {
 	Evicted bool
 	// EndingRead says that its owner has been told of its ending.
 	EndingRead bool
+	// StoppedByOwner says that its own session has asked for it to be stopped.
+	StoppedByOwner bool
 	// Changed is closed when the snapshot is out of date.
 	Changed <-chan struct{}
 
@@ -106,6 +108,8 @@ func (j *Job) Snapshot() Snapshot {
 		State: j.state, Listed: j.marks.Listed, Background: j.marks.Background, Evicted: j.marks.Evicted,
 		EndingRead: j.marks.EndingRead, Changed: j.changed, dir: j.dir,
 	}
+	s.Service = s.Service || j.marks.Service
+	s.StoppedByOwner = j.marks.StoppedByOwner
 	if s.Evicted {
 		s.Log = spool.Extent{Size: s.Log.Size, Lines: s.Log.Lines}
 	}
@@ -158,7 +162,9 @@ func (j *Job) update(state jobdir.State) {
 			j.manager.countEnding(state.Exit)
 		}
 		// Before anybody can see the change, so that their next look at the ledger waits for it.
-		if is := (Snapshot{State: state}); j.marks.Background && (is.Started() != was.Started() || is.Ended() != was.Ended()) {
+		is := Snapshot{State: state}
+		changesTask := is.Started() != was.Started() || is.Ended() != was.Ended() || is.Service != was.Service
+		if j.marks.Background && changesTask {
 			j.manager.onChange(j)
 		}
 		j.manager.noteLogBytes(j.storedBytes() - before)

@@ -1,7 +1,9 @@
 package job
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/mask"
@@ -31,18 +33,29 @@ func (j *Job) InheritedEnv() []byte {
 // Commit lets the keeper free an agent's standard output before offset.
 func (j *Job) Commit(offset int64) error { return j.tell(protocol.Request{Commit: offset}) }
 
-// MarkService says that the command is meant to run on, since a caller has seen it become ready.
+// MarkService says that a caller has seen the command become ready. It then loses its default deadline.
 func (j *Job) MarkService() {
-	if !j.IsService() {
-		j.mark(func(marks *jobdir.Marks) { marks.Service = true })
+	if j.IsService() {
+		return
+	}
+	// The daemon keeps a mark of its own, since a keeper of an earlier release ignores Ready.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // a frozen keeper acts when it thaws
+	defer cancel()
+	_, _ = j.probe(ctx, protocol.Probe{Ready: true})
+	j.mark(func(marks *jobdir.Marks) { marks.Service = true })
+	if j.Snapshot().Background {
+		j.manager.onChange(j)
 	}
 }
 
-// IsService reports whether nobody is waiting for the command's end: it has no deadline, or was seen to become ready.
-func (j *Job) IsService() bool {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.marks.Service || j.state.Service || j.state.Shell.PID != 0 && j.state.DeadlineAt == 0
+// IsService reports whether the command was seen to become ready, so that nobody waits for its end.
+func (j *Job) IsService() bool { return j.Snapshot().Service }
+
+// MarkStoppedByOwner says that the command's own session is about to stop it, and so needs no notice of that.
+func (j *Job) MarkStoppedByOwner() {
+	if !j.HasEnded() {
+		j.mark(func(marks *jobdir.Marks) { marks.StoppedByOwner = true })
+	}
 }
 
 // IsRemoved reports whether Remove has been called, by this daemon or an earlier one.

@@ -77,7 +77,7 @@ type State struct {
 	Sizes []Size `json:"sizes,omitempty"`
 	// Answered is the offset in the log up to which terminal queries have been answered.
 	Answered int64 `json:"answered,omitempty"`
-	// Service says that the command was seen to listen on a port that a caller waited for.
+	// Service says that the command was seen to become ready, by a port or by its output.
 	Service bool `json:"service,omitempty"`
 	// Undelivered says why some output did not reach the caller of Record.Streams.
 	Undelivered string `json:"undelivered,omitempty"`
@@ -153,6 +153,8 @@ type Marks struct {
 	Removed    bool `json:"removed,omitempty"`
 	// Service says that a caller has seen it become ready.
 	Service bool `json:"service,omitempty"`
+	// StoppedByOwner says that its own session has asked for it to be stopped, and needs no notice of that.
+	StoppedByOwner bool `json:"stoppedByOwner,omitempty"`
 	// Evicted says that the log was deleted to make room.
 	Evicted    bool `json:"evicted,omitempty"`
 	EndingRead bool `json:"endingRead,omitempty"`

@@ -145,6 +145,8 @@ type Probe struct {
 	Port int `json:"port,omitempty"`
 	// Ports asks for all that it listens on, which makes it no service.
 	Ports bool `json:"ports,omitempty"`
+	// Ready says that a caller has seen the output that it waited for, which makes the command a service.
+	Ready bool `json:"ready,omitempty"`
 }
 
 // Sample answers a Probe.
