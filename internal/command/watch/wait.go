@@ -79,6 +79,9 @@ type waiter struct {
 	began    time.Time
 	matchers []*output.Matcher
 
+	seenSize int64     // of the log
+	grewAt   time.Time // when the wait first saw that size
+
 	sampleAt time.Time
 	last     protocol.Sample
 	prompt   protocol.Prompt
@@ -88,8 +91,8 @@ type waiter struct {
 
 // Wait waits for a condition. Output and exit are events; ports and prompts are sampled.
 func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Outcome, error) {
-	wait := waiter{Condition: condition, watcher: w, job: j, began: time.Now()}
-	wait.sampleAt = time.UnixMilli(j.StartedAt).Add(minPause) // most commands have ended by then
+	wait := waiter{Condition: condition, watcher: w, job: j}
+	wait.begin(time.Now(), time.UnixMilli(j.StartedAt))
 	if wait.Pattern != nil {
 		wait.makeMatchers()
 	}
@@ -227,8 +230,21 @@ func (w *waiter) match(ctx context.Context, s job.Snapshot) (bool, error) {
 	}
 }
 
+// begin puts the wait's times on the monotonic clock, so that a step of the wall clock does not move them.
+func (w *waiter) begin(now, commandStart time.Time) {
+	w.began = now
+	w.Deadline = now.Add(w.Deadline.Sub(now))
+	age := max(now.Sub(commandStart), 0)
+	w.sampleAt = now.Add(minPause - age) // most commands have ended by then
+}
+
+// quietAt goes by when the wait saw the log grow, and not by the keeper's timestamp, which is of the wall clock.
 func (w *waiter) quietAt(s job.Snapshot) time.Time {
-	return later(w.began, time.UnixMilli(s.LastOutputAt)).Add(w.Quiet)
+	if s.Log.Size != w.seenSize {
+		w.seenSize = s.Log.Size
+		w.grewAt = time.Now()
+	}
+	return later(w.began, w.grewAt).Add(w.Quiet)
 }
 
 // timesOutAt is when the wait ends if nothing happens.

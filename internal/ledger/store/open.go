@@ -21,6 +21,11 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// oldestReader is the database's format, its user_version: a drover that knows this many migrations can use it.
+// Raise it with a migration that such a drover could not ignore. Until then, a `drover mcp` from before an upgrade
+// can still start a daemon from its own binary.
+const oldestReader = 7
+
 // ErrNewer means that a later drover has written the database.
 var ErrNewer = errors.New("it was written by a newer drover")
 
@@ -82,8 +87,12 @@ func open(path string) (_ *database, err error) {
 	if db.writer, err = connect(path, forWriting, 1); err != nil {
 		return nil, err
 	}
-	if version < len(steps) {
-		if err := db.migrate(steps[version:], len(steps)); err != nil {
+	done, err := db.migrationsDone(version)
+	if err != nil {
+		return nil, err
+	}
+	if done < len(steps) {
+		if err := db.migrate(steps[done:], len(steps)); err != nil {
 			return nil, err
 		}
 	}
@@ -130,8 +139,19 @@ func (db *database) transact(f func(*sql.Tx) error) error {
 	return tx.Commit()
 }
 
-// migrate takes all the steps or none.
-func (db *database) migrate(steps []fs.DirEntry, version int) error {
+// migrationsDone counts the migrations that have run. Without the table, the format is that count.
+func (db *database) migrationsDone(format int) (done int, err error) {
+	var hasTable bool
+	err = db.writer.QueryRow(`SELECT count(*) FROM sqlite_schema WHERE name = 'migrations'`).Scan(&hasTable)
+	if err != nil || !hasTable {
+		return format, err
+	}
+	err = db.writer.QueryRow(`SELECT max(done) FROM migrations`).Scan(&done)
+	return done, err
+}
+
+// migrate takes all the steps or none. total is the number of migrations that have run after that.
+func (db *database) migrate(steps []fs.DirEntry, total int) error {
 	return db.transact(func(tx *sql.Tx) error {
 		for _, step := range steps {
 			script, err := migrations.ReadFile("migrations/" + step.Name())
@@ -142,7 +162,10 @@ func (db *database) migrate(steps []fs.DirEntry, version int) error {
 				return fmt.Errorf("migration %s: %w", step.Name(), err)
 			}
 		}
-		_, err := tx.Exec(fmt.Sprintf("PRAGMA user_version = %d", version))
+		_, err := tx.Exec(fmt.Sprintf(`
+			CREATE TABLE IF NOT EXISTS migrations (done INTEGER NOT NULL) STRICT;
+			INSERT INTO migrations VALUES (%d);
+			PRAGMA user_version = %d`, total, oldestReader))
 		return err
 	})
 }
