@@ -13,8 +13,9 @@ const (
 	// firstCensus is late enough that a quick command pays for none.
 	firstCensus = 100 * time.Millisecond
 	// The pause doubles after each census. Output or input cuts it to activeCensusPause.
-	maxCensusPause    = 30 * time.Second
-	activeCensusPause = proctree.CensusLife / 2
+	maxCensusPause = 30 * time.Second
+	// activeCensusPause is within the second for which a census vouches for its sessions.
+	activeCensusPause = 500 * time.Millisecond
 )
 
 // census schedules the lists of a command's processes that its keeper stores.

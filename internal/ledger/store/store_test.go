@@ -63,8 +63,8 @@ func TestMigrationsAreNumberedInOrderAndRunOnce(t *testing.T) {
 	first := opened(t, path)
 	check(t, execute(first, addEvent, "1"))
 	check(t, first.Close())
-	if version, _, err := inspect(path); version != len(steps) {
-		t.Errorf("the format is %d (%v), want %d", version, err, len(steps))
+	if version, _, err := inspect(path); version != oldestReader {
+		t.Errorf("the format is %d (%v), want %d", version, err, oldestReader)
 	}
 	expect(t, opened(t, path), 1)
 }

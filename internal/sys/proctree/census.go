@@ -1,13 +1,10 @@
 package proctree
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
-// CensusLife is how long after a census the numbers of its sessions are trusted. For a stranger to get one of them,
-// the session must end and the kernel must go through all its other pids, which takes far longer.
-const CensusLife = time.Second
+// censusLife is how long after a census the numbers of its sessions are trusted: one second. For a stranger to get
+// one of them, the session must end and the kernel must go through all its other pids, which takes far longer.
+const censusLife = startUnitsPerSecond
 
 // Census lists the processes of a tree at one moment, so that they can be found once the tree's root has died.
 type Census struct {
@@ -30,7 +27,7 @@ func NewCensus(members []Process, takenAt uint64) Census {
 }
 
 // Survivors is the function Survivors for the members of the census,
-// and for the processes that joined one of its sessions within CensusLife.
+// and for the processes that joined one of its sessions within censusLife.
 func (c Census) Survivors(session int) ([]Process, error) {
 	return findSurvivors(c.known, session)
 }
@@ -51,7 +48,7 @@ func (c Census) known(table []entry) []ID {
 		}
 	}
 	known := slices.Clone(c.Members)
-	trustedUntil := c.TakenAt + uint64(CensusLife/startUnit)
+	trustedUntil := c.TakenAt + censusLife
 	for _, e := range table {
 		if isOurs[e.Session] && e.Start <= trustedUntil {
 			known = append(known, e.ID)

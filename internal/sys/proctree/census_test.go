@@ -7,7 +7,7 @@ import (
 
 func TestACensusVouchesOnlyForItsOwnProcesses(t *testing.T) {
 	const takenAt = 1000
-	life := uint64(CensusLife / startUnit)
+	const life = censusLife
 	process := func(pid, session int, start uint64) Process {
 		return Process{ID: ID{PID: pid, Start: start}, Parent: 1, Session: session}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,11 +22,15 @@ func BootID() string {
 	return id
 }
 
-// startUnit is the unit of ID.Start.
-const startUnit = time.Microsecond
+// startUnitsPerSecond gives the unit of ID.Start.
+const startUnitsPerSecond = 1_000_000
 
 // Now returns the ID.Start of a process that starts now.
-func Now() uint64 { return uint64(time.Now().UnixMicro()) }
+func Now() uint64 {
+	var now unix.Timeval
+	_ = unix.Gettimeofday(&now) // it fails only for a bad pointer
+	return uint64(now.Sec)*startUnitsPerSecond + uint64(now.Usec)
+}
 
 // BecomeSubreaper is false: macOS gives every orphan to launchd.
 func BecomeSubreaper() bool { return false }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,14 +17,14 @@ func BootID() string {
 	return string(bytes.TrimSpace(text))
 }
 
-// startUnit is the unit of ID.Start: the kernel reports in ticks of 100 Hz, whatever its own rate.
-const startUnit = 10 * time.Millisecond
+// startUnitsPerSecond gives the unit of ID.Start: the kernel reports in ticks of 100 Hz, whatever its own rate.
+const startUnitsPerSecond = 100
 
 // Now returns the ID.Start of a process that starts now.
 func Now() uint64 {
 	var sinceBoot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) // every kernel that Go runs on has this clock
-	return uint64(time.Duration(sinceBoot.Nano()) / startUnit)
+	return uint64(sinceBoot.Nano()) / (1e9 / startUnitsPerSecond)
 }
 
 // BecomeSubreaper makes the caller the parent of its orphaned descendants. It
