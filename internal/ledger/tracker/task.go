@@ -83,7 +83,7 @@ func orphanExit() *jobdir.Exit {
 
 // NoticeText returns "" for an ending that is due no notice.
 func NoticeText(j *job.Job, s job.Snapshot) string {
-	if j.Notify == jobdir.NotifyNever || s.Exit.Reason == jobdir.Cancelled {
+	if j.Notify == jobdir.NotifyNever || s.Exit.Reason == jobdir.Cancelled && s.StoppedByOwner {
 		return ""
 	}
 	log := s.OpenLog()

@@ -106,8 +106,11 @@ func nudge(c chan<- struct{}) {
 	}
 }
 
+// run writes one batch after another. It does not use ledger.Retry, since a
+// reader may cut the pause after a failure short, and each attempt takes in new changes.
 func (t *Tracker) run(ctx context.Context) {
-	for pause := time.Duration(0); ; {
+	var pause time.Duration
+	for {
 		select {
 		case <-t.wake:
 		case <-ctx.Done():
@@ -117,12 +120,14 @@ func (t *Tracker) run(ctx context.Context) {
 		case <-t.hurry:
 		case <-time.After(pause):
 		}
-		if pause = gatherTime; t.round() != nil {
+		pause = gatherTime
+		if err := t.round(); err != nil {
 			pause = retryPause
 		}
 	}
 }
 
+// round writes the next batch. If that fails, its work goes into the batch after it.
 func (t *Tracker) round() error {
 	t.mu.Lock()
 	b := t.next
@@ -156,13 +161,14 @@ func (t *Tracker) write(b *batch) error {
 	err := t.store.Write(func(tx *store.Tx) (err error) {
 		ended = nil
 		jobs := slices.Collect(maps.Keys(b.jobs))
-		var settled map[string]bool // most are, at a start; one query spares reading each
+		var settled map[string]bool // at a start most tasks are settled, and one query spares reading each
 		if b.everything {
 			if err := errors.Join(t.ledger.Recount(tx), t.matchLiveTasks(tx)); err != nil {
 				return err
 			}
 			jobs = t.jobs.Background()
-			if settled, err = ledger.Settled(tx, runIDs(jobs)); err != nil {
+			settled, err = ledger.Settled(tx, runIDs(jobs))
+			if err != nil {
 				return err
 			}
 		}

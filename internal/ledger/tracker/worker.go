@@ -21,10 +21,11 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 			awaited = b
 		}
 	}
-	patience := catchUpTimeout
-	if awaited != nil && t.failure != nil { // it may have been mended just now
-		if awaited = t.next; session != "" {
-			patience = retryTimeout
+	timeout := catchUpTimeout
+	if awaited != nil && t.failure != nil { // the trouble may have been mended just now, so try once more
+		awaited = t.next
+		if session != "" {
+			timeout = retryTimeout
 		}
 	}
 	if awaited == t.next {
@@ -38,12 +39,12 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 	select {
 	case <-awaited.done:
 	case <-ctx.Done():
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	}
 }
 
-// concerns reports whether a batch may change the ledger, or with a session what that can take from its
-// inbox. So a reply that tells of an ending, and holds its notice, does not wait for the database.
+// concerns reports whether a reader must wait for a batch. The reader of one session's notices waits only for
+// that session's endings, and not for those that are claimed: so a reply that tells of an ending needs no write.
 func (t *Tracker) concerns(b *batch, session string) bool {
 	for j := range b.jobs {
 		if session == "" || j.Session == session && j.HasEnded() && !t.ledger.IsHeld(noticeID(j)) {

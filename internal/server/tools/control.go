@@ -98,8 +98,16 @@ func (t *Tools) extend(ctx context.Context, call *api.Call, j *job.Job, in wire.
 	return t.controlled(call, j, "extend", "", j.Extend(ctx, call.ID, timeout))
 }
 
+// noteWhoStops spares a session the notice of a stop that it asks for itself.
+func noteWhoStops(call *api.Call, j *job.Job) {
+	if j.Session == string(call.Session) {
+		j.MarkStoppedByOwner()
+	}
+}
+
 func (t *Tools) kill(ctx context.Context, call *api.Call, j *job.Job, _ wire.Process) (*api.Answer, error) {
 	lingered := j.Snapshot().Ended() && !j.Snapshot().Done()
+	noteWhoStops(call, j)
 	if err := j.Kill(ctx); err != nil {
 		return nil, wire.Refuse(wire.Conflict, "cannot end all of session %s: %v", j.ID, err)
 	}
@@ -119,6 +127,7 @@ func (t *Tools) clear(ctx context.Context, call *api.Call, j *job.Job, in wire.P
 func (t *Tools) remove(_ context.Context, call *api.Call, j *job.Job, _ wire.Process) (*api.Answer, error) {
 	answer := t.state(call, j, "Forgotten.")
 	if !j.Snapshot().Done() {
+		noteWhoStops(call, j)
 		if err := j.Stop(jobdir.Cancelled, ""); err != nil {
 			return nil, wire.Refuse(wire.Conflict, "cannot stop session %s: %v", j.ID, err)
 		}

@@ -65,7 +65,7 @@ func (v *view) waited(outcome watch.Outcome) {
 	if v.snapshot.Ended() && outcome.Waited != "" {
 		outcome.Waited = endedOutcome(outcome)
 	}
-	if outcome.Waited == drover.WaitedMatch && v.call.Session.IsDelegate() && !v.snapshot.Ended() {
+	if outcome.Waited == drover.WaitedMatch && !v.snapshot.Ended() {
 		v.job.MarkService()
 	}
 	v.result.Waited = outcome.Waited
