@@ -101,7 +101,8 @@ func Run(dir home.Dir, options Options) error {
 	server := httpserver.New(table, d.identify, d.log)
 	go func() { d.stop(server.Serve(listener)) }()
 	go d.watchHome(ctx)
-	d.log.Info("listening", "socket", dir.Socket(), "pid", os.Getpid(), "version", version.String(), "commands", d.jobs.Running())
+	d.log.Info("listening",
+		"socket", dir.Socket(), "pid", os.Getpid(), "version", version.String(), "commands", d.jobs.Running())
 	tellSystemd()
 	if options.Listening != nil {
 		options.Listening()

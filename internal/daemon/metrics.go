@@ -22,10 +22,13 @@ func (d *daemon) metricsOperation(table *api.Table) api.Operation {
 	return api.Unary(wire.GetMetrics, "Give the daemon's metrics, as GET /metrics does.",
 		func(ctx context.Context, call *api.Call, _ wire.None) (wire.Metrics, error) {
 			var page metrics.Page
-			page.Add("drover_build_info", "The daemon's version.", metrics.Samples{{version.String(), runtime.Version()}: 1}, "version", "goversion")
-			page.Add("drover_config_valid", "0 while an error in config.json5 keeps commands from starting.", metrics.Flag(call.ConfigErr == nil))
+			build := metrics.Samples{{version.String(), runtime.Version()}: 1}
+			page.Add("drover_build_info", "The daemon's version.", build, "version", "goversion")
+			isValid := metrics.Flag(call.ConfigErr == nil)
+			page.Add("drover_config_valid", "0 while an error in config.json5 keeps commands from starting.", isValid)
 			page.Add("drover_commands_limit", "tools.exec.maxRunning.", metrics.One(call.Settings.MaxRunningInAll))
-			page.Add("drover_output_limit_bytes", "tools.exec.maxTotalLogBytes.", metrics.One(call.Config.MaxTotalLogBytes()))
+			logLimit := metrics.One(call.Config.MaxTotalLogBytes())
+			page.Add("drover_output_limit_bytes", "tools.exec.maxTotalLogBytes.", logLimit)
 			d.jobs.Measure(&page)
 			table.Measure(&page)
 			d.measureLedger(ctx, &page)
@@ -71,10 +74,15 @@ func (d *daemon) measureProcess(page *metrics.Page) {
 	page.Add("process_start_time_seconds", "When the daemon started, since the epoch.", metrics.One(d.started.Unix()))
 	var usage syscall.Rusage
 	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
-		page.Add("process_cpu_seconds_total", "The daemon's own CPU time.", metrics.One(time.Duration(usage.Utime.Nano()+usage.Stime.Nano()).Seconds()))
+		cpu := time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		page.Add("process_cpu_seconds_total", "The daemon's own CPU time.", metrics.One(cpu.Seconds()))
 	}
-	memory := []runtimemetrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	memory := []runtimemetrics.Sample{
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+	}
 	runtimemetrics.Read(memory)
-	page.Add("drover_daemon_memory_bytes", "Memory that the daemon's Go runtime holds.", metrics.One(memory[0].Value.Uint64()-memory[1].Value.Uint64()))
+	held := memory[0].Value.Uint64() - memory[1].Value.Uint64()
+	page.Add("drover_daemon_memory_bytes", "Memory that the daemon's Go runtime holds.", metrics.One(held))
 	page.Add("go_goroutines", "The daemon's goroutines.", metrics.One(runtime.NumGoroutine()))
 }

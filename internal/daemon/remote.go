@@ -36,10 +36,12 @@ func (d *daemon) listenRemotely(table *api.Table) {
 	r.settings = file.Listen()
 	fail := func(err error) {
 		d.log.Error("cannot listen on TCP", "address", r.settings.Address, "error", err)
-		r.failure.Store(new(fmt.Sprintf("cannot listen on %s: %v; mend that and run `drover restart`", r.settings.Address, err)))
+		failure := fmt.Sprintf("cannot listen on %s: %v; mend that and run `drover restart`", r.settings.Address, err)
+		r.failure.Store(&failure)
 	}
 	resolved, home := r.settings, os.Getenv("HOME")
-	resolved.CertFile, resolved.KeyFile = r.config.Resolve(resolved.CertFile, home), r.config.Resolve(resolved.KeyFile, home)
+	resolved.CertFile = r.config.Resolve(resolved.CertFile, home)
+	resolved.KeyFile = r.config.Resolve(resolved.KeyFile, home)
 	listener, url, err := httpserver.Listen(resolved)
 	if err != nil {
 		fail(err)
@@ -67,10 +69,12 @@ func (r *remote) describe(status *drover.Daemon) {
 	}
 	switch file, err := r.config.Load(); {
 	case err == nil && !reflect.DeepEqual(file.Listen(), r.settings):
-		status.Warnings = append(status.Warnings, "listen in config.json5 is not what this daemon started with; `drover restart` applies it")
+		const warning = "listen in config.json5 is not what this daemon started with; `drover restart` applies it"
+		status.Warnings = append(status.Warnings, warning)
 	case failure != nil:
 		status.Warnings = append(status.Warnings, *failure)
 	case err != nil && r.server == nil && r.tokens.Exist():
-		status.Warnings = append(status.Warnings, fmt.Sprintf("nothing listens on TCP: %v; mend that and run `drover restart`", err))
+		warning := fmt.Sprintf("nothing listens on TCP: %v; mend that and run `drover restart`", err)
+		status.Warnings = append(status.Warnings, warning)
 	}
 }

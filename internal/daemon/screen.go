@@ -79,7 +79,11 @@ func (d *daemon) shortfallWarning(operation api.Operation, request api.Request) 
 	}
 	shortfalls := strings.Join(d.limits.Shortfalls(request.Peer.Limits), ", ")
 	caller := request.Caller
-	if shortfalls == "" || !d.toldOfLimits.add([...]string{shortfalls, caller.Session, caller.Conversation, caller.Dir}) {
+	if shortfalls == "" {
+		return ""
+	}
+	isNews := d.toldOfLimits.add([...]string{shortfalls, caller.Session, caller.Conversation, caller.Dir})
+	if !isNews {
 		return ""
 	}
 	remedy := "run `drover restart` from a shell that has no restrictions"

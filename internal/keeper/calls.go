@@ -44,7 +44,8 @@ func (c *calls) end(call string, written int, err error) {
 		return
 	}
 	reply := c.pending[i]
-	if reply.Written = written; err != nil {
+	reply.Written = written
+	if err != nil {
 		reply.Error = err.Error()
 	}
 	c.pending = slices.Delete(c.pending, i, i+1)

@@ -73,7 +73,7 @@ func (c *command) advance(now time.Time, next *events) {
 		return
 	}
 	c.relayOutput(now)
-	c.tree.pursue(now, next)
+	c.tree.continueStopping(now, next)
 	c.takeCensusIfDue(now, next)
 	if c.exit == nil {
 		c.input.feed(now, next)
@@ -104,7 +104,8 @@ func (c *command) shellEnded(now time.Time, status syscall.WaitStatus) {
 	if c.stopped != nil {
 		exit.Reason, exit.Detail = c.stopped.Reason, c.stopped.Detail
 	}
-	c.exit, c.settleBy = exit, now.Add(settleTime)
+	c.exit = exit
+	c.settleBy = now.Add(settleTime)
 	c.input.close(errNotHeld)
 	if c.stopLeftovers {
 		c.tree.stop(now)
@@ -119,7 +120,10 @@ func (c *command) linger(now time.Time, next *events) {
 		if c.tree.stopping() {
 			at = c.tree.killAt.Add(protocol.StopGrace)
 		}
-		if !next.due(now, at) || c.tree.sandbox != nil && len(c.tree.members()) == 0 { // an empty sandbox is about to end
+		if !next.due(now, at) {
+			return
+		}
+		if c.tree.sandbox != nil && len(c.tree.members()) == 0 { // an empty sandbox is about to end
 			return
 		}
 		if !c.delivered(now, next, shellExit) {
@@ -174,11 +178,14 @@ func (c *command) snapshot() *jobdir.State {
 func (c *command) store() {
 	state := *c.snapshot()
 	state.Log.Lost += int64(len(state.Log.Unsaved))
-	state.Log.Unsaved, state.Stream.Unsaved, state.Lingering = nil, nil, nil
+	state.Log.Unsaved = nil
+	state.Stream.Unsaved = nil
+	state.Lingering = nil
 	for _, process := range c.state.Lingering {
 		state.Lingering = append(state.Lingering, jobdir.Process{ID: process.ID})
 	}
-	c.storeErr, c.changed = c.folder.store(&c.record, state), true
+	c.storeErr = c.folder.store(&c.record, state)
+	c.changed = true
 }
 
 // saved reports whether the disk holds all that the keeper knows.

@@ -76,7 +76,8 @@ func watchSignals() (*signals, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(syscall.SetNonblock(readEnd, true), syscall.SetNonblock(writeEnd, true), resetSignals()); err != nil {
+	err = errors.Join(syscall.SetNonblock(readEnd, true), syscall.SetNonblock(writeEnd, true), resetSignals())
+	if err != nil {
 		return nil, err
 	}
 	s := &signals{fd: readEnd}

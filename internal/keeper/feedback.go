@@ -11,7 +11,8 @@ import (
 // feedbackInterval is how much output goes to a file between two looks for a loop.
 const feedbackInterval = 8 << 20
 
-var errFeedback = errors.New("the command was reading the file that its output goes to, and would have filled the disk; " +
+var errFeedback = errors.New("the command was reading the file that its output goes to, " +
+	"and would have filled the disk; " +
 	"put the redirection inside the command's quotes")
 
 // feedback finds a program that copies its own output without end, as in `drover exec 'grep x *' >out`.

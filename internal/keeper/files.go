@@ -58,7 +58,10 @@ func (f callerFiles) takeOutput(number int) int {
 func writesToSame(fd, output int) bool {
 	var a, b syscall.Stat_t
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	if err != nil || flags&unix.O_ACCMODE != unix.O_WRONLY || syscall.Fstat(fd, &a) != nil || syscall.Fstat(output, &b) != nil {
+	if err != nil || flags&unix.O_ACCMODE != unix.O_WRONLY {
+		return false
+	}
+	if syscall.Fstat(fd, &a) != nil || syscall.Fstat(output, &b) != nil {
 		return false
 	}
 	return a.Dev == b.Dev && a.Ino == b.Ino

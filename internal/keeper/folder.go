@@ -19,10 +19,11 @@ type folder struct {
 	recorded      bool
 }
 
-// claim gives the folder to a new command. If the disk is full the command runs
+// assign gives the folder to a new command. If the disk is full the command runs
 // all the same, and each store tries again.
-func (f *folder) claim(record *jobdir.Record) {
-	f.path, f.recorded = cwd.Job(record.ID), false
+func (f *folder) assign(record *jobdir.Record) {
+	f.path = cwd.Job(record.ID)
+	f.recorded = false
 	if f.state != nil && syscall.Rename(f.spare, f.path) != nil {
 		f.removeSpare()
 	}

@@ -19,9 +19,9 @@ const (
 	maxQueuedBytes  = 64 << 20
 	// holdTimeout is how long a step waits for a busy program to be ready for it.
 	holdTimeout = 2 * time.Second
-	// The kernel has no event for that, so the keeper looks, at a fraction of the time waited so far.
+	// The kernel has no event for a program's readiness, so the keeper polls, at a fraction of the time waited so far.
 	minHoldPause, maxHoldPause = time.Millisecond, 50 * time.Millisecond
-	// The same for a step that waits until it has been read, which may be never.
+	// These bound the pause for a step that waits until it has been read, which may be never.
 	minReadPause, maxReadPause = 100 * time.Microsecond, 250 * time.Millisecond
 	// crowdedBytes is half of what a terminal takes before it stops acting on keys.
 	crowdedBytes = maxLine / 2
@@ -103,13 +103,14 @@ func (in *input) feed(now time.Time, next *events) {
 		}
 		var err error
 		if written := d.written; len(waiting) == 0 {
-			if err = in.deliver(d, now, next); d.written > written {
+			err = in.deliver(d, now, next)
+			if d.written > written {
 				movedAt = now
 			}
 		} else {
 			err = syscall.EAGAIN
 		}
-		// One that is behind another gives up too, for that one may wait for ever.
+		// An input that is queued behind another can time out too, since the one ahead may wait for ever.
 		if wouldBlock(err) && d.stall > 0 && next.due(now, d.movedAt.Add(d.stall)) {
 			err = fmt.Errorf("the command read nothing for %v", d.stall)
 		}
@@ -169,7 +170,8 @@ func (in *input) arrived(d *delivery) int {
 // hold reports whether the next step may still wait, and if so arranges another look.
 func (d *delivery) hold(now time.Time, next *events) bool {
 	waited := now.Sub(d.movedAt)
-	if d.hurried = d.hurried || waited >= holdTimeout; !d.hurried {
+	d.hurried = d.hurried || waited >= holdTimeout
+	if !d.hurried {
 		next.wake(now.Add(min(max(waited/8, minHoldPause), maxHoldPause)))
 	}
 	return !d.hurried
@@ -209,7 +211,9 @@ func (in *input) perform(step *protocol.Step, d *delivery, now time.Time) error 
 		if err != nil {
 			return err
 		}
-		step.Data, d.written, d.movedAt = step.Data[n:], d.written+n, now
+		step.Data = step.Data[n:]
+		d.written += n
+		d.movedAt = now
 	}
 	if sig := syscall.Signal(step.Signal); sig != 0 {
 		step.Signal = 0
@@ -229,7 +233,8 @@ func (in *input) awaited() proctree.InputWait {
 	}
 	members := in.tree.members()
 	wait := proctree.WaitsForInput(members, fd, terminal)
-	if in.atPrompt = nil; wait.Blocked {
+	in.atPrompt = nil
+	if wait.Blocked {
 		in.atPrompt = members
 	}
 	return wait

@@ -29,7 +29,7 @@ const cwd home.Dir = "."
 // that the disk refused.
 const unsavedTimeout = 24 * time.Hour
 
-// scratch is outside the heap, where its size would bring on the first collection, and with that the collector's own memory.
+// scratch is the buffer for reads. On the heap its size would start the garbage collector, which costs memory.
 var scratch [readSize]byte
 
 type keeper struct {
@@ -217,7 +217,9 @@ func (k *keeper) report(now time.Time, next *events) {
 	k.daemon.flush()
 	urgent := c.changed || len(replies) > 0
 	if urgent || c.grew && !k.daemon.backedUp() && (c.spoke || k.daemon.pace.allow(now, next)) {
-		c.changed, c.grew, c.spoke = false, false, false
+		c.changed = false
+		c.grew = false
+		c.spoke = false
 		k.daemon.send(protocol.Report{State: c.snapshot()})
 	}
 	for _, reply := range replies {

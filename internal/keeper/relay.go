@@ -148,7 +148,8 @@ func (c *command) delivered(now time.Time, next *events, reached milestone) bool
 	return done
 }
 
-// publishEarly tells of the ending while output is still held, so that an absent caller's task ends and frees its place.
+// publishEarly reports the ending while output is still held,
+// so that the task of an absent caller ends and frees its place.
 func (c *command) publishEarly() {
 	if c.state.Exit == nil {
 		c.releaseHeld()

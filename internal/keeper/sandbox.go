@@ -88,7 +88,8 @@ func planFor(program *protocol.Program, terminal bool) inside.Plan {
 		Args: program.Args, Env: strings.Split(string(program.Env), "\x00"),
 	}
 	for _, m := range program.Mounts {
-		plan.Mounts = append(plan.Mounts, inside.Expect(string(m.Path), inside.File{Device: m.Device, Inode: m.Inode}, m.Hides, m.ReadOnly))
+		file := inside.File{Device: m.Device, Inode: m.Inode}
+		plan.Mounts = append(plan.Mounts, inside.Expect(string(m.Path), file, m.Hides, m.ReadOnly))
 	}
 	return plan
 }
@@ -97,7 +98,8 @@ func planFor(program *protocol.Program, terminal bool) inside.Plan {
 func (c *command) awaitSandbox(bubblewrap, news int) error {
 	ready, err := 0, error(syscall.EINTR)
 	for deadline := time.Now().Add(setupTimeout); errors.Is(err, syscall.EINTR); {
-		ready, err = unix.Poll([]unix.PollFd{{Fd: int32(news), Events: unix.POLLIN}}, int(max(time.Until(deadline).Milliseconds(), 0)))
+		leftMs := max(time.Until(deadline).Milliseconds(), 0)
+		ready, err = unix.Poll([]unix.PollFd{{Fd: int32(news), Events: unix.POLLIN}}, int(leftMs))
 	}
 	if ready <= 0 {
 		_ = syscall.Kill(-bubblewrap, syscall.SIGKILL) // it is our child, so this cannot fail

@@ -31,7 +31,7 @@ func (k *keeper) start(start *protocol.Start, descriptors []int) *command {
 
 		defaultDeadline: start.DefaultTimeout,
 	}
-	c.folder.claim(&c.record)
+	c.folder.assign(&c.record)
 	crashpoint.Reach(crashpoint.FolderMade)
 	c.log = spool.NewWriter(c.folder.path, start.MaxLogBytes)
 
@@ -45,7 +45,13 @@ func (k *keeper) start(start *protocol.Start, descriptors []int) *command {
 		return c
 	}
 	crashpoint.Reach(crashpoint.Spawned)
-	c.tree = tree{keeper: k.id.PID, shell: shell, subreaper: k.subreaper, hangUp: c.stdio.isTerminal(), sandbox: c.tree.sandbox}
+	c.tree = tree{
+		keeper:    k.id.PID,
+		shell:     shell,
+		subreaper: k.subreaper,
+		hangUp:    c.stdio.isTerminal(),
+		sandbox:   c.tree.sandbox,
+	}
 	if start.Stdin != nil {
 		c.input.enqueue("", start.Stdin)
 	}

@@ -115,7 +115,8 @@ func (s *stdio) mode() (*unix.Termios, error) {
 }
 
 func (s *stdio) resize(size jobdir.Size) error {
-	return unix.IoctlSetWinsize(s.terminal, unix.TIOCSWINSZ, &unix.Winsize{Col: uint16(size.Cols), Row: uint16(size.Rows)})
+	window := unix.Winsize{Col: uint16(size.Cols), Row: uint16(size.Rows)}
+	return unix.IoctlSetWinsize(s.terminal, unix.TIOCSWINSZ, &window)
 }
 
 // inputQueue is the descriptor through which unread input can be seen.

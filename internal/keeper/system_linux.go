@@ -26,15 +26,26 @@ const (
 // stops ignoring the signals that Go leaves to C libraries and will not catch:
 // glibc's posix_spawn starts its children with some of them ignored.
 func resetSignals() error {
-	const first, last, ignored, maskBytes = 32, 34, 1, 8
+	const first, last = 32, 34
+	const ignored = 1 // SIG_IGN
 	for sig := uintptr(first); sig <= last; sig++ {
-		var byDefault, action [8]uintptr // room for a struct sigaction, which starts with its handler
-		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, sig, 0, uintptr(unsafe.Pointer(&action)), maskBytes, 0, 0)
+		var action signalAction
+		sigaction(sig, nil, &action)
 		if action[0] == ignored {
-			_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, sig, uintptr(unsafe.Pointer(&byDefault)), 0, maskBytes, 0, 0)
+			sigaction(sig, &signalAction{}, nil)
 		}
 	}
 	return unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil)
+}
+
+// signalAction has room for a struct sigaction, which starts with its handler. The zero value is the default action.
+type signalAction [8]uintptr
+
+// sigaction ignores errors, which only a signal that does not exist would cause.
+func sigaction(sig uintptr, set, old *signalAction) {
+	const maskBytes = 8
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION,
+		sig, uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(old)), maskBytes, 0, 0)
 }
 
 // growPipe is refused once the user has many large pipes, which only costs speed.

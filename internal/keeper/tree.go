@@ -35,9 +35,9 @@ type tree struct {
 	childless   bool
 	shrank      bool // a member has ended since describe
 
-	killAt  time.Time // zero until it is stopped
-	sweepAt time.Time
-	warned  map[proctree.ID]bool // the members that were sent SIGTERM
+	killAt     time.Time // zero until it is stopped
+	sweepAt    time.Time
+	terminated map[proctree.ID]bool // the members that were sent SIGTERM
 }
 
 // reap collects every child that has ended, and returns the shell's status once.
@@ -54,7 +54,8 @@ func (t *tree) reap() (shell syscall.WaitStatus, ended bool) {
 		}
 		t.shrank = true
 		if pid == t.shell && !t.shellReaped && t.sandbox == nil {
-			shell, ended, t.shellReaped = status, true, true
+			shell, ended = status, true
+			t.shellReaped = true
 		}
 	}
 }
@@ -128,23 +129,23 @@ func (t *tree) signalHandlers(sig syscall.Signal, group int) (sent bool, err err
 
 func (t *tree) stopping() bool { return !t.killAt.IsZero() }
 
-// stop asks every member to end. pursue does the rest.
+// stop asks every member to end. continueStopping does the rest.
 func (t *tree) stop(now time.Time) {
 	if t.stopping() {
 		return
 	}
 	t.killAt, t.sweepAt = now.Add(protocol.StopGrace), now.Add(sweepInterval)
-	t.warned = map[proctree.ID]bool{}
+	t.terminated = map[proctree.ID]bool{}
 	if !t.childless || !t.subreaper {
 		for _, member := range t.members() {
-			t.warn(member)
+			t.terminate(member)
 		}
 	}
 }
 
-// warn ignores errors: what cannot be signalled is reported as lingering.
-func (t *tree) warn(member proctree.Process) {
-	t.warned[member.ID] = true
+// terminate ignores errors: what cannot be signalled is reported as lingering.
+func (t *tree) terminate(member proctree.Process) {
+	t.terminated[member.ID] = true
 	_ = member.Signal(syscall.SIGTERM)
 	if t.hangUp {
 		_ = member.Signal(syscall.SIGHUP)
@@ -154,13 +155,13 @@ func (t *tree) warn(member proctree.Process) {
 	}
 }
 
-// pursue goes on stopping the tree until it is empty.
-func (t *tree) pursue(now time.Time, next *events) {
+// continueStopping goes on stopping the tree until it is empty.
+func (t *tree) continueStopping(now time.Time, next *events) {
 	if !next.due(now, t.sweepAt) {
 		return
 	}
 	if now.Before(t.killAt) {
-		t.warnOrphans()
+		t.terminateOrphans()
 	} else {
 		for _, member := range t.members() {
 			_ = member.Signal(syscall.SIGKILL) // what survives is reported as lingering
@@ -176,17 +177,17 @@ func (t *tree) pursue(now time.Time, next *events) {
 	next.wake(t.sweepAt)
 }
 
-// warnOrphans reaches what was forked just as the tree was warned. The children
+// terminateOrphans reaches what was forked just as the tree was terminated. The children
 // of a member that is still tidying up are its own business, until SIGKILL.
-func (t *tree) warnOrphans() {
+func (t *tree) terminateOrphans() {
 	missed := map[int]bool{t.keeper: true}
 	if t.sandbox != nil {
 		missed[t.sandbox.init.PID] = true
 	}
 	for _, member := range t.members() {
-		if missed[member.Parent] && !t.warned[member.ID] {
+		if missed[member.Parent] && !t.terminated[member.ID] {
 			missed[member.PID] = true
-			t.warn(member)
+			t.terminate(member)
 		}
 	}
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/drover/drover/internal/sys/self"
 )
 
-// patience bounds the wait for a daemon to come or go.
-const patience = 30 * time.Second
+// daemonTimeout bounds the wait for a daemon to come or go.
+const daemonTimeout = 30 * time.Second
 
 func (c *Conn) dial() (net.Conn, error) {
 	address, release, err := home.SocketAddress(c.home.Socket())
@@ -41,17 +41,21 @@ func (c *Conn) awaitDaemon(ctx context.Context, mayStart bool) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	late := fmt.Errorf("cannot reach the daemon: none has answered on %s for %v; see %s", c.home.Socket(), patience, c.home.Log())
+	late := fmt.Errorf("cannot reach the daemon: none has answered on %s for %v; see %s",
+		c.home.Socket(), daemonTimeout, c.home.Log())
 	underKeeper := c.underKeeper()
 	if underKeeper {
-		late = errors.New("cannot reach the daemon, and a command that drover runs may not start one: run any drover command outside it")
+		late = errors.New("cannot reach the daemon, and a command that drover runs may not start one: " +
+			"run any drover command outside it")
 	}
 	return poll(ctx, late, func() (bool, error) {
-		switch conn, err := c.dial(); {
+		conn, err := c.dial()
+		switch {
 		case err == nil:
 			return true, conn.Close()
 		case errors.Is(err, fs.ErrPermission):
-			return false, fmt.Errorf("cannot reach the daemon: %w. Either this runs in a sandbox that forbids Unix sockets "+
+			return false, fmt.Errorf("cannot reach the daemon: %w. "+
+				"Either this runs in a sandbox that forbids Unix sockets "+
 				"(use drover's MCP tools, or run it outside), or %s is another user's", err, c.home)
 		case c.home.Locked():
 			return false, nil
@@ -147,7 +151,7 @@ func (c *Conn) HasKeepers() bool {
 
 // AwaitExit returns when the daemon with this pid has left the home, to nobody or to a successor.
 func (c *Conn) AwaitExit(ctx context.Context, pid int) error {
-	late := fmt.Errorf("the daemon (pid %d) has not ended after %v", pid, patience)
+	late := fmt.Errorf("the daemon (pid %d) has not ended after %v", pid, daemonTimeout)
 	return poll(ctx, late, func() (bool, error) {
 		if !c.home.Locked() {
 			return true, nil
@@ -163,7 +167,7 @@ func (c *Conn) AwaitExit(ctx context.Context, pid int) error {
 
 // poll is for the two things that a client has no event for: a daemon's coming and going.
 func poll(ctx context.Context, late error, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, late)
+	ctx, cancel := context.WithTimeoutCause(ctx, daemonTimeout, late)
 	defer cancel()
 	for pause := time.Duration(0); ; pause = min(pause+time.Millisecond, 50*time.Millisecond) {
 		if ok, err := done(); ok || err != nil {

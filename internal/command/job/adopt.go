@@ -41,7 +41,7 @@ func (m *Manager) adopt() error {
 			m.log.Warn("cannot load a command; its folder is left as it is", "id", entry.Name(), "error", err)
 		}
 	}
-	awaitBriefly(&recoveries)
+	awaitGreetings(&recoveries)
 	return nil
 }
 
@@ -59,10 +59,10 @@ func (m *Manager) adoptKeepers() error {
 			continue
 		}
 		if k, isNew := m.keeper(id); isNew {
-			m.tendInBackground(k, &greetings)
+			m.superviseInBackground(k, &greetings)
 		}
 	}
-	awaitBriefly(&greetings)
+	awaitGreetings(&greetings)
 	return nil
 }
 
@@ -93,12 +93,12 @@ func list(dir string) ([]os.DirEntry, error) {
 	return entries, nil
 }
 
-func (m *Manager) tendInBackground(k *keeper, pending *sync.WaitGroup) {
+func (m *Manager) superviseInBackground(k *keeper, pending *sync.WaitGroup) {
 	pending.Add(1)
-	go m.tend(k, false, sync.OnceFunc(pending.Done))
+	go m.supervise(k, false, sync.OnceFunc(pending.Done))
 }
 
-func awaitBriefly(pending *sync.WaitGroup) {
+func awaitGreetings(pending *sync.WaitGroup) {
 	done := make(chan struct{})
 	go func() {
 		pending.Wait()
@@ -142,8 +142,9 @@ func (m *Manager) load(id string, recoveries *sync.WaitGroup) error {
 		return nil
 	}
 	k, isNew := m.keeperLocked(record.Keeper)
-	if k.job = j; isNew {
-		m.tendInBackground(k, recoveries)
+	k.job = j
+	if isNew {
+		m.superviseInBackground(k, recoveries)
 	}
 	return nil
 }
@@ -153,7 +154,8 @@ func (m *Manager) rejoin(k *keeper, l *link, hello *protocol.Hello) {
 	record := hello.Record
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if k.greeted = true; record == nil {
+	k.greeted = true
+	if record == nil {
 		return
 	}
 	j := m.jobs[record.ID]

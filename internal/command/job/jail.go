@@ -13,8 +13,9 @@ func (m *Manager) checkJail(caller *limits.Limits) error {
 		return nil
 	}
 	if names := caller.Jail.Beyond(m.jail); len(names) > 0 {
-		return fmt.Errorf("this was asked for in a sandbox or container with its own %s, and the daemon is now outside "+
-			"that, so nothing was run; ask for it anew from here, or give drover a home of its own there with DROVER_HOME",
+		return fmt.Errorf("this was asked for in a sandbox or container with its own %s, "+
+			"and the daemon is now outside that, so nothing was run; "+
+			"ask for it anew from here, or give drover a home of its own there with DROVER_HOME",
 			strings.Join(names, ", "))
 	}
 	return nil

@@ -161,7 +161,7 @@ func (j *Job) update(state jobdir.State) {
 		if state.Exit != nil && !was.Ended() {
 			j.manager.countEnding(state.Exit)
 		}
-		// Before anybody can see the change, so that their next look at the ledger waits for it.
+		// The observer is told before anybody can see the change, so that their next look at the ledger waits for it.
 		is := Snapshot{State: state}
 		changesTask := is.Started() != was.Started() || is.Ended() != was.Ended() || is.Service != was.Service
 		if j.marks.Background && changesTask {

@@ -20,9 +20,11 @@ const spawnTimeout = 30 * time.Second
 
 // keeperEnv keeps a keeper small, and quick to exit under the race detector. A command's
 // environment comes with its start request, so none of this reaches it.
-var keeperEnv = []string{"GOMAXPROCS=1", "GOGC=25", "GOTRACEBACK=none", "GODEBUG=memprofilerate=0", "GORACE=atexit_sleep_ms=0"}
+var keeperEnv = []string{
+	"GOMAXPROCS=1", "GOGC=25", "GOTRACEBACK=none", "GODEBUG=memprofilerate=0", "GORACE=atexit_sleep_ms=0",
+}
 
-// keeper is a keeper process that the manager tends.
+// keeper is a keeper process that the manager supervises.
 type keeper struct {
 	id      proctree.ID
 	silence silence // only checkKeepersLoop uses it
@@ -55,7 +57,7 @@ func (m *Manager) spawnKeeper() error {
 	m.pool.put(l)
 	go func() {
 		m.follow(k, l, func() {})
-		m.tend(k, true, func() {})
+		m.supervise(k, true, func() {})
 		reap()
 	}()
 	return nil
@@ -90,7 +92,7 @@ func (m *Manager) forkKeeper() (int, net.Conn, error) {
 	return pid, conn, err
 }
 
-// keeper returns the entry for a keeper. If it is new, the caller must tend it.
+// keeper returns the entry for a keeper. If it is new, the caller must supervise it.
 func (m *Manager) keeper(id proctree.ID) (k *keeper, isNew bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -98,7 +100,8 @@ func (m *Manager) keeper(id proctree.ID) (k *keeper, isNew bool) {
 }
 
 func (m *Manager) keeperLocked(id proctree.ID) (k *keeper, isNew bool) {
-	if k = m.keepers[id]; k != nil {
+	k = m.keepers[id]
+	if k != nil {
 		return k, false
 	}
 	k = &keeper{id: id}
@@ -106,10 +109,10 @@ func (m *Manager) keeperLocked(id proctree.ID) (k *keeper, isNew bool) {
 	return k, true
 }
 
-// tend keeps a connection to a keeper for as long as that process lives, and
+// supervise keeps a connection to a keeper for as long as that process lives, and
 // then settles its command. Only the process's end proves that a keeper is
 // gone. known is called whenever the command's state is up to date again.
-func (m *Manager) tend(k *keeper, seenAlive bool, known func()) {
+func (m *Manager) supervise(k *keeper, seenAlive bool, known func()) {
 	for pause := time.Millisecond; k.id.Alive(); pause = min(2*pause, time.Second) {
 		if seenAlive { // it is probably on its way out
 			time.Sleep(pause)
@@ -188,7 +191,9 @@ func (m *Manager) idle(k *keeper, l *link) {
 	if j != nil {
 		j.keeperGone(false) // nothing to do, unless it finished while it could not be reached
 	}
-	if isInherited { // it may be of an older version, and would ignore parts of a start; it leaves when its connection ends
+	// An inherited keeper may be of an older version, which would ignore parts of a start.
+	// It leaves when its connection ends.
+	if isInherited {
 		l.conn.Close()
 		return
 	}

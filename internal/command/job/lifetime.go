@@ -11,9 +11,9 @@ import (
 const (
 	// retryWindow is how long an unanswered foreground command is kept for a retry of its call. A later one is refused.
 	retryWindow = 10 * time.Minute
-	// claimWindow is how long such a command runs unlisted. A client that is
+	// unlistedTimeout is how long such a command runs unlisted. A client that is
 	// alive asks again at once; after this the command would be an orphan.
-	claimWindow = 5 * time.Second
+	unlistedTimeout = 5 * time.Second
 	// unreadRetention is how long a job stays when nobody reads its ending.
 	unreadRetention = 7 * 24 * time.Hour
 	// lateReadShare divides a job's usual time to give the least that it stays after its ending is read.
@@ -56,8 +56,8 @@ func (j *Job) Answered(delivered bool) {
 
 // keepForRetry is for a job whose caller may not know of it. The caller holds mu.
 func (j *Job) keepForRetry() {
-	j.retryUntil = time.Now().Add(claimWindow)
-	time.AfterFunc(claimWindow, func() {
+	j.retryUntil = time.Now().Add(unlistedTimeout)
+	time.AfterFunc(unlistedTimeout, func() {
 		j.mu.Lock()
 		orphaned := j.holders == 0 && j.stop == nil && !j.state.Done()
 		j.mu.Unlock()
@@ -130,7 +130,8 @@ func (j *Job) spent(now time.Time) bool {
 		return j.retryUntil.IsZero() || now.After(j.retryUntil) && now.Sub(done) >= retryWindow
 	case j.marks.EndingRead, !j.marks.Listed:
 		// A notice that is read late must not name a log that is gone.
-		return now.Sub(done).Milliseconds() >= j.CleanupMs && now.Sub(j.readAt).Milliseconds() >= j.CleanupMs/lateReadShare
+		sinceEnd, sinceRead := now.Sub(done).Milliseconds(), now.Sub(j.readAt).Milliseconds()
+		return sinceEnd >= j.CleanupMs && sinceRead >= j.CleanupMs/lateReadShare
 	default:
 		return now.Sub(done) >= unreadRetention
 	}

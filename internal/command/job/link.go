@@ -145,7 +145,8 @@ func (l *link) failCalls() {
 func (l *link) abandon(call string, answer chan protocol.Reply) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting[call] = slices.DeleteFunc(l.waiting[call], func(other chan protocol.Reply) bool { return other == answer })
+	isThis := func(other chan protocol.Reply) bool { return other == answer }
+	l.waiting[call] = slices.DeleteFunc(l.waiting[call], isThis)
 	if len(l.waiting[call]) == 0 {
 		delete(l.waiting, call)
 	}

@@ -127,10 +127,10 @@ func Open(options Options) (*Manager, error) {
 func (m *Manager) Claim(session, call string) *Job {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.claimLocked(callKey{session, call})
+	return m.holdByCallLocked(callKey{session, call})
 }
 
-func (m *Manager) claimLocked(key callKey) *Job {
+func (m *Manager) holdByCallLocked(key callKey) *Job {
 	if j := m.byCall[key]; j != nil && j.hold() {
 		return j
 	}
@@ -184,7 +184,9 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start, limit Lim
 		return nil, err
 	}
 	record := &start.Record
-	record.Version, record.ID, record.StartedAt = jobdir.Version, cmp.Or(record.ID, newID()), time.Now().UnixMilli()
+	record.Version = jobdir.Version
+	record.ID = cmp.Or(record.ID, newID())
+	record.StartedAt = time.Now().UnixMilli()
 	record.Keeper, record.Boot = l.keeper, m.boot
 
 	j, isNew, err := m.admit(l, *record, limit)
@@ -218,7 +220,7 @@ func (m *Manager) admit(l *link, record jobdir.Record, limit Limit) (j *Job, isN
 	case k == nil:
 		return nil, false, ErrUnreachable
 	}
-	if j := m.claimLocked(callKey{record.Session, record.Call}); j != nil {
+	if j := m.holdByCallLocked(callKey{record.Session, record.Call}); j != nil {
 		return j, false, nil
 	}
 	if j := m.byKey[callKey{record.Session, record.Key}]; j != nil && j.keepsKey(time.Now()) && j.hold() {
@@ -230,11 +232,14 @@ func (m *Manager) admit(l *link, record jobdir.Record, limit Limit) (j *Job, isN
 	if m.jobs[record.ID] != nil { // another node has chosen it
 		return nil, false, fmt.Errorf("the id %s is taken", record.ID)
 	}
-	if m.active() >= limit.InAll || limit.ForAgent < limit.InAll && m.runningForLocked(record.Session) >= limit.ForAgent {
+	agentIsFull := limit.ForAgent < limit.InAll && m.runningForLocked(record.Session) >= limit.ForAgent
+	if m.active() >= limit.InAll || agentIsFull {
 		return nil, false, ErrTooMany
 	}
 	j = m.newJob(record, jobdir.State{ID: record.ID}, jobdir.Marks{})
-	j.link, j.holders, k.job = l, 1, j
+	j.link = l
+	j.holders = 1
+	k.job = j
 	m.registerLocked(j)
 	return j, true, nil
 }

@@ -8,14 +8,20 @@ import (
 // Measure adds the commands' metrics to a page.
 func (m *Manager) Measure(page *metrics.Page) {
 	var outcomes []metrics.Labels
-	for _, outcome := range []jobdir.Reason{succeeded, failed, jobdir.Signalled, jobdir.TimedOut, jobdir.Cancelled, jobdir.Aborted, jobdir.NotStarted, jobdir.Lost} {
+	reasons := []jobdir.Reason{
+		succeeded, failed, jobdir.Signalled, jobdir.TimedOut,
+		jobdir.Cancelled, jobdir.Aborted, jobdir.NotStarted, jobdir.Lost,
+	}
+	for _, outcome := range reasons {
 		outcomes = append(outcomes, metrics.Labels{string(outcome)})
 	}
 	m.mu.Lock()
 	keepers := len(m.keepers)
 	m.mu.Unlock()
-	page.Add("drover_commands_running", "Commands and hosted agents that still have a process.", metrics.One(m.Running()))
-	page.Add("drover_commands_ended_total", "Commands and hosted agents whose ending this daemon has seen.", m.endings.Samples(outcomes...), "outcome")
+	page.Add("drover_commands_running", "Commands and hosted agents that still have a process.",
+		metrics.One(m.Running()))
+	page.Add("drover_commands_ended_total", "Commands and hosted agents whose ending this daemon has seen.",
+		m.endings.Samples(outcomes...), "outcome")
 	page.Add("drover_keepers", "Supervising processes, busy or idle.", metrics.One(keepers))
 	page.Add("drover_output_bytes", "Commands' output on disk.", metrics.One(m.logBytes.Load()))
 }
@@ -26,7 +32,8 @@ const succeeded, failed = "success", "failure"
 func (m *Manager) countEnding(exit *jobdir.Exit) {
 	outcome := exit.Reason
 	if outcome == jobdir.Exited {
-		if outcome = failed; exit.Code != nil && *exit.Code == 0 {
+		outcome = failed
+		if exit.Code != nil && *exit.Code == 0 {
 			outcome = succeeded
 		}
 	}

@@ -17,7 +17,8 @@ import (
 
 // Errors of Start for a retry whose command is no longer kept.
 var (
-	ErrAlreadyRan = errors.New("an earlier attempt at this call started the command, and its result is no longer kept; " +
+	ErrAlreadyRan = errors.New("an earlier attempt at this call started the command, " +
+		"and its result is no longer kept; " +
 		"it was not started again")
 	ErrMayHaveRun = errors.New("this retry comes too late to tell whether an earlier attempt started the command; " +
 		"it was not started again")

@@ -19,7 +19,7 @@ const (
 	sweepPause = 50 * time.Millisecond
 	// maxFinished bounds the finished jobs that are kept. Past it the oldest go, the unread ones last.
 	maxFinished = 10_000
-	// finishedShare divides the bound on all logs to give the part that running commands cannot take from finished ones.
+	// The logs of finished commands keep 1/finishedShare of the bound on all logs, whatever running commands write.
 	finishedShare = 4
 )
 

@@ -28,8 +28,8 @@ const (
 // signature is in each file that drover may replace or remove.
 const signature = "Written by `drover service install`, which replaces it."
 
-// patience bounds one command to the manager. It is above systemd's own wait for a start.
-const patience = 2 * time.Minute
+// managerTimeout bounds one command to the manager. It is above systemd's own wait for a start.
+const managerTimeout = 2 * time.Minute
 
 // Spec is what a service runs.
 type Spec struct {
@@ -130,7 +130,8 @@ func Install(ctx context.Context, s Service, spec Spec) (changed bool, err error
 	if err := errors.Join(spec.Home.Create(), os.MkdirAll(filepath.Dir(s.Path()), 0o755)); err != nil {
 		return false, err
 	}
-	if changed = text != old; changed {
+	changed = text != old
+	if changed {
 		if err := os.WriteFile(s.Path(), []byte(text), 0o644); err != nil {
 			return false, err
 		}
@@ -160,14 +161,15 @@ func readOwn(path string) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err == nil && len(text) > 0 && !bytes.Contains(text, []byte(signature)) {
-		err = fmt.Errorf("%s was not written by drover, so it is left alone; move it away, or merge in what `drover service print` shows", path)
+		err = fmt.Errorf("%s was not written by drover, so it is left alone; "+
+			"move it away, or merge in what `drover service print` shows", path)
 	}
 	return string(text), err
 }
 
 // run gives a command to a manager, with some variables unless they are set.
 func run(ctx context.Context, defaults []string, argv ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, managerTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env, cmd.WaitDelay = slices.Concat(defaults, os.Environ()), time.Second

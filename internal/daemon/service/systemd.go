@@ -28,8 +28,10 @@ func (u unit) Path() string { return string(u) }
 func (u unit) name() string { return filepath.Base(string(u)) }
 
 func (u unit) Text(spec Spec) (string, error) {
-	if !utf8.ValidString(spec.Binary) || strings.ContainsAny(spec.Binary, `"'\`) || strings.ContainsFunc(spec.Binary, unicode.IsControl) {
-		return "", fmt.Errorf("systemd cannot run %q, whose path has a quote, a backslash or something that is not text; move drover", spec.Binary)
+	isText := utf8.ValidString(spec.Binary) && !strings.ContainsFunc(spec.Binary, unicode.IsControl)
+	if !isText || strings.ContainsAny(spec.Binary, `"'\`) {
+		return "", fmt.Errorf("systemd cannot run %q, whose path has a quote, a backslash "+
+			"or something that is not text; move drover", spec.Binary)
 	}
 	argv := spec.argv()
 	argv[0] = ":" + argv[0] // which leaves every $ as it is
@@ -59,7 +61,8 @@ TasksMax=%d
 
 [Install]
 WantedBy=default.target
-`, signature, u.name(), strings.Join(argv, " "), &environment, spec.MaxRunning, KeeperTasks, TasksMax(spec.MaxRunning)), nil
+`, signature, u.name(), strings.Join(argv, " "), &environment,
+		spec.MaxRunning, KeeperTasks, TasksMax(spec.MaxRunning)), nil
 }
 
 // quote makes one word of any bytes, in which systemd finds no specifier.
@@ -83,7 +86,8 @@ func quote(word string) string {
 
 // systemctl finds the user's manager also for an MCP server that was given few variables.
 func systemctl(ctx context.Context, args ...string) error {
-	return run(ctx, []string{fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Getuid())}, append([]string{"systemctl", "--user"}, args...)...)
+	env := []string{fmt.Sprint("XDG_RUNTIME_DIR=/run/user/", os.Getuid())}
+	return run(ctx, env, append([]string{"systemctl", "--user"}, args...)...)
 }
 
 func (u unit) Start(ctx context.Context) error   { return systemctl(ctx, "start", u.name()) }

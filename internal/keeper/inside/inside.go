@@ -44,7 +44,8 @@ type Plan struct {
 
 // Encode is for the same binary to decode.
 func (p Plan) Encode() []byte {
-	head := []string{p.Path, p.Dir, strconv.FormatBool(p.Terminal), strconv.Itoa(len(p.Args)), strconv.Itoa(len(p.Mounts))}
+	args, mounts := strconv.Itoa(len(p.Args)), strconv.Itoa(len(p.Mounts))
+	head := []string{p.Path, p.Dir, strconv.FormatBool(p.Terminal), args, mounts}
 	return []byte(strings.Join(append(append(append(head, p.Args...), p.Mounts...), p.Env...), "\x00"))
 }
 

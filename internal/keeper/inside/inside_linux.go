@@ -16,7 +16,8 @@ func init() {
 	}
 	shell, err := start()
 	if err != nil {
-		_, _ = syscall.Write(syscall.Stderr, []byte(Complaint+err.Error()+"\n")) // the keeper also sees that nothing started
+		// If this write fails, the keeper still sees that nothing started.
+		_, _ = syscall.Write(syscall.Stderr, []byte(Complaint+err.Error()+"\n"))
 		syscall.Exit(1)
 	}
 	tell(newsStarted)
@@ -35,7 +36,8 @@ func init() {
 }
 
 func tell(news uint32) {
-	_, _ = syscall.Write(newsFD, (*[NewsBytes]byte)(unsafe.Pointer(&news))[:]) // without its keeper, the sandbox is killed
+	// This fails only if the keeper is gone, and then the sandbox is killed.
+	_, _ = syscall.Write(newsFD, (*[NewsBytes]byte)(unsafe.Pointer(&news))[:])
 }
 
 func start() (pid int, err error) {
@@ -50,7 +52,8 @@ func start() (pid int, err error) {
 	}
 	for _, mount := range plan.Mounts {
 		if path, ok := isInPlace(mount); !ok {
-			return 0, errors.New("cannot make the sandbox, so nothing was run: " + path + " changed meanwhile; try again")
+			cause := path + " changed meanwhile; try again"
+			return 0, errors.New("cannot make the sandbox, so nothing was run: " + cause)
 		}
 	}
 	for fd := binaryFD; fd <= newsFD; fd++ {
@@ -74,7 +77,8 @@ func dropHandlers() {
 	const lastStandard, maskBytes = 31, 8
 	var byDefault [8]uintptr // room for a struct sigaction
 	for sig := uintptr(1); sig <= lastStandard; sig++ {
-		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, sig, uintptr(unsafe.Pointer(&byDefault)), 0, maskBytes, 0, 0)
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION,
+			sig, uintptr(unsafe.Pointer(&byDefault)), 0, maskBytes, 0, 0)
 	}
 }
 
@@ -88,24 +92,32 @@ func readPlan() (p Plan, err error) {
 		return p, err
 	}
 	fields := strings.Split(string(encoded), "\x00")
-	p.Path, p.Dir, p.Terminal = fields[0], fields[1], fields[2] == "true"
+	p.Path = fields[0]
+	p.Dir = fields[1]
+	p.Terminal = fields[2] == "true"
 	args, _ := strconv.Atoi(fields[3])
 	mounts, _ := strconv.Atoi(fields[4])
 	fields = fields[5:]
-	p.Args, p.Mounts, p.Env = fields[:args], fields[args:args+mounts], fields[args+mounts:]
+	p.Args = fields[:args]
+	p.Mounts = fields[args : args+mounts]
+	p.Env = fields[args+mounts:]
 	return p, nil
 }
 
 func isInPlace(expected string) (path string, ok bool) {
 	fields := strings.SplitN(expected, " ", 4)
-	host, hides, readOnly, path := fields[0], fields[1] == "true", fields[2] == "true", fields[3]
+	host := fields[0]
+	hides := fields[1] == "true"
+	readOnly := fields[2] == "true"
+	path = fields[3]
 	seen, err := Look(path)
 	return path, err == nil && seen.IsMount && (seen.identity() != host) == hides && (seen.ReadOnly || !readOnly)
 }
 
 // Look returns what is at a path now, which may have no symbolic link in it.
 func Look(path string) (File, error) {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
 	if err != nil {
 		return File{}, err
 	}

@@ -20,7 +20,13 @@ func (e *Exit) FailureKind() string {
 		if e.Code == nil {
 			break
 		}
-		return map[int]string{codeNotExecutable: "shell-not-executable", codeNotFound: "shell-command-not-found"}[*e.Code]
+		switch *e.Code {
+		case codeNotExecutable:
+			return "shell-not-executable"
+		case codeNotFound:
+			return "shell-command-not-found"
+		}
+		return ""
 	}
 	return "runtime-error"
 }

@@ -28,7 +28,8 @@ type Record struct {
 	// Client is who asked for it.
 	Client Starter `json:"client,omitzero"`
 	Notify Notify  `json:"notify,omitempty"`
-	// Approval is the one that it waited for. LostEnv says that a restart meanwhile left only the base of its caller's environment.
+	// Approval is the id of the approval that the command waited for.
+	// LostEnv says that a restart meanwhile left only the base variables of its caller's environment.
 	Approval string `json:"approval,omitempty"`
 	LostEnv  bool   `json:"lostEnv,omitempty"`
 	// Command is for display: a long one is cut.
@@ -51,7 +52,8 @@ type Record struct {
 }
 
 // LostEnvWarning is what a caller is told of Record.LostEnv.
-const LostEnvWarning = "drover restarted while it waited for approval, so of its caller's environment it had only PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR"
+const LostEnvWarning = "drover restarted while it waited for approval, so of its caller's environment it had only " +
+	"PATH, HOME, SHELL, USER, LANG, LC_* and TMPDIR"
 
 // Notify says which endings in the background give a notice. The default is all but a silent success.
 type Notify string

@@ -101,7 +101,8 @@ func literal(text string) string {
 	return strings.TrimRight(unescaped(text, " \t\r\n;&|<>)'\"", "$`([{"), ",")
 }
 
-// unescaped reads up to the first of ends, and takes backslashes out. It returns nothing if one of computed comes first.
+// unescaped returns text up to the first byte that is in ends, without its backslashes.
+// It returns "" if a byte that is in computed comes first.
 func unescaped(text, ends, computed string) string {
 	var value strings.Builder
 	for i := 0; i < len(text) && strings.IndexByte(ends, text[i]) < 0; i++ {

@@ -105,7 +105,8 @@ func patternsOf(secrets []Secret) []pattern {
 				continue
 			}
 			seen[text] = true
-			patterns = append(patterns, pattern{strings.Map(plain, secret.Name), []byte(text), len(secret.Before), len(secret.After)})
+			name := strings.Map(plain, secret.Name)
+			patterns = append(patterns, pattern{name, []byte(text), len(secret.Before), len(secret.After)})
 		}
 	}
 	return patterns

@@ -29,14 +29,15 @@ var (
 	// These abbreviations have other meanings, except at the end of a longer name such as DB_PASS.
 	passwordAbbreviations = []string{"PASS", "PWD", "PW"}
 	doubtfulWords         = []string{
-		"KEY", "KEYS", "TOKENS", "SECRETS", "PAT", "JWT", "AUTH", "AUTHORIZATION", "BEARER", "CREDENTIAL", "CREDENTIALS",
-		"CREDS", "COOKIE", "SALT", "PEPPER", "PASS", "PWD", "PW",
+		"KEY", "KEYS", "TOKENS", "SECRETS", "PAT", "JWT", "AUTH", "AUTHORIZATION", "BEARER",
+		"CREDENTIAL", "CREDENTIALS", "CREDS", "COOKIE", "SALT", "PEPPER", "PASS", "PWD", "PW",
 	}
 	// keyKinds leave no doubt about a KEY that follows them.
 	keyKinds = []string{"API", "ACCESS", "PRIVATE", "ENCRYPTION", "MASTER", "AUTH", "LICENSE", "APP", "ADMIN"}
 	// attributes end the name of something that is only about a secret, such as TOKEN_URL.
 	attributes = []string{
-		"FILE", "PATH", "DIR", "HOME", "SOCK", "URL", "URI", "ENDPOINT", "HOST", "DOMAIN", "REGION", "ARN", "ID", "NAME",
+		"FILE", "PATH", "DIR", "HOME", "SOCK",
+		"URL", "URI", "ENDPOINT", "HOST", "DOMAIN", "REGION", "ARN", "ID", "NAME",
 		"USER", "USERNAME", "EMAIL", "TYPE", "METHOD", "MODE", "ALGORITHM", "PROVIDER", "BACKEND", "HELPER", "COMMAND",
 		"CMD", "OPTS", "PROMPT", "PREFIX", "FIELD", "ISSUER", "AUDIENCE", "SCOPE", "SCOPES", "EXPIRY", "EXPIRATION",
 		"TTL", "LENGTH", "POLICY", "FINGERPRINT", "VAR", "COUNT", "LIMIT", "SIZE", "PATTERN", "REGEX",

@@ -71,17 +71,20 @@ func isDistinctive(value string) bool {
 
 // isStandIn reports whether a value only says where a secret goes, as in a template.
 func isStandIn(value string) bool {
-	return strings.Contains(value, placeholderStart) || strings.Contains(value, "${") || strings.HasPrefix(value, "{{") ||
+	isTemplate := strings.Contains(value, "${") || strings.HasPrefix(value, "{{")
+	return isTemplate || strings.Contains(value, placeholderStart) ||
 		strings.HasPrefix(value, "<") && strings.HasSuffix(value, ">") || strings.Trim(value, "*xX.") == ""
 }
 
 // isFingerprint recognises the id of a GnuPG key, which git and gpg print all the time.
 func isFingerprint(name, value string) bool {
 	isHex := strings.Trim(value, "0123456789ABCDEF") == ""
-	return isHex && (len(value) == 16 || len(value) == 40) && strings.Contains(name, "GPG") && strings.HasSuffix(name, "KEY")
+	hasLength := len(value) == 16 || len(value) == 40
+	return isHex && hasLength && strings.Contains(name, "GPG") && strings.HasSuffix(name, "KEY")
 }
 
-// isPath goes by a value's form, since a key's file need not exist yet. Base64 has slashes too, but no words between them.
+// isPath goes by a value's form, since a key's file need not exist yet.
+// Base64 has slashes too, but no words between them.
 func isPath(value string) bool {
 	first, rest, hasSlash := strings.Cut(value, "/")
 	switch {
@@ -116,7 +119,9 @@ func isWords(value string) bool {
 		switch digits := len(part) - len(letters); {
 		case len(part) <= longestAbbreviation:
 		case letters == "" && digits <= longestNumber:
-		case digits > longestSuffix, slices.ContainsFunc(humps(letters), func(hump string) bool { return !isWord(hump) }):
+		case digits > longestSuffix:
+			return false
+		case slices.ContainsFunc(humps(letters), func(hump string) bool { return !isWord(hump) }):
 			return false
 		}
 	}
@@ -148,7 +153,8 @@ func isWord(text string) bool {
 // IsOpaque reports whether a value is a generated token, in which a person could read nothing.
 func IsOpaque(value string) bool {
 	const shortestRun = 16
-	if strings.ContainsFunc(value, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("-_+/=.", r) }) {
+	isForeign := func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("-_+/=.", r) }
+	if strings.ContainsFunc(value, isForeign) {
 		return false
 	}
 	for run := range strings.FieldsFuncSeq(value, func(r rune) bool { return strings.ContainsRune("-_.", r) }) {

@@ -17,7 +17,8 @@ func spellings(value string) []string {
 	all = append(all, urlSpellings(value)...)
 	// The lines of a key come apart under grep, diff or an echo without quotes.
 	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); line != value && IsOpaque(line) {
+		line = strings.TrimSpace(line)
+		if line != value && IsOpaque(line) {
 			all = append(all, line)
 		}
 	}

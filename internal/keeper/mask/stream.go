@@ -20,7 +20,8 @@ type Stream struct {
 }
 
 // NewStream returns a stream that holds back only a beginning of at least leastHeld
-// bytes. Above 1, that spares ordinary output a delay, and shows as much less one of a secret that is written byte by byte.
+// bytes. A value above 1 spares ordinary output a delay. The price is that the first
+// leastHeld-1 bytes of a secret show if it is written byte by byte.
 func (s *Set) NewStream(leastHeld int) *Stream { return &Stream{set: s, leastHeld: leastHeld} }
 
 // Write returns what can be passed on now, which is valid until the next call.

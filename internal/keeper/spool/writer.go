@@ -125,7 +125,8 @@ func (w *Writer) store(p []byte) (done int) {
 
 func (w *Writer) writeSome(p []byte) (int, error) {
 	if w.fd == noFile {
-		fd, err := openFile(segmentPath(w.dir, w.next), syscall.O_WRONLY|syscall.O_CREAT|syscall.O_TRUNC|syscall.O_NOFOLLOW)
+		const flags = syscall.O_WRONLY | syscall.O_CREAT | syscall.O_TRUNC | syscall.O_NOFOLLOW
+		fd, err := openFile(segmentPath(w.dir, w.next), flags)
 		if err != nil {
 			return 0, err
 		}

@@ -9,7 +9,8 @@ type Signal struct {
 	next chan struct{}
 }
 
-// Wait returns a channel that the next Broadcast closes. Take it before looking at the state, or a change may be missed.
+// Wait returns a channel that the next Broadcast closes.
+// Take it before looking at the state, or a change may be missed.
 func (s *Signal) Wait() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -30,7 +30,7 @@ const (
 const (
 	ApprovalAsked      Point = "approval-asked"       // daemon: the request is stored, and its caller has not heard
 	ApprovalAttempted  Point = "approval-attempted"   // daemon: the attempt is stored, and no keeper has the command
-	ApprovalCarriedOut Point = "approval-carried-out" // daemon: the command runs or is refused, and the request is still open
+	ApprovalCarriedOut Point = "approval-carried-out" // daemon: the command ran or was refused; the request is open
 )
 
 // The points of work for another node.

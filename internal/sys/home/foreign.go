@@ -144,6 +144,7 @@ func (d Dir) configText() string {
 func isVersionOfAny(name string, files []string) bool {
 	return slices.ContainsFunc(files, func(file string) bool {
 		before, after, found := strings.Cut(name, file)
-		return found && strings.Trim(before, ".#") == "" && (after == "" || strings.ContainsAny(after[:1], ".~#-_0123456789"))
+		isBackupSuffix := after == "" || strings.ContainsAny(after[:1], ".~#-_0123456789")
+		return found && strings.Trim(before, ".#") == "" && isBackupSuffix
 	})
 }

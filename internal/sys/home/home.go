@@ -52,7 +52,8 @@ func (d Dir) Create() error {
 		return err
 	}
 	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {
-		return fmt.Errorf("cannot use %s as drover's home: it belongs to user %d, not to user %d", d, owner, os.Geteuid())
+		return fmt.Errorf("cannot use %s as drover's home: it belongs to user %d, not to user %d",
+			d, owner, os.Geteuid())
 	}
 	if info.Mode()&fs.ModeSticky != 0 {
 		return fmt.Errorf("cannot use %s as drover's home: it is a shared folder; name one inside it", d)

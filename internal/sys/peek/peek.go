@@ -34,7 +34,8 @@ func (s *Source) Peek(buffer []byte) (int, error) {
 		n, err := s.peekOnce(buffer)
 		switch {
 		case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}, -1) // the next attempt finds any fault
+			input := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}
+			_, _ = unix.Poll(input, -1) // the next attempt finds any fault
 		case err != nil:
 			return 0, err
 		case n == 0:

@@ -92,7 +92,8 @@ type sample struct {
 func (s *sample) judge(tree []Process) verdict {
 	// The youngest are the likeliest to be running.
 	for _, p := range slices.Backward(tree) {
-		if s.addProcess(p); s.running {
+		s.addProcess(p)
+		if s.running {
 			return occupied
 		}
 	}
@@ -122,7 +123,7 @@ func (s *sample) judge(tree []Process) verdict {
 }
 
 // bystanderHasTimer reports whether a process will go on by itself. The timers
-// of a reader, and of the wrappers above it, only limit or attend its wait.
+// of a reader, and of the wrappers above it, only limit or accompany its wait.
 func (s *sample) bystanderHasTimer(tree []Process) bool {
 	waiting := map[int]bool{}
 	for _, p := range s.readers {

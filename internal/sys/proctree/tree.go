@@ -110,7 +110,8 @@ func survivors(table []entry, known []ID, session, self, ownSession int) []Proce
 	sessions := map[int]bool{}
 	leaderKnown := slices.ContainsFunc(known, func(id ID) bool { return id.PID == session })
 	// A pid is not used again while a session bears its number.
-	reused := leaderKnown && slices.ContainsFunc(table, func(e entry) bool { return e.PID == session && !isKnown[e.ID] })
+	isStranger := func(e entry) bool { return e.PID == session && !isKnown[e.ID] }
+	reused := leaderKnown && slices.ContainsFunc(table, isStranger)
 	sessions[session] = !reused
 	for _, e := range table {
 		if isKnown[e.ID] {
