@@ -47,6 +47,7 @@ func TestAScheduledCommandWaitsForAPersonAcrossACrash(t *testing.T) {
 	cancellation, err := b.op.CancelTask(b.ctx(), runID)
 	must(t, err)
 	equal(t, "a cancelled run", cancellation.Task.Status, drover.TaskCancelled)
+	contains(t, b.news(), "stopped on request")
 
 	_, approval = ask()
 	b.resolve(approval, drover.Deny)

@@ -49,7 +49,7 @@ type Desk struct {
 // New returns the approvals of a store.
 func New(s *store.Store, tasks *ledger.Ledger) *Desk { return &Desk{store: s, ledger: tasks} }
 
-// ID returns the id of the approval for something that has this name in every daemon.
+// ID derives an approval's id from a name for what is asked, so that every daemon gives it the same id.
 func ID(name string) string {
 	const length = 13 // short enough to type
 	return ledger.TaskID("approval:" + name)[:length]
@@ -57,13 +57,13 @@ func ID(name string) string {
 
 // Ask stores a request, unless its ID is there already, and returns it once it
 // has a decision. If ctx ends first, it is withdrawn.
-func (d *Desk) Ask(ctx context.Context, request drover.Approval, patience time.Duration) (drover.Approval, error) {
-	return d.askAndWait(ctx, openRequest{Approval: request}, patience)
+func (d *Desk) Ask(ctx context.Context, request drover.Approval, timeout time.Duration) (drover.Approval, error) {
+	return d.askAndWait(ctx, openRequest{Approval: request}, timeout)
 }
 
-func (d *Desk) askAndWait(ctx context.Context, request openRequest, patience time.Duration) (drover.Approval, error) {
+func (d *Desk) askAndWait(ctx context.Context, request openRequest, timeout time.Duration) (drover.Approval, error) {
 	err := d.store.Write(func(tx *store.Tx) error {
-		_, err := d.add(tx, request, patience)
+		_, err := d.add(tx, request, timeout)
 		return err
 	})
 	if err != nil {
@@ -97,7 +97,7 @@ func (d *Desk) await(ctx context.Context, id string) (drover.Approval, error) {
 	}
 }
 
-// watch returns the signal of one approval's decision, which so wakes no other waiter.
+// watch returns a signal of its own for one approval's decision, so that a decision wakes only its own waiters.
 func (d *Desk) watch(id string) (decided *broadcast.Signal, forget func()) {
 	decided = &broadcast.Signal{}
 	d.waiters.Store(decided, id)
@@ -112,32 +112,39 @@ func (d *Desk) wake(id string) {
 	}
 }
 
-// add reports false for a request that is there already.
-func (d *Desk) add(tx *store.Tx, request openRequest, patience time.Duration) (added bool, err error) {
+// add stores a request, and reports false if it is there already.
+func (d *Desk) add(tx *store.Tx, request openRequest, timeout time.Duration) (added bool, err error) {
 	if _, err := find(tx, request.ID); !errors.Is(err, wire.NotFound) {
 		return false, err
 	}
 	request.CreatedAt = now()
-	request.ExpiresAt = request.CreatedAt + drover.Instant(patience.Milliseconds())
+	request.ExpiresAt = request.CreatedAt + drover.Instant(timeout.Milliseconds())
 	body := store.Encoded(request)
-	var waiting int
-	switch err := tx.QueryRow(`SELECT count(*) FROM approvals WHERE decision = '' AND expires_at > ?`, request.CreatedAt).Scan(&waiting); {
+	waiting, err := CountPending(tx)
+	switch {
 	case err != nil:
 		return false, err
 	case waiting >= maxPending:
 		return false, wire.Refuse(wire.Limit, "%d requests are already waiting for a person", maxPending)
 	case len(body) > maxRequestBytes:
-		return false, wire.Refuse(wire.Denied, "it needs a person's approval, and is too long to show: the limit is %d KiB", maxRequestBytes>>10)
+		return false, wire.Refuse(wire.Denied,
+			"it needs a person's approval, and is too long to show: the limit is %d KiB", maxRequestBytes>>10)
 	}
-	if _, err := tx.Exec(`INSERT INTO approvals (id, decision, expires_at, body) VALUES (?, '', ?, ?)`, request.ID, request.ExpiresAt, body); err != nil {
+	const insert = `INSERT INTO approvals (id, decision, expires_at, body) VALUES (?, '', ?, ?)`
+	if _, err := tx.Exec(insert, request.ID, request.ExpiresAt, body); err != nil {
 		return false, err
 	}
 	if request.Kind != KindQuestion {
-		if err := audit(tx, masked(request.Approval, mask.NewSet(request.Exposed)), drover.Asked, request.Reason); err != nil {
+		hidden := masked(request.Approval, mask.NewSet(request.Exposed))
+		if err := audit(tx, hidden, drover.Asked, request.Reason); err != nil {
 			return false, err
 		}
 	}
-	return true, d.ledger.AppendEvent(tx, request.SessionKey, drover.Event{Type: drover.EventApproval, Approval: &request.Approval})
+	return true, d.announce(tx, &request.Approval)
+}
+
+func (d *Desk) announce(tx *store.Tx, approval *drover.Approval) error {
+	return d.ledger.AppendEvent(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
 }
 
 func find(q store.Querier, id string) (drover.Approval, error) {
@@ -153,18 +160,25 @@ func (d *Desk) read(id string) (drover.Approval, error) {
 }
 
 func pending(q store.Querier) ([]drover.Approval, error) {
-	return store.Bodies[drover.Approval](q, `SELECT body FROM approvals WHERE decision = '' AND expires_at > ? ORDER BY seq`, time.Now().UnixMilli())
+	const query = `SELECT body FROM approvals WHERE decision = '' AND expires_at > ? ORDER BY seq`
+	return store.Bodies[drover.Approval](q, query, now())
 }
 
-// decide returns the approval with the decision that came first.
-func (d *Desk) decide(id string, decision drover.Decision, answers map[string]string, by string) (approval drover.Approval, err error) {
+// decide records a decision, unless there is one already. It returns the approval with the decision that came first.
+func (d *Desk) decide(
+	id string, decision drover.Decision, answers map[string]string, by string,
+) (approval drover.Approval, err error) {
 	err = d.store.Write(func(tx *store.Tx) (err error) {
-		if approval, err = find(tx, id); err != nil || approval.Decision != "" {
+		approval, err = find(tx, id)
+		if err != nil || approval.Decision != "" {
 			return err
 		}
-		if approval.Decision, approval.Answers = decision, answers; time.Now().After(approval.ExpiresAt.Time()) {
-			approval.Decision, approval.Answers, by = drover.Expired, nil, byTimeout
+		if time.Now().After(approval.ExpiresAt.Time()) {
+			approval.Decision = drover.Expired
+			return d.save(tx, &approval, byTimeout)
 		}
+		approval.Decision = decision
+		approval.Answers = answers
 		return d.save(tx, &approval, by)
 	})
 	return approval, err
@@ -174,7 +188,8 @@ func (d *Desk) save(tx *store.Tx, approval *drover.Approval, by string) error {
 	if err := d.maskExposed(tx, approval); err != nil {
 		return err
 	}
-	if _, err := tx.Exec(`UPDATE approvals SET decision = ?, body = ? WHERE id = ? AND decision = ''`, approval.Decision, store.Encoded(approval), approval.ID); err != nil {
+	const update = `UPDATE approvals SET decision = ?, body = ? WHERE id = ? AND decision = ''`
+	if _, err := tx.Exec(update, approval.Decision, store.Encoded(approval), approval.ID); err != nil {
 		return err
 	}
 	if approval.Decision == drover.AllowAlways && len(approval.Saves) > 0 {
@@ -192,7 +207,7 @@ func (d *Desk) save(tx *store.Tx, approval *drover.Approval, by string) error {
 		}
 	}
 	tx.OnCommit(func() { d.wake(approval.ID) })
-	return d.ledger.AppendEvent(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
+	return d.announce(tx, approval)
 }
 
 // Withdraw ends what a run was still asking, in the transaction that ends the run.
@@ -202,12 +217,19 @@ func (d *Desk) Withdraw(tx *store.Tx, runID string) error {
 
 func (d *Desk) withdraw(tx *store.Tx, matches func(drover.Approval) bool) error {
 	waiting, err := pending(tx)
+	if err != nil {
+		return err
+	}
 	for _, approval := range waiting {
-		if approval.Decision = drover.Withdrawn; err == nil && matches(approval) {
-			err = d.save(tx, &approval, byCaller)
+		if !matches(approval) {
+			continue
+		}
+		approval.Decision = drover.Withdrawn
+		if err := d.save(tx, &approval, byCaller); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Prune deletes the approvals that are as old as the tasks that are pruned.

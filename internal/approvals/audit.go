@@ -25,8 +25,15 @@ func now() drover.Instant { return drover.Instant(time.Now().UnixMilli()) }
 // audit adds to the trail, and drops its oldest entry if it is full.
 func audit(tx *store.Tx, about drover.Approval, outcome drover.Outcome, by string) error {
 	ruling := drover.Ruling{
-		At: now(), SessionKey: about.SessionKey, ToolName: about.ToolName, Dir: about.Dir, ApprovalID: about.ID, Decision: about.Decision,
-		Command: output.Abridge(cmp.Or(about.Command, string(about.Input)), rulingChars), Outcome: outcome, By: output.Abridge(by, rulingChars),
+		At:         now(),
+		SessionKey: about.SessionKey,
+		ToolName:   about.ToolName,
+		Dir:        about.Dir,
+		ApprovalID: about.ID,
+		Decision:   about.Decision,
+		Command:    output.Abridge(cmp.Or(about.Command, string(about.Input)), rulingChars),
+		Outcome:    outcome,
+		By:         output.Abridge(by, rulingChars),
 	}
 	if _, err := tx.Exec(`INSERT INTO rulings (body) VALUES (?)`, store.Encoded(ruling)); err != nil {
 		return err
@@ -47,7 +54,8 @@ func (d *Desk) history(_ context.Context, _ *api.Call, in wire.RulingsPage) (wir
 		return wire.Rulings[drover.Ruling]{}, wire.Refuse(wire.Invalid, "limit must not be negative")
 	}
 	rulings, err := store.Read(d.store, func(q store.Querier) ([]drover.Ruling, error) {
-		return store.Bodies[drover.Ruling](q, `SELECT body FROM rulings ORDER BY seq DESC LIMIT ?`, cmp.Or(in.Limit, defaultRulings))
+		const query = `SELECT body FROM rulings ORDER BY seq DESC LIMIT ?`
+		return store.Bodies[drover.Ruling](q, query, cmp.Or(in.Limit, defaultRulings))
 	})
 	slices.Reverse(rulings)
 	return wire.Rulings[drover.Ruling]{Rulings: rulings}, err

@@ -36,10 +36,16 @@ func (s *Starter) Foresee(call *api.Call, command wire.Command) error {
 
 func (s *Starter) check(ctx context.Context, call *api.Call, command wire.Command) (drover.Verdict, error) {
 	if command.Node != "" {
-		return drover.Verdict{}, wire.Refuse(wire.Invalid, "policy.check takes no node; it knows only this machine's policy")
+		return drover.Verdict{}, wire.Refuse(wire.Invalid,
+			"policy.check takes no node; it knows only this machine's policy")
 	}
 	under := call.Settings.Policy
-	verdict := drover.Verdict{Outcome: drover.Refused, Security: under.Security(), Ask: under.Ask(), Parts: []drover.CommandPart{}}
+	verdict := drover.Verdict{
+		Outcome:  drover.Refused,
+		Security: under.Security(),
+		Ask:      under.Ask(),
+		Parts:    []drover.CommandPart{},
+	}
 	if call.ConfigErr == nil && under.Security() == config.Deny {
 		return verdict, nil
 	}
@@ -50,7 +56,11 @@ func (s *Starter) check(ctx context.Context, call *api.Call, command wire.Comman
 	j, err := s.judgePlan(call, wire.Exec{Command: command}, start)
 	verdict.Outcome = j.outcome()
 	for _, part := range j.parts {
-		verdict.Parts = append(verdict.Parts, drover.CommandPart{Text: j.shown(part.Text, partChars), Rule: part.Rule, Miss: j.shown(part.Miss, 2*partChars)})
+		verdict.Parts = append(verdict.Parts, drover.CommandPart{
+			Text: j.shown(part.Text, partChars),
+			Rule: part.Rule,
+			Miss: j.shown(part.Miss, 2*partChars),
+		})
 	}
 	return verdict, err
 }

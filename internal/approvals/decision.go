@@ -92,7 +92,8 @@ func (a *askingCall) AwaitStart(ctx context.Context, yieldAt time.Time) (*comman
 }
 
 func (a *askingCall) startInCall(approval drover.Approval) (*command.Local, error) {
-	how := startMode{spec: a.Spec, detached: true} // a call that only has the key does not keep the command for its owner
+	// A call that only has the key does not keep the command for its owner.
+	how := startMode{spec: a.Spec, detached: true}
 	if a.isOwn() {
 		how = startMode{spec: a.spec, streams: a.call.Streams}
 		how.spec.Exec = a.Exec // only what the person was shown may run
@@ -180,7 +181,8 @@ func (p *pendingCommand) awaitAndAct() error {
 	case p.closed:
 		return nil
 	case isGone:
-		p.closeUnstarted(wire.Refuse(wire.Conflict, "its approval was lost with the database, so nothing was run"), p.Detaches)
+		refusal := wire.Refuse(wire.Conflict, "its approval was lost with the database, so nothing was run")
+		p.closeUnstarted(refusal, p.Detaches)
 		return nil
 	case !p.Detaches:
 		p.closeUnstarted(errAbandoned, false)
@@ -244,7 +246,8 @@ func (p *pendingCommand) start(approval drover.Approval, how startMode) (*job.Jo
 	boot := proctree.BootID()
 	if p.Attempt != nil && (p.Attempt.Boot != boot || time.Since(p.Attempt.At.Time()) > traceWindow) {
 		return nil, wire.Refuse(wire.Conflict,
-			"drover stopped while it was starting the command, and cannot tell whether it ran; it was not started again")
+			"drover stopped while it was starting the command, and cannot tell whether it ran; "+
+				"it was not started again")
 	}
 	if p.isStopped() {
 		return nil, errStopped
@@ -281,7 +284,9 @@ func (p *pendingCommand) start(approval drover.Approval, how startMode) (*job.Jo
 }
 
 // planAgain plans and judges the command as things are now, and refuses one that differs from what was shown.
-func (p *pendingCommand) planAgain(call *api.Call, approval drover.Approval, spec command.Spec) (protocol.Start, error) {
+func (p *pendingCommand) planAgain(
+	call *api.Call, approval drover.Approval, spec command.Spec,
+) (protocol.Start, error) {
 	s := p.starter
 	if err := s.startups.Prepare(context.WithoutCancel(s.life), call, spec.Command); err != nil {
 		return protocol.Start{}, err

@@ -37,7 +37,7 @@ type judgement struct {
 	needsPerson string
 }
 
-// judge reads the saved rules only for what the allowlist misses.
+// judge checks a command against the allowlist. Saved rules cost a query, so it reads them only for the misses.
 func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy.Command) (judgement, error) {
 	j := judgement{policy: under, parts: policy.Check(command, under.Rules, nil)}
 	var wanted []policy.Exact
@@ -57,7 +57,8 @@ func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy
 func (d *Desk) judgePlan(call *api.Call, command wire.Exec, start protocol.Start) (judgement, error) {
 	j, err := d.judge(call.Session, call.Settings.Policy, policy.Command{
 		Line: command.Line, Shell: start.Program.Args[0], Dir: start.Record.Dir, Terminal: command.Pty,
-		Workspace: cmp.Or(call.Granted.Workspace, call.ClientDir), // under a keeper, the client's own folder is of its choosing
+		// Under a keeper the client chooses its own folder, so the granted one comes first.
+		Workspace: cmp.Or(call.Granted.Workspace, call.ClientDir),
 		Env:       strings.Split(string(start.Program.Env), "\x00"), Added: slices.Sorted(maps.Keys(command.Env)),
 	})
 	j.secrets = start.Mask
@@ -132,7 +133,8 @@ func (j judgement) reason() string {
 		return "the allowlist: " + strings.Join(reasons, "; ")
 	}
 	for _, part := range misses[:min(len(misses), shownMisses)] {
-		reasons = append(reasons, fmt.Sprintf("`%s`: %s", j.shown(part.Text, partChars), j.shown(part.Miss, 2*partChars)))
+		text := j.shown(part.Text, partChars)
+		reasons = append(reasons, fmt.Sprintf("`%s`: %s", text, j.shown(part.Miss, 2*partChars)))
 	}
 	if len(misses) > shownMisses {
 		reasons = append(reasons, fmt.Sprintf("and %d more", len(misses)-shownMisses))
@@ -148,10 +150,12 @@ func (j judgement) refusal() error {
 	if j.codexDecides() {
 		return wire.Refuse(wire.Denied, "denied, and nothing was run, because of %s", j.reason())
 	}
-	return wire.Refuse(wire.Denied, "denied, and nothing was run: %s. Only a person can change tools.exec.allowlist in drover's config.json5", j.reason())
+	return wire.Refuse(wire.Denied, "denied, and nothing was run: %s. "+
+		"Only a person can change tools.exec.allowlist in drover's config.json5", j.reason())
 }
 
-// apply carries out a judgement that needs no person. Otherwise it completes the request.
+// apply audits a judgement that needs no person, and returns its refusal if it has one.
+// If a person must be asked, it fills in what the request shows them.
 func (d *Desk) apply(j judgement, request *openRequest) (ask bool, err error) {
 	secrets := mask.NewSet(j.secrets)
 	switch j.outcome() {
@@ -202,11 +206,13 @@ func (d *Desk) checkDecision(j judgement, a drover.Approval) error {
 func refusalOf(a drover.Approval, fallback string, isListed bool) error {
 	switch {
 	case a.Decision == drover.Deny:
-		return wire.Refuse(wire.Denied, "a person denied it (approval %s), so nothing was run; do not try to get around that", a.ID)
+		return wire.Refuse(wire.Denied,
+			"a person denied it (approval %s), so nothing was run; do not try to get around that", a.ID)
 	case a.Decision == drover.Withdrawn:
 		return wire.Refuse(wire.Denied, "approval %s was withdrawn, so nothing was run", a.ID)
 	case a.Decision == drover.Expired && (fallback == config.Deny || fallback == config.Allowlist && !isListed):
-		return wire.Refuse(wire.Denied, "approval %s expired without an answer, so it is denied and nothing was run", a.ID)
+		return wire.Refuse(wire.Denied,
+			"approval %s expired without an answer, so it is denied and nothing was run", a.ID)
 	}
 	return nil
 }

@@ -44,7 +44,12 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	var in input
 	_ = json.Unmarshal(call.Input, &in) // what has no arguments misses
 	request := openRequest{Approval: drover.Approval{
-		Kind: KindTool, SessionKey: string(call.Session), RunID: call.RunID, Dir: call.Dir, ToolName: call.Name, Input: call.Input,
+		Kind:       KindTool,
+		SessionKey: string(call.Session),
+		RunID:      call.RunID,
+		Dir:        call.Dir,
+		ToolName:   call.Name,
+		Input:      call.Input,
 	}}
 	if call.Class == agent.Exec {
 		request.Command, _ = in.text("command")
@@ -56,7 +61,8 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	judge := func() (config.Settings, judgement, error) {
 		settings, err := call.Settings()
 		if err != nil {
-			_ = d.audit(masked(request.Approval, mask.NewSet(secrets)), drover.Refused, err.Error()) // it is refused either way
+			hidden := masked(request.Approval, mask.NewSet(secrets))
+			_ = d.audit(hidden, drover.Refused, err.Error()) // it is refused either way
 			return settings, judgement{}, err
 		}
 		j, err := d.judgeNative(call, in, settings.Policy)
@@ -71,7 +77,8 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	if ask, err := d.apply(j, &request); !ask {
 		return err
 	}
-	// An agent may use a call's id again, for something else. The same call gets the same id, so a person is asked once.
+	// An agent may use a call's id again for something else, so the approval's id covers the whole call.
+	// The same call gets the same id, so a person is asked once.
 	request.ID = ID(strings.Join([]string{request.SessionKey, call.RunID, call.ID, call.Name, string(call.Input)}, "/"))
 	decided, err := d.askAndWait(ctx, request, settings.Hosting.ApprovalTimeout)
 	if err != nil {
@@ -84,35 +91,62 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 }
 
 func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judgement, error) {
-	part := policy.Part{Text: call.Name, Miss: "of an agent's own tools, only listed commands and reading inside the workspace need no approval"}
-	if line, ok := in.text("command"); ok && call.Class == agent.Exec && call.Name != "PowerShell" && call.Name != "REPL" && in.isPlainCommand() {
-		// The agent's shell keeps its folder from call to call, so that is not known.
-		command := policy.Command{Line: line, Shell: "bash", Dir: call.Dir, Workspace: call.Workspace, Env: call.Env, Adrift: true}
-		j, err := d.judge(call.Session, under, command)
-		// Nor is which shell it has picked.
-		if _, noZsh := call.Env.LookPath("zsh"); err == nil && j.isListed() && noZsh == nil && filepath.Base(call.Env.Get("SHELL")) != "bash" {
-			command.Shell = "zsh"
-			return d.judge(call.Session, under, command)
-		}
-		return j, err
-	} else if call.Class == agent.Read && in.readsInside(call) {
-		part = policy.Part{Text: call.Name, Rule: "reading inside the workspace"}
+	line, hasLine := in.text("command")
+	runsShell := call.Class == agent.Exec && call.Name != "PowerShell" && call.Name != "REPL"
+	if hasLine && runsShell && in.isPlainCommand() {
+		return d.judgeNativeCommand(call, line, under)
+	}
+	part := policy.Part{Text: call.Name}
+	if call.Class == agent.Read && in.readsInside(call) {
+		part.Rule = "reading inside the workspace"
+	} else {
+		part.Miss = "of an agent's own tools, only listed commands and reading inside the workspace need no approval"
 	}
 	return judgement{policy: under, parts: policy.Verdict{part}}, nil
+}
+
+func (d *Desk) judgeNativeCommand(call NativeCall, line string, under config.Policy) (judgement, error) {
+	command := policy.Command{
+		Line:      line,
+		Shell:     "bash",
+		Dir:       call.Dir,
+		Workspace: call.Workspace,
+		Env:       call.Env,
+		Adrift:    true, // the agent's shell keeps its folder from call to call, so that is not known
+	}
+	j, err := d.judge(call.Session, under, command)
+	if err != nil || !j.isListed() {
+		return j, err
+	}
+	// Which shell the agent has picked is not known either, so the command must pass under both.
+	_, noZsh := call.Env.LookPath("zsh")
+	if noZsh != nil || filepath.Base(call.Env.Get("SHELL")) == "bash" {
+		return j, nil
+	}
+	command.Shell = "zsh"
+	return d.judge(call.Session, under, command)
+}
+
+// plainArguments are those of an agent's shell tool that the policy understands, or that do not change what runs.
+var plainArguments = []string{
+	"command", "description", "timeout", "timeout_ms", "persistent", "run_in_background", "is_background",
+	"cwd", "workdir", "dir_path",
 }
 
 // isPlainCommand reports whether no other argument can change what a command does.
 func (in input) isPlainCommand() bool {
 	for name := range in {
-		if !slices.Contains(strings.Fields("command description timeout timeout_ms persistent run_in_background is_background cwd workdir dir_path"), name) {
+		if !slices.Contains(plainArguments, name) {
 			return false
 		}
 	}
 	return true
 }
 
+// readsInside reports whether a reading tool names a place, and every place that it names is in the workspace.
 func (in input) readsInside(call NativeCall) bool {
-	namesPlace := (call.Name == "Glob" || call.Name == "Grep") && call.isInside("") // these default to the agent's folder
+	// Glob and Grep default to the agent's folder.
+	namesPlace := (call.Name == "Glob" || call.Name == "Grep") && call.isInside("")
 	for name := range in {
 		text, isText := in.text(name)
 		switch lower := strings.ToLower(name); {
@@ -122,12 +156,14 @@ func (in input) readsInside(call NativeCall) bool {
 			if i := strings.IndexAny(text, "*?[{"); i >= 0 {
 				root = text[:strings.LastIndexByte(text[:i], '/')+1]
 			}
-			if !isText || strings.Contains(text, "..") || !call.isInside(root) ||
-				slices.ContainsFunc([]string{"{/", ",/", "{~", ",~", "}/"}, func(s string) bool { return strings.Contains(text, s) }) {
+			has := func(part string) bool { return strings.Contains(text, part) }
+			mayLeave := slices.ContainsFunc([]string{"..", "{/", ",/", "{~", ",~", "}/"}, has)
+			if !isText || mayLeave || !call.isInside(root) {
 				return false
 			}
 		case strings.Contains(lower, "path"), strings.Contains(lower, "file"), strings.Contains(lower, "dir"):
-			if namesPlace = true; !isText || text != strings.TrimSpace(text) || !call.isInside(text) {
+			namesPlace = true
+			if !isText || text != strings.TrimSpace(text) || !call.isInside(text) {
 				return false
 			}
 		}

@@ -18,7 +18,8 @@ func (s *Starter) Operations() []api.Operation {
 	return []api.Operation{
 		api.Unary(wire.ListApprovals, "List what waits for a person, oldest first.", s.list),
 		api.Unary(wire.ResolveApproval, "Decide an approval, or answer a question.", s.resolve).ForOperator(),
-		api.Unary(wire.ListRulings, "List the latest decisions on commands and tool calls, oldest first.", s.history).ForOperator(),
+		api.Unary(wire.ListRulings,
+			"List the latest decisions on commands and tool calls, oldest first.", s.history).ForOperator(),
 		api.Unary(wire.CheckPolicy, "Say which rule matches each part of a command, or why none does.", s.check),
 		api.Unary(wire.ListSavedRules, "List the rules that allow-always has saved.", s.listRules).ForOperator(),
 		api.Unary(wire.RemoveSavedRule, "Remove a saved rule.", s.removeRule).ForOperator(),
@@ -27,13 +28,15 @@ func (s *Starter) Operations() []api.Operation {
 
 func (d *Desk) list(_ context.Context, call *api.Call, _ wire.None) (wire.Approvals[drover.Approval], error) {
 	waiting, err := store.Read(d.store, pending)
-	return wire.Approvals[drover.Approval]{Approvals: slices.DeleteFunc(waiting, func(a drover.Approval) bool { return !call.Sees(a.SessionKey) })}, err
+	visible := slices.DeleteFunc(waiting, func(a drover.Approval) bool { return !call.Sees(a.SessionKey) })
+	return wire.Approvals[drover.Approval]{Approvals: visible}, err
 }
 
 func (d *Desk) resolve(_ context.Context, call *api.Call, in wire.Resolution) (drover.Approval, error) {
 	decision := drover.Decision(in.Decision)
 	if !slices.Contains([]drover.Decision{drover.AllowOnce, drover.AllowAlways, drover.Deny}, decision) {
-		return drover.Approval{}, wire.Refuse(wire.Invalid, "decision must be allow-once, allow-always or deny, not %.40q", in.Decision)
+		return drover.Approval{}, wire.Refuse(wire.Invalid,
+			"decision must be allow-once, allow-always or deny, not %.40q", in.Decision)
 	}
 	approval, err := d.read(in.ID)
 	if decision == drover.Deny {
@@ -65,11 +68,13 @@ func checkAnswers(approval drover.Approval, answers map[string]string) error {
 			return wire.Refuse(wire.Invalid, "the answer to %.200q is empty", text)
 		}
 		if !slices.Contains(asked, text) {
-			return wire.Refuse(wire.Invalid, "answers has %.200q, which was not asked; the questions are %q", text, asked)
+			return wire.Refuse(wire.Invalid,
+				"answers has %.200q, which was not asked; the questions are %q", text, asked)
 		}
 	}
 	if len(answers) == 0 && len(asked) > 0 {
-		return wire.Refuse(wire.Invalid, "a question needs answers, by its text: %q; deny leaves it to the agent", asked)
+		return wire.Refuse(wire.Invalid,
+			"a question needs answers, by its text: %q; deny leaves it to the agent", asked)
 	}
 	return nil
 }

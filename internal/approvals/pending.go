@@ -30,7 +30,7 @@ type pendingRow struct {
 	api.StoredCaller
 	// Spec has the folder that was shown.
 	command.Spec
-	// Secrets are those that Spec spells out, which stay masked if a restart costs the command its caller's environment.
+	// Secrets are those that Spec spells out. They stay masked if a restart loses the caller's environment.
 	Secrets []mask.Secret `json:"secrets,omitempty"`
 	// RealDir is where the folder led, with its links followed.
 	RealDir string `json:"realDir"`

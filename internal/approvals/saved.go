@@ -22,8 +22,10 @@ func saveRules(tx *store.Tx, rules []drover.SavedRule) error {
 		return wire.Refuse(wire.Limit, "%d rules are saved already; remove some, or answer allow-once", saved)
 	}
 	for _, rule := range rules {
-		rule.ID, rule.SavedAt = ID("rule:"+store.Encoded(rule)), now()
-		if _, err := tx.Exec(`INSERT OR IGNORE INTO saved_rules (id, agent, body) VALUES (?, ?, ?)`, rule.ID, rule.Agent, store.Encoded(rule)); err != nil {
+		rule.ID = ID("rule:" + store.Encoded(rule))
+		rule.SavedAt = now()
+		const insert = `INSERT OR IGNORE INTO saved_rules (id, agent, body) VALUES (?, ?, ?)`
+		if _, err := tx.Exec(insert, rule.ID, rule.Agent, store.Encoded(rule)); err != nil {
 			return err
 		}
 	}

@@ -131,7 +131,10 @@ func (s *Starter) judgeAndStart(ctx context.Context, call *api.Call, spec comman
 	if j := s.startedWithKey(call, spec.Key); j != nil {
 		return &command.Local{Job: j}, nil
 	}
-	request := openRequest{Approval: drover.Approval{Kind: KindExec, SessionKey: string(call.Session), Command: spec.Line}}
+	var request openRequest
+	request.Kind = KindExec
+	request.SessionKey = string(call.Session)
+	request.Command = spec.Line
 	start, err := command.Plan(call, spec)
 	if errors.Is(err, wire.Denied) {
 		secrets := call.Secrets().With(mask.FromCommand(spec.Line))

@@ -16,7 +16,8 @@ func rightsOf(call *api.Call, command wire.Command) (sandbox.Rights, error) {
 
 // confine is the last step before a start, since its mounts follow the disk as it is then.
 func confine(call *api.Call, start *protocol.Start) (err error) {
-	if start.Program, err = sandbox.Confine(call.Config.Home(), start.Record.Rights, start.Program); err != nil {
+	start.Program, err = sandbox.Confine(call.Config.Home(), start.Record.Rights, start.Program)
+	if err != nil {
 		return wire.Refuse(wire.Denied, "%v", err)
 	}
 	return nil

@@ -35,7 +35,7 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 		return start, err
 	}
 	switch text := command.Line; {
-	case command.Node != "": // a fleet would have routed it
+	case command.Node != "": // with a fleet, the registry would have passed the command on
 		return start, wire.NoFleet()
 	case strings.TrimSpace(text) == "":
 		return start, invalid("command is empty")
@@ -50,7 +50,8 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 	}
 	timeout := call.Settings.Timeout
 	if command.Timeout != nil {
-		if timeout, err = Lifetime("timeout", *command.Timeout); err != nil {
+		timeout, err = Lifetime("timeout", *command.Timeout)
+		if err != nil {
 			return start, err
 		}
 	}
@@ -78,11 +79,20 @@ func Plan(call *api.Call, command wire.Command) (start protocol.Start, err error
 
 	start = protocol.Start{
 		Record: jobdir.Record{
-			Call: call.ID, Session: string(call.Session), Command: recorded(mask.NewSet(secrets).Text(command.Line)), Dir: dir,
-			Terminal: command.Pty, CleanupMs: call.Settings.Cleanup.Milliseconds(), Rights: rights,
+			Call:      call.ID,
+			Session:   string(call.Session),
+			Command:   recorded(mask.NewSet(secrets).Text(command.Line)),
+			Dir:       dir,
+			Terminal:  command.Pty,
+			CleanupMs: call.Settings.Cleanup.Milliseconds(),
+			Rights:    rights,
 		},
-		Program: program, TimeoutMs: timeout.Milliseconds(), DefaultTimeout: command.Timeout == nil,
-		MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: call.Settings.StopLeftovers, Mask: secrets,
+		Program:        program,
+		TimeoutMs:      timeout.Milliseconds(),
+		DefaultTimeout: command.Timeout == nil,
+		MaxLogBytes:    call.Settings.MaxLogBytes,
+		StopLeftovers:  call.Settings.StopLeftovers,
+		Mask:           secrets,
 	}
 	start.Record.Masked = recordedNames(secrets)
 	if command.Pty {

@@ -77,9 +77,11 @@ func startRefusal(call *api.Call, err error) error {
 	case errors.Is(err, job.ErrAlreadyRan), errors.Is(err, job.ErrMayHaveRun):
 		return wire.Refuse(wire.Conflict, "%v", err)
 	case errors.Is(err, job.ErrTooMany) && descriptorRoom() < call.Settings.MaxRunning:
-		return wire.Refuse(wire.Limit, "%v: the daemon has file descriptors for %d (ulimit -n); wait for some or kill them", err, descriptorRoom())
+		return wire.Refuse(wire.Limit,
+			"%v: the daemon has file descriptors for %d (ulimit -n); wait for some or kill them", err, descriptorRoom())
 	case errors.Is(err, job.ErrTooMany):
-		return wire.Refuse(wire.Limit, "%v: tools.exec.maxRunning is %d; wait for some or kill them", err, call.Settings.MaxRunning)
+		return wire.Refuse(wire.Limit,
+			"%v: tools.exec.maxRunning is %d; wait for some or kill them", err, call.Settings.MaxRunning)
 	}
 	return wire.Refuse(wire.Limit, "%v", err)
 }

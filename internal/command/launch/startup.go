@@ -66,7 +66,8 @@ func (c *captured) isDone() bool {
 	}
 }
 
-// Prepare sets the call's Startup for a command. If the files fail, the command goes without, and its caller is warned once.
+// Prepare sets the call's Startup for a command.
+// If the start-up files fail, the command runs without them, and its caller is warned once.
 func (s *Startups) Prepare(ctx context.Context, call *api.Call, command wire.Command) error {
 	if call.Settings.ShellInit == "" {
 		return nil
@@ -229,9 +230,19 @@ func (s *Startups) run(
 		rights.Writable = append(slices.Clone(rights.Writable), pipes.folder)
 	}
 	j, err := Start(ctx, s.Jobs, call, protocol.Start{
-		Record:  jobdir.Record{Call: rand.Text(), Session: string(call.Session), Command: "shellInit", Dir: capture.Dir, Rights: rights, Notify: jobdir.NotifyNever},
-		Program: program, TimeoutMs: captureTimeout.Milliseconds(), MaxLogBytes: call.Settings.MaxLogBytes, StopLeftovers: true,
-		Mask: call.Config.Secrets(call.Settings, call.Env.Get("HOME"), call.Env),
+		Record: jobdir.Record{
+			Call:    rand.Text(),
+			Session: string(call.Session),
+			Command: "shellInit",
+			Dir:     capture.Dir,
+			Rights:  rights,
+			Notify:  jobdir.NotifyNever,
+		},
+		Program:       program,
+		TimeoutMs:     captureTimeout.Milliseconds(),
+		MaxLogBytes:   call.Settings.MaxLogBytes,
+		StopLeftovers: true,
+		Mask:          call.Config.Secrets(call.Settings, call.Env.Get("HOME"), call.Env),
 	})
 	if err != nil {
 		return captureOutput{}, err

@@ -66,7 +66,8 @@ func RequireHanded(caller api.Streams, line string, handed api.Descriptors, plac
 		_, offered := caller.Descriptors[number]
 		_, isHanded := handed[number]
 		if offered && !isHanded && number > syscall.Stderr {
-			return invalid("cannot pass /dev/fd/%d into %s, so nothing was run; give that data on standard input", number, place)
+			const format = "cannot pass /dev/fd/%d into %s, so nothing was run; give that data on standard input"
+			return invalid(format, number, place)
 		}
 	}
 	return nil

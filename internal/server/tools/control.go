@@ -61,7 +61,8 @@ func newSize(j *job.Job, cols, rows *int) (jobdir.Size, error) {
 	case cols == nil && rows == nil:
 		return jobdir.Size{}, invalid("resize needs cols or rows")
 	case len(sizes) == 0:
-		return jobdir.Size{}, wire.Refuse(wire.Conflict, "cannot resize session %s: it was started without pty:true", j.ID)
+		return jobdir.Size{}, wire.Refuse(wire.Conflict,
+			"cannot resize session %s: it was started without pty:true", j.ID)
 	}
 	return launch.TerminalSize(cols, rows, sizes[len(sizes)-1])
 }
@@ -119,7 +120,8 @@ func (t *Tools) kill(ctx context.Context, call *api.Call, j *job.Job, _ wire.Pro
 
 func (t *Tools) clear(ctx context.Context, call *api.Call, j *job.Job, in wire.Process) (*api.Answer, error) {
 	if !j.Snapshot().Done() {
-		return nil, wire.Refuse(wire.Conflict, "cannot clear session %s: it still has processes; use kill first, or remove", j.ID)
+		return nil, wire.Refuse(wire.Conflict,
+			"cannot clear session %s: it still has processes; use kill first, or remove", j.ID)
 	}
 	return t.remove(ctx, call, j, in)
 }
@@ -133,9 +135,12 @@ func (t *Tools) remove(_ context.Context, call *api.Call, j *job.Job, _ wire.Pro
 		}
 		result := answer.Details.(drover.Result)
 		if result.Status == drover.Running {
-			result.Status, result.ExitReason, result.StdinWritable = drover.Killed, string(jobdir.Cancelled), false
+			result.Status = drover.Killed
+			result.ExitReason = string(jobdir.Cancelled)
+			result.StdinWritable = false
 		}
-		answer.Text, answer.Details = fmt.Sprintf("[Session %s is forgotten, and is being stopped.]", j.ID), result
+		answer.Text = fmt.Sprintf("[Session %s is forgotten, and is being stopped.]", j.ID)
+		answer.Details = result
 	}
 	j.Remove()
 	return answer, nil

@@ -20,7 +20,8 @@ func describe(j *job.Job, s job.Snapshot, sample protocol.Sample, idle time.Dura
 		describeEnding(&details, s)
 		return details
 	}
-	details.DeadlineAt, details.RuntimeMs = drover.Instant(s.DeadlineAt), max(now.UnixMilli()-j.StartedAt, 0)
+	details.DeadlineAt = drover.Instant(s.DeadlineAt)
+	details.RuntimeMs = max(now.UnixMilli()-j.StartedAt, 0)
 	details.IdleMs = max(now.UnixMilli()-max(s.LastOutputAt, j.StartedAt), 0)
 	details.StdinWritable = s.StdinOpen
 	details.WaitingForInput = s.StdinOpen && details.IdleMs >= idle.Milliseconds()
@@ -32,11 +33,15 @@ func describe(j *job.Job, s job.Snapshot, sample protocol.Sample, idle time.Dura
 
 func describeEnding(details *drover.Job, s job.Snapshot) {
 	exit := s.Exit
-	details.ExitCode, details.ExitSignal, details.ExitReason = exit.Code, exit.Signal, string(exit.Reason)
-	details.EndedAt, details.TimedOut = drover.Instant(exit.At), exit.Reason == jobdir.TimedOut
+	details.ExitCode = exit.Code
+	details.ExitSignal = exit.Signal
+	details.ExitReason = string(exit.Reason)
+	details.EndedAt = drover.Instant(exit.At)
+	details.TimedOut = exit.Reason == jobdir.TimedOut
 	details.RuntimeMs = max(exit.At-int64(details.StartedAt), 0)
 	details.DurationMs = new(details.RuntimeMs)
-	switch details.FailureKind = exit.FailureKind(); {
+	details.FailureKind = exit.FailureKind()
+	switch {
 	case exit.Reason == jobdir.Cancelled:
 		details.Status = drover.Killed
 	case details.FailureKind != "":

@@ -129,7 +129,9 @@ func approvalYield(call *api.Call, args wire.Exec) time.Time {
 
 // execRunning leaves a command in the background. If the call waited, its text shows the output so far.
 // That is not drained, so the output fields of later answers still add up to all of it.
-func (t *Tools) execRunning(ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome) (*api.Answer, error) {
+func (t *Tools) execRunning(
+	ctx context.Context, call *api.Call, j *job.Job, outcome watch.Outcome,
+) (*api.Answer, error) {
 	if ctx.Err() != nil { // a cancelled call stops a command that is not listed
 		return nil, context.Cause(ctx)
 	}
@@ -177,7 +179,8 @@ func (t *Tools) execEnded(call *api.Call, j *job.Job, waited drover.Waited) (*ap
 	}
 	view.show(excerpt)
 	view.body = cmp.Or(view.body, "(no output)")
-	view.result.Aggregated, view.result.Waited = excerpt.Text, waited
+	view.result.Aggregated = excerpt.Text
+	view.result.Waited = waited
 
 	reachable := !isSynchronous(call.Settings)
 	stays := isKnown(call, s) || !s.Done() || j.Key != "" || view.result.Truncated && reachable

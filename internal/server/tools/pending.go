@@ -65,7 +65,8 @@ func (p pendingCommand) Process(ctx context.Context, call *api.Call, in wire.Pro
 		}
 	case "clear":
 		if p.pending.Info().Phase != command.Done {
-			return nil, wire.Refuse(wire.Conflict, "cannot clear session %s: it has not ended; use kill or remove", in.SessionID)
+			return nil, wire.Refuse(wire.Conflict,
+				"cannot clear session %s: it has not ended; use kill or remove", in.SessionID)
 		}
 	case "log":
 	default:
@@ -110,9 +111,10 @@ func (p pendingCommand) stateText() string {
 	switch exit := p.pending.Exit(); {
 	case exit == nil:
 		left := max(time.Until(approval.ExpiresAt.Time()), 0).Round(time.Second)
-		return fmt.Sprintf("has not started: it waits for a person's approval (approvalId %s, for up to %v), because of %s. "+
-			"They answer with `drover approvals`. If they allow it, it starts in the background; either way you get a notice. "+
-			"process wait waits for it, and kill withdraws it. Do not run it again", approval.ID, left, approval.Reason)
+		const format = "has not started: it waits for a person's approval (approvalId %s, for up to %v), " +
+			"because of %s. They answer with `drover approvals`. If they allow it, it starts in the background; " +
+			"either way you get a notice. process wait waits for it, and kill withdraws it. Do not run it again"
+		return fmt.Sprintf(format, approval.ID, left, approval.Reason)
 	case exit.Reason == jobdir.Cancelled:
 		return "was cancelled before it started, so nothing was run"
 	default:

@@ -47,8 +47,9 @@ func (t *Tools) run(ctx context.Context, call *api.Call, in wire.Run, send api.S
 		return err
 	}
 	result := finalResult(call, j, s)
-	if j.Streams.Output != "" { // what the log lacks is then nothing to this caller
-		result.Warnings = slices.DeleteFunc(result.Warnings, func(warning string) bool { return warning == lossText(s) })
+	if j.Streams.Output != "" { // this caller got the true output, so gaps in the log do not concern it
+		isLoss := func(warning string) bool { return warning == lossText(s) }
+		result.Warnings = slices.DeleteFunc(result.Warnings, isLoss)
 	}
 	isWhole := s.Undelivered == ""
 	if !isWhole { // the log is kept, since it may be the only copy
@@ -113,13 +114,16 @@ func finalResult(call *api.Call, j *job.Job, s job.Snapshot) *drover.Result {
 }
 
 // stream sends the log from offset on, up to the first snapshot that is the last.
-func stream(ctx context.Context, j *job.Job, offset int64, isLast func(job.Snapshot) bool, send api.Send) (job.Snapshot, int64, error) {
+func stream(
+	ctx context.Context, j *job.Job, offset int64, isLast func(job.Snapshot) bool, send api.Send,
+) (job.Snapshot, int64, error) {
 	if offset < 0 {
 		return job.Snapshot{}, 0, invalid("offset must not be negative")
 	}
 	err := send(api.Frame{SessionID: j.ID, Streams: j.Streams, Offset: offset})
 	for s := j.Snapshot(); err == nil; {
-		if offset, err = sendLog(s, offset, send); err != nil || isLast(s) {
+		offset, err = sendLog(s, offset, send)
+		if err != nil || isLast(s) {
 			return s, offset, err
 		}
 		s, err = j.Await(ctx, func(s job.Snapshot) bool { return s.Log.Size > offset || isLast(s) })

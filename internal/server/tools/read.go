@@ -127,7 +127,12 @@ func (t *Tools) readLog(ctx context.Context, call *api.Call, j *job.Job, in wire
 	}
 	v := t.current(ctx, call, j)
 	defer v.close()
-	request := output.PageRequest{Offset: in.Offset, Limit: max(in.Limit, 0), Budget: limitsOf(call).pageChars, Live: v.live()}
+	request := output.PageRequest{
+		Offset: in.Offset,
+		Limit:  max(in.Limit, 0),
+		Budget: limitsOf(call).pageChars,
+		Live:   v.live(),
+	}
 	var page output.Page
 	if pattern == nil {
 		page, err = output.ReadPage(v.log, request)
@@ -136,12 +141,15 @@ func (t *Tools) readLog(ctx context.Context, call *api.Call, j *job.Job, in wire
 		var matches int
 		page, matches, err = output.Grep(ctx, v.log, pattern, min(max(in.Context, 0), maxContext), request)
 		v.result.Matches = &matches
-		v.lead = fmt.Sprintf("Matches shown: %d, from a log of %d lines. Line N is at offset N-1.", matches, page.TotalLines)
+		const format = "Matches shown: %d, from a log of %d lines. Line N is at offset N-1."
+		v.lead = fmt.Sprintf(format, matches, page.TotalLines)
 	}
 	if err != nil {
 		return nil, err
 	}
-	v.body, v.result.Output, v.result.Truncated = page.Text, page.Text, page.Cut
+	v.body = page.Text
+	v.result.Output = page.Text
+	v.result.Truncated = page.Cut
 	v.hides = page.Hides
 	if page.Cut {
 		v.result.NextOffset = &page.Next
@@ -182,13 +190,15 @@ func pageText(page output.Page) string {
 	case shown == page.TotalLines:
 		return ""
 	default:
-		return fmt.Sprintf("%d of %d lines, from offset %d; offset and limit page, and grep searches.", shown, page.TotalLines, page.First)
+		const format = "%d of %d lines, from offset %d; offset and limit page, and grep searches."
+		return fmt.Sprintf(format, shown, page.TotalLines, page.First)
 	}
 }
 
 func (t *Tools) screen(ctx context.Context, call *api.Call, j *job.Job, _ wire.Process) (*api.Answer, error) {
 	if !j.Terminal {
-		return nil, wire.Refuse(wire.Conflict, "session %s has no screen, since it has no terminal (pty:true, or `drover exec -t`); read its log", j.ID)
+		return nil, wire.Refuse(wire.Conflict,
+			"session %s has no screen, since it has no terminal (pty:true, or `drover exec -t`); read its log", j.ID)
 	}
 	v := t.current(ctx, call, j)
 	defer v.close()

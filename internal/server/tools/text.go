@@ -18,7 +18,8 @@ func stateText(r drover.Result, s job.Snapshot) string {
 		subject = "Session " + r.ID
 	}
 	if !s.Ended() {
-		return sentences(fmt.Sprintf("%s is running (pid %d, %s so far).", subject, r.PID, span(r.RuntimeMs)), inputText(r), deadlineText(r))
+		running := fmt.Sprintf("%s is running (pid %d, %s so far).", subject, r.PID, span(r.RuntimeMs))
+		return sentences(running, inputText(r), deadlineText(r))
 	}
 	text := fmt.Sprintf("%s %s after %s.", subject, s.Exit, span(r.RuntimeMs))
 	if r.TimedOut {
@@ -43,7 +44,8 @@ func deadlineText(r drover.Result) string {
 	if r.DeadlineAt == 0 {
 		return "It has no deadline."
 	}
-	return fmt.Sprintf("Its deadline is in %s (process extend moves it).", span(max(time.Until(r.DeadlineAt.Time()).Milliseconds(), 0)))
+	left := max(time.Until(r.DeadlineAt.Time()), 0)
+	return fmt.Sprintf("Its deadline is in %s (process extend moves it).", span(left.Milliseconds()))
 }
 
 func lingeringText(r drover.Result) string {

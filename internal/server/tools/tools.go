@@ -39,10 +39,12 @@ func Register(table *api.Table, options Options) {
 	}
 	table.Add(
 		api.Tool(wire.ExecTool, "Run a shell command.", describeExec, t.exec, drover.Result{}).StartingWork(),
-		api.Tool(wire.ProcessTool, "Wait for, read, type into or stop a command.", describeProcess, t.process, drover.Result{}, drover.List{}),
+		api.Tool(wire.ProcessTool, "Wait for, read, type into or stop a command.",
+			describeProcess, t.process, drover.Result{}, drover.List{}),
 		api.Stream(wire.RunStream, "Run a command to its end, and stream its raw output.", t.run).StartingWork(),
 		api.Stream(wire.ReadOutput, "Stream a command's raw output from an offset.", t.output),
-		api.Stream(wire.AttachStream, "Stream what draws a command's terminal on another: its screen, then its output.", t.attach),
+		api.Stream(wire.AttachStream,
+			"Stream what draws a command's terminal on another: its screen, then its output.", t.attach),
 		api.Unary(wire.ListCommands, "List commands cheaply, with the ports and tails of only some.", t.overview),
 		api.Unary(wire.AwaitExec, "Wait for commands, without using up their output or their notices.", t.await),
 		api.Unary(wire.FetchOutput, "Take the true output of a command of one's own exec.run.", t.fetch),

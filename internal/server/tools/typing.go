@@ -58,7 +58,13 @@ func checkInputArguments(in wire.Process) error {
 	for _, argument := range []struct {
 		name string
 		size int
-	}{{"data", len(in.Data)}, {"text", len(in.Text)}, {"literal", len(in.Literal)}, {"hex", len(in.Hex)}, {"keys", len(in.Keys)}} {
+	}{
+		{"data", len(in.Data)},
+		{"text", len(in.Text)},
+		{"literal", len(in.Literal)},
+		{"hex", len(in.Hex)},
+		{"keys", len(in.Keys)},
+	} {
 		if argument.size > 0 {
 			given = append(given, argument.name)
 		}
@@ -149,7 +155,8 @@ func (t *typing) addKey(data []byte) {
 	if string(data) == "\r" {
 		t.text.WriteByte('\n')
 	}
-	t.steps, t.apart = append(t.steps, step), string(data) == "\x1b"
+	t.steps = append(t.steps, step)
+	t.apart = string(data) == "\x1b"
 }
 
 func (t *typing) size() (bytes int) {

@@ -114,20 +114,23 @@ func (v *view) showScreen() error {
 		return err
 	}
 	r := &v.result
-	r.Screen, r.AltScreen, r.Partial = screen.Rows, &screen.Alt, screen.Partial
+	r.Screen = screen.Rows
+	r.AltScreen = &screen.Alt
+	r.Partial = screen.Partial
 	r.Cursor = &drover.Cursor{Row: screen.CursorRow, Col: screen.CursorCol}
 	rows := strings.TrimRight(strings.Join(screen.Rows, "\n"), "\n")
 	v.body = cut(rows, limitsOf(v.call).pageChars)
 	r.Truncated = v.body != rows
-	v.lead = fmt.Sprintf("This is the screen; the cursor is at row %d, column %d, counted from 0.", screen.CursorRow, screen.CursorCol)
+	const format = "This is the screen; the cursor is at row %d, column %d, counted from 0."
+	v.lead = fmt.Sprintf(format, screen.CursorRow, screen.CursorCol)
 	if screen.Partial {
 		v.lead += " It was drawn from the end of the output only."
 	}
 	return nil
 }
 
-// usesUp makes this answer the session's reading of some output, if answered
-// is not nil, and of the command's ending, if it has one.
+// usesUp marks what this answer tells as read, once its reply has arrived: the output up to a new position,
+// if answered is not nil, and the command's ending, if it has one and the caller is its owner.
 func (v *view) usesUp(answered func(delivered bool)) {
 	if answered != nil {
 		v.call.AfterReceipt(answered)
@@ -181,7 +184,8 @@ func (v *view) answer() *api.Answer {
 		status += " " + hiddenText(v.result.ID)
 	}
 	if v.result.Truncated && v.result.ID != "" && v.result.NextOffset == nil && v.result.Screen == nil {
-		status += fmt.Sprintf(" process log (sessionId %s) can page or grep all %d lines.", v.result.ID, v.result.TotalLines)
+		const format = " process log (sessionId %s) can page or grep all %d lines."
+		status += fmt.Sprintf(format, v.result.ID, v.result.TotalLines)
 	}
 	text := "[" + status + "]"
 	if v.body != "" {
