@@ -27,7 +27,7 @@ const (
 	Killed Status = "killed"
 	// Lingering, which only List gives, means that its shell has ended but other processes run on.
 	Lingering Status = "lingering"
-	// ApprovalPending, which only Exec gives, means that it has not started, and waits for a person.
+	// ApprovalPending means that it has not started, and waits for a person.
 	ApprovalPending Status = "approval-pending"
 )
 

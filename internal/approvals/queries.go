@@ -4,8 +4,7 @@ import "github.com/drover/drover/internal/ledger/store"
 
 // CountPending counts the commands and questions that wait for a person.
 func CountPending(q store.Querier) (int, error) {
-	return store.Count(q,
-		`SELECT count(*) FROM approvals WHERE decision = '' AND expires_at > unixepoch('subsec') * 1000`)
+	return store.Count(q, `SELECT count(*) FROM approvals WHERE decision = '' AND expires_at > ?`, now())
 }
 
 // WaitingJails returns, as JSON, the jails of the callers whose commands wait for approval.
