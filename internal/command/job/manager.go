@@ -185,7 +185,7 @@ func (m *Manager) startOnce(ctx context.Context, start protocol.Start, limit Lim
 	}
 	record := &start.Record
 	record.Version = jobdir.Version
-	record.ID = cmp.Or(record.ID, newID())
+	record.ID = cmp.Or(record.ID, NewID())
 	record.StartedAt = time.Now().UnixMilli()
 	record.Keeper, record.Boot = l.keeper, m.boot
 
@@ -266,8 +266,8 @@ func (m *Manager) unregister(j *Job) {
 	}
 }
 
-// newID returns an id that is short for a model to repeat and never looks like a number.
-func newID() string {
+// NewID returns an id that is short for a model to repeat and never looks like a number.
+func NewID() string {
 	for {
 		if id := strings.ToLower(rand.Text()[:jobdir.LocalIDLength]); jobdir.IsID(id) {
 			return id
