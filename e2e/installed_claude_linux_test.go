@@ -96,8 +96,8 @@ func TestInstalledClaudeCodeSeesTheToolsAndItsCommandsFollowIt(t *testing.T) {
 		equal(t, "the description of "+name, seen["mcp__drover__"+name], description)
 	}
 
-	w.say(useDrover("exec", obj{"command": "cat", "background": true, "timeout": 0}), "a service runs")
-	w.awaitHooks(0)
+	w.say(useDrover("exec", obj{"command": "cat", "background": true, "timeout": 0}), "a command with no deadline runs")
+	w.awaitHooks(1)
 }
 
 func TestWithoutTrustClaudeCodeAsks(t *testing.T) {

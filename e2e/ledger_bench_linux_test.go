@@ -45,9 +45,10 @@ func newAgedHome(b *testing.B, tasks, folders int) agedHome {
 				Label: "CLI command", Description: "Background CLI command", ProgressSummary: "Command running",
 				DeliveryStatus: ledger.DeliveryNotApplicable, NotifyPolicy: "silent", CreatedAt: drover.Instant(at), StartedAt: drover.Instant(at),
 			}
-			orFatal(b, l.Add(tx, task))
+			_, err := l.Record(tx, task, nil)
+			orFatal(b, err)
 			task.Status, task.EndedAt, task.TerminalSummary, task.Detail = drover.TaskSucceeded, task.CreatedAt, "Command completed", &drover.TaskDetail{ExitCode: new(0)}
-			_, err := l.Advance(tx, drover.TaskRunning, task)
+			_, err = l.Record(tx, task, nil)
 			if orFatal(b, err); i >= tasks-folders {
 				folder := h.dir.Job(id)
 				orFatal(b, os.MkdirAll(folder, 0o700))

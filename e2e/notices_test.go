@@ -67,7 +67,7 @@ func TestWhichEndingsGiveANotice(t *testing.T) {
 	equal(t, "a silent failure", noticed("false", nil), true)
 	equal(t, "a shell that leaves a child", noticed("echo x; sleep 600 &", nil), true)
 	equal(t, "a timeout", noticed("read a", expire), true)
-	equal(t, "a kill", noticed("echo x; read a", kill), false)
+	equal(t, "a kill by the operator", noticed("read a", kill), true)
 	b.configure(`{tools: {exec: {notifyOnExitEmptySuccess: true}}}`)
 	equal(t, "a silent success, when asked for", noticed("true", nil), true)
 	b.configure(`{tools: {exec: {notifyOnExit: false, notifyOnExitEmptySuccess: true}}}`)

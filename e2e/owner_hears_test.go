@@ -61,8 +61,7 @@ func TestTheOwnerHearsOfAStopUnlessItAskedForIt(t *testing.T) {
 		own, other := b.spawn(way, "sleep 600"), b.spawn(way, "sleep 600")
 		must(t, stop(owner, own))
 		must(t, stop(b.op, other))
-		b.ended(own)
-		b.ended(other)
+		eventually(t, "both ends", func() bool { return b.task(own).Status.Ended() && b.task(other).Status.Ended() })
 		notices, err := owner.Notices(b.ctx(), 0)
 		must(t, err)
 		if len(notices) != 1 {

@@ -164,7 +164,7 @@ func TestCancellingATask(t *testing.T) {
 	equal(t, "its child lives", child.Alive(), false)
 	equal(t, "the same again", cancel(b.op, "exec:"+id), "true false cancelled")
 	equal(t, "one that has ended", cancel(b.op, b.ended(b.spawn(testSession, "true")).ID), "true false succeeded")
-	equal(t, "the notices", about(b.inbox()), "")
+	equal(t, "the notices", about(b.inbox()), id)
 }
 
 func TestAuditFindsStaleLostAndUndeliveredTasks(t *testing.T) {
@@ -243,5 +243,7 @@ func TestDroverTasksAndInbox(t *testing.T) {
 	contains(t, b.cli("inbox", "--json", "--wait", "600").stdout, `"taskId": "`+task.ID)
 	equal(t, "another session's inbox", b.cli("inbox", "--session", "agent:a:two").stdout, "")
 	equal(t, "the code of ack", b.cli("inbox", "ack", notice.ID).code, 0)
-	equal(t, "the inbox", b.cli("inbox").stdout, "")
+	left := b.cli("inbox").stdout
+	omits(t, left, notice.ID)
+	contains(t, left, running, "killed on request")
 }

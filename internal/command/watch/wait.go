@@ -107,7 +107,11 @@ func (w *Watcher) Wait(ctx context.Context, j *job.Job, condition Condition) (Ou
 			wait.sample(ctx)
 		}
 		s := j.Snapshot()
-		if waited, err := wait.check(ctx, s, now); waited != "" || err != nil {
+		waited, err := wait.check(ctx, s, now)
+		if waited == drover.WaitedMatch && !s.Ended() {
+			j.MarkService()
+		}
+		if waited != "" || err != nil {
 			return wait.outcome(waited, s), err
 		}
 		alarm.Reset(time.Until(wait.nextAlarm(s)))

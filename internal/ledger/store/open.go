@@ -82,7 +82,8 @@ func open(path string) (_ *database, err error) {
 	if version < 0 {
 		return nil, fmt.Errorf("%w: its format is %d", errDamaged, version)
 	} else if version > len(steps) {
-		return nil, fmt.Errorf("%w (format %d; this one knows %d); use that drover, or another --home", ErrNewer, version, len(steps))
+		const format = "%w (format %d; this one knows %d); use that drover, or another --home"
+		return nil, fmt.Errorf(format, ErrNewer, version, len(steps))
 	}
 	if db.writer, err = connect(path, forWriting, 1); err != nil {
 		return nil, err

@@ -65,9 +65,6 @@ func (v *view) waited(outcome watch.Outcome) {
 	if v.snapshot.Ended() && outcome.Waited != "" {
 		outcome.Waited = endedOutcome(outcome)
 	}
-	if outcome.Waited == drover.WaitedMatch && !v.snapshot.Ended() {
-		v.job.MarkService()
-	}
 	v.result.Waited = outcome.Waited
 	if outcome.Waited == drover.WaitedInput {
 		v.job.NotePrompt(string(v.call.Session), outcome.Prompt)
