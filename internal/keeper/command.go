@@ -37,16 +37,16 @@ type command struct {
 	census    census
 
 	deadline        time.Time // zero if there is none
-	defaultDeadline bool      // nobody chose it
+	defaultDeadline bool      // the deadline is the default, which a service loses
 
 	stopped  *protocol.Stop // why the shell was told to end, if it was
 	exit     *jobdir.Exit   // set when the shell is reaped, and published when the tree has settled
 	settleBy time.Time
 
 	storeErr error // of the last attempt to store the state
-	changed  bool  // the daemon must hear of the state now
-	grew     bool  // it must hear of new output soon
-	spoke    bool  // some of that is an agent's, which is not paced: a turn waits for its last line
+	changed  bool  // the state must be reported to the daemon now
+	grew     bool  // new output must be reported soon
+	spoke    bool  // an agent has written, which is reported at once: a turn waits for its last line
 }
 
 // advance does all that is due, and says what to wait for next.

@@ -180,7 +180,7 @@ func (k *keeper) handle(ready *events) {
 	}
 }
 
-// accept takes the next daemon. Whoever is accepted can start commands and type into them,
+// accept takes the next daemon's connection. A peer can start commands and type into them,
 // so a process in a sandbox is turned away, as the daemon's own socket would do.
 func (k *keeper) accept() {
 	fd, _, err := syscall.Accept(k.listener)
@@ -239,7 +239,7 @@ func (k *keeper) serve(request protocol.Request) {
 			k.daemon.send(protocol.Report{Reply: &protocol.Reply{Reply: k.lateReply(request)}})
 		}
 	case request.Release != nil && c.state.Done():
-		for _, reply := range c.calls.takeUnsent() { // to requests that came in the same read
+		for _, reply := range c.calls.takeUnsent() { // replies to requests that came in the same read
 			k.daemon.send(protocol.Report{Reply: &reply})
 		}
 		c.release(request.Release.Keep)

@@ -167,7 +167,7 @@ func (t *tree) continueStopping(now time.Time, next *events) {
 			_ = member.Signal(syscall.SIGKILL) // what survives is reported as lingering
 		}
 		if t.sandbox != nil {
-			_ = t.sandbox.init.Signal(syscall.SIGKILL) // which no fork outruns
+			_ = t.sandbox.init.Signal(syscall.SIGKILL) // the kernel then kills the whole sandbox
 		}
 	}
 	t.sweepAt = now.Add(sweepInterval)
@@ -177,8 +177,8 @@ func (t *tree) continueStopping(now time.Time, next *events) {
 	next.wake(t.sweepAt)
 }
 
-// terminateOrphans reaches what was forked just as the tree was terminated. The children
-// of a member that is still tidying up are its own business, until SIGKILL.
+// terminateOrphans reaches what was forked just as the tree was sent SIGTERM. A member that is
+// still cleaning up may need its new children, so those are left alone until SIGKILL.
 func (t *tree) terminateOrphans() {
 	missed := map[int]bool{t.keeper: true}
 	if t.sandbox != nil {

@@ -78,7 +78,7 @@ func (c *Conn) launcher(ctx context.Context, binary, flag string) *exec.Cmd {
 // maxOffers is how often one call may be told that the daemon gives way. Other callers may be replacing it too.
 const maxOffers = 4
 
-// callerOf tells the daemon whether to offer to give way.
+// callerOf describes the caller, and says whether it could replace a daemon that is more restricted.
 func (c *Conn) callerOf(request Request) wire.Caller {
 	caller := request.Caller
 	caller.Replaces = !request.NoStart && !c.daemonStays.Load()
@@ -165,7 +165,7 @@ func (c *Conn) AwaitExit(ctx context.Context, pid int) error {
 	})
 }
 
-// poll is for the two things that a client has no event for: a daemon's coming and going.
+// poll waits for a daemon to start or to end, for which a client has no event.
 func poll(ctx context.Context, late error, done func() (bool, error)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, daemonTimeout, late)
 	defer cancel()

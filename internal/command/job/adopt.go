@@ -110,7 +110,7 @@ func awaitGreetings(pending *sync.WaitGroup) {
 	}
 }
 
-// load takes in a folder whose keeper has not greeted.
+// load registers the command in a job folder, unless its keeper has already greeted this daemon.
 func (m *Manager) load(id string, recoveries *sync.WaitGroup) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

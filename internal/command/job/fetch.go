@@ -8,7 +8,7 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
-// reconnectPause keeps a caller that fetches from spinning while a keeper cannot be reached.
+// reconnectPause keeps a caller of Fetch from spinning while a keeper cannot be reached.
 const reconnectPause = 50 * time.Millisecond
 
 // Fetch returns the output that the keeper holds for the command's caller, and

@@ -114,7 +114,7 @@ func (m *Manager) keeperLocked(id proctree.ID) (k *keeper, isNew bool) {
 // gone. known is called whenever the command's state is up to date again.
 func (m *Manager) supervise(k *keeper, seenAlive bool, known func()) {
 	for pause := time.Millisecond; k.id.Alive(); pause = min(2*pause, time.Second) {
-		if seenAlive { // it is probably on its way out
+		if seenAlive { // a keeper whose connection has ended is probably exiting
 			time.Sleep(pause)
 		}
 		seenAlive = true
@@ -124,7 +124,7 @@ func (m *Manager) supervise(k *keeper, seenAlive bool, known func()) {
 			m.follow(k, l, known)
 		}
 	}
-	_ = os.Remove(m.home.KeeperSocket(k.id)) // usually it has removed both itself
+	_ = os.Remove(m.home.KeeperSocket(k.id)) // a keeper that exits normally has removed these itself
 	_ = jobdir.Discard(m.home.KeeperSpare(k.id))
 
 	m.mu.Lock()
@@ -189,7 +189,7 @@ func (m *Manager) idle(k *keeper, l *link) {
 	isInherited := k.greeted
 	m.mu.Unlock()
 	if j != nil {
-		j.keeperGone(false) // nothing to do, unless it finished while it could not be reached
+		j.keeperGone(false) // for a command that finished while its keeper could not be reached
 	}
 	// An inherited keeper may be of an older version, which would ignore parts of a start.
 	// It leaves when its connection ends.

@@ -11,8 +11,8 @@ import (
 const (
 	// retryWindow is how long an unanswered foreground command is kept for a retry of its call. A later one is refused.
 	retryWindow = 10 * time.Minute
-	// unlistedTimeout is how long such a command runs unlisted. A client that is
-	// alive asks again at once; after this the command would be an orphan.
+	// unlistedTimeout is how long an unanswered foreground command runs unlisted. A live client retries
+	// at once, so after this the command goes to the background, where it can be found.
 	unlistedTimeout = 5 * time.Second
 	// unreadRetention is how long a job stays when nobody reads its ending.
 	unreadRetention = 7 * 24 * time.Hour
@@ -22,7 +22,7 @@ const (
 	maxSpareKeepers = 256
 )
 
-// hold keeps the job for one more call, unless it is too late.
+// hold keeps the job for one more call. It returns false if the job has been forgotten.
 func (j *Job) hold() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -118,7 +118,7 @@ func (j *Job) visible(now time.Time) bool {
 	return !j.state.Done() || j.marks.Listed && !j.spent(now)
 }
 
-// spent reports whether a job that is done has no more use. The caller holds mu.
+// spent reports whether a job that is done has expired. The caller holds mu.
 func (j *Job) spent(now time.Time) bool {
 	done := time.UnixMilli(j.state.DoneAt)
 	switch {

@@ -161,7 +161,7 @@ func (l *link) answer(reply protocol.Reply) {
 	delete(l.waiting, reply.Call)
 }
 
-// end is called by the receiver, once it has received all there is.
+// end closes the link. The receiver calls it after the last frame, so that no reply is lost.
 func (l *link) end() {
 	l.conn.Close()
 	close(l.closed)

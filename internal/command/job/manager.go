@@ -76,7 +76,7 @@ type Manager struct {
 	byKey   map[callKey]*Job
 	keepers map[proctree.ID]*keeper
 	closed  bool
-	ending  bool // StopAll has been called, so no keeper may stay
+	ending  bool // StopAll has been called, so no keeper may wait for the ledger
 }
 
 // callKey is a call's id, or a command's key, within its session.
@@ -163,7 +163,7 @@ func (m *Manager) Start(ctx context.Context, start protocol.Start, limit Limit) 
 	if err := m.checkJail(start.Limits); err != nil {
 		return nil, err
 	}
-	if m.active() >= limit.InAll && start.Record.Key == "" { // spares a keeper; admit decides
+	if m.active() >= limit.InAll && start.Record.Key == "" { // refusing early saves starting a keeper; admit decides
 		return nil, ErrTooMany
 	}
 	m.makeRoom()
@@ -229,7 +229,7 @@ func (m *Manager) admit(l *link, record jobdir.Record, limit Limit) (j *Job, isN
 	if err := m.CheckCall(record.Session, record.Call, limit.CallBegan); err != nil {
 		return nil, false, err
 	}
-	if m.jobs[record.ID] != nil { // another node has chosen it
+	if m.jobs[record.ID] != nil { // only an id that the caller chose can collide
 		return nil, false, fmt.Errorf("the id %s is taken", record.ID)
 	}
 	agentIsFull := limit.ForAgent < limit.InAll && m.runningForLocked(record.Session) >= limit.ForAgent

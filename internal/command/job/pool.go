@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// warmKeepers stay for good. With two, one is ready while the other tidies up.
+	// warmKeepers idle keepers are always kept. With two, one is ready while the other cleans up.
 	warmKeepers = 2
-	// idleTime is how long the others stay, in case more commands follow.
+	// idleTime is how long further idle keepers stay, in case more commands follow.
 	idleTime = time.Second
 )
 
@@ -136,7 +136,7 @@ func (p *pool) trim() {
 	p.scheduleTrim()
 }
 
-// retireOldest relies on an idle keeper leaving when its connection ends.
+// retireOldest closes the connection of the longest idle keeper, which then exits.
 func (p *pool) retireOldest() {
 	p.idle[0].link.conn.Close()
 	p.idle = slices.Delete(p.idle, 0, 1)
