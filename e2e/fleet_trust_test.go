@@ -111,7 +111,7 @@ func TestFleetUnderTheDocumentedPermissions(t *testing.T) {
 	c := newTally(small)
 	small.awaitTask(c.send("big"), drover.TaskRunning)
 	c.send("os=linux")
-	must(t, small.ask(small.op, "process", obj{"action": "kill", "sessionId": small.send("*", "true")}, nil))
+	must(t, small.ask(small.as(testSession), "process", obj{"action": "kill", "sessionId": small.send("*", "true")}, nil))
 	c.open()
 	c.check()
 	for _, n := range []*node{big, small} {

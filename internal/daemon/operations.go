@@ -90,12 +90,10 @@ func (d *daemon) shutDown(ctx context.Context, call *api.Call, in wire.Stop) (dr
 		d.waker.Dismiss()
 		patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*job.KillTimeout)
 		defer cancel()
-		elsewhere := make(chan error, 1)
-		go func() { elsewhere <- d.fleet.CancelCommands(patient, func(string) bool { return true }) }()
 		runsErr := d.host.StopAll(context.WithoutCancel(ctx))
 		// The registry also has the commands without a keeper. The manager then ends the keepers that are left.
 		commandsErr := d.commands.StopAll(patient, func(command.Info) bool { return true })
-		if err := errors.Join(runsErr, commandsErr, d.jobs.StopAll(patient), <-elsewhere); err != nil {
+		if err := errors.Join(runsErr, commandsErr, d.jobs.StopAll(patient)); err != nil {
 			return drover.Daemon{}, wire.Refuse(wire.Conflict, "%v", err)
 		}
 	}

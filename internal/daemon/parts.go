@@ -90,8 +90,10 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },
 	})
 	d.fleet = fleet.Open(ctx, fleet.Options{
-		Store: d.store, Ledger: d.ledger, Jobs: d.jobs, Guard: &approvals.Guard{Starter: starter}, Host: d.host, Config: file, Gate: gate, Log: d.log,
+		Store: d.store, Ledger: d.ledger, Jobs: d.jobs, Starter: starter, Host: d.host,
+		Config: file, Gate: gate, Log: d.log,
 	})
+	d.commands.SetFleet(d.fleet)
 	d.host.Start(ctx, d.fleet)
 	go d.prune(ctx)
 
@@ -112,7 +114,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	d.ledger.SetDescendants(d.host.Descendants)
 	table.AddResultHook(d.warnOfLedger)
 	table.AddResultHook(d.ledger.AttachNotices)
-	d.fleet.Start(table)
+	d.fleet.Connect(table)
 	return table, nil
 }
 

@@ -102,7 +102,7 @@ func noRoom(r *record) remoteStatus {
 // The job's ticket stays in its queue, and the worker that gets it is turned down.
 func (j *remoteJob) endUnplaced(ending remoteStatus) error {
 	if referral := j.load().Referral; referral != nil {
-		j.fleet.Guard.WithdrawReferral(*referral)
+		j.fleet.Starter.WithdrawReferral(*referral)
 	}
 	ending = ending.masked(j.secretsFor(nil))
 	return j.change(func(r *record) {
@@ -123,7 +123,7 @@ func (j *remoteJob) awaitApproval(r *record, poked <-chan struct{}) error {
 		case <-ctx.Done():
 		}
 	}()
-	err := j.fleet.Guard.AwaitReferral(ctx, *r.Referral)
+	err := j.fleet.Starter.AwaitReferral(ctx, *r.Referral)
 	switch {
 	case isRefusal(err):
 		return j.endUnplaced(refused(err))

@@ -37,14 +37,14 @@ const (
 
 // Options are what a Fleet works with.
 type Options struct {
-	Store  *store.Store
-	Ledger *ledger.Ledger
-	Jobs   *job.Manager
-	Guard  *approvals.Guard
-	Host   *hosting.Host
-	Config *config.File
-	Gate   api.Gate
-	Log    *slog.Logger
+	Store   *store.Store
+	Ledger  *ledger.Ledger
+	Jobs    *job.Manager
+	Starter *approvals.Starter
+	Host    *hosting.Host
+	Config  *config.File
+	Gate    api.Gate
+	Log     *slog.Logger
 }
 
 // Fleet is this node's part in a fleet, if it has one.
@@ -74,7 +74,7 @@ type Fleet struct {
 	queues     queues
 }
 
-// Open reads what the last daemon left. Nothing connects until Start, and never without a fleet.
+// Open reads what the last daemon left. Nothing connects until Connect, and never without a fleet.
 func Open(life context.Context, options Options) *Fleet { return openOn(life, options, bus.New) }
 
 func openOn(life context.Context, options Options, newBus func(bus.Options) bus.Bus) *Fleet {
@@ -89,14 +89,19 @@ func openOn(life context.Context, options Options, newBus func(bus.Options) bus.
 	return f
 }
 
-// Start adds node.list to a table that has all its other operations, takes up the last daemon's work, and connects.
-func (f *Fleet) Start(table *api.Table) {
+// Connect adds node.list to a table that has all its other operations, takes up the last daemon's work, and connects.
+func (f *Fleet) Connect(table *api.Table) {
 	f.table = table
 	table.Add(api.Unary(wire.ListNodes, "List the machines of the fleet.", f.listNodes))
-	if !f.isMember() {
+	if f.isMember() {
+		api.Route(table, wire.SpawnTool, f.checkSpawn)
+	} else {
 		table.Hide("node")
 	}
-	f.route()
+	f.resume()
+}
+
+func (f *Fleet) resume() {
 	f.resumeRemoteJobs()
 	f.resumeGuestJobs()
 	go f.bus.Run(f.life)
@@ -116,7 +121,7 @@ func (f *Fleet) prune() {
 	}
 }
 
-// pause reports whether ctx has outlasted it.
+// pause sleeps for a time. It returns false if ctx ends first.
 func pause(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-time.After(length):
@@ -126,14 +131,9 @@ func pause(ctx context.Context, length time.Duration) bool {
 	}
 }
 
-// retry reports whether an attempt has succeeded before ctx ended.
-func retry(ctx context.Context, attempt func() error) bool {
-	for length := minRetry; attempt() != nil; length = min(2*length, maxRetry) {
-		if !pause(ctx, length) {
-			return false
-		}
-	}
-	return true
+// retry runs step until it succeeds, and reports whether it did before the daemon's end.
+func (f *Fleet) retry(trouble string, step func() error) bool {
+	return ledger.Retry(f.life, f.Log, trouble, step) == nil
 }
 
 func now() drover.Instant { return drover.Instant(time.Now().UnixMilli()) }

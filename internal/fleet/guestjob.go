@@ -170,6 +170,11 @@ func (f *Fleet) saveGuestRecord(r guestRecord, settled bool) error {
 	})
 }
 
+// storeGuestRecord is saveGuestRecord until that succeeds. It returns false if the daemon ends first.
+func (f *Fleet) storeGuestRecord(r guestRecord, settled bool) bool {
+	return f.retry("cannot store another node's job", func() error { return f.saveGuestRecord(r, settled) })
+}
+
 func (f *Fleet) pruneGuestJobs() error {
 	const remove = `DELETE FROM fleet_visits WHERE updated_at < ? AND id NOT IN (SELECT value FROM json_each(?))`
 	f.guestJobs.mu.Lock()
@@ -237,17 +242,17 @@ func (f *Fleet) passEndingOn(g *guestJob) {
 	case <-time.After(handoverTimeout):
 	}
 	if !isHandedOver {
-		isSaved := retry(f.life, func() error { return f.saveGuestRecord(g.guestRecord, false) })
+		isSaved := f.storeGuestRecord(g.guestRecord, false)
 		if !isSaved {
 			return
 		}
-		isPublished := retry(f.life, func() error { return f.publish(g, g.Ending) })
+		isPublished := f.retry("cannot publish an ending yet", func() error { return f.publish(g, g.Ending) })
 		if !isPublished {
 			return
 		}
 	}
 	crashpoint.Reach(crashpoint.GuestJobPublished)
-	retry(f.life, func() error { return f.saveGuestRecord(g.guestRecord, true) })
+	f.storeGuestRecord(g.guestRecord, true)
 }
 
 // publish puts a job's status in the stream of endings. If that is too large, it only says that there is news.

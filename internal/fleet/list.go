@@ -1,150 +1,109 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 	"sync"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/fleet/bus"
-	"github.com/drover/drover/internal/server/tools"
 )
 
-// rowChars is how much of its command and its tail a row has.
-const rowChars = 300
+// maxInspected is how many of a node's newest commands get their tails and ports, if the caller names none.
+const maxInspected = 32
 
-func (f *Fleet) list(ctx context.Context, call *api.Call, in wire.Process, here api.Handler[wire.Process]) (*api.Answer, error) {
-	result, err := here(ctx, call, in, nil)
-	if err != nil {
-		return nil, err
-	}
-	list := f.withRemoteJobs(ctx, call, tools.Listed(result.(*api.Answer)), int(in.Limit), nil)
-	return tools.Listing(call, list), nil
+// listed is a row of a list, with its job.
+type listed struct {
+	row *drover.Job
+	job *remoteJob
 }
 
-func (f *Fleet) overview(here api.Handler[wire.Overview]) api.Handler[wire.Overview] {
-	return func(ctx context.Context, call *api.Call, in wire.Overview, send func(any) error) (any, error) {
-		result, err := here(ctx, call, in, send)
-		if err != nil || call.Guest != nil {
-			return result, err
+// Refresh implements command.Fleet. It asks each node once, and all of them at the same time.
+func (f *Fleet) Refresh(ctx context.Context, call *api.Call, rows []*drover.Job, inspected []string) {
+	byWorker := map[bus.Address][]listed{}
+	for _, row := range rows {
+		j := f.remoteJobs.get(row.ID)
+		if j == nil {
+			continue
 		}
-		return f.withRemoteJobs(ctx, call, result.(drover.List), in.Limit, append([]string{}, in.Inspect...)), nil
-	}
-}
-
-// withRemoteJobs adds the commands on other nodes to a list. Those that are inspected
-// have their tails and ports; with nil, that is the newest of each node.
-func (f *Fleet) withRemoteJobs(ctx context.Context, call *api.Call, list drover.List, limit int, inspected []string) drover.List {
-	remoteJobs := map[string]*remoteJob{}
-	for _, e := range f.remoteJobs.where(func(r *record) bool { return r.isVisibleTo(call) && (r.Listed || call.Operator) }) {
-		remoteJobs[e.load().ID] = e
-	}
-	if len(remoteJobs) == 0 {
-		return list
-	}
-	rows := slices.DeleteFunc(list.Jobs, func(row drover.Job) bool { return remoteJobs[row.ID] != nil }) // this node is its own worker
-	for _, e := range remoteJobs {
-		rows = append(rows, e.listRow(e.row()))
-	}
-	slices.SortStableFunc(rows, func(a, b drover.Job) int {
-		return cmp.Or(cmp.Compare(b.StartedAt, a.StartedAt), cmp.Compare(a.ID, b.ID))
-	})
-	list.Jobs = mostRelevant(rows, tools.ListLimit(limit), inspected)
-	list.Omitted += len(rows) - len(list.Jobs)
-
-	byWorker := map[bus.Address][]*drover.Job{}
-	for i, row := range list.Jobs {
-		if e := remoteJobs[row.ID]; e != nil && e.load().hasJob() && (inspected == nil || !isFinished(row) || slices.Contains(inspected, row.ID)) {
-			byWorker[e.load().Worker] = append(byWorker[e.load().Worker], &list.Jobs[i])
+		r := j.load()
+		mayHaveNews := inspected == nil || !r.isDone() || slices.Contains(inspected, r.ID)
+		if r.hasJob() && mayHaveNews {
+			byWorker[r.Worker] = append(byWorker[r.Worker], listed{row: row, job: j})
 		}
 	}
 	var asks sync.WaitGroup
-	for worker, rows := range byWorker {
-		asks.Go(func() { f.refresh(ctx, call, worker, rows, remoteJobs, inspected) })
+	for worker, items := range byWorker {
+		asks.Go(func() { f.refreshFrom(ctx, call, worker, items, inspected) })
 	}
 	asks.Wait()
-	return list
 }
 
-func (e *remoteJob) listRow(row drover.Job) drover.Job {
-	r := e.load()
-	row.Node, row.Owner, row.Workspace = r.node(), r.Session, r.Rights.Workspace
-	if row.Command, _ = output.Cut(r.Command, rowChars); len(row.Lingering) > 0 {
-		row.Status = drover.Lingering
-	}
-	return row
-}
-
-func isFinished(row drover.Job) bool { return row.EndedAt != 0 && row.Status != drover.Lingering }
-
-// mostRelevant keeps the inspected and at most limit more, in order, and drops finished ones first.
-func mostRelevant(rows []drover.Job, limit int, inspected []string) (kept []drover.Job) {
-	finished := limit
-	for _, row := range rows {
-		if !isFinished(row) {
-			finished--
+// refreshFrom replaces rows by their worker's own, or marks them as unreachable.
+func (f *Fleet) refreshFrom(
+	ctx context.Context, call *api.Call, worker bus.Address, items []listed, inspected []string,
+) {
+	arguments := wire.Overview{Limit: len(items)}
+	for _, item := range items {
+		if inspected == nil && len(arguments.Inspect) < maxInspected || slices.Contains(inspected, item.row.ID) {
+			arguments.Inspect = append(arguments.Inspect, item.row.ID)
 		}
 	}
-	for _, row := range rows {
-		fits := limit > 0 && (!isFinished(row) || finished > 0)
-		if fits {
-			if limit--; isFinished(row) {
-				finished--
-			}
-		}
-		if fits || slices.Contains(inspected, row.ID) {
-			kept = append(kept, row)
-		}
-	}
-	return kept
-}
-
-// refresh replaces rows by their worker's own, or marks them as unreachable.
-func (f *Fleet) refresh(ctx context.Context, call *api.Call, worker bus.Address, rows []*drover.Job, remoteJobs map[string]*remoteJob, inspected []string) {
-	waiting, cancel := context.WithTimeout(ctx, pingTimeout)
-	defer cancel()
-	const inspections = 32
-	arguments := wire.Overview{Limit: len(rows)}
-	for _, row := range rows {
-		if inspected == nil && len(arguments.Inspect) < inspections || slices.Contains(inspected, row.ID) {
-			arguments.Inspect = append(arguments.Inspect, row.ID)
-		}
-	}
-	answer, err := f.ask(waiting, worker, request{Call: &forwarded{Operation: wire.ListCommands, Arguments: encode((arguments)), Caller: callerOf(call)}})
-	if _, isRefusal := errors.AsType[*wire.Refusal](err); isRefusal || ctx.Err() != nil {
+	fresh, err := f.askForRows(ctx, call, worker, arguments)
+	if isRefusal(err) || ctx.Err() != nil {
 		return
-	} else if waiting.Err() != nil {
+	}
+	for _, item := range items {
+		j := item.job
+		reachChanged := (err == nil) != (j.trouble() == nil)
+		if reachChanged && !j.load().hasEnded() {
+			j.setTrouble(err)
+			j.poke()
+		}
+		row, isFresh := fresh[item.row.ID]
+		if !isFresh {
+			row = j.details()
+		} else if row.EndedAt != 0 && len(row.Lingering) == 0 && j.load().lingers() {
+			_ = j.change((*record).dropLingering) // if the disk refuses, the next list tries again
+		}
+		item.replace(call, row, slices.Contains(inspected, row.ID))
+	}
+}
+
+// askForRows returns a worker's rows by id.
+func (f *Fleet) askForRows(
+	ctx context.Context, call *api.Call, worker bus.Address, arguments wire.Overview,
+) (map[string]drover.Job, error) {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	question := forwarded{Operation: wire.ListCommands, Arguments: encode(arguments), Caller: callerOf(call)}
+	answer, err := f.ask(ctx, worker, request{Call: &question})
+	if err != nil && !isRefusal(err) && ctx.Err() != nil {
 		err = bus.ErrSilent
 	}
-	var theirs drover.List
-	_ = json.Unmarshal(answer.Result, &theirs) // then the rows stay as they are known
-	fresh := map[string]drover.Job{}
-	for _, row := range theirs.Jobs {
-		fresh[row.ID] = row
+	var list drover.List
+	_ = json.Unmarshal(answer.Result, &list) // without a list, the rows stay as they are known
+	rows := map[string]drover.Job{}
+	for _, row := range list.Jobs {
+		rows[row.ID] = row
 	}
-	for _, row := range rows {
-		e := remoteJobs[row.ID]
-		if !e.load().hasEnded() && (err == nil) != (e.trouble() == nil) {
-			e.setTrouble(err)
-			e.poke()
-		}
-		known, ok := fresh[row.ID]
-		if !ok {
-			known = e.row()
-		} else if known.Tail != "" {
-			known.Tail = e.secretsFor(call.Env).Text(known.Tail)
-		}
-		if *row = e.listRow(known); slices.Contains(inspected, row.ID) {
-			row.Command = e.load().Command
-		}
-		if known.Tail = ""; isFinished(known) && e.load().lingers() {
-			_ = e.change(func(r *record) { r.Status.Job = &known }) // that is not stored, so it cannot fail
-		}
+	return rows, err
+}
+
+// replace puts a newer row in the list. It keeps the fields that a worker knows only in its own terms.
+func (l listed) replace(call *api.Call, row drover.Job, isInspected bool) {
+	row.Node = l.row.Node
+	row.Owner = l.row.Owner
+	row.Workspace = l.row.Workspace
+	row.Command = l.row.Command
+	if isInspected {
+		row.Command = l.job.load().Command
 	}
+	if row.Tail != "" {
+		row.Tail = l.job.secretsFor(call.Env).Text(row.Tail)
+	}
+	*l.row = asListed(row)
 }

@@ -28,17 +28,8 @@ func (f *Fleet) join(newBus func(bus.Options) bus.Bus) error {
 	if err := f.loadRemoteJobs(); err != nil {
 		return err
 	}
-	file, fileErr := f.Config.Load()
-	if fileErr != nil {
-		if len(f.remoteJobs.where((*record).needsDriver)) == 0 {
-			return nil
-		}
-		return fileErr
-	}
-	f.membership = file.Fleet().Membership
-	if !f.isMember() {
-		f.hasLeft = true
-		return nil
+	if err := f.chooseMembership(); err != nil || !f.isMember() {
+		return err
 	}
 	epoch, err := f.loadEpoch()
 	if err != nil {
@@ -58,6 +49,45 @@ func (f *Fleet) join(newBus func(bus.Options) bus.Bus) error {
 		Joined:     f.joined,
 	})
 	return nil
+}
+
+// chooseMembership takes the membership from the configuration, and stores it. If the file is broken, it takes the
+// stored one, so that work that is out stays reachable. Nothing new starts meanwhile, here or for another node.
+func (f *Fleet) chooseMembership() error {
+	stored, err := f.loadMembership()
+	if err != nil {
+		return err
+	}
+	file, fileErr := f.Config.Load()
+	if fileErr != nil {
+		f.membership = stored
+		hasWork := len(f.remoteJobs.where((*record).needsDriver)) > 0
+		if hasWork && !f.isMember() { // the daemon that started that work stored no membership
+			return fileErr
+		}
+		return nil
+	}
+	f.membership = file.Fleet().Membership
+	f.hasLeft = !f.isMember()
+	if f.membership == stored {
+		return nil
+	}
+	return f.Store.Write(func(tx *store.Tx) error {
+		const upsert = `INSERT OR REPLACE INTO fleet_membership (rowid, body) VALUES (1, ?)`
+		_, err := tx.Exec(upsert, store.Encoded(f.membership))
+		return err
+	})
+}
+
+// loadMembership returns the zero value if none is stored.
+func (f *Fleet) loadMembership() (config.Membership, error) {
+	found, err := store.Read(f.Store, func(q store.Querier) ([]config.Membership, error) {
+		return store.Bodies[config.Membership](q, `SELECT body FROM fleet_membership`)
+	})
+	if err != nil || len(found) == 0 {
+		return config.Membership{}, err
+	}
+	return found[0], nil
 }
 
 // isMember reports whether this daemon started as a node of a fleet.

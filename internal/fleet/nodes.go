@@ -18,6 +18,7 @@ import (
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/fleet/bus"
+	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/sys/version"
 )
 
@@ -63,16 +64,10 @@ func (f *Fleet) register(conn bus.Conn) error {
 
 // enterFleet tries to make this node known until that succeeds or the connection ends.
 func (f *Fleet) enterFleet(conn bus.Conn) {
-	retry(conn.Context(), func() error {
+	_ = ledger.Retry(conn.Context(), f.Log, "this node is not listed in the fleet", func() error {
 		defer f.markTried()
 		err := f.takeName(conn)
-		if err == nil {
-			f.registerFailure.Store(nil)
-			return nil
-		}
-		if previous := f.registerFailure.Swap(&err); previous == nil {
-			f.Log.Warn("this node is not listed in the fleet", "error", err)
-		}
+		f.registerFailure.Store(&err)
 		return err
 	})
 }

@@ -84,6 +84,14 @@ func (r *record) hasWaitedTooLong() bool { return time.Since(r.CreatedAt.Time())
 // node is the job's worker, or the selector that the job waits for.
 func (r *record) node() string { return cmp.Or(r.Worker.Node, string(r.Selector)) }
 
+// approvalID names the approval that the job waits for, on this machine or on its worker. It may be "".
+func (r *record) approvalID() string {
+	if r.Referral != nil {
+		return r.Referral.ID
+	}
+	return r.Status.Approval
+}
+
 // isExpired reports whether callers may no longer ask for the job. The rules are those of a local command.
 func (r *record) isExpired() bool {
 	switch {
@@ -132,12 +140,6 @@ func (r *record) dropLingering() {
 		r.Status.Job = new(*r.Status.Job) // others may be reading the original
 		r.Status.Job.Lingering = nil
 	}
-}
-
-// toBackground gives the job a task, and lets callers name it.
-func (r *record) toBackground() {
-	r.Listed = true
-	r.Background = true
 }
 
 // mustSave reports whether a change has to reach the disk. That a foreground command

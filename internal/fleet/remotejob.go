@@ -104,7 +104,7 @@ func (f *Fleet) resumeRemoteJobs() {
 	time.AfterFunc(retryWindow, func() {
 		for _, j := range foreground {
 			if j.callers.Load() == 0 {
-				retry(f.life, func() error { return j.change((*record).toBackground) })
+				f.retry("cannot store a remote command's task", j.moveToBackground)
 			}
 		}
 	})
@@ -184,6 +184,14 @@ func (j *remoteJob) change(edit func(*record)) error {
 	}
 	j.replace(after)
 	return nil
+}
+
+// moveToBackground gives the job a task, and lets callers name it.
+func (j *remoteJob) moveToBackground() error {
+	return j.change(func(r *record) {
+		r.Listed = true
+		r.Background = true
+	})
 }
 
 // endUnsaved ends a job in memory only. It spares the disk a write for a job that is about to be forgotten.

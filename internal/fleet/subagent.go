@@ -1,9 +1,7 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -13,21 +11,23 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/config"
 	"github.com/drover/drover/internal/keeper/jobdir"
-	"github.com/drover/drover/internal/ledger"
-	"github.com/drover/drover/internal/ledger/store"
-	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
-// spawn refuses at once what could never start. The run itself is hosted here, and calls Delegate.
-func (f *Fleet) spawn(here api.Handler[wire.Spawn]) api.Handler[wire.Spawn] {
+// checkSpawn refuses at once a sub-agent for another node that could never start there.
+// The run itself is then hosted here, and calls Delegate.
+func (f *Fleet) checkSpawn(spawn api.Handler[wire.Spawn]) api.Handler[wire.Spawn] {
 	return func(ctx context.Context, call *api.Call, in wire.Spawn, send func(any) error) (any, error) {
 		if in.Node == "" {
-			return here(ctx, call, in, send)
-		} else if call.Guest != nil {
+			return spawn(ctx, call, in, send)
+		}
+		if call.Guest != nil {
 			return nil, wire.Refuse(wire.Denied, "another node may not pass work on")
 		}
+		if err := call.Permit(wire.SpawnTool); err != nil {
+			return nil, err
+		}
 		wanted, err := parseSelector(in.Node)
-		if err := cmp.Or(call.Permit(wire.SpawnTool), err); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		if err := permitSubagent(call.Settings); err != nil {
@@ -37,136 +37,105 @@ func (f *Fleet) spawn(here api.Handler[wire.Spawn]) api.Handler[wire.Spawn] {
 			return nil, err
 		}
 		in.Node = string(wanted)
-		return here(ctx, call, in, send)
+		return spawn(ctx, call, in, send)
 	}
 }
 
+// permitSubagent refuses if this machine has a rule that a worker's agent would not obey.
 func permitSubagent(settings config.Settings) error {
 	if setting := settings.LocalRule(); setting != "" {
-		return wire.Refuse(wire.Denied, "a sub-agent on another node could not be held to %s in this config.json5, so none was started", setting)
+		const format = "a sub-agent on another node could not be held to %s in this config.json5, so none was started"
+		return wire.Refuse(wire.Denied, format, setting)
 	}
 	return nil
 }
 
 // Delegate implements hosting.Elsewhere.
 func (f *Fleet) Delegate(ctx context.Context, d hosting.Delegation) (hosting.Outcome, error) {
-	e := f.remoteJobs.repeated(string(d.Session), d.ID, "")
-	if e == nil {
-		if f.failure != nil || !f.isMember() {
-			return hosting.Outcome{}, f.bus.Failure()
-		} else if ctx.Err() != nil {
-			return hosting.Outcome{}, ctx.Err()
-		}
+	j := f.remoteJobs.repeated(string(d.Session), d.ID, "")
+	if j == nil {
 		var err error
-		if e, err = f.newSubagent(ctx, d); err != nil {
+		j, err = f.newSubagent(ctx, d)
+		if err != nil {
 			return hosting.Outcome{}, err
 		}
-		e.poke()
+		j.poke()
 	}
-	if r := e.await(ctx, func(r *record) bool { return r.Status.Phase >= running }); r.Status.Run != nil {
+	r := j.await(ctx, (*record).hasStarted)
+	if r.Status.Run != nil {
 		d.Started(r.Worker.Node, r.Status.Run.SessionKey)
 	}
-	var stored error
-	if !e.await(ctx, (*record).hasEnded).hasEnded() {
-		stored = e.cancel(context.WithoutCancel(ctx))
+	r = j.await(ctx, (*record).hasEnded)
+	if !r.hasEnded() {
+		if err := j.cancel(context.WithoutCancel(ctx)); err != nil {
+			return hosting.Outcome{Run: drover.Run{Warning: err.Error()}}, ctx.Err()
+		}
+		r = j.load()
 	}
-	switch s := e.load().Status; {
-	case s.Phase != ended:
-		return hosting.Outcome{Run: drover.Run{Warning: stored.Error()}}, ctx.Err()
+	switch s := r.Status; {
 	case s.Exit == nil:
 		return hosting.Outcome{Run: *s.Run, Status: s.Outcome}, nil
 	case s.Exit.Reason == jobdir.Lost:
 		return hosting.Outcome{Run: drover.Run{Error: s.Exit.Detail}, Status: drover.TaskLost}, nil
 	default:
-		return hosting.Outcome{}, errors.New("it " + e.load().endingText())
+		return hosting.Outcome{}, errors.New("it " + r.endingText())
 	}
 }
 
 func (f *Fleet) newSubagent(ctx context.Context, d hosting.Delegation) (*remoteJob, error) {
+	if f.failure != nil || !f.isMember() {
+		return nil, f.bus.Failure()
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	file, err := f.Config.Load()
-	if err := cmp.Or(err, permitSubagent(file.For(d.Session.Agent(), nil))); err != nil { // the rules may be newer than the session
+	if err != nil {
 		return nil, err
 	}
+	settings := file.For(d.Session.Agent(), nil)
+	if err := permitSubagent(settings); err != nil { // the rules may be newer than the session
+		return nil, err
+	}
+	r := record{
+		Session:    string(d.Session),
+		Call:       d.ID,
+		IsSubagent: true,
+		Selector:   selector(d.Remote.Node),
+		Order:      orderOf(d),
+	}
+	if r.Selector.isName() {
+		r.Worker, err = f.locate(ctx, r.Selector)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return f.add(r, d.Secrets, time.Time{})
+}
+
+// orderOf spawns a sub-agent on the worker for a session's first run, and sends that a message for each later one.
+func orderOf(d hosting.Delegation) *order {
 	o := &order{Caller: caller{Session: string(d.Requester), Sandbox: confinementOf(d.Rights, d.Home)}}
 	if d.Remote.Session != "" {
 		o.Send = &wire.Send{SessionKey: d.Remote.Session, Message: d.Prompt, TimeoutSeconds: new(0.0)}
-	} else {
-		o.Spawn = &wire.Spawn{
-			Task: d.Prompt, Label: d.Label, Model: d.Model, Runtime: d.Remote.Runtime, Workdir: d.Remote.Dir,
-			RunTimeoutSeconds: new(float64(d.TimeoutMs) / 1000),
-		}
-		if d.Child != nil && d.Child.DeleteAfter {
-			o.Spawn.Cleanup = "delete"
-		}
+		return o
 	}
-	r := record{Session: string(d.Session), Call: d.ID, IsSubagent: true, Selector: selector(d.Remote.Node), Order: o}
-	if r.Selector.isName() {
-		if r.Worker, err = f.locate(ctx, r.Selector); err != nil {
-			return nil, err
-		}
+	o.Spawn = &wire.Spawn{
+		Task:              d.Prompt,
+		Label:             d.Label,
+		Model:             d.Model,
+		Runtime:           d.Remote.Runtime,
+		Workdir:           d.Remote.Dir,
+		RunTimeoutSeconds: new(float64(d.TimeoutMs) / 1000),
 	}
-	e, err := f.add(r, d.Secrets, time.Time{})
-	return e, err
-}
-
-// hostSubagent returns the ending of a sub-agent's run on this node.
-func (f *Fleet) hostSubagent(ctx context.Context, v *guestJob, o *order) (*remoteStatus, error) {
-	if v.Run == "" {
-		var err error
-		v.Order = nil
-		if v.Run, err = f.submit(v, o); err != nil {
-			return nil, err
-		}
-		crashpoint.Reach(crashpoint.GuestJobSubmitted)
-		retry(f.life, func() error { return f.saveGuestRecord(v.guestRecord, false) })
+	if d.Child != nil && d.Child.DeleteAfter {
+		o.Spawn.Cleanup = "delete"
 	}
-	const forever = 100 * 365 * 24 * time.Hour
-	run, err := f.Host.Wait(f.life, v.Run, time.Time{})
-	if err == nil && run.EndedAt == 0 {
-		v.set(remoteStatus{Phase: running, Run: new(run)}, nil)
-		defer context.AfterFunc(ctx, func() {
-			stop := hosting.Stop{Status: drover.TaskCancelled, Reason: "Cancelled by node " + v.Requester}
-			_, _ = f.Host.Stop(f.life, stop, func(r hosting.RunInfo) bool { return r.ID == run.ID }) // its end shows below
-		})()
-	}
-	last := run
-	for err == nil && last.EndedAt == 0 {
-		if last, err = f.Host.Wait(f.life, v.Run, time.Now().Add(forever)); last.EndedAt == 0 && !pause(f.life, minRetry) {
-			return nil, f.life.Err()
-		}
-	}
-	task, taskErr := f.Host.Task(v.Run)
-	if task == nil || err != nil {
-		return nil, cmp.Or[error](err, taskErr, wire.Refuse(wire.NotFound, "its run has no task"))
-	}
-	f.Ledger.Acknowledge(drover.Notice{ID: ledger.NoticeID(ledger.TaskID(v.Run))}) // it is the requester's to give
-	return &remoteStatus{Phase: ended, Run: &last, Outcome: task.Status}, nil
-}
-
-// submit calls sessions_spawn or sessions_send, which start one run for each call's id.
-func (f *Fleet) submit(v *guestJob, o *order) (runID string, err error) {
-	request := f.guestRequest(v.Requester, o.Caller)
-	request.ID, request.Operation, request.Body = v.ID, wire.SpawnTool, []byte(store.Encoded(o.Spawn))
-	if o.Spawn == nil {
-		request.Operation, request.Body = wire.SendTool, []byte(store.Encoded(o.Send))
-	}
-	response := f.table.Invoke(f.life, request, nil)
-	if response.Done(false); response.Refusal != nil {
-		return "", response.Refusal
-	}
-	var answer wire.Answer[drover.Subagent]
-	if err := json.Unmarshal([]byte(store.Encoded(response.Result)), &answer); err != nil || answer.Details.RunID != "" {
-		return answer.Details.RunID, err
-	}
-	return "", wire.Refuse(wire.Denied, "%s", answer.Details.Error)
+	return o
 }
 
 // IsService implements hosting.Elsewhere.
 func (f *Fleet) IsService(id string) bool {
-	e := f.remoteJobs.get(id)
-	if e == nil {
-		return false
-	}
-	r := e.load()
-	return r.Service || r.hasJob() && !r.hasEnded() && r.Status.Job.DeadlineAt == 0
+	j := f.remoteJobs.get(id)
+	return j != nil && j.load().Service
 }

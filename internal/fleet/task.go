@@ -15,57 +15,67 @@ import (
 	"github.com/drover/drover/internal/ledger/tracker"
 )
 
-// task is a command's, less its ending.
+// longQueue is the wait for a node after which tasks.audit names a task.
+const longQueue = 10 * time.Minute
+
+// task returns the task of a command as the record has it.
 func (r *record) task() drover.Task {
 	task := tracker.NewTask(jobdir.Record{ID: r.ID, Session: r.Session, StartedAt: int64(r.CreatedAt)})
-	if task.Node = r.node(); r.hasJob() {
-		task.StartedAt, task.LastEventAt = r.Status.Job.StartedAt, r.Status.Job.StartedAt
+	task.Node = r.node()
+	task.Service = r.Service
+	if r.hasJob() {
+		task.StartedAt = r.Status.Job.StartedAt
+		task.LastEventAt = r.Status.Job.StartedAt
 	} else {
-		task.Status, task.StartedAt, task.ProgressSummary = drover.TaskQueued, 0, "Waiting for a node"
+		task.Status = drover.TaskQueued
+		task.StartedAt = 0
+		task.ProgressSummary = "Waiting for a node"
+	}
+	if exit := r.Status.Exit; exit != nil {
+		task = tracker.EndedTask(task, exit)
+		if r.Status.Refusal != nil {
+			task.Error = "Command not started: " + exit.Detail
+		}
 	}
 	return task
 }
 
-// recordTask brings a background command's task and notice up to date.
+// recordTask brings a background command's task up to date, and posts its notice if that ends it.
 func (f *Fleet) recordTask(tx *store.Tx, r *record) error {
 	if !r.Background {
 		return nil
 	}
 	task := r.task()
-	stored, err := ledger.Find(tx, task.ID)
-	if err == nil && stored == nil {
-		stored, err = new(task), f.Ledger.Add(tx, task)
-	}
-	if err != nil {
-		return err
-	}
-	if exit := r.Status.Exit; exit != nil {
-		if task = tracker.EndedTask(task, exit); r.Status.Refusal != nil {
-			task.Error = "Command not started: " + exit.Detail
-		}
-	} else if stored.Status == task.Status && stored.Node == task.Node {
-		return nil
-	}
-	won, err := f.Ledger.Advance(tx, stored.Status, task)
-	if text := r.noticeText(); won && err == nil && text != "" && r.ReadAt == 0 && !r.Removed {
-		return f.Ledger.Post(tx, tracker.Notice(task, text), r.Client)
-	}
+	notice := &ledger.Notice{Notice: tracker.Notice(task, r.noticeText()), Starter: r.Client}
+	_, err := f.Ledger.Record(tx, task, notice)
 	return err
 }
 
+// noticeText returns "" if no notice is due.
+//
+// A cancel is due one too, since anybody may have asked for it, here or on the worker.
+// If the owner did, the answer to that call takes the notice's place.
 func (r *record) noticeText() string {
-	switch exit := r.Status.Exit; {
-	case exit == nil || exit.Reason == jobdir.Cancelled:
+	exit := r.Status.Exit
+	if exit == nil || r.ReadAt != 0 {
+		return ""
+	}
+	isCancelled := exit.Reason == jobdir.Cancelled
+	ownText := fmt.Sprintf("Session %s (%s) %s.", r.ID, shell.Name(r.Command), r.endingText())
+	switch {
+	case isCancelled && r.Notify == jobdir.NotifyNever:
 		return ""
 	case !r.hasJob():
-		return fmt.Sprintf("Session %s (%s) %s.", r.ID, shell.Name(r.Command), r.endingText())
+		return ownText
 	case r.Status.Notice != "":
 		return "On node " + r.Worker.Node + ": " + r.Status.Notice
+	case isCancelled: // a worker may have written no notice for that
+		return "On node " + r.Worker.Node + ": " + ownText
 	}
 	return ""
 }
 
-// endingText follows "the command".
+// endingText says how a job has ended. It follows "the command".
 func (r *record) endingText() string {
 	switch exit := r.Status.Exit; {
 	case r.Status.Refusal != nil:
@@ -77,47 +87,47 @@ func (r *record) endingText() string {
 	}
 }
 
-// holdNotice keeps a remote job's notice off the answer to a call, and off all others until that has been sent.
-func (f *Fleet) holdNotice(call *api.Call, r *record) {
-	release := f.Ledger.Hold(tracker.Notice(r.task(), "").ID)
-	call.AfterReply(func(bool) { release() })
-}
-
-// tellsEnding makes a call's answer the owner's reading of an ending.
-func (f *Fleet) tellsEnding(call *api.Call, e *remoteJob) {
-	r := e.load()
-	if r.Session != string(call.Session) || r.ReadAt != 0 {
-		return
+// claimNotice keeps the job's notice off every reply until the owner's call has been answered.
+// For any other caller it returns nil, which claims nothing.
+func (j *remoteJob) claimNotice(call *api.Call) *ledger.Claim {
+	r := j.load()
+	if r.Session != string(call.Session) {
+		return nil
 	}
-	notice := tracker.Notice(r.task(), "")
-	release := f.Ledger.Hold(notice.ID)
-	call.AfterReceipt(func(delivered bool) {
-		defer release()
-		if delivered && f.markRead(e) && r.Background {
-			f.Ledger.Acknowledge(notice)
-		}
-	})
+	return j.fleet.Ledger.Claim(call, r.task().ID)
 }
 
-// markRead reports whether the ending was unread. If the disk refuses, the remote job only stays longer.
-func (f *Fleet) markRead(e *remoteJob) (wasUnread bool) {
-	_ = e.change(func(r *record) {
-		if wasUnread = r.ReadAt == 0; wasUnread {
+// tellEnding says that a call's answer tells of the job's ending. If the owner receives that, it gets no notice.
+func (j *remoteJob) tellEnding(call *api.Call) {
+	if j.load().ReadAt == 0 {
+		j.claimNotice(call).UseIf(func() bool { return j.markRead() && j.load().Background })
+	}
+}
+
+// markRead records that the owner knows of the ending, and reports whether that is new.
+func (j *remoteJob) markRead() (wasUnread bool) {
+	_ = j.change(func(r *record) { // if the disk refuses, the job is only kept for longer
+		wasUnread = r.ReadAt == 0
+		if wasUnread {
 			r.ReadAt = now()
 		}
 	})
 	return wasUnread
 }
 
-// acknowledged lets the log of a command expire once its notice has been read.
+// acknowledged lets the log of a command expire, on its worker too, once its notice has been read.
 func (f *Fleet) acknowledged(notice drover.Notice) {
-	if e := f.remoteJobs.get(notice.JobID); e != nil && e.load().ReadAt == 0 {
-		go func() {
-			if r := e.load(); f.markRead(e) && r.hasJob() {
-				_, _ = f.ask(f.life, r.Worker, request{Inquiry: &inquiry{ID: r.ID, Nonce: r.Nonce, Read: true}}) // else it expires later
-			}
-		}()
+	j := f.remoteJobs.get(notice.JobID)
+	if j == nil || j.load().ReadAt != 0 {
+		return
 	}
+	go func() {
+		wasUnread := j.markRead()
+		if r := j.load(); wasUnread && r.hasJob() {
+			read := inquiry{ID: r.ID, Nonce: r.Nonce, Read: true}
+			_, _ = f.ask(f.life, r.Worker, request{Inquiry: &read}) // otherwise the log expires later
+		}
+	}()
 }
 
 // taskWorker is the Fleet as the ledger sees it.
@@ -127,20 +137,20 @@ type taskWorker struct{ fleet *Fleet }
 func (taskWorker) CatchUp(context.Context, string) {}
 
 func (w taskWorker) Cancel(ctx context.Context, task drover.Task) error {
-	e := w.fleet.remoteJobs.get(task.SourceID)
-	if e == nil {
+	j := w.fleet.remoteJobs.get(task.SourceID)
+	if j == nil {
 		return errors.New("its command is unknown")
 	}
-	return e.cancel(ctx)
+	return j.cancel(ctx)
 }
 
 func (w taskWorker) Stale(task drover.Task) string {
-	const longQueue = 10 * time.Minute
-	switch e := w.fleet.remoteJobs.get(task.SourceID); {
-	case e == nil:
+	j := w.fleet.remoteJobs.get(task.SourceID)
+	switch {
+	case j == nil:
 		return "its command is unknown"
-	case e.trouble() != nil:
-		return unreachable(e.load(), e.trouble()).Error()
+	case j.trouble() != nil:
+		return unreachable(j.load(), j.trouble()).Error()
 	case task.Status == drover.TaskQueued && time.Since(task.CreatedAt.Time()) > longQueue:
 		return "it has long waited for a node"
 	}

@@ -7,21 +7,12 @@ import (
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api"
 	"github.com/drover/drover/internal/api/wire"
-	"github.com/drover/drover/internal/command"
 	"github.com/drover/drover/internal/command/job"
 	"github.com/drover/drover/internal/keeper/jobdir"
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
 // This is what a fleet needs, to give commands on other nodes the same rules and results.
-
-// Plan checks the arguments of exec, and works out how to run its command.
-func Plan(call *api.Call, args wire.Exec) (protocol.Start, error) {
-	if _, err := conditionOf(call, args.Until); err != nil {
-		return protocol.Start{}, err
-	}
-	return command.Plan(call, command.Spec{Exec: args})
-}
 
 // Describe gives a command's details, less its output.
 func Describe(j *job.Job, s job.Snapshot) drover.Job {
@@ -65,6 +56,3 @@ func ListLimit(asked int) int { return min(cmp.Or(max(asked, 0), defaultListed),
 func Listing(call *api.Call, list drover.List) *api.Answer {
 	return &api.Answer{Text: listText(list, string(call.Session), limitsOf(call).resultChars), Details: listDetails{drover.Completed, list}}
 }
-
-// Listed is the inverse of Listing.
-func Listed(answer *api.Answer) drover.List { return answer.Details.(listDetails).List }

@@ -28,11 +28,13 @@ func TestACallWhoseReplyWasLostFindsItsJobAgain(t *testing.T) {
 			t.Fatal(err)
 		}
 		e.endUnsaved(remoteStatus{Phase: ended, Exit: &jobdir.Exit{}})
-		if f.answered(e, false); f.remoteJobs.repeated("session", "call", "") != e {
+		e.answered(false)
+		if f.remoteJobs.repeated("session", "call", "") != e {
 			t.Error("the same call would run it again")
 		}
 		time.Sleep(retryWindow)
-		if synctest.Wait(); f.remoteJobs.get(e.load().ID) != nil {
+		synctest.Wait()
+		if f.remoteJobs.get(e.load().ID) != nil {
 			t.Error("it is kept though its call has not come again")
 		}
 		if _, err := f.add(record{Session: "session", Call: "call"}, nil, time.Now()); err == nil {
