@@ -16,7 +16,7 @@ import (
 )
 
 // pendingCommand serves the operations on a command that waits for a person, or that was never started.
-// An operation that finds the command started goes on with the local command.
+// A read or a wait that finds the command started goes on with the local command.
 type pendingCommand struct {
 	*Tools
 	pending command.Pending
@@ -39,13 +39,10 @@ func (p pendingCommand) awaitStart(ctx context.Context, deadline time.Time) (*lo
 	return nil, wire.Refuse(wire.NotFound, "session %s was approved, and has ended within the call that started it", id)
 }
 
-// started is awaitStart for an operation that needs a process now.
-func (p pendingCommand) started(ctx context.Context, call *api.Call) (*localCommand, error) {
-	local, err := p.awaitStart(ctx, call.Began)
-	if local == nil && err == nil {
-		return nil, wire.Refuse(wire.Conflict, "session %s %s", p.pending.Info().ID, p.stateText())
-	}
-	return local, err
+// notStarted refuses an operation that needs a process. It does so even if the command has started since
+// it was found, because the caller's right to type was not checked against the rights that it now has.
+func (p pendingCommand) notStarted() error {
+	return wire.Refuse(wire.Conflict, "session %s %s", p.pending.Info().ID, p.stateText())
 }
 
 // Process implements command.Operations.
@@ -70,9 +67,7 @@ func (p pendingCommand) Process(ctx context.Context, call *api.Call, in wire.Pro
 		}
 	case "log":
 	default:
-		if _, err := p.started(ctx, call); err != nil {
-			return nil, err
-		}
+		return nil, p.notStarted()
 	}
 	local, err := p.awaitStart(ctx, deadline)
 	if err != nil {
@@ -186,28 +181,14 @@ func (p pendingCommand) Output(ctx context.Context, call *api.Call, in wire.Outp
 }
 
 // Attach implements command.Operations.
-func (p pendingCommand) Attach(ctx context.Context, call *api.Call, in wire.Attach, send func(paint) error) error {
-	local, err := p.started(ctx, call)
-	if err != nil {
-		return err
-	}
-	return local.Attach(ctx, call, in, send)
+func (p pendingCommand) Attach(context.Context, *api.Call, wire.Attach, func(paint) error) error {
+	return p.notStarted()
 }
 
 // Input implements command.Operations.
-func (p pendingCommand) Input(ctx context.Context, call *api.Call, in wire.Input) error {
-	local, err := p.started(ctx, call)
-	if err != nil {
-		return err
-	}
-	return local.Input(ctx, call, in)
-}
+func (p pendingCommand) Input(context.Context, *api.Call, wire.Input) error { return p.notStarted() }
 
 // Fetch implements command.Operations.
-func (p pendingCommand) Fetch(ctx context.Context, call *api.Call, in wire.Fetch) (protocol.Fetched, error) {
-	local, err := p.started(ctx, call)
-	if err != nil {
-		return protocol.Fetched{}, err
-	}
-	return local.Fetch(ctx, call, in)
+func (p pendingCommand) Fetch(context.Context, *api.Call, wire.Fetch) (protocol.Fetched, error) {
+	return protocol.Fetched{}, p.notStarted()
 }
