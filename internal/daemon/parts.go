@@ -104,7 +104,6 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	d.cron.Start(ctx, d.host, d.commands, starter, gate)
 	table.Add(d.cron.Operations()...)
 	d.waker = wake.New(d.store, d.ledger)
-	d.waker.AwaitsApproval = d.approvals.Defers
 	table.Add(d.metricsOperation(table), d.waker.Operation())
 	table.Add(subagent.Operations(d.host)...)
 	d.remote.tokens, d.remote.config = tokens.New(d.store), file

@@ -154,7 +154,7 @@ func (j *Job) settle() {
 	forget := spent && (j.recorded || !j.marks.Background || j.manager.observer == nil)
 	// The keeper reuses a folder only if it holds nothing but the keeper's own files.
 	recycle := forget && l != nil && !j.marks.Listed && !j.marks.Removed && !j.marks.EndingRead &&
-		j.marks.Polled == nil && j.marks.Shown == nil
+		!j.marks.Service && !j.marks.StoppedByOwner && j.marks.Polled == nil && j.marks.Shown == nil
 	j.link = nil
 	if forget {
 		// This comes first, so that a retry always finds either the job or its retired call.

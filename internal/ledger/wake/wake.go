@@ -35,8 +35,6 @@ const (
 type Waker struct {
 	store  *store.Store
 	ledger *ledger.Ledger
-	// AwaitsApproval reports whether a session has a command that waits for a person, and so has no task yet.
-	AwaitsApproval func(sessionkey.Key) (bool, error)
 
 	saving sync.Mutex                     // taken before mu
 	saved  map[sessionkey.Key]proctree.ID // the table wake_clients; nil until it has been read
@@ -154,10 +152,6 @@ func (w *Waker) look(ctx context.Context, call *api.Call, me *waiter, inBackgrou
 		return false
 	}
 	for _, session := range w.sessionsOf(me) {
-		awaitsApproval, err := w.AwaitsApproval(session)
-		if err != nil {
-			return found, err
-		}
 		pending, changed, err := w.ledger.Pending(ctx, session)
 		if err != nil {
 			return found, err
@@ -165,7 +159,7 @@ func (w *Waker) look(ctx context.Context, call *api.Call, me *waiter, inBackgrou
 		if found.changed == nil {
 			found.changed = changed
 		}
-		if !awaitsApproval && !isWorthWaitingFor(pending, inBackground) || me.clientIsGone() {
+		if !isWorthWaitingFor(pending, inBackground) || me.clientIsGone() {
 			w.release(me, session, seen.renewals)
 			continue
 		}

@@ -66,7 +66,6 @@ func (r *rig) restart() {
 		return false, nil
 	})
 	r.waker = New(r.db, r.tasks)
-	r.waker.AwaitsApproval = func(sessionkey.Key) (bool, error) { return false, nil }
 }
 
 // start records a running command, and returns the function that ends it.
