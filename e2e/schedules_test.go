@@ -177,7 +177,7 @@ func TestAScheduledCommandOutlivesTheDaemonAndCanBeCancelled(t *testing.T) {
 	equal(t, "the status", cancellation.Task.Status, drover.TaskCancelled)
 	equal(t, "the shell lives", shell.Alive(), false)
 	equal(t, "the next run", b.nthRun(id, 2).Status, drover.RunOK)
-	equal(t, "the notices", len(b.inbox()), 0)
+	contains(t, b.onlyNotice().Text, id, "killed on request")
 }
 
 func TestAScheduleMeetsItsOwnersPolicyWhenItFires(t *testing.T) {
@@ -291,7 +291,9 @@ func TestScheduledTurnsShareTheirLaneAndCanBeCancelled(t *testing.T) {
 	must(t, err)
 	equal(t, "the first's status", b.nthRun(first, 1).TaskStatus, drover.TaskCancelled)
 	equal(t, "the second's ending", b.nthRun(second, 1).TaskStatus, drover.TaskFailed)
-	contains(t, b.onlyNotice().Text, second, "its turn failed")
+	notices := b.inbox()
+	equal(t, "the notices", len(notices), 2)
+	contains(t, fmt.Sprint(notices), first, "its turn was stopped", second, "its turn failed")
 }
 
 func TestAHostedAgentsReminderWakesIt(t *testing.T) {

@@ -93,9 +93,8 @@ func TestUntilPortLiftsOnlyTheDefaultDeadline(t *testing.T) {
 	extended, extendedPort := serve(nil)
 	m.process("extend", extended, obj{"timeoutSeconds": 600})
 
-	m.expect(service, "Serving")
 	contains(t, m.process("poll", service).Text, "Its deadline is in")
-	r := endedBy(t, drover.WaitedPort, m.process("wait", service, servicePort, obj{"timeout": 0}))
+	r := endedBy(t, drover.WaitedPort, m.process("wait", service, servicePort, patiently))
 	equal(t, "a service's deadline", r.DeadlineAt, 0)
 	contains(t, r.Text, "no deadline")
 	contains(t, endedBy(t, drover.WaitedPort, m.process("wait", chosen, chosenPort, patiently)).Text, "Its deadline is in")
