@@ -67,7 +67,7 @@ func (r *record) commandPhase() command.Phase {
 		return command.Lingering
 	case r.hasStarted():
 		return command.Running
-	case r.Referral != nil || r.Status.Phase == asking:
+	case r.Approval != nil || r.Status.Phase == asking:
 		return command.AwaitingApproval
 	default:
 		return command.Queued
@@ -105,7 +105,7 @@ func (j *remoteJob) details() drover.Job {
 		details = *r.Status.Job
 	case r.Status.Exit != nil:
 		details = tools.DescribeUnrun(details, r.Status.Exit)
-	case r.Referral != nil:
+	case r.Approval != nil:
 		details.Status = drover.ApprovalPending
 	}
 	if !r.hasEnded() {
@@ -136,9 +136,9 @@ func (j *remoteJob) State(call *api.Call, waited drover.Waited) *api.Answer {
 		}
 	} else {
 		text = j.progressText(r, trouble) + " Its ending comes as a notice; do not run it again."
-		if r.Referral != nil {
-			result.ApprovalID = r.Referral.ID
-			result.ExpiresAt = r.Referral.ExpiresAt
+		if r.Approval != nil {
+			result.ApprovalID = r.Approval.ID
+			result.ExpiresAt = r.Approval.ExpiresAt
 		}
 	}
 	return &api.Answer{Text: fmt.Sprintf("[Session %s %s]", r.ID, strings.TrimSpace(text)), Details: result}
@@ -147,9 +147,9 @@ func (j *remoteJob) State(call *api.Call, waited drover.Waited) *api.Answer {
 // progressText says how far a command has come that has not ended. It follows "Session ID".
 func (j *remoteJob) progressText(r *record, trouble error) string {
 	switch {
-	case r.Referral != nil:
+	case r.Approval != nil:
 		return fmt.Sprintf("has not started: it waits for a person's approval (approvalId %s), "+
-			"who answers with `drover approvals`.", r.Referral.ID)
+			"who answers with `drover approvals`.", r.Approval.ID)
 	case j.isUnreachable():
 		return fmt.Sprintf("may be running, but %v. It is never started again, "+
 			"and a cancel reaches the node when it returns.", unreachable(r, trouble))

@@ -84,7 +84,7 @@ func (j *remoteJob) step(poked <-chan struct{}) error {
 		return j.inquire()
 	case r.Cancel:
 		return j.endUnplaced(cutShort(jobdir.Cancelled, ""))
-	case r.Referral != nil:
+	case r.Approval != nil:
 		return j.awaitApproval(r, poked)
 	case r.hasWaitedTooLong():
 		return j.endUnplaced(noRoom(r))
@@ -101,8 +101,8 @@ func noRoom(r *record) remoteStatus {
 // endUnplaced ends a job, unless a worker has claimed it meanwhile.
 // The job's ticket stays in its queue, and the worker that gets it is turned down.
 func (j *remoteJob) endUnplaced(ending remoteStatus) error {
-	if referral := j.load().Referral; referral != nil {
-		j.fleet.Starter.WithdrawReferral(*referral)
+	if request := j.load().Approval; request != nil {
+		j.fleet.Starter.WithdrawRemote(*request)
 	}
 	ending = ending.masked(j.secretsFor(nil))
 	return j.change(func(r *record) {
@@ -123,7 +123,7 @@ func (j *remoteJob) awaitApproval(r *record, poked <-chan struct{}) error {
 		case <-ctx.Done():
 		}
 	}()
-	err := j.fleet.Starter.AwaitReferral(ctx, *r.Referral)
+	err := j.fleet.Starter.AwaitRemote(ctx, *r.Approval)
 	switch {
 	case isRefusal(err):
 		return j.endUnplaced(refused(err))
@@ -132,7 +132,7 @@ func (j *remoteJob) awaitApproval(r *record, poked <-chan struct{}) error {
 	case err != nil:
 		return err
 	}
-	if err := j.change(func(r *record) { r.Referral = nil }); err != nil {
+	if err := j.change(func(r *record) { r.Approval = nil }); err != nil {
 		return err
 	}
 	j.poke()
@@ -157,7 +157,7 @@ func (f *Fleet) answerClaim(worker bus.Address, id string) (granted bool, err er
 		return false, nil
 	}
 	err = j.change(func(r *record) {
-		isQueued := r.Status.Phase <= full && !r.Cancel && r.Referral == nil && !r.hasWaitedTooLong()
+		isQueued := r.Status.Phase <= full && !r.Cancel && r.Approval == nil && !r.hasWaitedTooLong()
 		mayTake := !r.Selector.isName() || string(r.Selector) == worker.Node
 		if isQueued && mayTake && !r.hasWorker() {
 			r.Worker = worker

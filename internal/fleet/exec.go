@@ -55,7 +55,7 @@ func (j *remoteJob) startDeadline(call *api.Call, yieldAt time.Time) time.Time {
 	switch {
 	case yieldAt.IsZero():
 		return yieldAt
-	case call.Asks && j.load().Referral != nil: // the client asks the person, and needs the answer for that
+	case call.Asks && j.load().Approval != nil: // the client asks the person, and needs the answer for that
 		return call.Began
 	case yieldAt.Before(soon):
 		return soon

@@ -40,8 +40,8 @@ type record struct {
 	// Secrets are those that the order spells out. They are kept until the job ends,
 	// so that its notice is still masked after a restart.
 	Secrets []mask.Secret `json:"secrets,omitempty"`
-	// Referral is set while a person on this machine is asked.
-	Referral *approvals.Referral `json:"referral,omitempty"`
+	// Approval is set while a person on this machine is asked.
+	Approval *approvals.RemoteRequest `json:"referral,omitempty"`
 	// Worker is the only node that may be sent the order. It changes only while no node can have received that.
 	Worker bus.Address `json:"worker,omitzero"`
 	// Cancel says that the job is to be stopped, with every process that lingers after it.
@@ -86,8 +86,8 @@ func (r *record) node() string { return cmp.Or(r.Worker.Node, string(r.Selector)
 
 // approvalID names the approval that the job waits for, on this machine or on its worker. It may be "".
 func (r *record) approvalID() string {
-	if r.Referral != nil {
-		return r.Referral.ID
+	if r.Approval != nil {
+		return r.Approval.ID
 	}
 	return r.Status.Approval
 }
@@ -127,7 +127,7 @@ func (r *record) advance(s remoteStatus) {
 	r.Status = s
 	if r.hasStarted() {
 		r.Order = nil
-		r.Referral = nil
+		r.Approval = nil
 	}
 	if r.hasEnded() {
 		r.Secrets = nil
@@ -148,7 +148,7 @@ func mustSave(before, after *record) bool {
 	if before.Status.Phase != after.Status.Phase && (after.Listed || after.IsSubagent || after.hasEnded()) {
 		return true
 	}
-	return before.Worker != after.Worker || before.Cancel != after.Cancel || before.Referral != after.Referral ||
+	return before.Worker != after.Worker || before.Cancel != after.Cancel || before.Approval != after.Approval ||
 		before.Listed != after.Listed || before.Background != after.Background || before.Removed != after.Removed ||
 		before.Service != after.Service || before.ReadAt != after.ReadAt || before.lingers() != after.lingers()
 }

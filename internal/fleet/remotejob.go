@@ -140,7 +140,7 @@ func (f *Fleet) add(r record, secrets []mask.Secret, began time.Time) (*remoteJo
 	}
 	// A command that only joins a queue is stored later, when it is claimed or listed.
 	// If the daemon dies before that, nothing has run, and the repeated call makes the job again.
-	if r.hasWorker() || r.Referral != nil || r.IsSubagent {
+	if r.hasWorker() || r.Approval != nil || r.IsSubagent {
 		if err := f.save(&r, false); err != nil {
 			return nil, err
 		}

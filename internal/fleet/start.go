@@ -100,11 +100,11 @@ func (f *Fleet) newCommand(
 	}
 
 	spec.Node = string(wanted)
-	r.Referral, err = f.Starter.Refer(call, spec.Exec, plan)
+	r.Approval, err = f.Starter.JudgeRemote(call, spec.Exec, plan)
 	if err != nil {
 		return nil, err
 	}
-	if wanted.isName() && r.Referral == nil {
+	if wanted.isName() && r.Approval == nil {
 		r.Worker = worker
 	}
 	return f.add(r, plan.Mask, call.Began)

@@ -43,7 +43,7 @@ func (t *Tools) await(ctx context.Context, call *api.Call, in wire.Await) (drove
 		})
 	}
 	err = waits.Wait()
-	summary := Summarise(results)
+	summary := summarise(results)
 	for _, settleOne := range settle {
 		// After a timeout the caller will want the same matches again.
 		settleOne(err == nil && summary.Waited != drover.WaitedTimeout)

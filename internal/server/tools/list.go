@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,15 +34,20 @@ type listDetails struct {
 
 func (t *Tools) list(ctx context.Context, call *api.Call, in wire.Process) (*api.Answer, error) {
 	all := t.commands.List(call)
-	shown := mostRelevant(all, ListLimit(int(in.Limit)), nil)
+	shown := mostRelevant(all, listLimit(int(in.Limit)), nil)
 	rowChars := min(max(limitsOf(call).resultChars/2/max(len(shown), 1), minRowChars), tailChars)
 	rows := t.rows(ctx, call, shown, nil, func(ctx context.Context, j *job.Job) drover.Job {
 		return t.row(ctx, call, j, rowChars)
 	})
-	return Listing(call, drover.List{Jobs: rows, Omitted: len(all) - len(shown)}), nil
+	list := drover.List{Jobs: rows, Omitted: len(all) - len(shown)}
+	text := listText(list, string(call.Session), limitsOf(call).resultChars)
+	return &api.Answer{Text: text, Details: listDetails{drover.Completed, list}}, nil
 }
 
-// mostRelevant keeps the inspected commands and at most limit in all besides, in order. It drops finished ones first.
+// listLimit is how many commands a list has, if the caller asks for so many.
+func listLimit(asked int) int { return min(cmp.Or(max(asked, 0), defaultListed), maxListed) }
+
+// mostRelevant keeps at most limit commands, and the inspected ones, in order. It drops finished ones first.
 func mostRelevant(entries []command.Entry, limit int, inspected []string) []command.Entry {
 	roomForDone := limit
 	for _, e := range entries {

@@ -29,7 +29,7 @@ func (t *Tools) overview(ctx context.Context, call *api.Call, in wire.Overview) 
 	}
 	inspected := append([]string{}, in.Inspect...) // not nil, which would ask for the newest of each node
 	all := t.commands.List(call)
-	shown := mostRelevant(all, ListLimit(in.Limit), inspected)
+	shown := mostRelevant(all, listLimit(in.Limit), inspected)
 	rows := t.rows(ctx, call, shown, inspected, func(ctx context.Context, j *job.Job) drover.Job {
 		if slices.Contains(inspected, j.ID) {
 			return inspect(ctx, call, j)

@@ -46,7 +46,7 @@ func (t *Tools) process(ctx context.Context, call *api.Call, in wire.Process) (*
 	if err := call.PermitOversight(wire.ProcessTool); err != nil {
 		return nil, err
 	}
-	in.Action = Action(in.Action)
+	in.Action = normalAction(in.Action)
 	if in.Action == "poll" && in.Until != (wire.Until{}) { // what is meant is plain, and ignoring it would mislead
 		in.Action = "wait"
 	}
@@ -86,7 +86,8 @@ func forOne(in wire.Process, id string) wire.Process {
 }
 
 func permitTyping(call *api.Call, in wire.Process, target command.Entry) error {
-	if err := RefuseTypedPlaceholders(call, in, target.Masked); err != nil {
+	text := in.Data + in.Text + in.Literal
+	if err := call.RefusePlaceholders("the input", text+strings.Join(in.Keys, ""), target.Masked...); err != nil {
 		return err
 	}
 	if err := permitInput(call, target.Info); err != nil {
@@ -94,28 +95,23 @@ func permitTyping(call *api.Call, in wire.Process, target command.Entry) error {
 	}
 	// The text for a local command is judged later, once the terminal's modes have made it exact.
 	if _, isRemote := target.Command.(command.Remote); isRemote {
-		return call.PermitTyping(in.Data + in.Text + in.Literal + strings.Join(in.Keys, " "))
+		return call.PermitTyping(text + strings.Join(in.Keys, " "))
 	}
 	return nil
 }
 
-// RefuseTypedPlaceholders refuses input that has the placeholder of one of the caller's secrets, or of a named one.
-func RefuseTypedPlaceholders(call *api.Call, in wire.Process, names []string) error {
-	return call.RefusePlaceholders("the input", in.Data+in.Text+in.Literal+strings.Join(in.Keys, ""), names...)
-}
-
-// Action gives the name of an action its normal form.
-func Action(name string) string {
+// normalAction gives the name of an action its normal form.
+func normalAction(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
 }
 
-// MaxNamed bounds the commands of one wait.
-const MaxNamed = 64
+// maxNamed bounds the commands of one wait.
+const maxNamed = 64
 
 // named returns the commands that a call names, each once. what is the action, for a refusal.
 func (t *Tools) named(call *api.Call, what string, items []string) ([]command.Entry, error) {
 	var named []command.Entry
-	for _, id := range IDs(items) {
+	for _, id := range distinctIDs(items) {
 		c, err := t.commands.Find(call, id)
 		if err != nil {
 			return nil, err
@@ -125,14 +121,14 @@ func (t *Tools) named(call *api.Call, what string, items []string) ([]command.En
 	switch {
 	case len(named) == 0:
 		return nil, invalid("%s needs a sessionId. %s", what, t.commands.RunningText(call))
-	case len(named) > MaxNamed:
-		return nil, invalid("sessionIds has %d sessions; the limit is %d", len(named), MaxNamed)
+	case len(named) > maxNamed:
+		return nil, invalid("sessionIds has %d sessions; the limit is %d", len(named), maxNamed)
 	}
 	return named, nil
 }
 
-// IDs returns the ids in a list, each once.
-func IDs(items []string) []string {
+// distinctIDs returns the ids in a list, each once.
+func distinctIDs(items []string) []string {
 	var ids []string
 	seen := map[string]bool{}
 	for _, id := range words(items) {

@@ -102,7 +102,7 @@ func (t *Tools) wait(ctx context.Context, call *api.Call, in wire.Process) (*api
 		branch, settle := call.Branch()
 		defer func() { settle(used[i]) }()
 		if in.All {
-			branch.Settings.PendingMaxOutputChars = Share(call, len(named))
+			branch.Settings.PendingMaxOutputChars = shareOf(call, len(named))
 		}
 		waits.Go(func() {
 			result, err := t.waitForOne(waiting, branch, target.Command, forOne(in, target.ID), len(named) > 1)
@@ -127,7 +127,7 @@ func (t *Tools) wait(ctx context.Context, call *api.Call, in wire.Process) (*api
 				return nil, err
 			}
 		}
-		return Combine(answers), nil
+		return combine(answers), nil
 	}
 	first = max(first, 0)
 	used[first] = true
@@ -192,8 +192,8 @@ func (t *Tools) waitLocally(ctx context.Context, call *api.Call, j *job.Job, in 
 	return result.answer(ctx)
 }
 
-// Combine makes one answer of those about several commands.
-func Combine(answers []*api.Answer) *api.Answer {
+// combine makes one answer of those about several commands.
+func combine(answers []*api.Answer) *api.Answer {
 	var (
 		combined api.Answer
 		texts    []string
@@ -205,13 +205,13 @@ func Combine(answers []*api.Answer) *api.Answer {
 		combined.Extras.Warnings = append(combined.Extras.Warnings, answer.Extras.Warnings...)
 	}
 	combined.Text = strings.Join(texts, "\n\n")
-	combined.Details = Summarise(results)
+	combined.Details = summarise(results)
 	return &combined
 }
 
-// Summarise lists results under the one that matters most: the first that is
+// summarise lists results under the one that matters most: the first that is
 // not ready, else the first that did not succeed.
-func Summarise(results []drover.Result) drover.Result {
+func summarise(results []drover.Result) drover.Result {
 	chief := slices.IndexFunc(results, func(r drover.Result) bool { return r.Waited == drover.WaitedTimeout })
 	if chief < 0 {
 		chief = slices.IndexFunc(results, func(r drover.Result) bool { return r.ExitCode == nil || *r.ExitCode != 0 })
@@ -219,4 +219,10 @@ func Summarise(results []drover.Result) drover.Result {
 	summary := results[max(chief, 0)]
 	summary.Results = results
 	return summary
+}
+
+// shareOf is the characters of output that each of n commands has in one result.
+func shareOf(call *api.Call, n int) int {
+	const leastChars = 100
+	return max(limitsOf(call).resultChars/n-stateChars, leastChars)
 }

@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/drover/drover"
@@ -12,7 +11,7 @@ import (
 	"github.com/drover/drover/internal/keeper/protocol"
 )
 
-// This is what a fleet needs, to give commands on other nodes the same rules and results.
+// The fleet uses these too, so that commands on other nodes get the same waits and the same details.
 
 // Describe gives a command's details, less its output.
 func Describe(j *job.Job, s job.Snapshot) drover.Job {
@@ -41,18 +40,4 @@ func YieldAt(call *api.Call, args wire.Exec) time.Time {
 func WaitEnd(call *api.Call, in wire.Process) time.Time {
 	limits := limitsOf(call)
 	return call.Began.Add(waitTime(in, limits.defaultWait, limits.maxWait))
-}
-
-// Share is the characters of output that each of n commands has in one result.
-func Share(call *api.Call, n int) int {
-	const leastChars = 100
-	return max(limitsOf(call).resultChars/n-stateChars, leastChars)
-}
-
-// ListLimit is how many commands a list has, if the caller asks for so many.
-func ListLimit(asked int) int { return min(cmp.Or(max(asked, 0), defaultListed), maxListed) }
-
-// Listing is the answer of process list.
-func Listing(call *api.Call, list drover.List) *api.Answer {
-	return &api.Answer{Text: listText(list, string(call.Session), limitsOf(call).resultChars), Details: listDetails{drover.Completed, list}}
 }

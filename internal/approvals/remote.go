@@ -13,8 +13,9 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 )
 
-// Referral is a request about a command for another node. Whoever has asked stores it, and acts on its decision.
-type Referral struct {
+// RemoteRequest is a person's open request about a command for another node.
+// The fleet stores it with that command, and acts on its decision.
+type RemoteRequest struct {
 	ID        string         `json:"id"`
 	ExpiresAt drover.Instant `json:"expiresAt"`
 	// Listed says that the allowlist has the command, which matters if nobody answers.
@@ -23,9 +24,9 @@ type Referral struct {
 	NeedsPerson bool `json:"needsPerson,omitempty"`
 }
 
-// Refer judges a command for another node as if it were to run here, as start says.
-// It returns a referral if a person has been asked.
-func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Referral, error) {
+// JudgeRemote judges a command for another node as if it were to run here, as start says.
+// It returns a request if a person has been asked.
+func (d *Desk) JudgeRemote(call *api.Call, args wire.Exec, start protocol.Start) (*RemoteRequest, error) {
 	if !isJudged(call, args) {
 		return nil, nil
 	}
@@ -35,8 +36,15 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 		start.Record.Dir = filepath.Join("/", args.Node, filepath.Clean("/"+args.Workdir))
 	}
 	request := openRequest{Approval: drover.Approval{
-		Kind: KindExec, SessionKey: string(call.Session), Command: args.Line, Dir: args.Node + ":" + args.Workdir,
-		Env: args.Env, Stdin: args.Stdin, Terminal: args.Pty, Elevated: args.Elevated, Confined: start.Record.Rights.Confined,
+		Kind:       KindExec,
+		SessionKey: string(call.Session),
+		Command:    args.Line,
+		Dir:        args.Node + ":" + args.Workdir,
+		Env:        args.Env,
+		Stdin:      args.Stdin,
+		Terminal:   args.Pty,
+		Elevated:   args.Elevated,
+		Confined:   start.Record.Rights.Confined,
 	}}
 	j, err := d.judgePlan(call, args, start)
 	if err != nil {
@@ -45,19 +53,27 @@ func (d *Desk) Refer(call *api.Call, args wire.Exec, start protocol.Start) (*Ref
 	if ask, err := d.apply(j, &request); !ask {
 		return nil, err
 	}
-	request.ID, request.Saves = ID("exec:"+string(call.Session)+"/"+call.ID), nil // a rule would be for this machine
+	request.ID = approvalOf(call)
+	request.Saves = nil // a saved rule would be for this machine
 	err = d.store.Write(func(tx *store.Tx) (err error) {
-		if _, err = d.add(tx, request, call.Settings.Hosting.ApprovalTimeout); err == nil {
-			request.Approval, err = find(tx, request.ID)
+		_, err = d.add(tx, request, call.Settings.Hosting.ApprovalTimeout)
+		if err != nil {
+			return err
 		}
+		request.Approval, err = find(tx, request.ID)
 		return err
 	})
-	return &Referral{ID: request.ID, ExpiresAt: request.ExpiresAt, Listed: j.isListed(), NeedsPerson: j.codexDecides()}, err
+	return &RemoteRequest{
+		ID:          request.ID,
+		ExpiresAt:   request.ExpiresAt,
+		Listed:      j.isListed(),
+		NeedsPerson: j.codexDecides(),
+	}, err
 }
 
-// AwaitReferral returns nil once the command may start, or a refusal once it may not. If ctx ends first, so does the wait.
-func (s *Starter) AwaitReferral(ctx context.Context, referral Referral) error {
-	approval, err := s.await(ctx, referral.ID)
+// AwaitRemote returns nil once the command may start, or a refusal once it may not. It gives up when ctx ends.
+func (s *Starter) AwaitRemote(ctx context.Context, request RemoteRequest) error {
+	approval, err := s.await(ctx, request.ID)
 	if err != nil {
 		return err
 	}
@@ -69,16 +85,17 @@ func (s *Starter) AwaitReferral(ctx context.Context, referral Referral) error {
 	if setting := settings.Denied(wire.ExecTool); setting != "" {
 		return wire.Refuse(wire.Denied, "exec is turned off by %s in config.json5", setting)
 	}
-	if referral.NeedsPerson {
+	if request.NeedsPerson {
 		return refusalOf(approval, config.Deny, false)
 	}
-	if err := refusalOf(approval, settings.Policy.Fallback(), referral.Listed); err != nil || approval.Decision != drover.Expired {
+	err = refusalOf(approval, settings.Policy.Fallback(), request.Listed)
+	if err != nil || approval.Decision != drover.Expired {
 		return err
 	}
 	return s.auditFallback(approval, settings.Policy.Fallback())
 }
 
-// WithdrawReferral ends a request whose command has been cancelled.
-func (d *Desk) WithdrawReferral(referral Referral) {
-	_, _ = d.decide(referral.ID, drover.Withdrawn, nil, byCaller) // else it expires, and no answer starts anything
+// WithdrawRemote ends a request whose command has been cancelled.
+func (d *Desk) WithdrawRemote(request RemoteRequest) {
+	_, _ = d.decide(request.ID, drover.Withdrawn, nil, byCaller) // else it expires, and no answer starts anything
 }
