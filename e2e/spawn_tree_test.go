@@ -33,7 +33,7 @@ func TestAChildHearsThatItsCommandWasStopped(t *testing.T) {
 	b.awaitHolding(child.RunID)
 	_, err := b.op.CancelTask(b.ctx(), b.ownedBy(child.SessionKey, "exec")[0].ID)
 	must(t, err)
-	contains(t, b.reply(child.RunID), "stopped by somebody else")
+	contains(t, b.reply(child.RunID), "killed on request")
 }
 
 func TestAChildWaitsForACommandThatAPersonIsAskedAbout(t *testing.T) {
@@ -56,14 +56,47 @@ func TestAChildWaitsForACommandThatAPersonIsAskedAbout(t *testing.T) {
 func TestServicesDoNotHoldAChild(t *testing.T) {
 	b := newBox(t).hostFake("")
 	m := b.mcp()
-	script := useDrover("exec", obj{"command": "sleep 600", "background": true, "timeout": 0}) +
-		useDrover("exec", obj{"command": "echo ready; sleep 600", "until": "ready", "yieldMs": 60_000}) + "@@say serving"
+	script := useDrover("exec", obj{"command": "echo ready; sleep 600", "until": "ready", "yieldMs": 60_000}) + "@@say serving"
 	for cleanup, want := range map[string]drover.TaskStatus{"keep": drover.TaskRunning, "delete": drover.TaskCancelled} {
 		child := m.spawn(script, awaited, obj{"cleanup": cleanup})
 		equal(t, "the reply", child.Reply, "serving")
 		services := b.ownedBy(child.SessionKey, "exec")
-		equal(t, "the services after "+cleanup, fmt.Sprint(services[0].Status, services[1].Status), fmt.Sprint(want, want))
+		equal(t, "the services after "+cleanup, services[0].Status, want)
 	}
+}
+
+func TestABuildWithNoDeadlineHoldsAChild(t *testing.T) {
+	b := newBox(t).hostFake("")
+	hold, release := b.hold()
+	build := useDrover("exec", obj{"command": hold, "background": true, "timeout": 0})
+	child := b.mcp().spawn(build + "@@say started\n@@later say built")
+	b.awaitHolding(child.RunID)
+	release()
+	equal(t, "the reply", b.reply(child.RunID), "built")
+}
+
+func TestAChildHearsThatItsCommandWasKilledDuringItsTurn(t *testing.T) {
+	b := newBox(t).hostFake("")
+	pause, reached, resume := b.pause()
+	child := b.mcp().spawn(inBackground("sleep 600") + pause + "@@say started\n@@later prompt")
+	reached()
+	command := b.ownedBy(child.SessionKey, "exec")[0]
+	_, err := b.op.CancelTask(b.ctx(), command.ID)
+	must(t, err)
+	resume()
+	contains(t, b.reply(child.RunID), command.SourceID, "killed on request")
+}
+
+func TestADeletedSessionsSchedulesEnd(t *testing.T) {
+	b := newBox(t).hostFake("")
+	b.say("main", useDrover("cron", obj{"action": "add", "everyMs": 500, "command": "echo $$ >tick; exec sleep 600"}))
+	tick := b.pidIn("tick")
+	must(t, b.op.DeleteSession(b.ctx(), "main"))
+	equal(t, "its command lives", tick.Alive(), false)
+	var listed struct{ Jobs []drover.Schedule }
+	must(t, b.call("cron.list", obj{"includeDisabled": true}, &listed))
+	equal(t, "the schedules", len(listed.Jobs), 0)
+	equal(t, "the notices", len(b.inbox()), 0)
 }
 
 func TestTheDepthLimit(t *testing.T) {
@@ -239,7 +272,7 @@ func TestAStopTakesTheServicesOfFinishedChildren(t *testing.T) {
 		return useDrover("sessions_spawn", obj{"task": script, "timeoutSeconds": 600})
 	}
 	serve := func(name string) string {
-		return useDrover("exec", obj{"command": "echo $$ >" + name + "; exec sleep 600", "background": true, "timeout": 0})
+		return useDrover("exec", obj{"command": "echo $$ >" + name + "; echo up; exec sleep 600", "until": "up", "yieldMs": 60_000})
 	}
 	b.say("main", spawn(serve("earlier")))
 	pause, reached, _ := b.pause()

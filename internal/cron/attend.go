@@ -89,9 +89,6 @@ func (s *Scheduler) awaitTurn(r *record) error {
 		} else if task.Status == drover.TaskSucceeded && !hosting.IsSilent(result.Reply) {
 			text = fmt.Sprintf("its turn completed %s.%s", where, reply)
 		}
-		if text != "" && result.Warning != "" {
-			text += "\n[Warning: " + result.Warning + "]"
-		}
 		return s.conclude(tx, r, task, drover.Notice{Text: text})
 	})
 }

@@ -212,8 +212,8 @@ func (s *Scheduler) remove(_ context.Context, call *api.Call, in wire.ScheduleID
 			if r.Removed && r.Call != call.ID {
 				return noSchedule(in.ID)
 			}
-			r.Removed, r.RetiredAt, r.Call, r.Enabled, r.State.NextRunAt = true, s.now(), call.ID, false, 0
-			r.Payload = drover.Payload{Kind: r.Payload.Kind}
+			s.markRemoved(r)
+			r.Call = call.ID
 			return nil
 		})
 	}

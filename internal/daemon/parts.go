@@ -84,7 +84,7 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	outbox := webhook.New(d.store, d.ledger, file, d.log)
 	go outbox.Run(ctx)
 	d.host = hosting.New(hosting.Options{
-		Store: d.store, Ledger: d.ledger, Approvals: d.approvals,
+		Store: d.store, Ledger: d.ledger, Approvals: d.approvals, Commands: d.commands, Schedules: d.cron,
 		Jobs: d.jobs, Config: file, Gate: gate, Log: d.log, Deliver: outbox.Queue,
 		Runtimes: map[string]agent.Runtime{config.ClaudeKind: claudecode.Open, config.ACPKind: acp.Open},
 		Tools:    func() []string { return []string{self.Path(), "mcp", "--home", string(d.home)} },

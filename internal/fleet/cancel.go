@@ -1,12 +1,10 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/command/job"
@@ -69,18 +67,4 @@ func (j *remoteJob) killLingering() error {
 		return errors.New("some of its processes are still there")
 	}
 	return j.change((*record).dropLingering)
-}
-
-// CancelCommands stops the commands on other nodes of the sessions that match, as far as those nodes answer.
-func (f *Fleet) CancelCommands(ctx context.Context, matches func(session string) bool) error {
-	live := f.remoteJobs.where(func(r *record) bool { return !r.isDone() && !r.IsSubagent })
-	failures := make([]error, len(live))
-	var cancels sync.WaitGroup
-	for i, j := range live {
-		if matches(j.load().Session) {
-			cancels.Go(func() { failures[i] = j.cancel(ctx) })
-		}
-	}
-	cancels.Wait()
-	return cmp.Or(failures...)
 }

@@ -133,9 +133,3 @@ func orderOf(d hosting.Delegation) *order {
 	}
 	return o
 }
-
-// IsService implements hosting.Elsewhere.
-func (f *Fleet) IsService(id string) bool {
-	j := f.remoteJobs.get(id)
-	return j != nil && j.load().Service
-}

@@ -39,9 +39,17 @@ func (l *Ledger) ReplaceApproval(tx *store.Tx, approval drover.Approval) error {
 	return err
 }
 
-// ReplaceTexts puts another text into the events of some tasks, for their descriptions and for their notices.
-func (l *Ledger) ReplaceTexts(tx *store.Tx, taskIDs []string, text string) error {
-	_, err := tx.Exec(`
+// ReplaceDescriptions puts another text in place of the descriptions of some
+// runs' tasks. In the events of those tasks, it also replaces the texts of their notices.
+func (l *Ledger) ReplaceDescriptions(tx *store.Tx, runIDs []string, text string) error {
+	taskIDs, err := store.Column[string](tx, `
+		UPDATE tasks SET body = json_set(body, '$.task', ?)
+		WHERE run_id IN (SELECT value FROM json_each(?)) RETURNING id`,
+		text, store.Encoded(runIDs))
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(`
 		UPDATE events SET body = json_replace(body, '$.task.task', ?1, '$.notice.text', ?1)
 		WHERE coalesce(body ->> '$.task.taskId', body ->> '$.notice.taskId') IN (SELECT value FROM json_each(?2))`,
 		text, store.Encoded(taskIDs))

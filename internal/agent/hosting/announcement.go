@@ -12,6 +12,9 @@ import (
 	"github.com/drover/drover/internal/ledger"
 )
 
+// troubleChars is how much an announcement has of a run's error, and of its warning.
+const troubleChars = 1000
+
 func outcomeText(status drover.TaskStatus) string {
 	switch status {
 	case drover.TaskSucceeded:
@@ -27,9 +30,9 @@ func outcomeText(status drover.TaskStatus) string {
 	}
 }
 
-// Announcement tells of a run's end. Its status is the run's, never what the agent says. The reply is last, since a result may cut it.
+// Announcement tells of a run's end. Its status is the run's, never what the agent says.
+// The reply comes last, since a tool's result may cut the text short.
 func Announcement(task drover.Task, result drover.Run, replyChars int) string {
-	const errorChars = 1000
 	name := "Sub-agent"
 	if task.Runtime != ledger.RuntimeSubagent {
 		name = "The run"
@@ -37,12 +40,10 @@ func Announcement(task drover.Task, result drover.Run, replyChars int) string {
 	if task.Label != "" {
 		name += fmt.Sprintf(" %q", task.Label)
 	}
-	text := fmt.Sprintf("%s %s (%s; run %s; session %s).", name, outcomeText(task.Status), Stats(result), result.ID, result.SessionKey)
+	facts := fmt.Sprintf("%s; run %s; session %s", Stats(result), result.ID, result.SessionKey)
+	text := fmt.Sprintf("%s %s (%s).", name, outcomeText(task.Status), facts)
 	if result.Error != "" {
-		text += fmt.Sprintf("\nError: %.*s", errorChars, result.Error)
-		if result.Warning != "" { // it may be the cause
-			text += fmt.Sprintf("\nWarning: %.*s", errorChars, result.Warning)
-		}
+		text += fmt.Sprintf("\nError: %.*s", troubleChars, result.Error)
 	}
 	return text + ReplyText(result, replyChars)
 }
@@ -51,23 +52,30 @@ func Announcement(task drover.Task, result drover.Run, replyChars int) string {
 func Stats(result drover.Run) string {
 	usage := *cmp.Or(result.Usage, &drover.Usage{})
 	took := time.Duration(result.EndedAt-cmp.Or(result.StartedAt, result.EndedAt)) * time.Millisecond
-	return fmt.Sprintf("runtime %v, %d tokens in, %d out, cost $%.4f", took.Round(100*time.Millisecond),
-		usage.InputTokens+usage.CacheReadTokens+usage.CacheWriteTokens, usage.OutputTokens, usage.CostUSD)
+	tokensIn := usage.InputTokens + usage.CacheReadTokens + usage.CacheWriteTokens
+	return fmt.Sprintf("runtime %v, %d tokens in, %d out, cost $%.4f",
+		took.Round(100*time.Millisecond), tokensIn, usage.OutputTokens, usage.CostUSD)
 }
 
-// ReplyText is a run's reply as a paragraph, marked if it is partial or cut. It is "" if there is none.
+// ReplyText is what a model is told of a run's result: its warning, which may be why the reply is
+// wrong, and then its reply, marked if it is partial or cut. It is "" if the run has neither.
 func ReplyText(result drover.Run, chars int) string {
+	warning := ""
+	if result.Warning != "" {
+		warning = fmt.Sprintf("\nWarning: %.*s", troubleChars, result.Warning)
+	}
 	reply, isCut := output.Cut(result.Reply, chars)
 	if isCut {
 		reply += "\n[The reply is cut here; sessions_history has more, unless its session was deleted.]"
 	}
 	switch {
 	case IsSilent(result.Reply):
-		return ""
+		return warning
 	case result.Partial:
-		return "\nPartial text, not a final answer:\n" + reply
+		return warning + "\nPartial text, not a final answer:\n" + reply
+	default:
+		return warning + "\nIts reply:\n" + reply
 	}
-	return "\nIts reply:\n" + reply
 }
 
 // IsSilent reports whether a reply is an agent's way to say nothing.

@@ -26,9 +26,12 @@ func (h *Host) History(_ context.Context, call *api.Call, in wire.History) (wire
 	if err != nil {
 		return wire.Transcript[drover.Message]{}, err
 	}
-	messages, err := h.readMessages(`id IN (
-		SELECT id FROM (SELECT id, sum(octet_length(body)) OVER (ORDER BY id DESC) AS size FROM messages WHERE session = ? ORDER BY id DESC LIMIT ?)
-		WHERE size <= ?) ORDER BY id`, key, page(in.Limit), maxHistoryBytes)
+	const newestThatFit = `id IN (
+		SELECT id FROM (
+			SELECT id, sum(octet_length(body)) OVER (ORDER BY id DESC) AS size
+			FROM messages WHERE session = ? ORDER BY id DESC LIMIT ?)
+		WHERE size <= ?) ORDER BY id`
+	messages, err := h.readMessages(newestThatFit, key, page(in.Limit), maxHistoryBytes)
 	return wire.Transcript[drover.Message]{SessionKey: string(key), Messages: messages}, err
 }
 
@@ -47,7 +50,9 @@ func (h *Host) patch(_ context.Context, call *api.Call, in wire.SessionPatch) (p
 		} else if s == nil {
 			s = newSession(key, origin)
 		}
-		if s.Label, s.Model = cmp.Or(strings.TrimSpace(in.Label), s.Label), cmp.Or(in.Model, s.Model); s.Model == config.DefaultModel {
+		s.Label = cmp.Or(strings.TrimSpace(in.Label), s.Label)
+		s.Model = cmp.Or(in.Model, s.Model)
+		if s.Model == config.DefaultModel {
 			s.Model = ""
 		}
 		if in.SpawnedBy != "" {
@@ -98,7 +103,7 @@ func setRequester(tx *store.Tx, call *api.Call, s *sessionRecord, name string) e
 }
 
 func (h *Host) isBusy(key sessionkey.Key) bool {
-	return len(h.matching(func(r RunInfo) bool { return r.Session == key })) > 0
+	return len(h.matching(inSession(key))) > 0
 }
 
 // List is sessions.list.
@@ -106,18 +111,22 @@ func (h *Host) List(_ context.Context, call *api.Call, in wire.SessionFilter) (w
 	conditions, values := []string{"true"}, []any{}
 	where := func(applies bool, condition string, value any) {
 		if applies {
-			conditions, values = append(conditions, condition), append(values, value)
+			conditions = append(conditions, condition)
+			values = append(values, value)
 		}
 	}
-	const longest = 100 * 365 * 24 * 60
+	const mostMinutes = 100 * 365 * 24 * 60 // more would overflow a Duration
+	activeSince := time.Now().Add(-time.Duration(min(in.ActiveMinutes, mostMinutes)) * time.Minute)
 	where(!call.Operator, "agent = ?", call.Session.Agent())
 	where(in.AgentID != "", "agent = ?", sessionkey.Agent(in.AgentID))
 	where(in.SpawnedBy != "", "spawned_by = ?", sessionkey.Parse(in.SpawnedBy, call.Session.Agent()))
 	where(in.Label != "", "body ->> 'label' = ?", strings.TrimSpace(in.Label))
-	where(in.ActiveMinutes > 0, "updated_at > ?", time.Now().Add(-time.Duration(min(in.ActiveMinutes, longest))*time.Minute).UnixMilli())
+	where(in.ActiveMinutes > 0, "updated_at > ?", activeSince.UnixMilli())
 	where(!in.IncludeArchived, "(archive_at IS NULL OR archive_at > ?)", now())
+	query := `SELECT body FROM sessions WHERE ` + strings.Join(conditions, " AND ") + `
+		ORDER BY updated_at DESC LIMIT ?`
 	sessions, err := store.Read(h.Store, func(q store.Querier) ([]drover.Session, error) {
-		return store.Bodies[drover.Session](q, `SELECT body FROM sessions WHERE `+strings.Join(conditions, " AND ")+` ORDER BY updated_at DESC LIMIT ?`, append(values, maxPage)...)
+		return store.Bodies[drover.Session](q, query, append(values, maxPage)...)
 	})
 	sessions = slices.DeleteFunc(sessions, func(s drover.Session) bool { return !call.Sees(s.Key) })
 	sessions = sessions[:min(len(sessions), page(in.Limit))]

@@ -1,14 +1,13 @@
 // Package hosting runs the turns of agents' sessions.
 //
-// A run is the work on one message, and is a task. It is one turn, or for a
-// sub-agent as many as it takes to see its background work end. Each live run
-// is one goroutine, which alone writes its record; those of a session take turns
-// in the order of their arrival. Every step is stored with the place that it
-// reached in the agent's output, so the next daemon goes on from there.
+// A run is the work on one message, and has a task in the ledger. It is one turn, or for
+// a sub-agent as many as it takes to see its background work end. Each live run is a
+// state machine in one goroutine, which alone writes its record: see phase, step and commit.
+// The runs of a session take turns in the order of their arrival. Each message is stored with
+// the place that it reached in the agent's output, so the next daemon goes on from there.
 package hosting
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -27,15 +26,14 @@ import (
 	"github.com/drover/drover/internal/sys/broadcast"
 )
 
-// retryPause is the time between attempts to store what the disk refused.
-const retryPause = 500 * time.Millisecond
-
 // Options are what a Host works with.
 type Options struct {
 	Store     *store.Store
 	Ledger    *ledger.Ledger
 	Approvals *approvals.Desk
-	Jobs      *job.Manager
+	Jobs      *job.Manager // has the agents' processes
+	Commands  Commands
+	Schedules Schedules
 	Config    *config.File
 	Gate      api.Gate
 	Log       *slog.Logger
@@ -51,14 +49,15 @@ type Options struct {
 // Host holds the hosted sessions of one home.
 type Host struct {
 	Options
-	elsewhere Elsewhere
-	lanes     lanes
-	freed     broadcast.Signal // a session has become idle
+	elsewhere    Elsewhere
+	lanes        lanes
+	runStarted   broadcast.Signal // a run has been added to runs
+	sessionFreed broadcast.Signal // a session may have become idle
 
 	mu       sync.Mutex
-	enlisted int
-	loaded   bool
-	closed   bool // no more wakes
+	started  int  // counts the runs that this daemon has started
+	loaded   bool // the last daemon's runs have been read
+	closed   bool // no session is woken any more
 	sessions map[sessionkey.Key]*session
 	runs     map[string]*run // those that have not ended
 }
@@ -79,49 +78,43 @@ func (h *Host) Start(ctx context.Context, elsewhere Elsewhere) {
 	h.elsewhere = elsewhere
 	err := h.adopt()
 	go func() {
-		for ; err != nil && ctx.Err() == nil; err = h.adopt() {
-			time.Sleep(retryPause)
+		if err != nil {
+			_ = ledger.Retry(ctx, h.Log, "cannot read the runs of the last daemon", h.adopt) // fails only if ctx ends
 		}
 		h.wakeSessions(ctx)
 	}()
 }
 
+// adopt starts the stored runs that have not ended, and takes over the agents that are still running.
 func (h *Host) adopt() error {
-	type holder struct{ session, job string }
-	var (
-		records []record
-		holders []holder
-	)
-	_, err := store.Read(h.Store, func(q store.Querier) (_ wire.None, err error) {
-		if records, err = liveRecords(q); err == nil {
-			holders, err = store.All(q, func(s *holder) []any { return []any{&s.session, &s.job} }, `SELECT key, job FROM sessions WHERE job != ''`)
-		}
-		return wire.None{}, err
-	})
+	records, err := store.Read(h.Store, liveRecords)
 	if err != nil {
 		return err
 	}
-	named := map[string]bool{}
-	for _, s := range holders {
-		named[s.job] = true
+	agentJobs, err := store.Read(h.Store, sessionJobs)
+	if err != nil {
+		return err
 	}
-	var idle []sessionkey.Key
+	var warm []sessionkey.Key
 	for _, j := range h.Jobs.Agents() {
-		if named[j.ID] {
-			idle = append(idle, sessionkey.Key(j.Session))
+		if agentJobs[j.ID] {
+			warm = append(warm, sessionkey.Key(j.Session))
 		} else { // it was started but never prompted, or was being stopped
 			go agent.Attach(j, 0).Stop(context.Background()) //nolint:errcheck // a later daemon tries again
 		}
 	}
-	// Turns that are running get their seats back before any other asks for one.
-	for _, running := range []bool{true, false} {
-		for _, stored := range records {
-			if (stored.Phase == inTurn) == running {
-				h.enlist(stored, nil)
-			}
+	// Turns that are running get their slots back before any other run requests one.
+	for _, stored := range records {
+		if stored.Phase == inTurn {
+			h.startRun(stored, nil)
 		}
 	}
-	for _, key := range idle {
+	for _, stored := range records {
+		if stored.Phase != inTurn {
+			h.startRun(stored, nil)
+		}
+	}
+	for _, key := range warm {
 		h.queueUp(key, func(s *session) {
 			if err := s.openIdle(); err != nil {
 				h.Log.Warn("cannot take over an idle agent", "session", key, "error", err)
@@ -134,6 +127,16 @@ func (h *Host) adopt() error {
 	return nil
 }
 
+// checkLoaded refuses while a stored run may be missing from memory.
+func (h *Host) checkLoaded() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.loaded {
+		return wire.Refuse(wire.Limit, "the runs of the last daemon have not been read yet; try again")
+	}
+	return nil
+}
+
 // Live counts the runs that have not ended.
 func (h *Host) Live() int {
 	h.mu.Lock()
@@ -141,31 +144,16 @@ func (h *Host) Live() int {
 	return len(h.runs)
 }
 
-// persist writes until the disk takes it. Meanwhile the agent waits, and nothing is lost.
-func (h *Host) persist(f func(*store.Tx) error) {
-	for attempt := 0; ; attempt++ {
-		err := h.Store.Write(f)
-		if err == nil {
-			return
-		}
-		if attempt == 0 {
-			h.Log.Warn("a run waits until the ledger can be written", "error", err)
-		}
-		time.Sleep(retryPause)
-	}
+func (h *Host) live(id string) *run {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.runs[id]
 }
 
-// Prune deletes the runs whose tasks are pruned, and sessions that were archived as long ago.
-func (h *Host) Prune(now time.Time) error {
-	before := now.Add(-ledger.Retention).UnixMilli()
-	return h.Store.Write(func(tx *store.Tx) error {
-		keys, err := store.All(tx, func(key *sessionkey.Key) []any { return []any{key} }, `SELECT key FROM sessions WHERE archive_at < ?`, before)
-		for _, key := range keys {
-			err = cmp.Or(err, h.erase(tx, key))
-		}
-		_, runsErr := tx.Exec(`DELETE FROM runs WHERE ended_at < ?`, before)
-		return cmp.Or(err, runsErr)
-	})
+// persist writes until the disk takes it. Meanwhile the agent waits, and nothing is lost.
+func (h *Host) persist(write func(*store.Tx) error) {
+	const trouble = "a run waits until the ledger can be written"
+	_ = ledger.Retry(context.Background(), h.Log, trouble, func() error { return h.Store.Write(write) })
 }
 
 // worker is the Host as the ledger sees it.
@@ -175,7 +163,7 @@ type worker struct{ host *Host }
 func (worker) CatchUp(context.Context, string) {}
 
 func (w worker) Cancel(ctx context.Context, task drover.Task) error {
-	_, err := w.host.Stop(ctx, Cancelled, func(r RunInfo) bool { return r.ID == task.RunID })
+	_, err := w.host.Stop(ctx, Cancelled, WithID(task.RunID))
 	return err
 }
 
@@ -188,12 +176,6 @@ func (w worker) Stale(task drover.Task) string {
 		return "it has long been queued behind other runs"
 	}
 	return ""
-}
-
-func (h *Host) live(id string) *run {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.runs[id]
 }
 
 func now() drover.Instant { return drover.Instant(time.Now().UnixMilli()) }

@@ -8,105 +8,107 @@ import (
 	"github.com/drover/drover/internal/api/sessionkey"
 )
 
-// lanes bound the turns that run at once, first come first served.
+// lanes bound the turns that run at once. Each lane has a number of slots, which are granted in order of request.
 type lanes struct {
 	size func(lane string) int
 
 	mu    sync.Mutex
-	seats map[string][]*seat // those of the turns that run or want to, oldest first
+	slots map[string][]*slot // by lane: those granted or requested, oldest first
 }
 
-// seat is one turn's claim on a lane. lanes.mu guards it.
-type seat struct {
-	lane    string
-	taken   bool
-	resting int           // the turn's calls that wait for other agents
-	granted chan struct{} // closed when it is taken, or given up
+// slot is one turn's request for room in a lane. lanes.mu guards it.
+type slot struct {
+	lane      string
+	isGranted bool
+	granted   chan struct{} // closed when the slot is granted or released
+	yields    int           // counts the turn's calls that have yielded the slot
 }
 
-// claim joins a lane. A turn that is already running takes its seat whether or not there is room.
-func (l *lanes) claim(lane string, running bool) *seat {
-	s := &seat{lane: lane, granted: make(chan struct{})}
+// request asks for a slot. A turn that is already running is granted one even if the lane is full.
+func (l *lanes) request(lane string, isRunning bool) *slot {
+	s := &slot{lane: lane, granted: make(chan struct{})}
 	l.change(lane, func() {
-		if l.seats[lane] = append(l.seats[lane], s); running {
+		l.slots[lane] = append(l.slots[lane], s)
+		if isRunning {
 			s.grant()
 		}
 	})
 	return s
 }
 
-func (s *seat) grant() {
-	if !s.taken {
-		s.taken = true
+func (s *slot) grant() {
+	if !s.isGranted {
+		s.isGranted = true
 		close(s.granted)
 	}
 }
 
-func (l *lanes) leave(s *seat) {
+func (l *lanes) release(s *slot) {
 	l.change(s.lane, func() {
-		l.seats[s.lane] = slices.DeleteFunc(l.seats[s.lane], func(other *seat) bool { return other == s })
-		s.grant()
+		l.slots[s.lane] = slices.DeleteFunc(l.slots[s.lane], func(other *slot) bool { return other == s })
+		s.grant() // a call of the turn may still be waiting to get the slot back
 	})
 }
 
-func (l *lanes) await(ctx context.Context, s *seat) error {
+// await returns once the slot is granted, or ctx has ended.
+func (l *lanes) await(ctx context.Context, s *slot) {
 	l.mu.Lock()
 	granted := s.granted
 	l.mu.Unlock()
 	select {
 	case <-granted:
-		return nil
 	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
-// change applies f, and then hands out the seats that are free.
+// change applies f, and then grants as many slots as the lane has room for.
 func (l *lanes) change(lane string, f func()) {
 	free := l.size(lane)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.seats == nil {
-		l.seats = map[string][]*seat{}
+	if l.slots == nil {
+		l.slots = map[string][]*slot{}
 	}
 	f()
-	for _, s := range l.seats[lane] {
-		if s.taken {
+	for _, s := range l.slots[lane] {
+		if s.isGranted {
 			free--
 		}
 	}
-	for _, s := range l.seats[lane] {
-		if free > 0 && !s.taken && s.resting == 0 {
+	for _, s := range l.slots[lane] {
+		if free > 0 && !s.isGranted && s.yields == 0 {
 			s.grant()
 			free--
 		}
 	}
 }
 
-// Rest frees the seat of a session's turn, if it has one, while a call of its
-// waits for other agents: they may need that very seat. resume waits for a seat again.
-func (h *Host) Rest(key sessionkey.Key) (resume func(context.Context)) {
-	var s *seat
+// YieldSlot frees the slot of a session's turn, if it has one, while a call of that turn waits
+// for other agents, which may need that very slot. resume waits until the turn has a slot again.
+func (h *Host) YieldSlot(key sessionkey.Key) (resume func(context.Context)) {
+	var s *slot
 	if r := h.activeRun(key); r != nil {
-		s = r.seat.Load()
+		s = r.slot.Load()
 	}
 	if s == nil {
 		return func(context.Context) {}
 	}
 	l := &h.lanes
 	l.change(s.lane, func() {
-		if s.resting++; s.taken && slices.Contains(l.seats[s.lane], s) {
-			s.taken, s.granted = false, make(chan struct{})
+		s.yields++
+		if s.isGranted && slices.Contains(l.slots[s.lane], s) {
+			s.isGranted = false
+			s.granted = make(chan struct{})
 		}
 	})
 	return func(ctx context.Context) {
-		othersRest := false
+		isLast := false
 		l.change(s.lane, func() {
-			s.resting--
-			othersRest = s.resting > 0
+			s.yields--
+			isLast = s.yields == 0
 		})
-		if !othersRest {
-			_ = l.await(ctx, s) // a call that is cancelled has nothing to go on with
+		if isLast {
+			l.await(ctx, s)
 		}
 	}
 }

@@ -64,11 +64,6 @@ func TestLimits(t *testing.T) {
 		"characters of a text":   {1 << 20, func(n int) bool { return isCut(drover.Message{Text: strings.Repeat("é", n)}) }},
 		"characters of a result": {32 << 10, func(n int) bool { return isCut(drover.Message{Role: drover.RoleTool, Text: strings.Repeat("é", n)}) }},
 		"bytes of an input":      {32 << 10, func(n int) bool { return isCut(drover.Message{Input: []byte(strings.Repeat("1", n))}) }},
-		"wakes of a sub-agent": {99, func(n int) bool {
-			var r run
-			r.record.Turns = n // the first turn, and one for each earlier wake
-			return r.tooManyTurns() != nil
-		}},
 	} {
 		if at, past := c.isPast(c.last), c.isPast(c.last+1); at || !past {
 			t.Errorf("%d %s are too many: %t, and one more: %t", c.last, name, at, past)

@@ -37,22 +37,22 @@ func (h *Host) send(_ context.Context, call *api.Call, in wire.Agent) (none drov
 		in.SessionKey = string(call.Session)
 	}
 	key, err := Reach(call, in.SessionKey)
-	origin, originErr := OriginOf(call)
-	settings := call.Config.For(key.Agent(), nil).Hosting
-	info := RunInfo{ID: in.IdempotencyKey, Session: key, Lane: cmp.Or(in.Lane, config.MainLane), SystemPrompt: in.ExtraSystemPrompt, Deliver: in.Deliver}
-	switch err := cmp.Or(err, originErr, info.Lifetime("timeout", in.Timeout, settings)); {
-	case err != nil:
+	if err != nil {
 		return none, err
-	case strings.TrimSpace(in.IdempotencyKey) == "":
-		return none, wire.Refuse(wire.Invalid, "idempotencyKey is empty")
-	case len(in.IdempotencyKey) > maxName || len(in.Label) > maxName:
-		return none, wire.Refuse(wire.Invalid, "idempotencyKey and label may each have %d bytes", maxName)
-	case strings.HasPrefix(in.IdempotencyKey, "exec:"):
-		return none, wire.Refuse(wire.Invalid, "an idempotencyKey may not start with exec:, as the run ids of commands do")
-	case in.Deliver && call.Config.Webhook().URL == "":
-		return none, wire.Refuse(wire.Invalid, "deliver needs announce.webhook in config.json5")
-	case !h.MaySpawn(call.Session, call.Settings.Hosting):
-		return none, wire.Refuse(wire.Denied, "a sub-agent at this depth may not start runs")
+	}
+	origin, err := OriginOf(call)
+	if err != nil {
+		return none, err
+	}
+	info := RunInfo{
+		ID: in.IdempotencyKey, Session: key, Lane: cmp.Or(in.Lane, config.MainLane),
+		SystemPrompt: in.ExtraSystemPrompt, Deliver: in.Deliver,
+	}
+	if err := info.Lifetime("timeout", in.Timeout, call.Config.For(key.Agent(), nil).Hosting); err != nil {
+		return none, err
+	}
+	if err := h.checkMessage(call, in); err != nil {
+		return none, err
 	}
 	task := drover.Task{Label: strings.TrimSpace(in.Label)}
 	if !call.Operator {
@@ -65,9 +65,25 @@ func (h *Host) send(_ context.Context, call *api.Call, in wire.Agent) (none drov
 	return drover.Run{ID: info.ID, Status: drover.RunAccepted, SessionKey: string(key)}, err
 }
 
+func (h *Host) checkMessage(call *api.Call, in wire.Agent) error {
+	switch {
+	case strings.TrimSpace(in.IdempotencyKey) == "":
+		return wire.Refuse(wire.Invalid, "idempotencyKey is empty")
+	case len(in.IdempotencyKey) > maxName || len(in.Label) > maxName:
+		return wire.Refuse(wire.Invalid, "idempotencyKey and label may each have %d bytes", maxName)
+	case strings.HasPrefix(in.IdempotencyKey, "exec:"):
+		return wire.Refuse(wire.Invalid, "an idempotencyKey may not start with exec:, as the run ids of commands do")
+	case in.Deliver && call.Config.Webhook().URL == "":
+		return wire.Refuse(wire.Invalid, "deliver needs announce.webhook in config.json5")
+	case !h.MaySpawn(call.Session, call.Settings.Hosting):
+		return wire.Refuse(wire.Denied, "a sub-agent at this depth may not start runs")
+	}
+	return nil
+}
+
 // visibleRun returns a run as it is now, if the caller may see it.
-func (h *Host) visibleRun(ctx context.Context, call *api.Call, id string) (drover.Run, error) {
-	result, err := h.Wait(ctx, id, time.Time{})
+func (h *Host) visibleRun(call *api.Call, id string) (drover.Run, error) {
+	result, err := h.readResult(id)
 	if err == nil && !call.Sees(result.SessionKey) {
 		return drover.Run{}, noRun(id)
 	}
@@ -75,12 +91,15 @@ func (h *Host) visibleRun(ctx context.Context, call *api.Call, id string) (drove
 }
 
 func (h *Host) wait(ctx context.Context, call *api.Call, in wire.RunWait) (drover.Run, error) {
-	if result, err := h.visibleRun(ctx, call, in.RunID); err != nil || result.EndedAt != 0 {
+	result, err := h.visibleRun(call, in.RunID)
+	if err != nil {
 		return result, err
 	}
 	timeoutMs := min(max(*cmp.Or(in.TimeoutMs, new(defaultWait.Milliseconds())), 0), maxWait.Milliseconds())
-	if !call.Named { // one that names its session is a client outside it, whose wait holds up no turn
-		defer h.Rest(call.Session)(ctx)
+	// A caller that names its session is a client outside it, whose wait holds up no turn.
+	if result.EndedAt == 0 && !call.Named {
+		resume := h.YieldSlot(call.Session)
+		defer resume(ctx)
 	}
 	return h.Wait(ctx, in.RunID, call.Began.Add(time.Duration(timeoutMs)*time.Millisecond))
 }
@@ -90,7 +109,10 @@ func (h *Host) abort(ctx context.Context, call *api.Call, in wire.Abort) (wire.A
 	if err != nil {
 		return wire.Aborted{}, err
 	}
-	ids, err := h.Stop(ctx, Cancelled, func(r RunInfo) bool { return of(key)(r) && (in.RunID == "" || r.ID == in.RunID) })
+	ids, err := h.Stop(ctx, Cancelled, func(r RunInfo) bool {
+		isOfSession := r.Session == key || requestedBy(key)(r)
+		return isOfSession && (in.RunID == "" || r.ID == in.RunID)
+	})
 	if err != nil {
 		return wire.Aborted{}, wire.Refuse(wire.Conflict, "cannot abort: %v", err)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent"
@@ -15,13 +14,15 @@ import (
 	"github.com/drover/drover/internal/client/codex"
 	"github.com/drover/drover/internal/command/sandbox"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/ledger"
 	"github.com/drover/drover/internal/sys/crashpoint"
 )
 
 // Permit implements agent.Host.
 func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 	crashpoint.Reach(PermitAsked)
-	native := approvals.NativeCall{ToolCall: call, Session: s.key, Settings: func() (config.Settings, error) { return s.settingsFor(call) }}
+	native := approvals.NativeCall{ToolCall: call, Session: s.key}
+	native.Settings = func() (config.Settings, error) { return s.settingsFor(call) }
 	if settings, err := native.Settings(); !settings.Policy.IsOn() && call.NeedsPerson == "" {
 		return err
 	}
@@ -30,19 +31,20 @@ func (s *session) Permit(ctx context.Context, call agent.ToolCall) error {
 		return err
 	}
 	file, settings, _ := s.settings()          // native.Settings reports an error
-	runtime, _ := file.Runtime(stored.Runtime) // one that is gone adds nothing
-	native.Dir, native.Workspace, native.Env = stored.Dir, cmp.Or(stored.Granted.Workspace, stored.Dir), agent.Environment(runtime, stored.BaseEnv)
+	runtime, _ := file.Runtime(stored.Runtime) // a runtime that has left the file adds no variables
+	native.Dir = stored.Dir
+	native.Workspace = cmp.Or(stored.Granted.Workspace, stored.Dir)
+	native.Env = agent.Environment(runtime, stored.BaseEnv)
 	if r := s.host.activeRun(s.key); r != nil {
 		native.RunID = r.ID
 	}
-	s.host.mu.Lock()
-	env := slices.Concat(s.env, native.Env)
-	s.host.mu.Unlock()
-	native.Secrets, native.MasksCommands = file.Secrets(settings, env.Get("HOME"), env), settings.MaskSecrets
+	env := slices.Concat(s.callerEnv(), native.Env)
+	native.Secrets = file.Secrets(settings, env.Get("HOME"), env)
+	native.MasksCommands = settings.MaskSecrets
 	return s.host.Approvals.Permit(ctx, native)
 }
 
-// settingsFor also says if a call's tool is turned off.
+// settingsFor returns the session's settings, with an error if they or its sandbox forbid a call.
 func (s *session) settingsFor(call agent.ToolCall) (config.Settings, error) {
 	file, settings, err := s.settings()
 	if err != nil {
@@ -66,11 +68,13 @@ func (s *session) permitConfined(file *config.Config, call agent.ToolCall) error
 	rights, use := stored.rights(file), sandbox.Write
 	switch {
 	case call.Class == agent.Exec && !call.Reach.Known && codex.LimitsCommands(rights.Codex):
-		return fmt.Errorf("%s would get around the rules of the Codex that started this work; use drover's exec", call.Name)
+		return fmt.Errorf("%s would get around the rules of the Codex that started this work; "+
+			"use drover's exec", call.Name)
 	case !rights.Confined:
 		return nil
 	case !call.Reach.Known:
-		return fmt.Errorf("this call of %s would work outside the session's sandbox; use drover's exec, or give a file tool an absolute path", call.Name)
+		return fmt.Errorf("this call of %s would work outside the session's sandbox; "+
+			"use drover's exec, or give a file tool an absolute path", call.Name)
 	case (call.Class == agent.WebFetch || call.Class == agent.WebSearch) && !rights.Network:
 		return fmt.Errorf("%s is denied: the session's sandbox has no network", call.Name)
 	case call.Reach.Path == "":
@@ -94,17 +98,23 @@ func (s *session) DeniedBy(class string) string {
 
 // Ask implements agent.Host.
 func (s *session) Ask(ctx context.Context, callID string, questions []drover.Question) (map[string]string, error) {
-	_, settings, _ := s.settings() // a question can do no harm
+	_, settings, _ := s.settings() // a question can do no harm, so a broken file does not stop it
 	request := drover.Approval{Kind: approvals.KindQuestion, SessionKey: string(s.key), Questions: questions}
 	if r := s.host.activeRun(s.key); r != nil {
 		request.RunID = r.ID
 	}
-	request.ID = approvals.ID(string(s.key) + "/" + request.RunID + "/" + callID) // a later run may use a call's id again
-	for {
+	// The id includes the run's, because a later run may use a call's id again.
+	request.ID = approvals.ID(string(s.key) + "/" + request.RunID + "/" + callID)
+	var answers map[string]string
+	var refusal error
+	err := ledger.Retry(ctx, s.host.Log, "a question waits until the ledger can be written", func() error {
 		decided, err := s.host.Approvals.Ask(ctx, request, settings.Hosting.ApprovalTimeout)
-		if _, refused := errors.AsType[*wire.Refusal](err); err == nil || refused || ctx.Err() != nil {
-			return decided.Answers, err
+		answers = decided.Answers
+		if _, isRefused := errors.AsType[*wire.Refusal](err); isRefused {
+			refusal = err
+			return nil
 		}
-		time.Sleep(retryPause) // the question waits for the disk
-	}
+		return err
+	})
+	return answers, cmp.Or(refusal, err)
 }

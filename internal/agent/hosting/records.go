@@ -23,12 +23,12 @@ import (
 	"github.com/drover/drover/internal/sys/limits"
 )
 
-// sessionRecord is a stored session.
+// sessionRecord is a stored hosted session.
 type sessionRecord struct {
 	drover.Session
-	// Kind is that of its runtime, whose checkpoints it has.
+	// Kind is the kind of its runtime. Only a runtime of that kind can read its checkpoint.
 	Kind string `json:"kind,omitempty"`
-	// Delivers says that its last message asked for the webhook, as its wakes then do.
+	// Delivers says that its last message asked for the webhook, so the replies to its wakes go there too.
 	Delivers bool           `json:"delivers,omitempty"`
 	Umask    int            `json:"umask"`
 	Limits   *limits.Limits `json:"limits,omitempty"`
@@ -52,7 +52,8 @@ func (s *sessionRecord) rights(file *config.Config) sandbox.Rights {
 
 // checkRights refuses a run that would have more rights than its requester, or that could not be held to its own.
 func (s *sessionRecord) checkRights(file *config.Config, requester sandbox.Rights) error {
-	switch rights := s.rights(file); {
+	rights := s.rights(file)
+	switch {
 	case !sandbox.CoversWork(requester, rights):
 		return wire.Refuse(wire.Denied, "the session %.200q has rights that this caller's sandbox lacks", s.Key)
 	case (s.Kind != config.ClaudeKind || s.Remote != nil) && codex.LimitsCommands(rights.Codex):
@@ -62,29 +63,18 @@ func (s *sessionRecord) checkRights(file *config.Config, requester sandbox.Right
 		return wire.Refuse(wire.Denied, "%v", sandbox.OnlyHere(rights))
 	case rights.Confined && s.Kind != config.ClaudeKind && s.Remote == nil: // another node checks its own runtime
 		return wire.Refuse(wire.Denied, "this session is confined, but the runtime %q cannot be: "+
-			"an ACP agent may use its own tools without asking; use a runtime of the kind %q", s.Runtime, config.ClaudeKind)
+			"an ACP agent may use its own tools without asking; use a runtime of the kind %q",
+			s.Runtime, config.ClaudeKind)
 	}
 	return nil
 }
-
-// phase is where a run that has not ended stands.
-type phase string
-
-const (
-	// due means that Prompt has not been handed to the agent.
-	due phase = "due"
-	// inTurn means that it has been, and is never handed over again.
-	inTurn phase = "turn"
-	// holding means that a sub-agent has answered, and waits for its background work.
-	holding phase = "holding"
-)
 
 // RunInfo is the part of a run that never changes.
 type RunInfo struct {
 	ID      string         `json:"id"`
 	Session sessionkey.Key `json:"session"`
 	Lane    string         `json:"lane"`
-	// TimeoutMs is its life from its start, and Timer the argument or setting that gave it.
+	// TimeoutMs counts from the run's start. Timer names the argument or setting that gave it.
 	TimeoutMs    int64  `json:"timeoutMs,omitempty"`
 	Timer        string `json:"timer,omitempty"`
 	SystemPrompt string `json:"systemPrompt,omitempty"`
@@ -98,7 +88,7 @@ type RunInfo struct {
 
 // Child is what makes a run a sub-agent's.
 type Child struct {
-	// Requester gets its announcement, and Client is the process that asked.
+	// Requester is the session that gets the announcement, and Client is the process that asked.
 	Requester sessionkey.Key `json:"requester"`
 	Client    ledger.Starter `json:"client,omitzero"`
 	// ReplyChars is how much of the reply the announcement has.
@@ -115,15 +105,17 @@ type record struct {
 	RunInfo
 	Result drover.Run `json:"result"`
 	Phase  phase      `json:"phase,omitempty"`
+	Ending verdict    `json:"ending,omitzero"`
 	Turns  int        `json:"turns,omitempty"`
 	Prompt string     `json:"prompt,omitempty"`
 	Typed  bool       `json:"typed,omitempty"`
 	// Notices are those that Prompt tells of. They are acknowledged when its turn has succeeded.
 	Notices []drover.Notice `json:"notices,omitempty"`
-	// Secrets are those that its first prompt spelt out. They are stored until its end, to be masked after a restart too.
+	// Secrets are those that the first prompt spelt out. They are stored until
+	// the run's end, so that they are masked after a restart too.
 	Secrets []mask.Secret `json:"secrets,omitempty"`
 
-	stop           *Stop
+	stop           *Stop         // a column of its own, because other goroutines write it
 	callersSecrets []mask.Secret // nil after a restart
 }
 
@@ -149,7 +141,8 @@ func noSession(key sessionkey.Key) error {
 func saveSession(tx *store.Tx, s *sessionRecord) error {
 	s.UpdatedAt = now()
 	_, err := tx.Exec(`
-		INSERT INTO sessions (key, agent, spawned_by, updated_at, archive_at, body) VALUES (?1, ?2, ?3, ?4, nullif(?5, 0), ?6)
+		INSERT INTO sessions (key, agent, spawned_by, updated_at, archive_at, body)
+		VALUES (?1, ?2, ?3, ?4, nullif(?5, 0), ?6)
 		ON CONFLICT (key) DO UPDATE SET spawned_by = ?3, updated_at = ?4, archive_at = nullif(?5, 0), body = ?6`,
 		s.Key, sessionkey.Key(s.Key).Agent(), s.SpawnedBy, s.UpdatedAt, s.ArchiveAt, store.Encoded(s))
 	return err
@@ -171,14 +164,16 @@ func saveCheckpoint(tx *store.Tx, key sessionkey.Key, checkpoint agent.Checkpoin
 		id = checkpoint.Process.ID()
 		tx.OnCommit(func() { checkpoint.Process.Commit(checkpoint.Offset) })
 	}
-	_, err := tx.Exec(`UPDATE sessions SET checkpoint = ?, job = ?, stream_offset = ? WHERE key = ?`, string(checkpoint.State), id, checkpoint.Offset, key)
+	_, err := tx.Exec(`UPDATE sessions SET checkpoint = ?, job = ?, stream_offset = ? WHERE key = ?`,
+		string(checkpoint.State), id, checkpoint.Offset, key)
 	return err
 }
 
 func (h *Host) readCheckpoint(key sessionkey.Key) (agent.Checkpoint, error) {
 	return store.Read(h.Store, func(q store.Querier) (checkpoint agent.Checkpoint, err error) {
 		var state, id string
-		err = q.QueryRow(`SELECT coalesce(checkpoint, ''), job, stream_offset FROM sessions WHERE key = ?`, key).Scan(&state, &id, &checkpoint.Offset)
+		row := q.QueryRow(`SELECT coalesce(checkpoint, ''), job, stream_offset FROM sessions WHERE key = ?`, key)
+		err = row.Scan(&state, &id, &checkpoint.Offset)
 		if errors.Is(err, sql.ErrNoRows) {
 			return checkpoint, noSession(key)
 		}
@@ -190,6 +185,16 @@ func (h *Host) readCheckpoint(key sessionkey.Key) (agent.Checkpoint, error) {
 		}
 		return checkpoint, err
 	})
+}
+
+// sessionJobs returns the ids of the jobs that sessions have as their agents' processes.
+func sessionJobs(q store.Querier) (map[string]bool, error) {
+	ids, err := store.Column[string](q, `SELECT job FROM sessions WHERE job != ''`)
+	jobs := map[string]bool{}
+	for _, id := range ids {
+		jobs[id] = true
+	}
+	return jobs, err
 }
 
 func queryRecords(q store.Querier, where string, args ...any) ([]record, error) {
@@ -204,7 +209,8 @@ func findRecord(q store.Querier, id string) (*record, error) {
 }
 
 func saveRecord(tx *store.Tx, r *record) error {
-	_, err := tx.Exec(`UPDATE runs SET cost_usd = ?, ended_at = nullif(?, 0), body = ? WHERE id = ? AND ended_at IS NULL`,
+	_, err := tx.Exec(`
+		UPDATE runs SET cost_usd = ?, ended_at = nullif(?, 0), body = ? WHERE id = ? AND ended_at IS NULL`,
 		r.usage().CostUSD, r.Result.EndedAt, store.Encoded(r), r.ID)
 	return err
 }
@@ -213,9 +219,11 @@ func (r *record) usage() drover.Usage { return *cmp.Or(r.Result.Usage, &drover.U
 
 func sum(a, b drover.Usage) drover.Usage {
 	return drover.Usage{
-		InputTokens: a.InputTokens + b.InputTokens, OutputTokens: a.OutputTokens + b.OutputTokens,
-		CacheReadTokens: a.CacheReadTokens + b.CacheReadTokens, CacheWriteTokens: a.CacheWriteTokens + b.CacheWriteTokens,
-		CostUSD: a.CostUSD + b.CostUSD,
+		InputTokens:      a.InputTokens + b.InputTokens,
+		OutputTokens:     a.OutputTokens + b.OutputTokens,
+		CacheReadTokens:  a.CacheReadTokens + b.CacheReadTokens,
+		CacheWriteTokens: a.CacheWriteTokens + b.CacheWriteTokens,
+		CostUSD:          a.CostUSD + b.CostUSD,
 	}
 }
 
@@ -232,11 +240,16 @@ func appendMessages(tx *store.Tx, r RunInfo, messages ...drover.Message) error {
 		if message.Role == drover.RoleTool {
 			limit = maxToolChars
 		}
-		if message.Text, message.Truncated = output.Cut(message.Text, limit); len(message.Input) > maxToolChars {
-			message.Input, message.Truncated = nil, true
+		message.Text, message.Truncated = output.Cut(message.Text, limit)
+		if len(message.Input) > maxToolChars {
+			message.Input = nil
+			message.Truncated = true
 		}
-		message.RunID, message.CreatedAt = r.ID, now()
-		if _, err := tx.Exec(`INSERT INTO messages (session, run_id, body) VALUES (?, ?, ?)`, r.Session, r.ID, store.Encoded(message)); err != nil {
+		message.RunID = r.ID
+		message.CreatedAt = now()
+		_, err := tx.Exec(`INSERT INTO messages (session, run_id, body) VALUES (?, ?, ?)`,
+			r.Session, r.ID, store.Encoded(message))
+		if err != nil {
 			return err
 		}
 	}
@@ -245,6 +258,7 @@ func appendMessages(tx *store.Tx, r RunInfo, messages ...drover.Message) error {
 
 func (h *Host) readMessages(clauses string, args ...any) ([]drover.Message, error) {
 	return store.Read(h.Store, func(q store.Querier) ([]drover.Message, error) {
-		return store.All(q, func(m *drover.Message) []any { return []any{store.Decoded(m), &m.ID} }, `SELECT body, id FROM messages WHERE `+clauses, args...)
+		columns := func(m *drover.Message) []any { return []any{store.Decoded(m), &m.ID} }
+		return store.All(q, columns, `SELECT body, id FROM messages WHERE `+clauses, args...)
 	})
 }

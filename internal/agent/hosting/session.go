@@ -19,26 +19,27 @@ const (
 	maxRemembered = 1024
 )
 
-// session is what is held of a session in memory.
+// session is what is held of a hosted session in memory. Its runs, and chores
+// such as its deletion, stand in one line, and only the first of them acts on it.
 type session struct {
 	host *Host
 	key  sessionkey.Key
-	// conversation is nil while there is no process. It belongs to whoever's turn it is.
+	// conversation is nil while there is no process. It belongs to whoever is first in the line.
 	conversation agent.Conversation
 
 	// Host.mu guards the rest.
 	env       shell.Env     // its first caller's; nil if a restart has lost that
-	last      chan struct{} // closed when the last in its line is through
+	last      chan struct{} // closed when the last in its line has left
 	inLine    int
-	active    *run
-	warm      bool
+	active    *run // the run that is first in its line, if any
+	warm      bool // its agent had a process when the session became idle
 	idleSince time.Time
 }
 
 // place is a place in a session's line.
 type place struct {
 	*session
-	// mine is closed when all before it have left.
+	// mine is closed when all before this place have left, and left when this one has.
 	mine <-chan struct{}
 	left chan struct{}
 }
@@ -52,55 +53,63 @@ func (h *Host) join(key sessionkey.Key) place {
 		h.sessions[key] = s
 	}
 	p := place{session: s, mine: s.last, left: make(chan struct{})}
-	s.last, s.inLine = p.left, s.inLine+1
+	s.last = p.left
+	s.inLine++
 	return p
 }
 
-// leave passes the turn on, once it has come.
+func (p place) isFirst() bool { return isClosed(p.mine) }
+
+// leave waits until the place is first, and then lets the next one go ahead.
 func (p place) leave() {
 	<-p.mine
 	h := p.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	p.inLine, p.warm, p.idleSince = p.inLine-1, p.conversation != nil, time.Now()
+	p.inLine--
+	p.warm = p.conversation != nil
+	p.idleSince = time.Now()
 	close(p.left)
-	h.freed.Broadcast()
+	h.sessionFreed.Broadcast()
 	h.trim()
 }
 
-// queueUp has f run when it is its turn in a session.
-func (h *Host) queueUp(key sessionkey.Key, f func(*session)) {
+// queueUp puts a chore at the end of a session's line.
+func (h *Host) queueUp(key sessionkey.Key, chore func(*session)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.join(key).do(f)
+	h.join(key).do(chore)
 }
 
-func (p place) do(f func(*session)) {
+// do runs a chore in the background once the place is first, and then leaves.
+func (p place) do(chore func(*session)) {
 	go func() {
 		defer p.leave()
 		<-p.mine
-		f(p.session)
+		chore(p.session)
 	}()
 }
 
-// trim cools and then forgets the sessions that have been idle longest. The caller holds mu.
+// trim stops the processes of the sessions that have been idle longest, and later forgets them. The caller holds mu.
 func (h *Host) trim() {
 	idle := slices.DeleteFunc(slices.Collect(maps.Values(h.sessions)), func(s *session) bool { return s.inLine > 0 })
 	slices.SortFunc(idle, func(a, b *session) int { return b.idleSince.Compare(a.idleSince) })
 	warm := 0
 	for i, s := range idle {
-		if !s.warm && i >= maxRemembered {
+		if s.warm {
+			warm++
+		}
+		switch {
+		case s.warm && warm > maxWarm:
+			h.join(s.key).do((*session).stopProcess)
+		case !s.warm && i >= maxRemembered:
 			delete(h.sessions, s.key)
-		} else if s.warm {
-			if warm++; warm > maxWarm {
-				h.join(s.key).do((*session).cool)
-			}
 		}
 	}
 }
 
-// cool stops the session's process. Its next turn resumes the conversation.
-func (s *session) cool() {
+// stopProcess stops the session's agent. Its next turn resumes the conversation in a new process.
+func (s *session) stopProcess() {
 	if s.conversation == nil {
 		return
 	}
@@ -111,10 +120,11 @@ func (s *session) cool() {
 }
 
 // open gives the session its conversation, and returns the turn that the last daemon left active, if any.
-func (h *Host) open(ctx context.Context, s *session) (active agent.Turn, err error) {
+func (s *session) open(ctx context.Context) (active agent.Turn, err error) {
 	if s.conversation != nil {
 		return nil, nil
 	}
+	h := s.host
 	stored, err := h.readSession(s.key)
 	if err != nil {
 		return nil, err
@@ -123,8 +133,10 @@ func (h *Host) open(ctx context.Context, s *session) (active agent.Turn, err err
 	if err != nil {
 		return nil, err
 	}
+	// The keeper has the environment that a restart lost. Without it, the next turn
+	// would replace the process with one that may lack its API key.
 	h.mu.Lock()
-	if s.env == nil { // or its next turn would replace the process with one that may lack its key
+	if s.env == nil {
 		s.env = from.Process.InheritedEnv()
 	}
 	h.mu.Unlock()
@@ -140,11 +152,11 @@ func (h *Host) open(ctx context.Context, s *session) (active agent.Turn, err err
 	return active, err
 }
 
-// openIdle opens the conversation between runs. A turn that is still active belongs to no run, and is ended.
+// openIdle opens the conversation between turns. A turn that is still active belongs to no run, and is aborted.
 func (s *session) openIdle() error {
-	stale, cancel := context.WithCancel(context.Background())
+	aborted, cancel := context.WithCancel(context.Background())
 	cancel()
-	leftover, err := s.host.open(stale, s)
+	leftover, err := s.open(aborted)
 	if leftover != nil {
 		leftover.Steps()(func(agent.Step) bool { return true })
 	}

@@ -25,7 +25,7 @@ func (s *session) callerEnv() shell.Env {
 	return slices.Clone(s.env)
 }
 
-// setup works out how to run a turn. lostEnv says that only the stored base of the caller's environment is left.
+// setup works out how to run a turn. lostEnv says that a restart has left only the base of the caller's environment.
 func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) {
 	stored, err := s.host.readSession(s.key)
 	file, settings, configErr := s.settings()
@@ -33,14 +33,17 @@ func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) 
 		return setup, false, err
 	}
 	env := s.callerEnv()
-	if lostEnv = env == nil; lostEnv {
+	lostEnv = env == nil
+	if lostEnv {
 		env = stored.BaseEnv
 	}
 	runtime, err := s.host.locate(file, stored.Runtime, env)
 	if err != nil {
 		return setup, false, err
-	} else if runtime.Kind != stored.Kind {
-		return setup, false, fmt.Errorf("the runtime %q is no longer of the kind %q, with which this session began", stored.Runtime, stored.Kind)
+	}
+	if runtime.Kind != stored.Kind {
+		return setup, false, fmt.Errorf("the runtime %q is no longer of the kind %q, with which this session began",
+			stored.Runtime, stored.Kind)
 	}
 	if err := stored.checkRights(file, stored.Granted); err != nil {
 		return setup, false, err
@@ -51,9 +54,15 @@ func (s *session) setup(r RunInfo) (setup agent.Setup, lostEnv bool, err error) 
 	env.Set("PWD", stored.Dir)
 	env.Set("DROVER_HOSTED", "1") // tells drover's mod for Claude Code that the host's policy decides here
 	return agent.Setup{
-		Home:    file.Home(),
-		Runtime: runtime, Dir: stored.Dir, Env: agent.Environment(runtime, env), Model: cmp.Or(stored.Model, settings.Hosting.Model), Tools: s.host.Tools(),
-		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt), Confined: stored.rights(file).Confined, Brief: s.key.IsDelegate(),
+		Home:         file.Home(),
+		Runtime:      runtime,
+		Dir:          stored.Dir,
+		Env:          agent.Environment(runtime, env),
+		Model:        cmp.Or(stored.Model, settings.Hosting.Model),
+		Tools:        s.host.Tools(),
+		SystemPrompt: strings.TrimSpace(stored.SystemPrompt + "\n\n" + r.SystemPrompt),
+		Confined:     stored.rights(file).Confined,
+		Brief:        s.key.IsDelegate(),
 	}, lostEnv, nil
 }
 
@@ -76,8 +85,10 @@ func (h *Host) locate(file *config.Config, name string, env shell.Env) (config.R
 	if err != nil {
 		return runtime, err
 	}
-	if runtime, err = agent.Locate(h.Config, runtime, env); err != nil {
-		return runtime, fmt.Errorf("cannot start the runtime %q: %w; install it, or set runtimes.%[1]s.command", name, err)
+	runtime, err = agent.Locate(h.Config, runtime, env)
+	if err != nil {
+		return runtime, fmt.Errorf("cannot start the runtime %q: %w; install it, or set runtimes.%[1]s.command",
+			name, err)
 	}
 	return runtime, nil
 }

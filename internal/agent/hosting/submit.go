@@ -2,9 +2,7 @@ package hosting
 
 import (
 	"cmp"
-	"context"
 	"strings"
-	"time"
 
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/api/sessionkey"
@@ -31,9 +29,9 @@ type Origin struct {
 	Limits *limits.Limits
 	// Env is held in memory. Only its base and its zone are stored.
 	Env shell.Env
-	// Secrets are masked in its run. Only those that the prompt spells out are stored.
+	// Secrets are masked in the caller's run. Only those that the prompt spells out are stored.
 	Secrets []mask.Secret
-	// Rights are also the most that a session may have, for this caller to send to it.
+	// Rights are the caller's. It may send only to a session that has no more than these.
 	Rights sandbox.Rights
 
 	Label, Model string
@@ -80,12 +78,16 @@ func (h *Host) SubmitIn(tx *store.Tx, request Request) (sessionkey.Key, error) {
 	if err := h.checkRequest(tx, file, request); err != nil {
 		return "", err
 	}
-	r := record{RunInfo: request.RunInfo, Phase: due, Prompt: request.Prompt, Typed: request.Typed, Notices: request.notices}
-	r.Secrets, r.callersSecrets = mask.Within(request.Origin.Secrets, request.Prompt), request.Origin.Secrets
-	r.Result = drover.Run{ID: r.ID, SessionKey: string(r.Session)}
+	r := record{
+		RunInfo: request.RunInfo, Phase: due, Prompt: request.Prompt, Typed: request.Typed, Notices: request.notices,
+		Result:         drover.Run{ID: request.ID, SessionKey: string(request.Session)},
+		Secrets:        mask.Within(request.Origin.Secrets, request.Prompt),
+		callersSecrets: request.Origin.Secrets,
+	}
 	root := sessionkey.Key("")
 	if r.Child != nil {
-		if r.Child, err = h.admitChild(tx, file, *r.Child); err != nil {
+		r.Child, err = h.admitChild(tx, file, *r.Child)
+		if err != nil {
 			return "", err
 		}
 		root = r.Child.Root
@@ -97,19 +99,23 @@ func (h *Host) SubmitIn(tx *store.Tx, request Request) (sessionkey.Key, error) {
 	if s.Remote != nil {
 		r.Node = s.Remote.Node
 	}
-	if _, err := tx.Exec(`INSERT INTO runs (id, session, root, body) VALUES (?, ?, ?, ?)`, r.ID, r.Session, root, store.Encoded(r)); err != nil {
+	_, err = tx.Exec(`INSERT INTO runs (id, session, root, body) VALUES (?, ?, ?, ?)`,
+		r.ID, r.Session, root, store.Encoded(r))
+	if err != nil {
 		return "", err
 	}
-	if err := h.Ledger.Add(tx, queuedTask(r.RunInfo, request.Task, s.Kind)); err != nil {
+	_, err = h.Ledger.Record(tx, queuedTask(r.RunInfo, request.Task, s.Kind), nil)
+	if err != nil {
 		return "", err
 	}
-	tx.OnCommit(func() { h.enlist(r, request.Origin.Env) }) // so that a session's line has the order of its rows
+	// The run starts before the next transaction, so a session's line has the order of its rows.
+	tx.OnCommit(func() { h.startRun(r, request.Origin.Env) })
 	return r.Session, h.publish(tx, r.Result, drover.RunAccepted)
 }
 
 func (h *Host) checkRequest(tx *store.Tx, file *config.Config, request Request) error {
 	h.mu.Lock()
-	loaded, live, queued := h.loaded, len(h.runs), 0
+	live, queued := len(h.runs), 0
 	if s := h.sessions[request.Session]; s != nil {
 		queued = s.inLine
 	}
@@ -123,25 +129,31 @@ func (h *Host) checkRequest(tx *store.Tx, file *config.Config, request Request) 
 	case strings.TrimSpace(request.Prompt) == "":
 		return wire.Refuse(wire.Invalid, "the message is empty")
 	case len(request.Prompt)+len(request.SystemPrompt) > maxPromptBytes:
-		return wire.Refuse(wire.Invalid, "the message is larger than %d MiB; put the data in a file", maxPromptBytes>>20)
+		const mib = maxPromptBytes >> 20
+		return wire.Refuse(wire.Invalid, "the message is larger than %d MiB; put the data in a file", mib)
 	case file.LaneSize(request.Lane) == 0:
 		return wire.Refuse(wire.Invalid, "lane must be main, subagent or cron, not %.40q", request.Lane)
-	case !loaded:
-		return wire.Refuse(wire.Limit, "the runs of the last daemon have not been read yet; try again")
 	case queued >= maxQueued, live >= maxLive:
 		return wire.Refuse(wire.Limit, "too many runs are queued: %d in this session and %d in all", queued, live)
 	}
-	return nil
+	return h.checkLoaded()
 }
 
 func newSession(key sessionkey.Key, origin Origin) *sessionRecord {
 	return &sessionRecord{
-		Session: drover.Session{Key: string(key), Label: origin.Label, Model: origin.Model, Dir: origin.Dir, CreatedAt: now()},
-		Limits:  origin.Limits,
-		Umask:   origin.Umask, BaseEnv: origin.Env.BaseWithZone(), SystemPrompt: origin.SystemPrompt, Granted: origin.Rights, Remote: origin.Remote,
+		Session: drover.Session{
+			Key: string(key), Label: origin.Label, Model: origin.Model, Dir: origin.Dir, CreatedAt: now(),
+		},
+		Limits:       origin.Limits,
+		Umask:        origin.Umask,
+		BaseEnv:      origin.Env.BaseWithZone(),
+		SystemPrompt: origin.SystemPrompt,
+		Granted:      origin.Rights,
+		Remote:       origin.Remote,
 	}
 }
 
+// prepareSession makes a run's session if it is new, and stores what the run changes in it.
 func prepareSession(tx *store.Tx, file *config.Config, r RunInfo, origin Origin) (*sessionRecord, error) {
 	s, err := findSession(tx, r.Session)
 	if err != nil {
@@ -163,25 +175,36 @@ func prepareSession(tx *store.Tx, file *config.Config, r RunInfo, origin Origin)
 	if r.Child != nil {
 		s.SpawnedBy = string(r.Child.Requester)
 	}
-	if s.ArchiveAt = 0; !r.IsWake {
-		s.Wakes, s.Delivers = wakes{}, r.Deliver
+	s.ArchiveAt = 0 // a session with a new run is active again
+	if !r.IsWake {
+		s.Wakes = wakes{} // a real message resets the limit on wakes in a row
+		s.Delivers = r.Deliver
 	}
 	return s, saveSession(tx, s)
 }
 
+// queuedTask returns the task of a new run. given has the fields that Request.Task describes.
 func queuedTask(r RunInfo, given drover.Task, runtimeKind string) drover.Task {
-	runtime, owner := cmp.Or(given.Runtime, ledger.RuntimeCLI), cmp.Or(sessionkey.Key(given.OwnerKey), r.Session)
+	runtime := cmp.Or(given.Runtime, ledger.RuntimeCLI)
+	owner := cmp.Or(sessionkey.Key(given.OwnerKey), r.Session)
 	if r.Child != nil {
-		runtime, owner = ledger.RuntimeSubagent, r.Child.Requester
+		runtime = ledger.RuntimeSubagent
+		owner = r.Child.Requester
 	} else if given.Runtime == "" && runtimeKind == config.ACPKind {
 		runtime = ledger.RuntimeACP
 	}
 	task := ledger.NewTask(runtime, ledger.KindAgent, r.ID, owner, now())
-	task.ChildSessionKey, task.AgentID, task.Node = string(r.Session), r.Session.Agent(), r.Node
-	task.Label, task.SourceID, task.ParentTaskID = given.Label, given.SourceID, given.ParentTaskID
-	task.Description, task.RequesterSessionKey = cmp.Or(given.Description, "Agent turn"), cmp.Or(given.RequesterSessionKey, task.OwnerKey)
+	task.ChildSessionKey = string(r.Session)
+	task.AgentID = r.Session.Agent()
+	task.Node = r.Node
+	task.Label = given.Label
+	task.SourceID = given.SourceID
+	task.ParentTaskID = given.ParentTaskID
+	task.Description = cmp.Or(given.Description, "Agent turn")
+	task.RequesterSessionKey = cmp.Or(given.RequesterSessionKey, task.OwnerKey)
 	if r.Child != nil {
-		task.DeliveryStatus, task.NotifyPolicy = ledger.DeliveryPending, "done_only"
+		task.DeliveryStatus = ledger.DeliveryPending
+		task.NotifyPolicy = "done_only"
 		if r.Child.ParentRun != "" {
 			task.ParentTaskID = ledger.TaskID(r.Child.ParentRun)
 		}
@@ -191,39 +214,7 @@ func queuedTask(r RunInfo, given drover.Task, runtimeKind string) drover.Task {
 
 // publish adds a run's event, which leaves out the reply.
 func (h *Host) publish(tx *store.Tx, result drover.Run, status drover.RunStatus) error {
-	result.Status, result.Reply = status, ""
+	result.Status = status
+	result.Reply = ""
 	return h.Ledger.AppendEvent(tx, result.SessionKey, drover.Event{Type: drover.EventRun, Run: &result})
 }
-
-// Wait returns a run once it has ended, or as drover.RunUnfinished at the deadline.
-func (h *Host) Wait(ctx context.Context, id string, deadline time.Time) (drover.Run, error) {
-	if r := h.live(id); r != nil {
-		select {
-		case <-r.ended:
-			return r.record.Result, nil // as it has just been stored
-		case <-time.After(time.Until(deadline)):
-		case <-ctx.Done():
-			return drover.Run{}, context.Cause(ctx)
-		}
-	}
-	stored, err := store.Read(h.Store, func(q store.Querier) (*record, error) { return findRecord(q, id) })
-	if stored == nil {
-		return drover.Run{}, cmp.Or[error](err, noRun(id))
-	}
-	result := stored.Result
-	if result.EndedAt == 0 {
-		result.Status, result.Reply = drover.RunUnfinished, ""
-	}
-	return result, nil
-}
-
-// Task returns the task of a run, by either's id, or nil.
-func (h *Host) Task(id string) (*drover.Task, error) {
-	task, err := store.Read(h.Store, func(q store.Querier) (*drover.Task, error) { return ledger.Find(q, id) })
-	if task == nil || task.Kind != ledger.KindAgent {
-		return nil, err
-	}
-	return task, nil
-}
-
-func noRun(id string) error { return wire.Refuse(wire.NotFound, "no run %.80q", id) }

@@ -32,11 +32,16 @@ func lineage(q store.Querier, key sessionkey.Key) ([]sessionkey.Key, error) {
 
 // Descends reports whether a session is a sub-agent of another, at any depth.
 func (h *Host) Descends(key, ancestor sessionkey.Key) bool {
-	line, _ := store.Read(h.Store, func(q store.Querier) ([]sessionkey.Key, error) { return lineage(q, key) }) // in doubt, it does not
+	line, _ := h.readLineage(key) // if that fails, the answer is no, which grants nothing
 	return slices.Contains(line, ancestor)
 }
 
-// hasSpawned reports whether a session is a sub-agent that this run started, at any depth. In doubt, it is not.
+func (h *Host) readLineage(key sessionkey.Key) ([]sessionkey.Key, error) {
+	return store.Read(h.Store, func(q store.Querier) ([]sessionkey.Key, error) { return lineage(q, key) })
+}
+
+// hasSpawned reports whether a session is a sub-agent that this run started, at any depth.
+// If the database cannot be read, it reports false.
 func (r *run) hasSpawned(key sessionkey.Key) bool {
 	below, _ := store.Read(r.host.Store, func(q store.Querier) (bool, error) {
 		runs, err := queryRecords(q, `seq = (SELECT min(seq) FROM runs WHERE session = ?)`, key)
@@ -58,7 +63,7 @@ func (h *Host) MaySpawn(key sessionkey.Key, settings config.Hosting) bool {
 	if !key.IsDelegate() {
 		return true
 	}
-	line, err := store.Read(h.Store, func(q store.Querier) ([]sessionkey.Key, error) { return lineage(q, key) })
+	line, err := h.readLineage(key)
 	return err == nil && depth(line) < settings.MaxSpawnDepth
 }
 
@@ -77,39 +82,51 @@ func (h *Host) admitChild(tx *store.Tx, file *config.Config, child Child) (*Chil
 		return nil, err
 	}
 	child.Root = line[len(line)-1]
-	closed := false
+	isStopping := false
 	if parent := h.activeRun(child.Requester); parent != nil {
 		stored, err := findRecord(tx, parent.ID)
 		if err != nil {
 			return nil, err
 		}
-		child.ParentRun, closed = parent.ID, stored == nil || stored.stop != nil || stored.Result.EndedAt != 0
+		child.ParentRun = parent.ID
+		isStopping = stored == nil || stored.isStopping()
 	}
 	live, cost, err := measureTree(tx, child.Root)
 	switch {
 	case err != nil:
 		return nil, err
-	case closed:
+	case isStopping:
 		return nil, wire.Refuse(wire.Denied, "this run is being stopped, so it may start no sub-agent")
 	case depth(line) >= limits.MaxSpawnDepth:
-		return nil, wire.Refuse(wire.Denied, "a sub-agent at this depth may not start another (agents.defaults.subagents.maxSpawnDepth is %d)", limits.MaxSpawnDepth)
+		return nil, wire.Refuse(wire.Denied, "a sub-agent at this depth may not start another "+
+			"(agents.defaults.subagents.maxSpawnDepth is %d)", limits.MaxSpawnDepth)
 	case live >= limits.MaxChildren:
-		return nil, wire.Refuse(wire.Denied, "%d sub-agents are live (agents.defaults.subagents.maxChildren); wait for one or cancel it", live)
+		return nil, wire.Refuse(wire.Denied, "%d sub-agents are live (agents.defaults.subagents.maxChildren); "+
+			"wait for one or cancel it", live)
 	case limits.MaxCostUSD > 0 && cost >= limits.MaxCostUSD:
 		return nil, wire.Refuse(wire.Denied, "%s", overBudget(cost, limits))
 	}
 	return &child, nil
 }
 
+// isStopping reports whether the run is past the point at which it would stop a new sub-agent along with itself.
+func (r *record) isStopping() bool {
+	return r.stop != nil || r.Phase == ended || r.Phase == ending && r.Ending.failed()
+}
+
 // measureTree counts a tree's live runs, and adds up the cost of those that are not yet archived.
 func measureTree(q store.Querier, root sessionkey.Key) (live int, cost float64, err error) {
-	err = q.QueryRow(`SELECT count(*) FILTER (WHERE ended_at IS NULL), total(cost_usd) FROM runs WHERE root = ? AND (ended_at IS NULL OR ended_at > ?)`,
-		root, time.Now().Add(-archiveAfter).UnixMilli()).Scan(&live, &cost)
+	row := q.QueryRow(`
+		SELECT count(*) FILTER (WHERE ended_at IS NULL), total(cost_usd)
+		FROM runs WHERE root = ? AND (ended_at IS NULL OR ended_at > ?)`,
+		root, time.Now().Add(-archiveAfter).UnixMilli())
+	err = row.Scan(&live, &cost)
 	return live, cost, err
 }
 
 func overBudget(cost float64, limits config.Hosting) string {
-	return fmt.Sprintf("this session's sub-agents have cost $%.4f, and agents.defaults.subagents.maxCostUsd is %v", cost, limits.MaxCostUSD)
+	return fmt.Sprintf("this session's sub-agents have cost $%.4f, and agents.defaults.subagents.maxCostUsd is %v",
+		cost, limits.MaxCostUSD)
 }
 
 // enforceBudget stops the run's tree if it has passed its cost. A runtime reports cost at the end of a turn.
@@ -125,23 +142,20 @@ func (r *run) enforceBudget() {
 	if cost <= settings.Hosting.MaxCostUSD {
 		return
 	}
-	for _, other := range r.host.matching(func(other RunInfo) bool { return other.Child != nil && other.Child.Root == r.Child.Root }) {
-		r.host.signal(other, Stop{Status: drover.TaskCancelled, Reason: overBudget(cost, settings.Hosting)})
-	}
+	inTree := func(other RunInfo) bool { return other.Child != nil && other.Child.Root == r.Child.Root }
+	r.host.requestStop(Stop{Status: drover.TaskCancelled, Reason: overBudget(cost, settings.Hosting)}, inTree)
 }
 
-// Children returns the tasks of a session's sub-agents, oldest first, less those that are both archived and heard of.
+// Children returns the tasks of a session's sub-agents, oldest first.
+// It leaves out one that is archived, unless the session has yet to read its announcement.
 func (h *Host) Children(key sessionkey.Key) ([]drover.Task, error) {
 	const most = 20_000 // twice the largest tree
 	return store.Read(h.Store, func(q store.Querier) ([]drover.Task, error) {
-		return store.Bodies[drover.Task](q, `SELECT body FROM (
-			SELECT body, seq FROM tasks WHERE owner = ?1 AND runtime = 'subagent'
-			AND (ended_at IS NULL OR ended_at > ?2 OR id IN (SELECT task_id FROM notices WHERE session = ?1))
-			ORDER BY seq DESC LIMIT ?3) ORDER BY seq`, key, time.Now().Add(-archiveAfter).UnixMilli(), most)
+		return ledger.Subagents(q, key, time.Now().Add(-archiveAfter), most)
 	})
 }
 
-// Relay returns the task, if any, in whose course a session gives another a message.
+// Relay returns the task of the sender's active run, if it has one, as the parent of a message that it sends.
 // It refuses as wire.Denied if sessions have passed messages on too often in a row.
 func (h *Host) Relay(sender sessionkey.Key) (taskID string, err error) {
 	r := h.activeRun(sender)
@@ -149,12 +163,14 @@ func (h *Host) Relay(sender sessionkey.Key) (taskID string, err error) {
 		return "", nil
 	}
 	taskID = ledger.TaskID(r.ID)
-	for id, hops := taskID, 0; hops < maxChain; hops++ {
+	id := taskID
+	for range maxChain {
 		task, err := h.Task(id)
 		if task == nil || task.ParentTaskID == "" {
 			return taskID, err
 		}
 		id = task.ParentTaskID
 	}
-	return "", wire.Refuse(wire.Denied, "sessions have passed a message on %d times in a row; end on a plain answer instead", maxChain)
+	return "", wire.Refuse(wire.Denied, "sessions have passed a message on %d times in a row; "+
+		"end on a plain answer instead", maxChain)
 }

@@ -1,8 +1,6 @@
 package subagent
 
 import (
-	"sync"
-
 	"github.com/drover/drover"
 	"github.com/drover/drover/internal/agent/hosting"
 	"github.com/drover/drover/internal/api"
@@ -10,41 +8,13 @@ import (
 	"github.com/drover/drover/internal/ledger"
 )
 
-// claim keeps a run's announcement from the caller's other results while this call may be about to give the same news.
-type claim struct {
-	call    *api.Call
-	inbox   *ledger.Ledger
-	notice  drover.Notice
-	release func()
-	used    bool
-}
-
-// claim holds a notice, written yet or not, until the reply has been sent. It leaves that of another requester alone.
-func (t tools) claim(call *api.Call, runID, requester string) *claim {
+// claimAnnouncement keeps a run's announcement off the caller's other results, because
+// this call may be about to give the same news. It leaves that of another requester alone.
+func (t tools) claimAnnouncement(call *api.Call, runID, requester string) *ledger.Claim {
 	if requester != string(call.Session) {
-		return &claim{release: func() {}}
+		return nil
 	}
-	c := &claim{call: call, inbox: t.host.Ledger, notice: drover.Notice{ID: ledger.NoticeID(ledger.TaskID(runID))}}
-	c.release = sync.OnceFunc(c.inbox.Hold(c.notice.ID))
-	call.AfterReply(func(bool) {
-		if !c.used {
-			c.release()
-		}
-	})
-	return c
-}
-
-// use says that the reply has the ending, so that its receipt acknowledges the notice.
-func (c *claim) use() {
-	if c.used = c.call != nil; !c.used {
-		return
-	}
-	c.call.AfterReceipt(func(delivered bool) {
-		defer c.release()
-		if delivered {
-			c.inbox.Acknowledge(c.notice)
-		}
-	})
+	return t.host.Ledger.Claim(call, ledger.TaskID(runID))
 }
 
 // ending returns the details and the text of a run that has ended.

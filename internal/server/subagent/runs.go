@@ -51,7 +51,8 @@ func (t tools) subagents(ctx context.Context, call *api.Call, in wire.Subagents)
 func (t tools) chosen(call *api.Call, ids []string) (tasks []drover.Task, err error) {
 	if len(ids) == 0 {
 		return t.host.Children(call.Session)
-	} else if len(ids) > maxRunIDs {
+	}
+	if len(ids) > maxRunIDs {
 		return nil, invalid("runIds has more than %d entries", maxRunIDs)
 	}
 	seen := map[string]bool{}
@@ -59,8 +60,10 @@ func (t tools) chosen(call *api.Call, ids []string) (tasks []drover.Task, err er
 		task, err := t.find(call, strings.TrimSpace(id))
 		if err != nil {
 			return nil, err
-		} else if !seen[task.ID] {
-			tasks, seen[task.ID] = append(tasks, task), true
+		}
+		if !seen[task.ID] {
+			seen[task.ID] = true
+			tasks = append(tasks, task)
 		}
 	}
 	return tasks, nil
@@ -68,13 +71,15 @@ func (t tools) chosen(call *api.Call, ids []string) (tasks []drover.Task, err er
 
 func hasEnded(task drover.Task) bool { return task.Status.Ended() }
 
-// brief is a run without its reply.
+// brief returns the details and the line of a run in a list, which leave out its reply.
 func brief(task drover.Task) (drover.Subagent, string) {
 	details := drover.Subagent{
-		Status: ledger.RunStatus(task.Status), SessionKey: task.ChildSessionKey, RunID: task.RunID, Label: task.Label, Error: oneLine(task.Error),
+		Status: ledger.RunStatus(task.Status), SessionKey: task.ChildSessionKey, RunID: task.RunID,
+		Label: task.Label, Error: oneLine(task.Error),
 	}
 	took := cmp.Or(task.EndedAt.Time(), time.Now()).Sub(task.CreatedAt.Time()).Round(time.Second)
-	text := fmt.Sprintf("%s %s %v %s %q", task.RunID, task.Status, took, task.ChildSessionKey, cmp.Or(task.Label, oneLine(task.Description)))
+	name := cmp.Or(task.Label, oneLine(task.Description))
+	text := fmt.Sprintf("%s %s %v %s %q", task.RunID, task.Status, took, task.ChildSessionKey, name)
 	if task.Detail != nil && task.Detail.Usage != nil {
 		details.Usage = task.Detail.Usage
 		text += fmt.Sprintf(" $%.4f", details.Usage.CostUSD)
@@ -98,14 +103,18 @@ func (p *page) add(text string) bool {
 	if size > p.room && len(p.texts) > 0 {
 		return false
 	}
-	p.room, p.texts = p.room-size, append(p.texts, text)
+	p.room -= size
+	p.texts = append(p.texts, text)
 	return true
 }
 
 func table(call *api.Call, tasks []drover.Task, ifEmpty string) *api.Answer {
-	details, lines := runs{Status: drover.RunOK, Runs: []drover.Subagent{}}, page{room: limitsOf(call).replyChars}
+	details := runs{Status: drover.RunOK, Runs: []drover.Subagent{}}
+	lines := page{room: limitsOf(call).replyChars}
 	for _, task := range tasks {
-		if run, line := brief(task); details.Omitted == 0 && lines.add(line) {
+		run, line := brief(task)
+		fits := details.Omitted == 0 && lines.add(line)
+		if fits {
 			details.Runs = append(details.Runs, run)
 		} else {
 			details.Omitted++
@@ -124,21 +133,24 @@ func (tools) listRuns(_ context.Context, call *api.Call, _ wire.Subagents, tasks
 	return table(call, append(slices.DeleteFunc(tasks, hasEnded), ended...), "You have no sub-agents."), nil
 }
 
-// cancelRuns leaves their endings to their announcements, which ride on its result.
-func (t tools) cancelRuns(ctx context.Context, call *api.Call, in wire.Subagents, tasks []drover.Task) (*api.Answer, error) {
+// cancelRuns only lists the runs. Their announcements, which are attached to its result, tell how they ended.
+func (t tools) cancelRuns(
+	ctx context.Context, call *api.Call, in wire.Subagents, tasks []drover.Task,
+) (*api.Answer, error) {
 	if len(in.RunIDs) == 0 {
 		tasks = slices.DeleteFunc(tasks, hasEnded)
 	}
 	ids := runIDs(tasks)
 	stop := hosting.Stop{Status: drover.TaskCancelled, Reason: "Cancelled by " + string(call.Session)}
-	if _, err := t.host.Stop(ctx, stop, func(r hosting.RunInfo) bool { return slices.Contains(ids, r.ID) }); err != nil {
+	if _, err := t.host.Stop(ctx, stop, hosting.WithID(ids...)); err != nil {
 		return nil, wire.Refuse(wire.Conflict, "cannot cancel: %v", err)
 	}
 	for i, id := range ids {
-		var err error
-		if tasks[i], err = t.find(call, id); err != nil {
+		task, err := t.find(call, id)
+		if err != nil {
 			return nil, err
 		}
+		tasks[i] = task
 	}
 	return table(call, tasks, "None of your sub-agents is at work."), nil
 }
@@ -151,24 +163,28 @@ func runIDs(tasks []drover.Task) []string {
 	return ids
 }
 
-func (t tools) waitForRuns(ctx context.Context, call *api.Call, in wire.Subagents, tasks []drover.Task) (*api.Answer, error) {
-	release := func() {}
+func (t tools) waitForRuns(
+	ctx context.Context, call *api.Call, in wire.Subagents, tasks []drover.Task,
+) (*api.Answer, error) {
+	var unread *ledger.Claim
 	if len(in.RunIDs) == 0 {
-		// One that has ended is left out if the caller has had its announcement, or is getting it in another way.
-		unheard, taken, err := t.host.Ledger.Take(ctx, string(call.Session), math.MaxInt, ledger.ForCaller(call))
-		releaseAll := taken.Release
-		if release = releaseAll; err != nil {
+		// An ended run is left out if the caller has had its announcement, or is getting it with another reply.
+		notices, claim, err := t.host.Ledger.Take(ctx, string(call.Session), math.MaxInt, ledger.ForCaller(call))
+		if err != nil {
+			claim.Release()
 			return nil, err
 		}
+		unread = claim
 		tasks = slices.DeleteFunc(tasks, func(task drover.Task) bool {
-			return hasEnded(task) && !slices.ContainsFunc(unheard, func(n drover.Notice) bool { return n.TaskID == task.ID })
+			isUnread := slices.ContainsFunc(notices, func(n drover.Notice) bool { return n.TaskID == task.ID })
+			return hasEnded(task) && !isUnread
 		})
 	}
-	claims := make([]*claim, len(tasks))
+	claims := make([]*ledger.Claim, len(tasks))
 	for i, task := range tasks {
-		claims[i] = t.claim(call, task.RunID, task.OwnerKey)
+		claims[i] = t.claimAnnouncement(call, task.RunID, task.OwnerKey)
 	}
-	release()
+	unread.Release()
 	results, err := t.await(ctx, call, limitsOf(call).wait(in.TimeoutSeconds), runIDs(tasks)...)
 	if err != nil {
 		return nil, err
@@ -177,10 +193,11 @@ func (t tools) waitForRuns(ctx context.Context, call *api.Call, in wire.Subagent
 }
 
 // reportRuns gives whole endings for as long as there is room. The rest are left to their announcements.
-func (t tools) reportRuns(call *api.Call, results []drover.Run, claims []*claim) (*api.Answer, error) {
+func (t tools) reportRuns(call *api.Call, results []drover.Run, claims []*ledger.Claim) (*api.Answer, error) {
 	chars := limitsOf(call).replyChars
-	details, endings := runs{Status: drover.RunOK, Runs: []drover.Subagent{}}, page{room: chars}
-	var live, later []string
+	details := runs{Status: drover.RunOK, Runs: []drover.Subagent{}}
+	endings := page{room: chars}
+	var live, omitted []string
 	for i, result := range results {
 		task, err := t.find(call, result.ID)
 		if err != nil {
@@ -188,23 +205,34 @@ func (t tools) reportRuns(call *api.Call, results []drover.Run, claims []*claim)
 		}
 		if result.EndedAt == 0 {
 			run, _ := brief(task)
-			run.Status, run.Error = drover.RunRunning, ""
-			details.Status, details.Runs, live = drover.RunUnfinished, append(details.Runs, run), append(live, result.ID)
-		} else if run, text := ending(task, result, chars); endings.add(text) {
+			run.Status = drover.RunRunning
+			run.Error = ""
 			details.Runs = append(details.Runs, run)
-			claims[i].use()
+			live = append(live, result.ID)
+			continue
+		}
+		run, text := ending(task, result, chars)
+		fits := endings.add(text)
+		if fits {
+			details.Runs = append(details.Runs, run)
+			claims[i].Use()
 		} else {
-			details.Omitted, later = details.Omitted+1, append(later, result.ID)
-			claims[i].release()
+			omitted = append(omitted, result.ID)
+			claims[i].Release()
 		}
 	}
-	if len(later) > 0 {
-		endings.texts = append(endings.texts, "[These have ended too, but there is no room here; their answers come as notices, or with another wait: "+mention(later)+".]")
+	texts := endings.texts
+	if len(omitted) > 0 {
+		details.Omitted = len(omitted)
+		texts = append(texts, "[These have ended too, but there is no room here; "+
+			"their answers come as notices, or with another wait: "+mention(omitted)+".]")
 	}
 	if len(live) > 0 {
-		endings.texts = append(endings.texts, "[The wait has ended, and these are still at work: "+mention(live)+".]")
+		details.Status = drover.RunUnfinished
+		texts = append(texts, "[The wait has ended, and these are still at work: "+mention(live)+".]")
 	}
-	return &api.Answer{Text: cmp.Or(strings.Join(endings.texts, "\n\n"), "None of your sub-agents is at work, and you have had their answers."), Details: details}, nil
+	text := cmp.Or(strings.Join(texts, "\n\n"), "None of your sub-agents is at work, and you have had their answers.")
+	return &api.Answer{Text: text, Details: details}, nil
 }
 
 func mention(ids []string) string {

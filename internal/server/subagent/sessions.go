@@ -15,6 +15,7 @@ import (
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/config"
+	"github.com/drover/drover/internal/ledger"
 )
 
 const (
@@ -33,19 +34,27 @@ func (t tools) list(ctx context.Context, call *api.Call, in wire.SessionsPage) (
 	if err := call.PermitOversight(wire.SessionsTool); err != nil {
 		return nil, err
 	}
-	all, err := t.host.List(ctx, call, wire.SessionFilter{Limit: cmp.Or(max(in.Limit, 0), defaultSessions), ActiveMinutes: in.ActiveMinutes})
+	filter := wire.SessionFilter{Limit: cmp.Or(max(in.Limit, 0), defaultSessions), ActiveMinutes: in.ActiveMinutes}
+	all, err := t.host.List(ctx, call, filter)
 	if err != nil {
 		return nil, err
 	}
 	lines := page{room: limitsOf(call).replyChars}
 	for _, s := range all.Sessions {
-		state := map[bool]string{true: "busy", false: "idle"}[s.Busy]
-		if !lines.add(fmt.Sprintf("%s %s %q $%.4f, last active %s", s.Key, state, s.Label, s.Usage.CostUSD, s.UpdatedAt.Time().Format("Jan 02 15:04"))) {
+		state := "idle"
+		if s.Busy {
+			state = "busy"
+		}
+		lastActive := s.UpdatedAt.Time().Format("Jan 02 15:04")
+		line := fmt.Sprintf("%s %s %q $%.4f, last active %s", s.Key, state, s.Label, s.Usage.CostUSD, lastActive)
+		fits := lines.add(line)
+		if !fits {
 			break
 		}
 	}
 	shown := wire.Sessions[drover.Session]{Count: len(lines.texts), Sessions: all.Sessions[:len(lines.texts)]}
-	answer := &api.Answer{Text: cmp.Or(strings.Join(lines.texts, "\n"), "There are no hosted sessions."), Details: sessions{drover.RunOK, shown}}
+	text := cmp.Or(strings.Join(lines.texts, "\n"), "There are no hosted sessions.")
+	answer := &api.Answer{Text: text, Details: sessions{drover.RunOK, shown}}
 	if shown.Count < all.Count {
 		answer.Note(fmt.Sprintf("[And %d more.]", all.Count-shown.Count))
 	}
@@ -85,11 +94,12 @@ func (t tools) history(ctx context.Context, call *api.Call, in wire.HistoryPage)
 	if err != nil {
 		return unreached(err)
 	}
-	read, err := t.host.History(ctx, call, wire.History{SessionKey: session.Key, Limit: cmp.Or(max(in.Limit, 0), defaultMessages)})
+	limit := cmp.Or(max(in.Limit, 0), defaultMessages)
+	read, err := t.host.History(ctx, call, wire.History{SessionKey: session.Key, Limit: limit})
 	if err != nil {
 		return nil, err
 	}
-	// It is where a reply that was cut can be read, so it has the room of a log's page.
+	// A history is where a reply that was cut can be read whole, so it gets as much room as a page of a log.
 	chars := call.Settings.MaxOutputChars
 	if call.Client == wire.Codex {
 		chars = limitsOf(call).replyChars
@@ -100,7 +110,8 @@ func (t tools) history(ctx context.Context, call *api.Call, in wire.HistoryPage)
 	}
 	slices.Reverse(shown.texts)
 	read.Messages = read.Messages[first:]
-	answer := &api.Answer{Text: cmp.Or(strings.Join(shown.texts, "\n"), "It has no messages yet."), Details: transcript{drover.RunOK, read, first > 0}}
+	text := cmp.Or(strings.Join(shown.texts, "\n"), "It has no messages yet.")
+	answer := &api.Answer{Text: text, Details: transcript{drover.RunOK, read, first > 0}}
 	if first > 0 {
 		answer.Note(fmt.Sprintf("[There was no room for the %d messages before these.]", first))
 	}
@@ -119,7 +130,9 @@ func shorten(m *drover.Message, chars int) string {
 	text, isCut := output.Cut(text, chars)
 	if isCut {
 		m.Text, _ = output.Cut(m.Text, chars)
-		m.Input, m.Truncated, text = nil, true, text+"… [cut]"
+		m.Input = nil
+		m.Truncated = true
+		text += "… [cut]"
 	}
 	return "[" + label + "] " + text
 }
@@ -145,16 +158,17 @@ func (t tools) send(ctx context.Context, call *api.Call, in wire.Send) (*api.Ans
 	}
 	id, limits := derivedID(call, "run"), limitsOf(call)
 	wait := limits.wait(in.TimeoutSeconds)
-	var held *claim
+	var claim *ledger.Claim
 	if wait > 0 {
-		held = t.claim(call, id, target.SpawnedBy)
+		claim = t.claimAnnouncement(call, id, target.SpawnedBy)
 	}
-	if err := t.submitOnce(ctx, id, func() (hosting.Request, error) { return t.planMessage(call, id, target, in.Message) }); err != nil {
+	plan := func() (hosting.Request, error) { return t.planMessage(call, id, target, in.Message) }
+	if err := t.submitOnce(ctx, id, plan); err != nil {
 		return notStarted(err), nil
 	}
 	details := sent{drover.Subagent{Status: drover.RunAccepted, RunID: id}, target.Key}
 	text := fmt.Sprintf("The session is at work on it (run %s). For the reply, call subagents wait with that id.", id)
-	if held == nil {
+	if wait <= 0 {
 		return &api.Answer{Text: text, Details: details}, nil
 	}
 	results, err := t.await(ctx, call, wait, id)
@@ -162,8 +176,9 @@ func (t tools) send(ctx context.Context, call *api.Call, in wire.Send) (*api.Ans
 	if err := cmp.Or(err, findErr); err != nil {
 		return nil, err
 	}
-	if details.Status = drover.RunUnfinished; results[0].EndedAt != 0 {
-		held.use()
+	details.Status = drover.RunUnfinished
+	if results[0].EndedAt != 0 {
+		claim.Use()
 		details.Subagent, text = ending(task, results[0], limits.replyChars)
 	}
 	return &api.Answer{Text: text, Details: details}, nil
@@ -178,11 +193,13 @@ func (t tools) planMessage(call *api.Call, id string, target drover.Session, mes
 	}
 	request.Task.Description, _ = output.Cut(call.Secrets().Text(message), taskChars)
 	if target.SpawnedBy != string(call.Session) {
-		request.Prompt = fmt.Sprintf("[This message is from the session %q, not from a person.]\n%s", call.Session, message)
+		sender := fmt.Sprintf("[This message is from the session %q, not from a person.]", call.Session)
+		request.Prompt = sender + "\n" + message
 	}
 	var relayErr error
 	if key.IsSubagent() && target.SpawnedBy != "" {
-		request.Lane, request.Child = config.SubagentLane, childOf(call, sessionkey.Key(target.SpawnedBy), false)
+		request.Lane = config.SubagentLane
+		request.Child = childOf(call, sessionkey.Key(target.SpawnedBy), false)
 	} else {
 		request.Task.ParentTaskID, relayErr = t.host.Relay(call.Session)
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,11 +19,13 @@ import (
 )
 
 const (
-	spawnDescription = `Hand a task to a new sub-agent, and go on. Its answer comes by itself, once, as a notice or a wake: do not poll. Call this several times to work in parallel.`
-	runsDescription  = `List or cancel your sub-agents, or wait for all of them and get their answers.`
-	listDescription  = `List the sessions that drover hosts for you.`
-	readDescription  = `Read a hosted session's last messages.`
-	sendDescription  = `Give a hosted session or a finished sub-agent another message.`
+	spawnDescription = `Hand a task to a new sub-agent, and go on. ` +
+		`Its answer comes by itself, once, as a notice or a wake: do not poll. ` +
+		`Call this several times to work in parallel.`
+	runsDescription = `List or cancel your sub-agents, or wait for all of them and get their answers.`
+	listDescription = `List the sessions that drover hosts for you.`
+	readDescription = `Read a hosted session's last messages.`
+	sendDescription = `Give a hosted session or a finished sub-agent another message.`
 )
 
 type tools struct{ host *hosting.Host }
@@ -31,11 +34,16 @@ type tools struct{ host *hosting.Host }
 func Operations(host *hosting.Host) []api.Operation {
 	t := tools{host}
 	operations := []api.Operation{
-		api.Tool(wire.SpawnTool, "Hand a task to a new sub-agent.", described(spawnDescription), t.spawn, drover.Subagent{}).StartingWork(),
-		api.Tool(wire.SubagentsTool, "List, wait for or cancel sub-agents.", described(runsDescription), t.subagents, runs{}),
-		api.Tool(wire.SessionsTool, "List hosted sessions.", described(listDescription), t.list, sessions{}),
-		api.Tool(wire.HistoryTool, "Read a session's last messages.", described(readDescription), t.history, transcript{}),
-		api.Tool(wire.SendTool, "Give a session another message.", described(sendDescription), t.send, sent{}).StartingWork(),
+		api.Tool(wire.SpawnTool, "Hand a task to a new sub-agent.",
+			described(spawnDescription), t.spawn, drover.Subagent{}).StartingWork(),
+		api.Tool(wire.SubagentsTool, "List, wait for or cancel sub-agents.",
+			described(runsDescription), t.subagents, runs{}),
+		api.Tool(wire.SessionsTool, "List hosted sessions.",
+			described(listDescription), t.list, sessions{}),
+		api.Tool(wire.HistoryTool, "Read a session's last messages.",
+			described(readDescription), t.history, transcript{}),
+		api.Tool(wire.SendTool, "Give a session another message.",
+			described(sendDescription), t.send, sent{}).StartingWork(),
 	}
 	for i, operation := range operations {
 		operations[i] = operation.Delegating()
@@ -54,11 +62,12 @@ type limits struct {
 }
 
 func limitsOf(call *api.Call) limits {
-	l := limits{replyChars: call.Settings.PendingMaxOutputChars, defaultWait: 30 * time.Second, maxWait: 24 * time.Hour}
+	chars := call.Settings.PendingMaxOutputChars
 	if call.Client == wire.Codex {
-		l = limits{replyChars: min(l.replyChars, api.CodexOutputChars), defaultWait: api.CodexDefaultWait, maxWait: api.CodexMaxWait}
+		chars = min(chars, api.CodexOutputChars)
+		return limits{replyChars: chars, defaultWait: api.CodexDefaultWait, maxWait: api.CodexMaxWait}
 	}
-	return l
+	return limits{replyChars: chars, defaultWait: 30 * time.Second, maxWait: 24 * time.Hour}
 }
 
 // wait turns the seconds that a caller gave, if any, into a time that its client can wait.
@@ -92,24 +101,33 @@ func notStarted(err error) *api.Answer {
 	if errors.Is(err, wire.Denied) {
 		return api.Forbid(reason)
 	}
-	return &api.Answer{Text: "Nothing was started: " + reason + ".", Details: drover.Subagent{Status: drover.RunError, Error: reason}}
+	details := drover.Subagent{Status: drover.RunError, Error: reason}
+	return &api.Answer{Text: "Nothing was started: " + reason + ".", Details: details}
 }
 
-// await waits for runs to end, or for the deadline. The caller's turn gives up its seat meanwhile.
+// await waits for runs to end, until the call has lasted for wait. The caller's turn yields its slot meanwhile.
 func (t tools) await(ctx context.Context, call *api.Call, wait time.Duration, ids ...string) ([]drover.Run, error) {
-	results, resting := make([]drover.Run, len(ids)), false
+	results, err := t.results(ctx, time.Time{}, ids)
+	isLive := func(result drover.Run) bool { return result.EndedAt == 0 }
+	if err != nil || wait <= 0 || !slices.ContainsFunc(results, isLive) {
+		return results, err
+	}
+	if !call.Named { // a caller that names its session is a client outside it, and has no turn
+		resume := t.host.YieldSlot(call.Session)
+		defer resume(ctx)
+	}
+	return t.results(ctx, call.Began.Add(wait), ids)
+}
+
+// results returns runs as they are once all have ended, or at the deadline.
+func (t tools) results(ctx context.Context, deadline time.Time, ids []string) ([]drover.Run, error) {
+	results := make([]drover.Run, len(ids))
 	for i, id := range ids {
-		var err error
-		if results[i], err = t.host.Wait(ctx, id, time.Time{}); err == nil && results[i].EndedAt == 0 && wait > 0 {
-			if !resting && !call.Named { // one that names its session is a client outside it
-				defer t.host.Rest(call.Session)(ctx)
-			}
-			resting = true
-			results[i], err = t.host.Wait(ctx, id, call.Began.Add(wait))
-		}
+		result, err := t.host.Wait(ctx, id, deadline)
 		if err != nil {
 			return nil, err
 		}
+		results[i] = result
 	}
 	return results, nil
 }
@@ -118,7 +136,8 @@ func (t tools) await(ctx context.Context, call *api.Call, wait time.Duration, id
 func (t tools) find(call *api.Call, id string) (drover.Task, error) {
 	task, err := t.host.Task(id)
 	if task == nil || !call.Sees(task.OwnerKey) {
-		return drover.Task{}, cmp.Or[error](err, wire.Refuse(wire.NotFound, "no run %.80q; subagents list has yours", id))
+		unknown := wire.Refuse(wire.NotFound, "no run %.80q; subagents list has yours", id)
+		return drover.Task{}, cmp.Or[error](err, unknown)
 	}
 	return *task, nil
 }
