@@ -65,6 +65,7 @@ func (j *remoteJob) read(ctx context.Context, call *api.Call, in wire.Process) (
 // A node that cannot be told now is told when it returns.
 func (j *remoteJob) kill(ctx context.Context, call *api.Call, in wire.Process) (*api.Answer, error) {
 	j.claimNotice(call)
+	lingered := j.load().lingers()
 	err := j.cancel(ctx)
 	if errors.Is(err, wire.Unreachable) {
 		answer := j.State(call, "")
@@ -74,7 +75,11 @@ func (j *remoteJob) kill(ctx context.Context, call *api.Call, in wire.Process) (
 	if err != nil {
 		return nil, err
 	}
-	return j.processIfThere(ctx, call, in)
+	answer, err := j.processIfThere(ctx, call, in)
+	if err == nil && lingered { // the worker does not say so, since the cancel has come first
+		answer.Note("[What it had left running is gone.]")
+	}
+	return answer, err
 }
 
 // remove is the actions remove, which stops the command first, and clear, which does not.
