@@ -37,7 +37,8 @@ func resolveAt(text, zoneName string, now time.Time) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("at %.60q %w (it is now %s)", text, err, current)
 	case at.Before(now.Add(-lateness)):
-		return "", fmt.Errorf("at %s is in the past, so it would never fire; it is now %s", at.Format(time.RFC3339), current)
+		return "", fmt.Errorf("at %s is in the past, so it would never fire; it is now %s",
+			at.Format(time.RFC3339), current)
 	case at.After(now.Add(horizon)):
 		return "", fmt.Errorf("at %s is more than 100 years ahead", at.Format(time.RFC3339))
 	}
@@ -46,7 +47,8 @@ func resolveAt(text, zoneName string, now time.Time) (string, error) {
 
 var errNeedsZone = errors.New("needs a time zone")
 
-// parseAt returns errNeedsZone if the time depends on a zone, and that is nil.
+// parseAt parses a time or a delay. It returns errNeedsZone if the time depends on
+// a zone, and zone is nil.
 func parseAt(text string, zone *time.Location, now time.Time) (time.Time, error) {
 	if at, err := time.Parse(time.RFC3339, strings.ToUpper(text)); err == nil {
 		return at, nil
@@ -115,7 +117,8 @@ func parseDelay(text string) (total time.Duration, ok bool) {
 			count = 1
 		}
 		total = time.Duration(min(float64(total)+count*float64(unit), float64(2*horizon)))
-		text, ok = text[len(part[0]):], true
+		text = text[len(part[0]):]
+		ok = true
 	}
 	return total, ok
 }
@@ -186,13 +189,14 @@ func withoutFillers(text string) string {
 	return strings.Join(slices.DeleteFunc(strings.Fields(text), isFiller), " ")
 }
 
-// number reads digits that a pattern has matched. None are 0.
+// number parses digits that a pattern has matched. An empty text is 0.
 func number(digits string) int {
 	n, _ := strconv.Atoi(digits)
 	return n
 }
 
-// on returns the reading of the clock on the day that some words name. now is a reading too.
+// on returns this time of day on the day that some words name. The result and now
+// are clock readings; see readingOf.
 func (c timeOfDay) on(words string, now time.Time) (time.Time, error) {
 	if words == "tonight" && c.sinceMidnight < 12*time.Hour { // the night goes on past the day's end
 		words = ""

@@ -109,7 +109,8 @@ func parseDate(words string, today time.Time) (time.Time, error) {
 	return time.Time{}, ambiguousDate(american, european)
 }
 
-// dateInWords takes a date with no year for the first such from today on.
+// dateInWords returns a date whose month is a name. Without a year, it is the
+// first such date from today on.
 func dateInWords(year, monthName, dayOfMonth string, today time.Time) (time.Time, error) {
 	for month := time.January; month <= time.December; month++ {
 		if !abbreviates(monthName, month.String()) {

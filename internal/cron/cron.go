@@ -1,10 +1,10 @@
 // Package cron runs schedules.
 //
-// An occurrence is one transaction, which queues its task and moves the schedule
-// on, so it fires once whenever the daemon dies. The run's id is made of the
-// schedule's and the occurrence, and is also the call by which the next daemon
-// finds its command. A schedule that has a run does not fire: the end of that
-// run, again one transaction, tells the owner and plans the next.
+// Firing an occurrence is one transaction, which queues its task and moves the
+// schedule on, so it fires exactly once whenever the daemon dies. The run's id is
+// made of the schedule's id and the occurrence. It is also the call id by which
+// the next daemon finds the run's command. A schedule does not fire while it has a
+// run. The end of that run, again one transaction, tells the owner and plans the next occurrence.
 package cron
 
 import (
@@ -71,13 +71,13 @@ type Scheduler struct {
 	// callersSecrets has a []mask.Secret by the id of a schedule. They are never stored.
 	callersSecrets sync.Map
 
-	mu       sync.Mutex
-	attended map[string]*attendance // by run id
+	mu         sync.Mutex
+	supervised map[string]*supervisor // by run id
 }
 
 // New returns a scheduler that fires nothing until Start. It is called before the tracker starts.
 func New(options Options) *Scheduler {
-	s := &Scheduler{Options: options, clock: wallClock{}, boot: proctree.BootID(), attended: map[string]*attendance{}}
+	s := &Scheduler{Options: options, clock: wallClock{}, boot: proctree.BootID(), supervised: map[string]*supervisor{}}
 	s.Ledger.SetWorker(command, worker{s})
 	s.Ledger.SetSchedules(reportsTo)
 	s.Tracker.OnRunEnd(s.commandEnded)
@@ -97,10 +97,10 @@ func (s *Scheduler) Start(
 	err := s.adopt()
 	go func() {
 		if err != nil {
-			s.persist("cannot read the schedules", s.adopt)
+			s.retry("cannot read the schedules", s.adopt)
 		}
 		for ctx.Err() == nil {
-			s.persist("a schedule is late", s.round)
+			s.retry("a schedule is late", s.round)
 		}
 	}()
 }
@@ -112,7 +112,7 @@ func (s *Scheduler) adopt() error {
 		if err != nil { // a run that has fired goes on all the same
 			admitted = func() {}
 		}
-		s.attend(r, admitted)
+		s.supervise(r, admitted)
 	}
 	return err
 }
@@ -157,8 +157,8 @@ func (s *Scheduler) fireDue() error {
 	return err
 }
 
-// persist tries a step until it succeeds, or the daemon stops.
-func (s *Scheduler) persist(trouble string, step func() error) {
+// retry tries a step until it succeeds, or the daemon stops.
+func (s *Scheduler) retry(trouble string, step func() error) {
 	_ = ledger.Retry(s.life, s.Log, trouble, step) // the next daemon takes over what is left
 }
 

@@ -34,7 +34,8 @@ func parseExpression(text, zoneName string) (expression, error) {
 		gocron.Descriptor | gocron.Extended | gocron.DowOrDom
 	parsed, err := gocron.MustNewParser(syntax).WithMaxSearchYears(searchYears).Parse(text)
 	if err != nil {
-		return expression{}, fmt.Errorf("expr %.100q is no cron expression (minute hour day month weekday): %.200s", text, err.Error())
+		return expression{}, fmt.Errorf("expr %.100q is no cron expression (minute hour day month weekday): %.200s",
+			text, err.Error())
 	}
 	fields, ok := parsed.(*gocron.SpecSchedule)
 	if !ok {
@@ -57,7 +58,10 @@ func (e expression) next(after time.Time) time.Time {
 		start, end := timezone.Bounds(within.In(e.zone))
 		offset := e.offset(within)
 		read := latest(after, start.Add(-1)).UTC().Add(offset)
-		if reached := start.Add(-1).UTC().Add(e.offset(start.Add(-1))); namesHours && (after.Before(start) || reached.After(read)) {
+		// reached is the last reading of the clock before this period. Going on
+		// from there finds an occurrence that the change skipped, and passes over one that it repeats.
+		reached := start.Add(-1).UTC().Add(e.offset(start.Add(-1)))
+		if namesHours && (after.Before(start) || reached.After(read)) {
 			read = reached
 		}
 		reading := e.fields.Next(read)

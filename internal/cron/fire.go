@@ -17,7 +17,8 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 )
 
-var errDepth = wire.Refuse(wire.Denied, "a sub-agent at this depth may not use schedules (agents.defaults.subagents.maxSpawnDepth)")
+var errDepth = wire.Refuse(wire.Denied,
+	"a sub-agent at this depth may not use schedules (agents.defaults.subagents.maxSpawnDepth)")
 
 // asOwner returns the call that a schedule's owner would make now, with what is stored of it.
 func (s *Scheduler) asOwner(r *record) *api.Call {
@@ -75,8 +76,12 @@ func (s *Scheduler) fireNow(call *api.Call, seen record) (ran wire.Ran, err erro
 	return ran, err
 }
 
-// fire starts the run that choose names, if any, given the schedule as it is within the transaction.
-func (s *Scheduler) fire(seen record, choose func(*store.Tx, *record) (id string, due drover.Instant, err error)) error {
+// runChooser returns the id of the run to start, or "" for none, and when it was
+// due. It is given the schedule as it is within the transaction.
+type runChooser func(*store.Tx, *record) (id string, due drover.Instant, err error)
+
+// fire starts the run that choose names, if any.
+func (s *Scheduler) fire(seen record, choose runChooser) error {
 	admitted, err := s.gate.Admit()
 	if err != nil {
 		return err
@@ -92,18 +97,21 @@ func (s *Scheduler) fire(seen record, choose func(*store.Tx, *record) (id string
 			r = nil
 			return err
 		}
-		r.State.RunID, r.State.RunningAt, r.Live = id, s.now(), &liveRun{Payload: r.Payload, DueAt: due, Boot: s.boot}
+		r.State.RunID = id
+		r.State.RunningAt = s.now()
+		r.Live = &liveRun{Payload: r.Payload, DueAt: due, Boot: s.boot}
 		return s.begin(tx, r, tooDeep)
 	})
 	if err != nil || r == nil || r.Live == nil {
 		admitted()
 		return err
 	}
-	s.attend(*r, admitted)
+	s.supervise(*r, admitted)
 	return nil
 }
 
-// begin records a run's task. A notice, and a run that is not allowed, also end here.
+// begin records a run's task. A run that only posts a notice, or that is not
+// allowed, also finishes here.
 func (s *Scheduler) begin(tx *store.Tx, r *record, tooDeep bool) error {
 	owner, task := s.asOwner(r), r.newTask()
 	refusal := permit(owner, r.Payload)
@@ -125,14 +133,20 @@ func (s *Scheduler) begin(tx *store.Tx, r *record, tooDeep bool) error {
 	case r.Payload.Kind == command:
 		return s.save(tx, r)
 	}
-	task.Status, task.StartedAt, task.EndedAt, task.TerminalSummary = drover.TaskSucceeded, task.CreatedAt, task.CreatedAt, "Notice posted"
-	return s.conclude(tx, r, task, drover.Notice{Text: r.maskedPayload().Text})
+	task.Status = drover.TaskSucceeded
+	task.StartedAt = task.CreatedAt
+	task.EndedAt = task.CreatedAt
+	task.TerminalSummary = "Notice posted"
+	return s.finishRun(tx, r, task, drover.Notice{Text: r.maskedPayload().Text})
 }
 
-// newTask has neither the command nor the message, which the ledger does not hold.
+// newTask returns the task of the live run. It has neither the command nor the
+// message, which the ledger must not hold.
 func (r *record) newTask() drover.Task {
 	task := ledger.NewTask(ledger.RuntimeCron, r.Payload.Kind, r.State.RunID, r.owner(), r.State.RunningAt)
-	task.SourceID, task.Label, task.Description = r.ID, r.Name, "Scheduled "+noun(task.Kind)
+	task.SourceID = r.ID
+	task.Label = r.Name
+	task.Description = "Scheduled " + noun(task.Kind)
 	if task.Kind == agentTurn {
 		task.Kind = ledger.KindAgent
 	}
@@ -149,9 +163,12 @@ const turnPrompt = "This turn was started by the schedule %s, and no person is w
 // submit queues a turn in a session of its own, so that no run pays for the context of the last.
 func (s *Scheduler) submit(tx *store.Tx, r *record, owner *api.Call, task drover.Task) error {
 	origin, err := hosting.OriginOf(owner)
-	origin.Label, origin.Model, origin.SystemPrompt = r.Name, r.Payload.Model, fmt.Sprintf(turnPrompt, title(r.Schedule))
+	origin.Label = r.Name
+	origin.Model = r.Payload.Model
+	origin.SystemPrompt = fmt.Sprintf(turnPrompt, title(r.Schedule))
 	info := hosting.RunInfo{ID: task.RunID, Session: sessionkey.Parse(task.RunID, task.AgentID), Lane: config.CronLane}
-	if err := cmp.Or(err, info.Lifetime("timeoutSeconds", r.Payload.TimeoutSeconds, owner.Settings.Hosting)); err != nil {
+	lifetimeErr := info.Lifetime("timeoutSeconds", r.Payload.TimeoutSeconds, owner.Settings.Hosting)
+	if err := cmp.Or(err, lifetimeErr); err != nil {
 		return err
 	}
 	_, err = s.host.SubmitIn(tx, hosting.Request{RunInfo: info, Prompt: r.Payload.Message, Origin: origin, Task: task})
@@ -161,12 +178,15 @@ func (s *Scheduler) submit(tx *store.Tx, r *record, owner *api.Call, task drover
 // plan sets the next occurrence. A timing that no longer works, as when its zone is gone, pauses the schedule.
 func (s *Scheduler) plan(r *record, after drover.Instant) {
 	var err error
-	if r.State.NextRunAt = 0; r.Enabled {
+	r.State.NextRunAt = 0
+	if r.Enabled {
 		r.State.NextRunAt, err = following(r.Timing, after)
 	}
 	if err != nil {
 		s.Log.Error("a schedule has been paused", "id", r.ID, "error", err)
-		r.Enabled, r.State.NextRunAt, r.State.LastError = false, 0, err.Error()
+		r.Enabled = false
+		r.State.NextRunAt = 0
+		r.State.LastError = err.Error()
 	}
 }
 

@@ -40,9 +40,18 @@ func noSchedule(id string) error {
 
 func (s *Scheduler) add(_ context.Context, call *api.Call, in wire.Schedule) (none drover.Schedule, err error) {
 	blank := record{
-		Schedule: drover.Schedule{ID: idOf(call), Enabled: true, SessionKey: string(call.Session), Dir: call.Dir, CreatedAt: s.now()},
-		Limits:   call.Limits,
-		Umask:    call.Umask, BaseEnv: call.Env.Base(), Granted: call.InheritedRights(), Recipient: string(call.Session),
+		Schedule: drover.Schedule{
+			ID:         idOf(call),
+			Enabled:    true,
+			SessionKey: string(call.Session),
+			Dir:        call.Dir,
+			CreatedAt:  s.now(),
+		},
+		Limits:    call.Limits,
+		Umask:     call.Umask,
+		BaseEnv:   call.Env.Base(),
+		Granted:   call.InheritedRights(),
+		Recipient: string(call.Session),
 	}
 	if err := call.Permit(wire.CronTool); err != nil {
 		return none, err
@@ -75,18 +84,24 @@ func (s *Scheduler) create(tx *store.Tx, call *api.Call, r *record, in wire.Sche
 // checkRoom refuses one more schedule past the bounds.
 func checkRoom(q store.Querier, r *record) error {
 	var all, own int
-	err := q.QueryRow(`SELECT count(*), count(*) FILTER (WHERE agent = ?) FROM schedules WHERE retired_at IS NULL AND id != ?`,
-		r.owner().Agent(), r.ID).Scan(&all, &own)
+	const count = `SELECT count(*), count(*) FILTER (WHERE agent = ?) FROM schedules
+		WHERE retired_at IS NULL AND id != ?`
+	err := q.QueryRow(count, r.owner().Agent(), r.ID).Scan(&all, &own)
 	if all >= maxSchedules || own >= maxPerAgent {
-		return wire.Refuse(wire.Limit, "there are too many schedules (at most %d for an agent and %d in all); remove some", maxPerAgent, maxSchedules)
+		return wire.Refuse(wire.Limit,
+			"there are too many schedules (at most %d for an agent and %d in all); remove some",
+			maxPerAgent, maxSchedules)
 	}
 	return err
 }
 
 // change applies what a caller gave to a record, whose timing and payload are zero if it is new.
 func (s *Scheduler) change(tx *store.Tx, call *api.Call, r *record, in wire.Schedule) (err error) {
-	before, isNew := *r, r.Timing.Kind == ""
-	r.Name, r.Call, r.UpdatedAt = cmp.Or(call.Secrets().Text(strings.TrimSpace(in.Name)), r.Name), call.ID, s.now()
+	before := *r
+	isNew := r.Timing.Kind == ""
+	r.Name = cmp.Or(call.Secrets().Text(strings.TrimSpace(in.Name)), r.Name)
+	r.Call = call.ID
+	r.UpdatedAt = s.now()
 	if len(r.Name) > maxName {
 		return wire.Refuse(wire.Invalid, "name is longer than %d bytes", maxName)
 	}
@@ -125,20 +140,22 @@ func (s *Scheduler) change(tx *store.Tx, call *api.Call, r *record, in wire.Sche
 	if isAltered || resumes {
 		err = permit(s.asOwner(r), r.Payload)
 	}
-	if errors.Is(err, wire.Denied) { // the policy that counts is that at each run
+	if errors.Is(err, wire.Denied) { // the policy may change, and is checked again at each run
 		return nil
 	}
 	return err
 }
 
-func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUpdate) (none drover.Schedule, err error) {
+func (s *Scheduler) update(
+	_ context.Context, call *api.Call, in wire.ScheduleUpdate,
+) (none drover.Schedule, err error) {
 	changes, err := either(in.Patch, in.Schedule, "patch")
 	if err := cmp.Or(call.PermitOversight(wire.CronTool), err); err != nil {
 		return none, err
 	} else if changes == (wire.Schedule{}) {
 		return none, wire.Refuse(wire.Invalid, "nothing is to be changed; give a name, a time, a payload or enabled")
 	}
-	seen, err := s.control(call, in.ID)
+	seen, err := s.readForControl(call, in.ID)
 	if err != nil {
 		return none, err
 	}
@@ -151,7 +168,8 @@ func (s *Scheduler) update(_ context.Context, call *api.Call, in wire.ScheduleUp
 				return err
 			}
 		}
-		if seen = r; r.RetiredAt == 0 {
+		seen = r
+		if r.RetiredAt == 0 {
 			return checkRoom(tx, r)
 		}
 		return nil
@@ -171,7 +189,8 @@ func either[T comparable](within, beside T, object string) (T, error) {
 	return cmp.Or(within, beside), nil
 }
 
-// read returns a schedule that the caller may see, removed or not. Another agent's is as unknown as any.
+// read returns a schedule that the caller may see, removed or not. Another agent's
+// schedule is reported as unknown.
 func (s *Scheduler) read(call *api.Call, id string) (*record, error) {
 	r, err := store.Read(s.Store, func(q store.Querier) (*record, error) { return find(q, strings.TrimSpace(id)) })
 	if r == nil || !call.Sees(r.SessionKey) {
@@ -180,8 +199,9 @@ func (s *Scheduler) read(call *api.Call, id string) (*record, error) {
 	return r, nil
 }
 
-// control is read for a caller that gives a schedule orders, and so must have all the rights that its runs have.
-func (s *Scheduler) control(call *api.Call, id string) (*record, error) {
+// readForControl is read for a caller that changes or runs a schedule, and so must
+// have all the rights that its runs have.
+func (s *Scheduler) readForControl(call *api.Call, id string) (*record, error) {
 	r, err := s.read(call, id)
 	if err == nil && !sandbox.CoversWork(call.InheritedRights(), s.asOwner(r).Rights()) {
 		return nil, wire.Refuse(wire.Denied, "schedule %s has rights that this caller's sandbox lacks", r.ID)
@@ -227,10 +247,11 @@ func (s *Scheduler) run(ctx context.Context, call *api.Call, in wire.ScheduleSta
 	if err := call.PermitOversight(wire.CronTool); err != nil {
 		return none, err
 	} else if in.Mode != "" && in.Mode != "force" {
-		return none, wire.Refuse(wire.Invalid, "mode must be force, not %.40q: a schedule that is due runs by itself", in.Mode)
+		return none, wire.Refuse(wire.Invalid,
+			"mode must be force, not %.40q: a schedule that is due runs by itself", in.Mode)
 	}
 	s.Ledger.CatchUp(ctx, "")
-	r, err := s.control(call, in.ID)
+	r, err := s.readForControl(call, in.ID)
 	if err != nil {
 		return none, err
 	}
@@ -242,15 +263,18 @@ func (s *Scheduler) run(ctx context.Context, call *api.Call, in wire.ScheduleSta
 	return s.fireNow(call, *r)
 }
 
-func (s *Scheduler) list(ctx context.Context, call *api.Call, in wire.ScheduleFilter) (wire.Schedules[drover.Schedule], error) {
+func (s *Scheduler) list(
+	ctx context.Context, call *api.Call, in wire.ScheduleFilter,
+) (wire.Schedules[drover.Schedule], error) {
 	list := wire.Schedules[drover.Schedule]{Schedules: []drover.Schedule{}}
 	if err := call.PermitOversight(wire.CronTool); err != nil {
 		return list, err
 	}
 	s.Ledger.CatchUp(ctx, "")
 	records, err := store.Read(s.Store, func(q store.Querier) ([]record, error) {
-		return query(q, `(? OR agent = ?) AND (? OR retired_at IS NULL OR running) ORDER BY next_at NULLS LAST, body ->> 'createdAtMs'`,
-			call.Operator, call.Session.Agent(), in.IncludeDisabled)
+		const clauses = `(? OR agent = ?) AND (? OR retired_at IS NULL OR running)
+			ORDER BY next_at NULLS LAST, body ->> 'createdAtMs'`
+		return query(q, clauses, call.Operator, call.Session.Agent(), in.IncludeDisabled)
 	})
 	for _, r := range records {
 		if !r.Removed && call.Sees(r.SessionKey) {
@@ -260,7 +284,9 @@ func (s *Scheduler) list(ctx context.Context, call *api.Call, in wire.ScheduleFi
 	return list, err
 }
 
-func (s *Scheduler) runs(ctx context.Context, call *api.Call, in wire.ScheduleHistory) (history wire.Entries[drover.ScheduleRun], err error) {
+func (s *Scheduler) runs(
+	ctx context.Context, call *api.Call, in wire.ScheduleHistory,
+) (history wire.Entries[drover.ScheduleRun], err error) {
 	if err := call.PermitOversight(wire.CronTool); err != nil {
 		return history, err
 	}
@@ -272,10 +298,15 @@ func (s *Scheduler) runs(ctx context.Context, call *api.Call, in wire.ScheduleHi
 	limit := min(cmp.Or(max(in.Limit, 0), keptRuns), keptRuns)
 	history.Entries, err = store.Read(s.Store, func(q store.Querier) ([]drover.ScheduleRun, error) {
 		task, err := ledger.Find(q, r.State.RunID)
-		runs, runsErr := store.Bodies[drover.ScheduleRun](q, `SELECT body FROM schedule_runs WHERE schedule = ? ORDER BY seq DESC LIMIT ?`, r.ID, limit)
-		if task != nil && !slices.ContainsFunc(runs, func(run drover.ScheduleRun) bool { return run.ID == task.RunID }) {
-			if task.Status.Ended() { // just now; here a run ends when its notice is there
-				task.Status, task.EndedAt, task.Error = drover.TaskRunning, 0, ""
+		const newest = `SELECT body FROM schedule_runs WHERE schedule = ? ORDER BY seq DESC LIMIT ?`
+		runs, runsErr := store.Bodies[drover.ScheduleRun](q, newest, r.ID, limit)
+		isLiveRun := func(run drover.ScheduleRun) bool { return run.ID == task.RunID }
+		if task != nil && !slices.ContainsFunc(runs, isLiveRun) {
+			// The task may have ended just now, but a run counts as ended only once its notice is posted.
+			if task.Status.Ended() {
+				task.Status = drover.TaskRunning
+				task.EndedAt = 0
+				task.Error = ""
 			}
 			runs = slices.Insert(runs, 0, r.entry(*task))
 		}

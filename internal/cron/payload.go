@@ -25,13 +25,19 @@ const maxPayloadBytes = 32 << 10
 // mergePayload applies changes to a payload, which is zero for a new schedule.
 func mergePayload(old, changes drover.Payload) (merged drover.Payload, err error) {
 	kind, err := kindOf("payload", changes.Kind, old.Kind,
-		member{systemEvent, "text", changes.Text != ""}, member{agentTurn, "message", changes.Message != ""}, member{command, "command", changes.Command != ""})
+		member{systemEvent, "text", changes.Text != ""},
+		member{agentTurn, "message", changes.Message != ""},
+		member{command, "command", changes.Command != ""})
 	if kind != old.Kind {
 		old = drover.Payload{}
 	}
 	merged = drover.Payload{
-		Kind: kind, Text: cmp.Or(changes.Text, old.Text), Message: cmp.Or(changes.Message, old.Message), Command: cmp.Or(changes.Command, old.Command),
-		Model: cmp.Or(strings.TrimSpace(changes.Model), old.Model), TimeoutSeconds: cmp.Or(changes.TimeoutSeconds, old.TimeoutSeconds),
+		Kind:           kind,
+		Text:           cmp.Or(changes.Text, old.Text),
+		Message:        cmp.Or(changes.Message, old.Message),
+		Command:        cmp.Or(changes.Command, old.Command),
+		Model:          cmp.Or(strings.TrimSpace(changes.Model), old.Model),
+		TimeoutSeconds: cmp.Or(changes.TimeoutSeconds, old.TimeoutSeconds),
 	}
 	if merged.Model == config.DefaultModel {
 		merged.Model = ""
@@ -41,7 +47,8 @@ func mergePayload(old, changes drover.Payload) (merged drover.Payload, err error
 	case strings.TrimSpace(text) == "":
 		err = errors.New("the payload is blank")
 	case len(text) > maxPayloadBytes:
-		err = fmt.Errorf("the payload has %d bytes, and the limit is %d KiB; put it in a file", len(text), maxPayloadBytes>>10)
+		err = fmt.Errorf("the payload has %d bytes, and the limit is %d KiB; put it in a file",
+			len(text), maxPayloadBytes>>10)
 	case merged.Model != "" && kind != agentTurn:
 		err = errors.New("model goes only with message")
 	case merged.TimeoutSeconds != nil && kind == systemEvent:
@@ -70,8 +77,8 @@ func permit(owner *api.Call, p drover.Payload) error {
 	return err
 }
 
-// reviewed is the answer to a change. It warns of a policy that would refuse each run, and which may yet be changed.
-// It reads the store, so no transaction may be open.
+// reviewed returns a schedule as the answer to a change, with a warning if the
+// policy as it is now would refuse each run. It reads the store, so no transaction may be open.
 func (s *Scheduler) reviewed(r *record) drover.Schedule {
 	schedule, owner := r.shown(), s.asOwner(r)
 	err := permit(owner, r.Payload)

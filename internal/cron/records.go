@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxPerAgent and maxSchedules bound those that are not retired.
+	// maxPerAgent and maxSchedules bound the schedules that are not retired.
 	maxPerAgent, maxSchedules = 500, 2000
 	maxRetired                = 1000
 )
@@ -58,7 +58,7 @@ func (r *record) shown() drover.Schedule {
 type liveRun struct {
 	Payload drover.Payload `json:"payload"`
 	DueAt   drover.Instant `json:"dueAt,omitempty"`
-	// Boot is the one in which it fired.
+	// Boot is the machine's boot id when the run fired.
 	Boot string `json:"boot"`
 }
 
@@ -106,7 +106,9 @@ func (s *Scheduler) save(tx *store.Tx, r *record) error {
 	s.retireSecrets(tx, r)
 	tx.OnCommit(s.changed.Broadcast)
 	s.Ledger.SchedulesChanged(tx)
-	_, err := tx.Exec(`INSERT OR REPLACE INTO schedules (id, agent, next_at, running, retired_at, body) VALUES (?, ?, nullif(?, 0), ?, nullif(?, 0), ?)`,
+	const upsert = `INSERT OR REPLACE INTO schedules (id, agent, next_at, running, retired_at, body)
+		VALUES (?, ?, nullif(?, 0), ?, nullif(?, 0), ?)`
+	_, err := tx.Exec(upsert,
 		r.ID, r.owner().Agent(), r.State.NextRunAt, r.Live != nil, r.RetiredAt, store.Encoded(r))
 	return err
 }

@@ -30,7 +30,8 @@ func (r *record) unmask(call *api.Call, changes drover.Payload) (drover.Payload,
 	if changes.Command == shown.Command {
 		changes.Command = r.Payload.Command
 	}
-	return changes, call.RefusePlaceholders("command", changes.Command, mask.Names(slices.Concat(r.Secrets, r.Assigned))...)
+	names := mask.Names(slices.Concat(r.Secrets, r.Assigned))
+	return changes, call.RefusePlaceholders("command", changes.Command, names...)
 }
 
 // noteSecrets finds the secrets in a payload that a caller has just given.
@@ -42,8 +43,8 @@ func (r *record) noteSecrets(call *api.Call) {
 	}
 }
 
-// dropSecrets is for a schedule that will not fire again. It keeps their names,
-// so that the payload is refused, and never run with placeholders in it.
+// dropSecrets removes the secrets of a schedule that will not fire again. It keeps
+// their names, so that the payload is refused, and never run with placeholders in it.
 func (r *record) dropSecrets() {
 	r.Payload = r.maskedPayload()
 	names := mask.Names(slices.Concat(r.Secrets, r.Assigned))

@@ -15,7 +15,8 @@ import (
 const shownChars = 120
 
 func scheduleAnswer(verb string, schedule drover.Schedule, now drover.Instant) *api.Answer {
-	answer := &api.Answer{Text: verb + " schedule " + line(abridged(schedule), now), Details: oneSchedule{statusOK, abridged(schedule)}}
+	short := abridged(schedule)
+	answer := &api.Answer{Text: verb + " schedule " + line(short, now), Details: oneSchedule{statusOK, short}}
 	if schedule.Warning != "" {
 		answer.Note("[Warning: " + schedule.Warning + "]")
 	}
@@ -23,8 +24,10 @@ func scheduleAnswer(verb string, schedule drover.Schedule, now drover.Instant) *
 }
 
 func listAnswer(schedules []drover.Schedule, now drover.Instant, budget int) *api.Answer {
-	answer, details := &api.Answer{Text: "No schedules."}, someSchedules{Status: statusOK}
-	if details.Schedules.Schedules = []drover.Schedule{}; len(schedules) > 0 {
+	answer := &api.Answer{Text: "No schedules."}
+	details := someSchedules{Status: statusOK}
+	details.Schedules.Schedules = []drover.Schedule{}
+	if len(schedules) > 0 {
 		answer.Text = "Schedules, soonest first:"
 	}
 	for i, schedule := range schedules {
@@ -69,7 +72,8 @@ func runsAnswer(runs []drover.ScheduleRun, budget int) *api.Answer {
 }
 
 func abridged(schedule drover.Schedule) drover.Schedule {
-	for _, text := range []*string{&schedule.Payload.Text, &schedule.Payload.Message, &schedule.Payload.Command, &schedule.State.LastError} {
+	payload := &schedule.Payload
+	for _, text := range []*string{&payload.Text, &payload.Message, &payload.Command, &schedule.State.LastError} {
 		*text = output.Abridge(*text, shownChars)
 	}
 	return schedule
@@ -78,7 +82,8 @@ func abridged(schedule drover.Schedule) drover.Schedule {
 // line describes a schedule.
 func line(schedule drover.Schedule, now drover.Instant) string {
 	state := schedule.State
-	text := fmt.Sprintf("%s: %s %q, %v.", title(schedule), noun(schedule.Payload.Kind), content(schedule.Payload), schedule.Timing)
+	payload := schedule.Payload
+	text := fmt.Sprintf("%s: %s %q, %v.", title(schedule), noun(payload.Kind), content(payload), schedule.Timing)
 	switch {
 	case state.RunID != "":
 		text += " It is running."

@@ -32,20 +32,25 @@ type member struct {
 	given      bool
 }
 
-// kindOf returns the kind whose member is given, or else current, if that agrees with the one named.
+// kindOf returns the kind whose member is given, or current if none is. If the
+// caller also named a kind, the two must agree.
 func kindOf(what, named, current string, members ...member) (string, error) {
 	var kinds, names, given []string
 	kind := current
 	for _, m := range members {
-		if kinds, names = append(kinds, m.kind), append(names, m.name); m.given {
-			kind, given = m.kind, append(given, m.name)
+		kinds = append(kinds, m.kind)
+		names = append(names, m.name)
+		if m.given {
+			kind = m.kind
+			given = append(given, m.name)
 		}
 	}
 	choice := "one of " + strings.Join(names, ", ")
 	if len(given) > 1 {
 		return "", fmt.Errorf("%s has %s; give only %s", what, strings.Join(given, " and "), choice)
 	}
-	if named = strings.TrimSpace(named); named == "" && kind == "" {
+	named = strings.TrimSpace(named)
+	if named == "" && kind == "" {
 		return "", fmt.Errorf("%s is missing; give %s", what, choice)
 	} else if named == "" || strings.EqualFold(named, kind) {
 		return kind, nil
@@ -80,7 +85,9 @@ func (r *record) retime(changes drover.Timing, caller shell.Env, now time.Time) 
 func mergeTiming(old, changes drover.Timing, now time.Time, zone string) (merged drover.Timing, err error) {
 	changes.At, changes.Expr = strings.TrimSpace(changes.At), strings.TrimSpace(changes.Expr)
 	merged.Kind, err = kindOf("schedule", changes.Kind, old.Kind,
-		member{once, "at", changes.At != ""}, member{interval, "everyMs", changes.EveryMs != 0}, member{byCalendar, "expr", changes.Expr != ""})
+		member{once, "at", changes.At != ""},
+		member{interval, "everyMs", changes.EveryMs != 0},
+		member{byCalendar, "expr", changes.Expr != ""})
 	switch {
 	case err != nil:
 	case changes.AnchorMs != 0 && merged.Kind != interval:
@@ -88,14 +95,16 @@ func mergeTiming(old, changes drover.Timing, now time.Time, zone string) (merged
 	case merged.Kind == once:
 		merged.At, err = resolveAt(cmp.Or(changes.At, old.At), zone, now)
 	case merged.Kind == interval:
-		merged.EveryMs, merged.AnchorMs = cmp.Or(changes.EveryMs, old.EveryMs), cmp.Or(changes.AnchorMs, now.UnixMilli())
+		merged.EveryMs = cmp.Or(changes.EveryMs, old.EveryMs)
+		merged.AnchorMs = cmp.Or(changes.AnchorMs, now.UnixMilli())
 		if merged.EveryMs == old.EveryMs && changes.AnchorMs == 0 {
 			merged.AnchorMs = old.AnchorMs
 		}
 		if merged.EveryMs < minInterval.Milliseconds() || merged.EveryMs > horizon.Milliseconds() {
 			err = fmt.Errorf("everyMs must be from %d to 100 years, not %d", minInterval.Milliseconds(), merged.EveryMs)
 		} else if merged.AnchorMs < 0 || merged.AnchorMs > now.Add(horizon).UnixMilli() {
-			err = fmt.Errorf("anchorMs must be milliseconds since 1970, at most 100 years ahead, not %d", merged.AnchorMs)
+			err = fmt.Errorf("anchorMs must be milliseconds since 1970, at most 100 years ahead, not %d",
+				merged.AnchorMs)
 		}
 	default:
 		merged.Expr, merged.TZ = cmp.Or(changes.Expr, old.Expr), zone
@@ -107,7 +116,8 @@ func mergeTiming(old, changes drover.Timing, now time.Time, zone string) (merged
 	return merged, err
 }
 
-// following returns a timing's first occurrence after an instant. That of the kind at is always its one time.
+// following returns a timing's first occurrence after an instant. For the kind at,
+// that is always its one time, even if that has passed.
 func following(timing drover.Timing, after drover.Instant) (drover.Instant, error) {
 	switch timing.Kind {
 	case once:

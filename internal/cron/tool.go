@@ -13,9 +13,10 @@ import (
 	"github.com/drover/drover/internal/config"
 )
 
-const description = `Schedule later or repeated work instead of sleeping. It survives restarts; output, replies and failures reach you as notices.
-- add: one of at, everyMs, expr, and one of text, message, command.
-- list; runs: past results; run: fire now; update: change what is given; remove.`
+const description = "Schedule later or repeated work instead of sleeping. " +
+	"It survives restarts; output, replies and failures reach you as notices.\n" +
+	"- add: one of at, everyMs, expr, and one of text, message, command.\n" +
+	"- list; runs: past results; run: fire now; update: change what is given; remove."
 
 // toolCall is the arguments of the tool. Its schema has only the flat ones.
 type toolCall struct {
@@ -39,7 +40,9 @@ type toolCall struct {
 }
 
 // unlisted are the arguments that models are not told of.
-var unlisted = []string{"timeoutSeconds", "mode", "limit", "schedule", "payload", "sessionTarget", "wakeMode", "includeDisabled", "job"}
+var unlisted = []string{
+	"timeoutSeconds", "mode", "limit", "schedule", "payload", "sessionTarget", "wakeMode", "includeDisabled", "job",
+}
 
 // These are the forms of the tool's details.
 type (
@@ -97,7 +100,8 @@ func (s *Scheduler) tool(ctx context.Context, call *api.Call, in toolCall) (*api
 		return ranAnswer(ran), err
 	case "runs":
 		const defaultRuns = 10
-		history, err := s.runs(ctx, call, wire.ScheduleHistory{ScheduleID: id, Limit: cmp.Or(max(in.Limit, 0), defaultRuns)})
+		limit := cmp.Or(max(in.Limit, 0), defaultRuns)
+		history, err := s.runs(ctx, call, wire.ScheduleHistory{ScheduleID: id, Limit: limit})
 		return runsAnswer(history.Entries, budget(call)), err
 	}
 	given, err := in.nested()
@@ -113,10 +117,13 @@ func (s *Scheduler) tool(ctx context.Context, call *api.Call, in toolCall) (*api
 
 // nested returns the arguments in the form that the operations take.
 func (in toolCall) nested() (wire.Schedule, error) {
+	timing := wire.Timing{At: in.At, EveryMs: in.EveryMs, Expr: in.Expr, TZ: in.TZ}
+	payload := wire.Payload{
+		Text: in.Text, Message: in.Message, Model: in.Model, Command: in.Command, TimeoutSeconds: in.TimeoutSeconds,
+	}
 	var timingErr, payloadErr error
-	in.Timing, timingErr = either(in.Timing, wire.Timing{At: in.At, EveryMs: in.EveryMs, Expr: in.Expr, TZ: in.TZ}, "schedule")
-	in.Payload, payloadErr = either(in.Payload,
-		wire.Payload{Text: in.Text, Message: in.Message, Model: in.Model, Command: in.Command, TimeoutSeconds: in.TimeoutSeconds}, "payload")
+	in.Timing, timingErr = either(in.Timing, timing, "schedule")
+	in.Payload, payloadErr = either(in.Payload, payload, "payload")
 	given, err := either(in.Job, in.Schedule, "job or patch")
 	return given, cmp.Or(timingErr, payloadErr, err)
 }

@@ -15,42 +15,43 @@ import (
 	"github.com/drover/drover/internal/ledger/store"
 )
 
-// patience is reached only when the disk all but stands still.
-const patience = 10 * time.Second
+// supervisorTimeout bounds a wait for supervisors. It is reached only when the
+// disk all but stands still.
+const supervisorTimeout = 10 * time.Second
 
-// attendance is the goroutine that starts a run's command, or waits for its turn.
-type attendance struct {
+// supervisor is the goroutine that starts a run's command, or waits for its agent's turn to end.
+type supervisor struct {
 	record
 	// cancel ends the wait for a keeper or a person.
 	cancel context.CancelCauseFunc
 	done   chan struct{}
 }
 
-// attend sees to a schedule's run, unless that is being done. admitted is called once its command or turn
-// keeps the daemon from being suspended.
-func (s *Scheduler) attend(r record, admitted func()) {
+// supervise starts the supervisor of a schedule's run, unless it has one. admitted
+// is called once the run's command or turn itself keeps the daemon from being suspended.
+func (s *Scheduler) supervise(r record, admitted func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	id := r.State.RunID
-	if s.attended[id] != nil {
+	if s.supervised[id] != nil {
 		admitted()
 		return
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
-	a := &attendance{r, cancel, make(chan struct{})}
-	s.attended[id] = a
+	a := &supervisor{r, cancel, make(chan struct{})}
+	s.supervised[id] = a
 	go func() {
 		defer cancel(nil)
 		if r.Live.Payload.Kind == command {
-			s.persist("cannot start a scheduled command yet", func() error { return s.startCommand(ctx, &r) })
+			s.retry("cannot start a scheduled command yet", func() error { return s.startCommand(ctx, &r) })
 			admitted()
 		} else {
 			admitted()
-			s.persist("cannot record the end of a scheduled turn yet", func() error { return s.awaitTurn(&r) })
+			s.retry("cannot record the end of a scheduled turn yet", func() error { return s.awaitTurn(&r) })
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.attended, id)
+		delete(s.supervised, id)
 		close(a.done)
 	}()
 }
@@ -61,13 +62,14 @@ func (s *Scheduler) noteApproval(r *record, approval string) error {
 		if task.Status != drover.TaskQueued {
 			return nil
 		}
-		task.ProgressSummary, task.LastEventAt = "Waiting for approval "+approval, s.now()
+		task.ProgressSummary = "Waiting for approval " + approval
+		task.LastEventAt = s.now()
 		_, err := s.Ledger.Record(tx, task, nil)
 		return err
 	})
 }
 
-// awaitTurn concludes a run once its turn has ended.
+// awaitTurn waits for a run's turn to end, and then finishes the run.
 func (s *Scheduler) awaitTurn(r *record) error {
 	const forever = 100 * 365 * 24 * time.Hour
 	result, err := s.host.Wait(s.life, r.State.RunID, time.Now().Add(forever))
@@ -80,7 +82,8 @@ func (s *Scheduler) awaitTurn(r *record) error {
 		if !task.Status.Ended() {
 			return s.abandon(tx, r, task, drover.TaskLost, errors.New("its record has been pruned"))
 		}
-		reply, text := hosting.ReplyText(result, s.asOwner(r).Settings.PendingMaxOutputChars), ""
+		reply := hosting.ReplyText(result, s.asOwner(r).Settings.PendingMaxOutputChars)
+		var text string
 		where := fmt.Sprintf("(%s; session %s)", hosting.Stats(result), result.SessionKey)
 		if isFailure(task.Status) {
 			text = fmt.Sprintf("its turn failed %s.\nError: %s%s", where, task.Error, reply)
@@ -89,11 +92,11 @@ func (s *Scheduler) awaitTurn(r *record) error {
 		} else if task.Status == drover.TaskSucceeded && !hosting.IsSilent(result.Reply) {
 			text = fmt.Sprintf("its turn completed %s.%s", where, reply)
 		}
-		return s.conclude(tx, r, task, drover.Notice{Text: text})
+		return s.finishRun(tx, r, task, drover.Notice{Text: text})
 	})
 }
 
-// withRun calls f in a transaction, with the schedule as it is by then, unless the run has been concluded.
+// withRun calls f in a transaction, with the schedule as it is by then, unless the run has finished.
 func (s *Scheduler) withRun(run *record, f func(*store.Tx, *record, drover.Task) error) error {
 	return s.Store.Write(func(tx *store.Tx) error {
 		r, err := find(tx, run.ID)
@@ -114,16 +117,16 @@ func (s *Scheduler) task(id string) (*drover.Task, error) {
 	return store.Read(s.Store, func(q store.Querier) (*drover.Task, error) { return ledger.Find(q, id) })
 }
 
-func (s *Scheduler) attendances(matches func(*attendance) bool) []*attendance {
+func (s *Scheduler) supervisors(matches func(*supervisor) bool) []*supervisor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(s.attended)), func(a *attendance) bool { return !matches(a) })
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.supervised)), func(a *supervisor) bool { return !matches(a) })
 }
 
-func await(ctx context.Context, attendances ...*attendance) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func awaitSupervisors(ctx context.Context, supervisors ...*supervisor) error {
+	ctx, cancel := context.WithTimeout(ctx, supervisorTimeout)
 	defer cancel()
-	for _, a := range attendances {
+	for _, a := range supervisors {
 		select {
 		case <-a.done:
 		case <-ctx.Done():
@@ -133,23 +136,24 @@ func await(ctx context.Context, attendances ...*attendance) error {
 	return nil
 }
 
-// worker is the Scheduler as the ledger sees it. A turn's task is its host's.
+// worker is the Scheduler as the ledger sees it. It serves the tasks of commands:
+// those of turns belong to hosting.
 type worker struct{ *Scheduler }
 
 // CatchUp waits for the notices of turns that have ended.
 func (w worker) CatchUp(ctx context.Context, session string) {
-	turns := w.attendances(func(a *attendance) bool {
+	turns := w.supervisors(func(a *supervisor) bool {
 		return a.Live.Payload.Kind == agentTurn && (session == "" || session == a.Recipient)
 	})
-	ended := slices.DeleteFunc(turns, func(a *attendance) bool {
+	ended := slices.DeleteFunc(turns, func(a *supervisor) bool {
 		task, _ := w.task(a.State.RunID) // a ledger that cannot be read cannot catch up
 		return task == nil || !task.Status.Ended()
 	})
-	_ = await(ctx, ended...) // the notice comes later
+	_ = awaitSupervisors(ctx, ended...) // the notice comes later
 }
 
-func (w worker) starting(task drover.Task) []*attendance {
-	return w.attendances(func(a *attendance) bool { return a.State.RunID == task.RunID })
+func (w worker) starting(task drover.Task) []*supervisor {
+	return w.supervisors(func(a *supervisor) bool { return a.State.RunID == task.RunID })
 }
 
 func (w worker) Cancel(ctx context.Context, task drover.Task) error {
@@ -157,7 +161,7 @@ func (w worker) Cancel(ctx context.Context, task drover.Task) error {
 	for _, a := range starting {
 		a.cancel(hosting.Cancelled)
 	}
-	if await(ctx, starting...) != nil {
+	if awaitSupervisors(ctx, starting...) != nil {
 		return errors.New("its command is still being started")
 	}
 	j := w.Jobs.Claim(task.OwnerKey, task.RunID)

@@ -41,7 +41,7 @@ func (s *Scheduler) commandEnded(tx *store.Tx, task drover.Task, j *job.Job, not
 		notice.JobID = ""
 		tx.OnCommit(func() { go forgetIfSilent(j) })
 	}
-	return s.conclude(tx, r, task, notice)
+	return s.finishRun(tx, r, task, notice)
 }
 
 // forgetIfSilent keeps a frequent schedule from filling the list of sessions with commands that have nothing to read.
@@ -58,25 +58,35 @@ func forgetIfSilent(j *job.Job) {
 // abandon ends a run for which nothing is running.
 func (s *Scheduler) abandon(tx *store.Tx, r *record, task drover.Task, status drover.TaskStatus, cause error) error {
 	text := "it was not run: " + cause.Error()
-	task.Status, task.EndedAt, task.Error, task.ProgressSummary, task.TerminalSummary = status, s.now(), cause.Error(), "", "Not run"
+	task.Status = status
+	task.EndedAt = s.now()
+	task.Error = cause.Error()
+	task.ProgressSummary = ""
+	task.TerminalSummary = "Not run"
 	switch status {
 	case drover.TaskLost:
-		text, task.TerminalSummary = "its run was lost: "+task.Error, "Run lost"
+		text = "its run was lost: " + task.Error
+		task.TerminalSummary = "Run lost"
 	case drover.TaskCancelled:
 		text = "it was stopped on request before it had started."
 	}
-	return s.conclude(tx, r, task, drover.Notice{Text: text})
+	return s.finishRun(tx, r, task, drover.Notice{Text: text})
 }
 
-// conclude takes in the end of a schedule's run: it plans the next, and records the task with its notice.
-func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice drover.Notice) error {
-	run, state := r.entry(task), &r.State
+// finishRun handles the end of a schedule's run: it plans the next one, and records the task with its notice.
+func (s *Scheduler) finishRun(tx *store.Tx, r *record, task drover.Task, notice drover.Notice) error {
+	run := r.entry(task)
+	state := &r.State
 	run.JobID = notice.JobID
 	run.Summary, _ = output.Cut(notice.Text, summaryChars)
 	isReminder := r.Live.Payload.Kind == systemEvent && task.Status == drover.TaskSucceeded
 
-	state.RunID, state.RunningAt, r.Live = "", 0, nil
-	state.LastRunAt, state.LastStatus, state.LastError = run.RunAt, run.Status, run.Error
+	r.Live = nil
+	state.RunID = ""
+	state.RunningAt = 0
+	state.LastRunAt = run.RunAt
+	state.LastStatus = run.Status
+	state.LastError = run.Error
 	if isFailure(task.Status) {
 		state.Failures++
 	} else if task.Status == drover.TaskSucceeded {
@@ -84,7 +94,7 @@ func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice d
 	}
 	// The occurrences during the run are skipped. Those after it, when there was no daemon, are due now.
 	endedAt := task.EndedAt
-	if task.Status == drover.TaskLost { // that is only when it was found out
+	if task.Status == drover.TaskLost { // its EndedAt is only when the loss was noticed
 		endedAt = run.RunAt
 	}
 	if isFailure(task.Status) {
@@ -98,7 +108,9 @@ func (s *Scheduler) conclude(tx *store.Tx, r *record, task drover.Task, notice d
 		if !isReminder {
 			notice.Text = fmt.Sprintf("Schedule %s: %s%s", title(r.Schedule), notice.Text, outlook(r, task))
 		}
-		notice.ID, notice.SessionKey, notice.Kind = cmp.Or(notice.ID, ledger.NoticeID(task.ID)), r.Recipient, ledger.NoticeCron
+		notice.ID = cmp.Or(notice.ID, ledger.NoticeID(task.ID))
+		notice.SessionKey = r.Recipient
+		notice.Kind = ledger.NoticeCron
 		notice.CreatedAt = s.now()
 	}
 	ended, err := s.Ledger.Record(tx, task, &ledger.Notice{Notice: notice})
@@ -121,22 +133,31 @@ func outlook(r *record, task drover.Task) string {
 	case r.State.NextRunAt == 0:
 		return "\n[It is not tried again; cron run repeats it.]"
 	}
-	return fmt.Sprintf("\n[Failures in a row: %d. The next run is at %s.]", r.State.Failures, stamp(r.State.NextRunAt, r.Timing))
+	next := stamp(r.State.NextRunAt, r.Timing)
+	return fmt.Sprintf("\n[Failures in a row: %d. The next run is at %s.]", r.State.Failures, next)
 }
 
 // entry describes the live run, whose task this is.
 func (r *record) entry(task drover.Task) drover.ScheduleRun {
 	return drover.ScheduleRun{
-		ID: task.RunID, ScheduleID: r.ID, TaskID: task.ID, Status: ledger.RunStatus(task.Status), TaskStatus: task.Status,
-		DueAt: r.Live.DueAt, RunAt: r.State.RunningAt, DurationMs: int64(max(task.EndedAt-r.State.RunningAt, 0)),
-		Error: task.Error, SessionKey: task.ChildSessionKey,
+		ID:         task.RunID,
+		ScheduleID: r.ID,
+		TaskID:     task.ID,
+		Status:     ledger.RunStatus(task.Status),
+		TaskStatus: task.Status,
+		DueAt:      r.Live.DueAt,
+		RunAt:      r.State.RunningAt,
+		DurationMs: int64(max(task.EndedAt-r.State.RunningAt, 0)),
+		Error:      task.Error,
+		SessionKey: task.ChildSessionKey,
 	}
 }
 
 // remember adds a run to the history. Those that gave a notice are counted apart, so
 // that silent runs never push an unread notice out.
 func (s *Scheduler) remember(tx *store.Tx, run drover.ScheduleRun, noticeID string) error {
-	if _, err := tx.Exec(`INSERT INTO schedule_runs (schedule, notice, body) VALUES (?, ?, ?)`, run.ScheduleID, noticeID, store.Encoded(run)); err != nil {
+	const insert = `INSERT INTO schedule_runs (schedule, notice, body) VALUES (?, ?, ?)`
+	if _, err := tx.Exec(insert, run.ScheduleID, noticeID, store.Encoded(run)); err != nil {
 		return err
 	}
 	type row struct {
