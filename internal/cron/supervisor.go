@@ -85,11 +85,12 @@ func (s *Scheduler) awaitTurn(r *record) error {
 		reply := hosting.ReplyText(result, s.asOwner(r).Settings.PendingMaxOutputChars)
 		var text string
 		where := fmt.Sprintf("(%s; session %s)", hosting.Stats(result), result.SessionKey)
-		if isFailure(task.Status) {
+		switch {
+		case isFailure(task.Status):
 			text = fmt.Sprintf("its turn failed %s.\nError: %s%s", where, task.Error, reply)
-		} else if task.Status == drover.TaskCancelled {
+		case task.Status == drover.TaskCancelled:
 			text = fmt.Sprintf("its turn was stopped on request %s.%s", where, reply)
-		} else if task.Status == drover.TaskSucceeded && !hosting.IsSilent(result.Reply) {
+		case task.Status == drover.TaskSucceeded && !hosting.IsSilent(result.Reply):
 			text = fmt.Sprintf("its turn completed %s.%s", where, reply)
 		}
 		return s.finishRun(tx, r, task, drover.Notice{Text: text})
