@@ -30,7 +30,8 @@ func (d *daemon) status(ctx context.Context, _ *api.Call, _ wire.None) (drover.D
 	d.ledger.CatchUp(ctx, "")
 	status := drover.Daemon{
 		PID: os.Getpid(), Version: version.String(), Home: string(d.home), Socket: d.address,
-		StartedAt: drover.Instant(d.started.UnixMilli()), Commands: d.jobs.Running(), Foreground: d.options.Listening == nil,
+		StartedAt: drover.Instant(d.started.UnixMilli()), Commands: d.jobs.Running(),
+		Foreground: d.options.Listening == nil,
 	}
 	d.remote.describe(&status)
 	status.Warnings = append(status.Warnings, d.fleet.Warnings()...)
@@ -44,7 +45,8 @@ func (d *daemon) status(ctx context.Context, _ *api.Call, _ wire.None) (drover.D
 	for _, entry := range entries {
 		if name := entry.Name(); strings.Contains(name, store.DamagedSuffix) && !strings.HasSuffix(name, "-wal") {
 			status.Warnings = append(status.Warnings,
-				"a damaged database was moved to "+filepath.Join(string(d.home), name)+"; delete it when you no longer need its history")
+				"a damaged database was moved to "+filepath.Join(string(d.home), name)+
+					"; delete it when you no longer need its history")
 		}
 	}
 	return status, nil

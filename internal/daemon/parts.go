@@ -67,7 +67,9 @@ func (d *daemon) assemble(ctx context.Context) (_ *api.Table, err error) {
 	if err != nil {
 		return nil, err
 	}
-	d.cron = cron.New(cron.Options{Store: d.store, Ledger: d.ledger, Tracker: d.tracker, Jobs: d.jobs, Config: file, Log: d.log})
+	d.cron = cron.New(cron.Options{
+		Store: d.store, Ledger: d.ledger, Tracker: d.tracker, Jobs: d.jobs, Config: file, Log: d.log,
+	})
 	d.tracker.Start(ctx, d.jobs)
 
 	gate := suspend.New(d.store, d.log,
@@ -135,7 +137,14 @@ func (d *daemon) prune(ctx context.Context) {
 	for {
 		launch.RemovePlaceholders(d.home, d.jobs)
 		now := time.Now()
-		if err := errors.Join(d.ledger.Prune(now), sandbox.Prune(d.home, now), d.host.Prune(now), d.approvals.Prune(now), d.cron.Prune()); err != nil {
+		err := errors.Join(
+			d.ledger.Prune(now),
+			sandbox.Prune(d.home, now),
+			d.host.Prune(now),
+			d.approvals.Prune(now),
+			d.cron.Prune(),
+		)
+		if err != nil {
 			d.log.Warn("cannot prune the ledger", "error", err)
 		}
 		select {

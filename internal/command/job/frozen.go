@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -211,6 +212,27 @@ func (j *Job) noteKilledKeeper() {
 	cause = cmp.Or(j.stop, cause)
 	j.forcedExit = &jobdir.Exit{Reason: cause.Reason, Detail: cause.Detail, Signal: "SIGKILL"}
 	j.forcedExit.At = time.Now().UnixMilli()
+}
+
+// receiveGreeting waits for a new keeper's first frame. The checks do not know that keeper yet, so this resumes
+// it if it is stopped. The caller has not reaped it, which keeps its pid from being reused.
+func receiveGreeting(l *link, pid int) (protocol.Report, error) {
+	const resumeInterval = 200 * time.Millisecond // well within the second for which Close waits
+	var resuming sync.WaitGroup
+	defer resuming.Wait()
+	received := make(chan struct{})
+	defer close(received)
+	resuming.Go(func() {
+		for {
+			select {
+			case <-time.After(resumeInterval):
+				_ = syscall.Kill(pid, syscall.SIGCONT) // a keeper that has died ends the wait by itself
+			case <-received:
+				return
+			}
+		}
+	})
+	return l.receive()
 }
 
 // resumeIdleKeepers lets a keeper that was stopped while it had no command notice that it should greet, or leave.

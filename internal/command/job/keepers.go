@@ -44,7 +44,7 @@ func (m *Manager) spawnKeeper() error {
 	reap := func() { _, _ = syscall.Wait4(pid, nil, 0, nil) } // its status says nothing that its folder does not
 	l := newLink(conn)
 	timeout := time.AfterFunc(spawnTimeout, func() { conn.Close() })
-	greeting, err := l.receive()
+	greeting, err := receiveGreeting(l, pid)
 	if !timeout.Stop() || err != nil || greeting.Hello == nil {
 		conn.Close()
 		_ = syscall.Kill(pid, syscall.SIGKILL)
