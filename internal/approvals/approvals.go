@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/drover/drover"
+	"github.com/drover/drover/internal/api/sessionkey"
 	"github.com/drover/drover/internal/api/wire"
 	"github.com/drover/drover/internal/keeper/mask"
 	"github.com/drover/drover/internal/ledger"
@@ -39,15 +40,15 @@ const (
 	byStop    = "a request to stop its command"
 )
 
-// Desk is the approvals of one store.
-type Desk struct {
+// Store keeps the requests to people, their decisions, the saved rules and the audit trail.
+type Store struct {
 	store   *store.Store
 	ledger  *ledger.Ledger
 	waiters sync.Map // from a waiter's signal to its approval's id
 }
 
-// New returns the approvals of a store.
-func New(s *store.Store, tasks *ledger.Ledger) *Desk { return &Desk{store: s, ledger: tasks} }
+// New returns the approvals that a database holds.
+func New(s *store.Store, tasks *ledger.Ledger) *Store { return &Store{store: s, ledger: tasks} }
 
 // ID derives an approval's id from a name for what is asked, so that every daemon gives it the same id.
 func ID(name string) string {
@@ -57,36 +58,36 @@ func ID(name string) string {
 
 // Ask stores a request, unless its ID is there already, and returns it once it
 // has a decision. If ctx ends first, it is withdrawn.
-func (d *Desk) Ask(ctx context.Context, request drover.Approval, timeout time.Duration) (drover.Approval, error) {
-	return d.askAndWait(ctx, openRequest{Approval: request}, timeout)
+func (s *Store) Ask(ctx context.Context, request drover.Approval, timeout time.Duration) (drover.Approval, error) {
+	return s.askAndWait(ctx, openRequest{Approval: request}, timeout)
 }
 
-func (d *Desk) askAndWait(ctx context.Context, request openRequest, timeout time.Duration) (drover.Approval, error) {
-	err := d.store.Write(func(tx *store.Tx) error {
-		_, err := d.add(tx, request, timeout)
+func (s *Store) askAndWait(ctx context.Context, request openRequest, timeout time.Duration) (drover.Approval, error) {
+	err := s.store.Write(func(tx *store.Tx) error {
+		_, err := s.add(tx, request, timeout)
 		return err
 	})
 	if err != nil {
 		return request.Approval, err
 	}
-	stored, err := d.await(ctx, request.ID)
+	stored, err := s.await(ctx, request.ID)
 	if err != nil && ctx.Err() != nil {
-		return d.decide(request.ID, drover.Withdrawn, nil, byCaller)
+		return s.decide(request.ID, drover.Withdrawn, nil, byCaller)
 	}
 	return stored, err
 }
 
 // await returns an approval once it has a decision, or as it is when ctx ends.
-func (d *Desk) await(ctx context.Context, id string) (drover.Approval, error) {
-	decided, forget := d.watch(id)
+func (s *Store) await(ctx context.Context, id string) (drover.Approval, error) {
+	decided, forget := s.watch(id)
 	defer forget()
 	for {
 		next := decided.Wait()
-		stored, err := d.read(id)
+		stored, err := s.read(id)
 		if err != nil || stored.Decision != "" {
 			return stored, err
 		} else if time.Now().After(stored.ExpiresAt.Time()) {
-			return d.decide(id, drover.Expired, nil, byTimeout)
+			return s.decide(id, drover.Expired, nil, byTimeout)
 		}
 		select {
 		case <-next:
@@ -98,14 +99,14 @@ func (d *Desk) await(ctx context.Context, id string) (drover.Approval, error) {
 }
 
 // watch returns a signal of its own for one approval's decision, so that a decision wakes only its own waiters.
-func (d *Desk) watch(id string) (decided *broadcast.Signal, forget func()) {
+func (s *Store) watch(id string) (decided *broadcast.Signal, forget func()) {
 	decided = &broadcast.Signal{}
-	d.waiters.Store(decided, id)
-	return decided, func() { d.waiters.Delete(decided) }
+	s.waiters.Store(decided, id)
+	return decided, func() { s.waiters.Delete(decided) }
 }
 
-func (d *Desk) wake(id string) {
-	for decided, awaited := range d.waiters.Range {
+func (s *Store) wake(id string) {
+	for decided, awaited := range s.waiters.Range {
 		if awaited == id {
 			decided.(*broadcast.Signal).Broadcast()
 		}
@@ -113,7 +114,7 @@ func (d *Desk) wake(id string) {
 }
 
 // add stores a request, and reports false if it is there already.
-func (d *Desk) add(tx *store.Tx, request openRequest, timeout time.Duration) (added bool, err error) {
+func (s *Store) add(tx *store.Tx, request openRequest, timeout time.Duration) (added bool, err error) {
 	if _, err := find(tx, request.ID); !errors.Is(err, wire.NotFound) {
 		return false, err
 	}
@@ -140,11 +141,11 @@ func (d *Desk) add(tx *store.Tx, request openRequest, timeout time.Duration) (ad
 			return false, err
 		}
 	}
-	return true, d.announce(tx, &request.Approval)
+	return true, s.announce(tx, &request.Approval)
 }
 
-func (d *Desk) announce(tx *store.Tx, approval *drover.Approval) error {
-	return d.ledger.AppendEvent(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
+func (s *Store) announce(tx *store.Tx, approval *drover.Approval) error {
+	return s.ledger.AppendEvent(tx, approval.SessionKey, drover.Event{Type: drover.EventApproval, Approval: approval})
 }
 
 func find(q store.Querier, id string) (drover.Approval, error) {
@@ -155,8 +156,8 @@ func find(q store.Querier, id string) (drover.Approval, error) {
 	return found[0], err
 }
 
-func (d *Desk) read(id string) (drover.Approval, error) {
-	return store.Read(d.store, func(q store.Querier) (drover.Approval, error) { return find(q, id) })
+func (s *Store) read(id string) (drover.Approval, error) {
+	return store.Read(s.store, func(q store.Querier) (drover.Approval, error) { return find(q, id) })
 }
 
 func pending(q store.Querier) ([]drover.Approval, error) {
@@ -165,27 +166,27 @@ func pending(q store.Querier) ([]drover.Approval, error) {
 }
 
 // decide records a decision, unless there is one already. It returns the approval with the decision that came first.
-func (d *Desk) decide(
+func (s *Store) decide(
 	id string, decision drover.Decision, answers map[string]string, by string,
 ) (approval drover.Approval, err error) {
-	err = d.store.Write(func(tx *store.Tx) (err error) {
+	err = s.store.Write(func(tx *store.Tx) (err error) {
 		approval, err = find(tx, id)
 		if err != nil || approval.Decision != "" {
 			return err
 		}
 		if time.Now().After(approval.ExpiresAt.Time()) {
 			approval.Decision = drover.Expired
-			return d.save(tx, &approval, byTimeout)
+			return s.save(tx, &approval, byTimeout)
 		}
 		approval.Decision = decision
 		approval.Answers = answers
-		return d.save(tx, &approval, by)
+		return s.save(tx, &approval, by)
 	})
 	return approval, err
 }
 
-func (d *Desk) save(tx *store.Tx, approval *drover.Approval, by string) error {
-	if err := d.maskExposed(tx, approval); err != nil {
+func (s *Store) save(tx *store.Tx, approval *drover.Approval, by string) error {
+	if err := s.maskExposed(tx, approval); err != nil {
 		return err
 	}
 	const update = `UPDATE approvals SET decision = ?, body = ? WHERE id = ? AND decision = ''`
@@ -206,16 +207,16 @@ func (d *Desk) save(tx *store.Tx, approval *drover.Approval, by string) error {
 			return err
 		}
 	}
-	tx.OnCommit(func() { d.wake(approval.ID) })
-	return d.announce(tx, approval)
+	tx.OnCommit(func() { s.wake(approval.ID) })
+	return s.announce(tx, approval)
 }
 
 // Withdraw ends what a run was still asking, in the transaction that ends the run.
-func (d *Desk) Withdraw(tx *store.Tx, runID string) error {
-	return d.withdraw(tx, func(a drover.Approval) bool { return a.RunID == runID })
+func (s *Store) Withdraw(tx *store.Tx, runID string) error {
+	return s.withdraw(tx, func(a drover.Approval) bool { return a.RunID == runID })
 }
 
-func (d *Desk) withdraw(tx *store.Tx, matches func(drover.Approval) bool) error {
+func (s *Store) withdraw(tx *store.Tx, matches func(drover.Approval) bool) error {
 	waiting, err := pending(tx)
 	if err != nil {
 		return err
@@ -225,16 +226,21 @@ func (d *Desk) withdraw(tx *store.Tx, matches func(drover.Approval) bool) error 
 			continue
 		}
 		approval.Decision = drover.Withdrawn
-		if err := d.save(tx, &approval, byCaller); err != nil {
+		if err := s.save(tx, &approval, byCaller); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// WithdrawAll ends what a session is still asking, so that no answer starts a command after the session's end.
+func (s *Store) WithdrawAll(tx *store.Tx, session sessionkey.Key) error {
+	return s.withdraw(tx, func(a drover.Approval) bool { return a.SessionKey == string(session) })
+}
+
 // Prune deletes the approvals that are as old as the tasks that are pruned.
-func (d *Desk) Prune(now time.Time) error {
-	return d.store.Write(func(tx *store.Tx) error {
+func (s *Store) Prune(now time.Time) error {
+	return s.store.Write(func(tx *store.Tx) error {
 		_, err := tx.Exec(`DELETE FROM approvals WHERE expires_at < ?`, now.Add(-ledger.Retention).UnixMilli())
 		return err
 	})

@@ -26,7 +26,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newDesk(t *testing.T) *Desk {
+func newStore(t *testing.T) *Store {
 	s, err := store.Open(filepath.Join(t.TempDir(), "db"), slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
@@ -35,7 +35,7 @@ func newDesk(t *testing.T) *Desk {
 
 func TestTheTrailKeepsTheLatest(t *testing.T) {
 	testenv.Slow(t, "its inputs are large")
-	d := newDesk(t)
+	d := newStore(t)
 	must(t, d.store.Write(func(tx *store.Tx) error {
 		for n := range maxRulings + 5 {
 			must(t, audit(tx, drover.Approval{Command: strconv.Itoa(n)}, drover.Allowed, "a rule"))
@@ -51,7 +51,7 @@ func TestTheTrailKeepsTheLatest(t *testing.T) {
 }
 
 func TestARequestTooLongToShowIsRefused(t *testing.T) {
-	_, err := newDesk(t).Ask(t.Context(), drover.Approval{ID: "a", Kind: KindExec, Command: strings.Repeat("a", maxRequestBytes)}, time.Millisecond)
+	_, err := newStore(t).Ask(t.Context(), drover.Approval{ID: "a", Kind: KindExec, Command: strings.Repeat("a", maxRequestBytes)}, time.Millisecond)
 	if !errors.Is(err, wire.Denied) {
 		t.Errorf("the error is %v", err)
 	}

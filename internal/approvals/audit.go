@@ -42,18 +42,18 @@ func audit(tx *store.Tx, about drover.Approval, outcome drover.Outcome, by strin
 	return err
 }
 
-func (d *Desk) audit(about drover.Approval, outcome drover.Outcome, by string) error {
-	if err := d.store.Write(func(tx *store.Tx) error { return audit(tx, about, outcome, by) }); err != nil {
+func (s *Store) audit(about drover.Approval, outcome drover.Outcome, by string) error {
+	if err := s.store.Write(func(tx *store.Tx) error { return audit(tx, about, outcome, by) }); err != nil {
 		return wire.Refuse(wire.Limit, "cannot write the audit trail, so nothing was run: %v", err)
 	}
 	return nil
 }
 
-func (d *Desk) history(_ context.Context, _ *api.Call, in wire.RulingsPage) (wire.Rulings[drover.Ruling], error) {
+func (s *Store) history(_ context.Context, _ *api.Call, in wire.RulingsPage) (wire.Rulings[drover.Ruling], error) {
 	if in.Limit < 0 {
 		return wire.Rulings[drover.Ruling]{}, wire.Refuse(wire.Invalid, "limit must not be negative")
 	}
-	rulings, err := store.Read(d.store, func(q store.Querier) ([]drover.Ruling, error) {
+	rulings, err := store.Read(s.store, func(q store.Querier) ([]drover.Ruling, error) {
 		const query = `SELECT body FROM rulings ORDER BY seq DESC LIMIT ?`
 		return store.Bodies[drover.Ruling](q, query, cmp.Or(in.Limit, defaultRulings))
 	})

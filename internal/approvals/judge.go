@@ -38,7 +38,7 @@ type judgement struct {
 }
 
 // judge checks a command against the allowlist. Saved rules cost a query, so it reads them only for the misses.
-func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy.Command) (judgement, error) {
+func (s *Store) judge(session sessionkey.Key, under config.Policy, command policy.Command) (judgement, error) {
 	j := judgement{policy: under, parts: policy.Check(command, under.Rules, nil)}
 	var wanted []policy.Exact
 	for _, part := range j.parts {
@@ -46,7 +46,7 @@ func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy
 			wanted = append(wanted, *part.Save)
 		}
 	}
-	saved, err := d.savedAmong(session.Agent(), wanted)
+	saved, err := s.savedAmong(session.Agent(), wanted)
 	if len(saved) > 0 {
 		j.parts = policy.Check(command, under.Rules, saved)
 	}
@@ -54,8 +54,8 @@ func (d *Desk) judge(session sessionkey.Key, under config.Policy, command policy
 }
 
 // judgePlan judges a command in the very folder, environment and shell that it would get.
-func (d *Desk) judgePlan(call *api.Call, command wire.Exec, start protocol.Start) (judgement, error) {
-	j, err := d.judge(call.Session, call.Settings.Policy, policy.Command{
+func (s *Store) judgePlan(call *api.Call, command wire.Exec, start protocol.Start) (judgement, error) {
+	j, err := s.judge(call.Session, call.Settings.Policy, policy.Command{
 		Line: command.Line, Shell: start.Program.Args[0], Dir: start.Record.Dir, Terminal: command.Pty,
 		// Under a keeper the client chooses its own folder, so the granted one comes first.
 		Workspace: cmp.Or(call.Granted.Workspace, call.ClientDir),
@@ -156,13 +156,13 @@ func (j judgement) refusal() error {
 
 // apply audits a judgement that needs no person, and returns its refusal if it has one.
 // If a person must be asked, it fills in what the request shows them.
-func (d *Desk) apply(j judgement, request *openRequest) (ask bool, err error) {
+func (s *Store) apply(j judgement, request *openRequest) (ask bool, err error) {
 	secrets := mask.NewSet(j.secrets)
 	switch j.outcome() {
 	case drover.Allowed:
-		return false, d.audit(masked(request.Approval, secrets), drover.Allowed, j.reason())
+		return false, s.audit(masked(request.Approval, secrets), drover.Allowed, j.reason())
 	case drover.Refused:
-		_ = d.audit(masked(request.Approval, secrets), drover.Refused, j.reason()) // it is refused either way
+		_ = s.audit(masked(request.Approval, secrets), drover.Refused, j.reason()) // it is refused either way
 		return false, j.refusal()
 	case drover.Asked:
 	}
@@ -182,7 +182,7 @@ func (d *Desk) apply(j judgement, request *openRequest) (ask bool, err error) {
 }
 
 // checkDecision returns nil if a request that has ended may run under the policy as it is now.
-func (d *Desk) checkDecision(j judgement, a drover.Approval) error {
+func (s *Store) checkDecision(j judgement, a drover.Approval) error {
 	fallback := j.policy.Fallback()
 	if j.needsPerson != "" {
 		fallback = config.Deny
@@ -194,10 +194,10 @@ func (d *Desk) checkDecision(j judgement, a drover.Approval) error {
 	case err != nil:
 		return err
 	case j.outcome() == drover.Refused:
-		_ = d.audit(a, drover.Refused, "the policy at launch: "+j.reason()) // it is refused either way
+		_ = s.audit(a, drover.Refused, "the policy at launch: "+j.reason()) // it is refused either way
 		return j.refusal()
 	case a.Decision == drover.Expired:
-		return d.auditFallback(a, fallback)
+		return s.auditFallback(a, fallback)
 	}
 	return nil
 }
@@ -217,6 +217,6 @@ func refusalOf(a drover.Approval, fallback string, isListed bool) error {
 	return nil
 }
 
-func (d *Desk) auditFallback(a drover.Approval, fallback string) error {
-	return d.audit(a, drover.Allowed, fmt.Sprintf("tools.exec.askFallback is %q", fallback))
+func (s *Store) auditFallback(a drover.Approval, fallback string) error {
+	return s.audit(a, drover.Allowed, fmt.Sprintf("tools.exec.askFallback is %q", fallback))
 }

@@ -40,7 +40,7 @@ func (in input) text(name string) (text string, ok bool) {
 }
 
 // Permit returns nil once the policy, or a person, lets a hosted agent make a call.
-func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
+func (s *Store) Permit(ctx context.Context, call NativeCall) error {
 	var in input
 	_ = json.Unmarshal(call.Input, &in) // what has no arguments misses
 	request := openRequest{Approval: drover.Approval{
@@ -62,10 +62,10 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 		settings, err := call.Settings()
 		if err != nil {
 			hidden := masked(request.Approval, mask.NewSet(secrets))
-			_ = d.audit(hidden, drover.Refused, err.Error()) // it is refused either way
+			_ = s.audit(hidden, drover.Refused, err.Error()) // it is refused either way
 			return settings, judgement{}, err
 		}
-		j, err := d.judgeNative(call, in, settings.Policy)
+		j, err := s.judgeNative(call, in, settings.Policy)
 		j.secrets, j.trusted = secrets, call.Secrets
 		j.needsPerson = call.NeedsPerson
 		return settings, j, err
@@ -74,27 +74,27 @@ func (d *Desk) Permit(ctx context.Context, call NativeCall) error {
 	if err != nil {
 		return err
 	}
-	if ask, err := d.apply(j, &request); !ask {
+	if ask, err := s.apply(j, &request); !ask {
 		return err
 	}
 	// An agent may use a call's id again for something else, so the approval's id covers the whole call.
 	// The same call gets the same id, so a person is asked once.
 	request.ID = ID(strings.Join([]string{request.SessionKey, call.RunID, call.ID, call.Name, string(call.Input)}, "/"))
-	decided, err := d.askAndWait(ctx, request, settings.Hosting.ApprovalTimeout)
+	decided, err := s.askAndWait(ctx, request, settings.Hosting.ApprovalTimeout)
 	if err != nil {
 		return err
 	}
 	if _, j, err = judge(); err != nil {
 		return err
 	}
-	return d.checkDecision(j, decided)
+	return s.checkDecision(j, decided)
 }
 
-func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judgement, error) {
+func (s *Store) judgeNative(call NativeCall, in input, under config.Policy) (judgement, error) {
 	line, hasLine := in.text("command")
 	runsShell := call.Class == agent.Exec && call.Name != "PowerShell" && call.Name != "REPL"
 	if hasLine && runsShell && in.isPlainCommand() {
-		return d.judgeNativeCommand(call, line, under)
+		return s.judgeNativeCommand(call, line, under)
 	}
 	part := policy.Part{Text: call.Name}
 	if call.Class == agent.Read && in.readsInside(call) {
@@ -105,7 +105,7 @@ func (d *Desk) judgeNative(call NativeCall, in input, under config.Policy) (judg
 	return judgement{policy: under, parts: policy.Verdict{part}}, nil
 }
 
-func (d *Desk) judgeNativeCommand(call NativeCall, line string, under config.Policy) (judgement, error) {
+func (s *Store) judgeNativeCommand(call NativeCall, line string, under config.Policy) (judgement, error) {
 	command := policy.Command{
 		Line:      line,
 		Shell:     "bash",
@@ -114,7 +114,7 @@ func (d *Desk) judgeNativeCommand(call NativeCall, line string, under config.Pol
 		Env:       call.Env,
 		Adrift:    true, // the agent's shell keeps its folder from call to call, so that is not known
 	}
-	j, err := d.judge(call.Session, under, command)
+	j, err := s.judge(call.Session, under, command)
 	if err != nil || !j.isListed() {
 		return j, err
 	}
@@ -124,7 +124,7 @@ func (d *Desk) judgeNativeCommand(call NativeCall, line string, under config.Pol
 		return j, nil
 	}
 	command.Shell = "zsh"
-	return d.judge(call.Session, under, command)
+	return s.judge(call.Session, under, command)
 }
 
 // plainArguments are those of an agent's shell tool that the policy understands, or that do not change what runs.

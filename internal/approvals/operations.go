@@ -26,19 +26,19 @@ func (s *Starter) Operations() []api.Operation {
 	}
 }
 
-func (d *Desk) list(_ context.Context, call *api.Call, _ wire.None) (wire.Approvals[drover.Approval], error) {
-	waiting, err := store.Read(d.store, pending)
+func (s *Store) list(_ context.Context, call *api.Call, _ wire.None) (wire.Approvals[drover.Approval], error) {
+	waiting, err := store.Read(s.store, pending)
 	visible := slices.DeleteFunc(waiting, func(a drover.Approval) bool { return !call.Sees(a.SessionKey) })
 	return wire.Approvals[drover.Approval]{Approvals: visible}, err
 }
 
-func (d *Desk) resolve(_ context.Context, call *api.Call, in wire.Resolution) (drover.Approval, error) {
+func (s *Store) resolve(_ context.Context, call *api.Call, in wire.Resolution) (drover.Approval, error) {
 	decision := drover.Decision(in.Decision)
 	if !slices.Contains([]drover.Decision{drover.AllowOnce, drover.AllowAlways, drover.Deny}, decision) {
 		return drover.Approval{}, wire.Refuse(wire.Invalid,
 			"decision must be allow-once, allow-always or deny, not %.40q", in.Decision)
 	}
-	approval, err := d.read(in.ID)
+	approval, err := s.read(in.ID)
 	if decision == drover.Deny {
 		in.Answers = nil
 	} else if err == nil && approval.Decision == "" {
@@ -49,7 +49,7 @@ func (d *Desk) resolve(_ context.Context, call *api.Call, in wire.Resolution) (d
 		if call.Client == wire.Elicitation {
 			by = "a person, in an MCP client's dialog"
 		}
-		approval, err = d.decide(in.ID, decision, in.Answers, fmt.Sprintf("%s (pid %d)", by, call.Process.PID))
+		approval, err = s.decide(in.ID, decision, in.Answers, fmt.Sprintf("%s (pid %d)", by, call.Process.PID))
 	}
 	// The same decision again is a retry of the call that made it.
 	if err == nil && (approval.Decision != decision || !maps.Equal(approval.Answers, in.Answers)) {

@@ -26,7 +26,7 @@ type RemoteRequest struct {
 
 // JudgeRemote judges a command for another node as if it were to run here, as start says.
 // It returns a request if a person has been asked.
-func (d *Desk) JudgeRemote(call *api.Call, args wire.Exec, start protocol.Start) (*RemoteRequest, error) {
+func (s *Store) JudgeRemote(call *api.Call, args wire.Exec, start protocol.Start) (*RemoteRequest, error) {
 	if !isJudged(call, args) {
 		return nil, nil
 	}
@@ -46,17 +46,17 @@ func (d *Desk) JudgeRemote(call *api.Call, args wire.Exec, start protocol.Start)
 		Elevated:   args.Elevated,
 		Confined:   start.Record.Rights.Confined,
 	}}
-	j, err := d.judgePlan(call, args, start)
+	j, err := s.judgePlan(call, args, start)
 	if err != nil {
 		return nil, err
 	}
-	if ask, err := d.apply(j, &request); !ask {
+	if ask, err := s.apply(j, &request); !ask {
 		return nil, err
 	}
 	request.ID = approvalOf(call)
 	request.Saves = nil // a saved rule would be for this machine
-	err = d.store.Write(func(tx *store.Tx) (err error) {
-		_, err = d.add(tx, request, call.Settings.Hosting.ApprovalTimeout)
+	err = s.store.Write(func(tx *store.Tx) (err error) {
+		_, err = s.add(tx, request, call.Settings.Hosting.ApprovalTimeout)
 		if err != nil {
 			return err
 		}
@@ -96,6 +96,6 @@ func (s *Starter) AwaitRemote(ctx context.Context, request RemoteRequest) error 
 }
 
 // WithdrawRemote ends a request whose command has been cancelled.
-func (d *Desk) WithdrawRemote(request RemoteRequest) {
-	_, _ = d.decide(request.ID, drover.Withdrawn, nil, byCaller) // else it expires, and no answer starts anything
+func (s *Store) WithdrawRemote(request RemoteRequest) {
+	_, _ = s.decide(request.ID, drover.Withdrawn, nil, byCaller) // else it expires, and no answer starts anything
 }

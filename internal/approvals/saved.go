@@ -33,9 +33,9 @@ func saveRules(tx *store.Tx, rules []drover.SavedRule) error {
 }
 
 // savedAmong returns those of some exact rules that are saved for an agent.
-func (d *Desk) savedAmong(agent string, wanted []policy.Exact) (saved []policy.Exact, err error) {
+func (s *Store) savedAmong(agent string, wanted []policy.Exact) (saved []policy.Exact, err error) {
 	for _, exact := range wanted {
-		found, err := store.Read(d.store, func(q store.Querier) ([]drover.SavedRule, error) {
+		found, err := store.Read(s.store, func(q store.Querier) ([]drover.SavedRule, error) {
 			return store.Bodies[drover.SavedRule](q, `SELECT body FROM saved_rules WHERE id = ? AND agent = ?`,
 				ID("rule:"+store.Encoded(unsaved(agent, exact))), agent)
 		})
@@ -53,15 +53,15 @@ func unsaved(agent string, exact policy.Exact) drover.SavedRule {
 	return drover.SavedRule{Agent: agent, Program: exact.Program, Argv: exact.Argv}
 }
 
-func (d *Desk) listRules(context.Context, *api.Call, wire.None) (wire.SavedRules[drover.SavedRule], error) {
-	rules, err := store.Read(d.store, func(q store.Querier) ([]drover.SavedRule, error) {
+func (s *Store) listRules(context.Context, *api.Call, wire.None) (wire.SavedRules[drover.SavedRule], error) {
+	rules, err := store.Read(s.store, func(q store.Querier) ([]drover.SavedRule, error) {
 		return store.Bodies[drover.SavedRule](q, `SELECT body FROM saved_rules ORDER BY seq`)
 	})
 	return wire.SavedRules[drover.SavedRule]{Rules: rules}, err
 }
 
-func (d *Desk) removeRule(_ context.Context, _ *api.Call, in wire.SavedRuleID) (wire.None, error) {
-	return wire.None{}, d.store.Write(func(tx *store.Tx) error {
+func (s *Store) removeRule(_ context.Context, _ *api.Call, in wire.SavedRuleID) (wire.None, error) {
+	return wire.None{}, s.store.Write(func(tx *store.Tx) error {
 		if removed, err := tx.Changed(`DELETE FROM saved_rules WHERE id = ?`, in.ID); !removed {
 			return cmp.Or[error](err, wire.Refuse(wire.NotFound, "no saved rule %.80q", in.ID))
 		}

@@ -54,7 +54,7 @@ func masked(a drover.Approval, secrets *mask.Set) drover.Approval {
 }
 
 // maskExposed masks the secrets that a request has shown while it waited, in it and in its first event.
-func (d *Desk) maskExposed(tx *store.Tx, decided *drover.Approval) error {
+func (s *Store) maskExposed(tx *store.Tx, decided *drover.Approval) error {
 	open, err := store.First(store.Bodies[openRequest](tx, `SELECT body FROM approvals WHERE id = ?`, decided.ID))
 	if open == nil || len(open.Exposed) == 0 {
 		return err
@@ -62,5 +62,5 @@ func (d *Desk) maskExposed(tx *store.Tx, decided *drover.Approval) error {
 	secrets := mask.NewSet(open.Exposed)
 	*decided = masked(*decided, secrets)
 	tx.DeletesPrivateText()
-	return d.ledger.ReplaceApproval(tx, masked(open.Approval, secrets))
+	return s.ledger.ReplaceApproval(tx, masked(open.Approval, secrets))
 }

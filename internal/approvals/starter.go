@@ -38,7 +38,7 @@ type Options struct {
 
 // Starter starts commands on this machine, as the policy and people allow. It implements command.Starter.
 type Starter struct {
-	*Desk
+	*Store
 	Options
 	life     context.Context //nolint:containedctx // the daemon's, which outlasts a call
 	startups launch.Startups
@@ -49,9 +49,9 @@ type Starter struct {
 }
 
 // NewStarter returns a starter that works until life ends. Resume it before its first use.
-func NewStarter(life context.Context, approvals *Desk, options Options) *Starter {
+func NewStarter(life context.Context, approvals *Store, options Options) *Starter {
 	return &Starter{
-		Desk:     approvals,
+		Store:     approvals,
 		Options:  options,
 		life:     life,
 		startups: launch.Startups{Jobs: options.Jobs},

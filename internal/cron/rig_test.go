@@ -147,7 +147,7 @@ func (r *rig) start() {
 	gate := suspend.New(r.options.Store, r.options.Log)
 	r.scheduler, r.table = New(r.options), api.NewTable(r.options.Config, gate, r.options.Log)
 	r.scheduler.clock = r.clock
-	r.scheduler.Start(ctx, r.host, nil, approvals.NewStarter(ctx, &approvals.Desk{}, approvals.Options{}), gate)
+	r.scheduler.Start(ctx, r.host, nil, approvals.NewStarter(ctx, &approvals.Store{}, approvals.Options{}), gate)
 	r.table.Add(append(r.scheduler.Operations(), gate.Operations()...)...)
 	synctest.Wait()
 }

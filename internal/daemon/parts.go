@@ -40,7 +40,7 @@ type parts struct {
 	tracker   *tracker.Tracker
 	jobs      *job.Manager
 	commands  *command.Registry
-	approvals *approvals.Desk
+	approvals *approvals.Store
 	host      *hosting.Host
 	cron      *cron.Scheduler
 	waker     *wake.Waker

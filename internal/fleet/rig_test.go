@@ -81,7 +81,7 @@ func (r *rig) start() {
 	file := config.NewFile(filepath.Join(r.dir, "config.json5"))
 	gate := suspend.New(r.store, log)
 	jobs := &job.Manager{}
-	starter := approvals.NewStarter(ctx, &approvals.Desk{}, approvals.Options{})
+	starter := approvals.NewStarter(ctx, &approvals.Store{}, approvals.Options{})
 	r.ledger = ledger.New(r.store, log)
 	options := Options{Store: r.store, Ledger: r.ledger, Jobs: jobs, Starter: starter, Config: file, Gate: gate, Log: log}
 	r.fleet = openOn(ctx, options, r.network.newBus)

@@ -30,7 +30,7 @@ import (
 type Options struct {
 	Store     *store.Store
 	Ledger    *ledger.Ledger
-	Approvals *approvals.Desk
+	Approvals *approvals.Store
 	Jobs      *job.Manager // has the agents' processes
 	Commands  Commands
 	Schedules Schedules
