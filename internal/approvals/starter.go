@@ -51,7 +51,7 @@ type Starter struct {
 // NewStarter returns a starter that works until life ends. Resume it before its first use.
 func NewStarter(life context.Context, approvals *Store, options Options) *Starter {
 	return &Starter{
-		Store:     approvals,
+		Store:    approvals,
 		Options:  options,
 		life:     life,
 		startups: launch.Startups{Jobs: options.Jobs},
