@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"sync"
+
 	"github.com/drover/drover"
 )
 
@@ -34,11 +36,32 @@ func (l *Ledger) ClaimNotices(notices ...drover.Notice) *Claim {
 	if len(notices) == 0 {
 		return nil
 	}
-	ids := make([]string, len(notices))
-	for i, notice := range notices {
-		ids[i] = notice.ID
-	}
-	return &Claim{ledger: l, notices: notices, release: l.Hold(ids...)}
+	l.update(func() {
+		for _, notice := range notices {
+			l.claims[notice.ID]++
+		}
+	})
+	return &Claim{ledger: l, notices: notices, release: sync.OnceFunc(func() { l.unclaim(notices) })}
+}
+
+func (l *Ledger) unclaim(notices []drover.Notice) {
+	l.reading.Lock()
+	defer l.reading.Unlock()
+	l.update(func() {
+		for _, notice := range notices {
+			l.claims[notice.ID]--
+			if l.claims[notice.ID] == 0 {
+				delete(l.claims, notice.ID)
+			}
+		}
+	})
+}
+
+// IsClaimed reports whether a claim keeps a notice off replies.
+func (l *Ledger) IsClaimed(noticeID string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.claims[noticeID] > 0
 }
 
 // For ties the claim to a reply: it is released once that has been sent, or has failed.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/drover/drover"
@@ -20,37 +19,6 @@ const (
 	// leastAttachedChars is enough for a notice to say what has ended.
 	leastAttachedChars = 600
 )
-
-// Hold keeps notices, written yet or not, off every result until release is first called.
-func (l *Ledger) Hold(ids ...string) (release func()) {
-	if len(ids) == 0 {
-		return func() {}
-	}
-	l.update(func() {
-		for _, id := range ids {
-			l.held[id]++
-		}
-	})
-	return sync.OnceFunc(func() {
-		l.reading.Lock()
-		defer l.reading.Unlock()
-		l.update(func() {
-			for _, id := range ids {
-				l.held[id]--
-				if l.held[id] == 0 {
-					delete(l.held, id)
-				}
-			}
-		})
-	})
-}
-
-// IsHeld reports whether a notice is kept off results.
-func (l *Ledger) IsHeld(id string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.held[id] > 0
-}
 
 // Acknowledge removes notices. If the disk refuses, they are hidden until they can be deleted.
 func (l *Ledger) Acknowledge(notices ...drover.Notice) {
@@ -160,7 +128,7 @@ func (l *Ledger) Take(ctx context.Context, session string, chars int, mine Filte
 	waiting, err := l.read(session)
 	var taken []drover.Notice
 	for _, notice := range waiting {
-		if l.IsHeld(notice.ID) || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
+		if l.IsClaimed(notice.ID) || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
 			continue
 		}
 		room := chars - len(noticePrefix) - 1

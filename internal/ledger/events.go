@@ -10,31 +10,33 @@ import (
 )
 
 const (
-	// kept is how far a reader may fall behind, and trimEvery how often older events go.
-	kept, trimEvery = 20_000, 256
-	pageSize        = 256
+	// keptEvents is how far a reader may fall behind.
+	keptEvents = 20_000
+	// trimEvery is the number of events between two deletions of older ones.
+	trimEvery = 256
+	pageSize  = 256
 )
-
-// Grew returns a channel that is closed after the next event.
-func (l *Ledger) Grew() <-chan struct{} { return l.grew.Wait() }
 
 // AppendEvent records an event, for those who may see the work of a session.
 func (l *Ledger) AppendEvent(tx *store.Tx, session string, event drover.Event) error {
 	var id int64
-	if err := tx.QueryRow(`INSERT INTO events (session, body) VALUES (?, ?) RETURNING id`, session, store.Encoded(event)).Scan(&id); err != nil {
+	row := tx.QueryRow(`INSERT INTO events (session, body) VALUES (?, ?) RETURNING id`, session, store.Encoded(event))
+	if err := row.Scan(&id); err != nil {
 		return err
 	}
 	tx.OnCommit(l.grew.Broadcast)
 	if id%trimEvery != 0 {
 		return nil
 	}
-	_, err := tx.Exec(`DELETE FROM events WHERE id <= ?`, id-kept)
+	_, err := tx.Exec(`DELETE FROM events WHERE id <= ?`, id-keptEvents)
 	return err
 }
 
 // ReplaceApproval puts another text of an approval into the event that asked for it.
 func (l *Ledger) ReplaceApproval(tx *store.Tx, approval drover.Approval) error {
-	_, err := tx.Exec(`UPDATE events SET body = json_set(body, '$.approval', json(?)) WHERE session = ? AND body ->> '$.approval.id' = ?`,
+	_, err := tx.Exec(`
+		UPDATE events SET body = json_set(body, '$.approval', json(?))
+		WHERE session = ? AND body ->> '$.approval.id' = ?`,
 		store.Encoded(approval), approval.SessionKey, approval.ID)
 	return err
 }
@@ -74,36 +76,56 @@ func (l *Ledger) watch(ctx context.Context, call *api.Call, in wire.Events, send
 	if after <= 0 || after > newest {
 		after = newest
 	}
-	if err = send(drover.Event{ID: after, Type: drover.EventOpen}); err == nil && in.After > newest {
-		err = send(drover.Event{ID: after, Type: drover.EventGap})
+	if err := send(drover.Event{ID: after, Type: drover.EventOpen}); err != nil {
+		return err
 	}
-	for err == nil {
-		grew := l.grew.Wait()
-		before := after
-		if after, err = l.sendPage(call, after, send); err == nil && after == before {
-			select {
-			case <-grew:
-			case <-ctx.Done():
-				err = context.Cause(ctx)
-			}
+	if in.After > newest { // the reader's id is from another database
+		if err := send(drover.Event{ID: after, Type: drover.EventGap}); err != nil {
+			return err
 		}
 	}
-	return err
+	for {
+		grew := l.grew.Wait()
+		last, err := l.sendPage(call, after, send)
+		if err != nil {
+			return err
+		}
+		if last != after {
+			after = last
+			continue
+		}
+		select {
+		case <-grew:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
-// sendPage returns the id of the last event that it has dealt with. Ids have no holes, so one shows a gap.
+// sendPage returns the id of the last event that it has dealt with.
+// Ids are consecutive, so a missing one means that the reader has fallen too far behind.
 func (l *Ledger) sendPage(call *api.Call, after int64, send func(drover.Event) error) (int64, error) {
 	rows, err := store.Read(l.store, func(q store.Querier) ([]eventRow, error) {
 		return store.All(q, func(r *eventRow) []any { return []any{&r.id, &r.session, store.Decoded(&r.event)} },
 			`SELECT id, session, body FROM events WHERE id > ? ORDER BY id LIMIT ?`, after, pageSize)
 	})
+	if err != nil {
+		return after, err
+	}
 	for _, r := range rows {
-		if err == nil && r.id != after+1 {
-			err = send(drover.Event{ID: r.id - 1, Type: drover.EventGap})
+		if r.id != after+1 {
+			if err := send(drover.Event{ID: r.id - 1, Type: drover.EventGap}); err != nil {
+				return after, err
+			}
 		}
-		if after, r.event.ID = r.id, r.id; err == nil && call.Sees(r.session) {
-			err = send(r.event)
+		after = r.id
+		if !call.Sees(r.session) {
+			continue
+		}
+		r.event.ID = r.id
+		if err := send(r.event); err != nil {
+			return after, err
 		}
 	}
-	return after, err
+	return after, nil
 }

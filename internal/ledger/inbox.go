@@ -16,8 +16,8 @@ import (
 const (
 	defaultWait = 30 * time.Second
 	maxWait     = 24 * time.Hour
-	// holdTimeout is how long a reader waits to learn whether a reply in flight arrives.
-	holdTimeout = 500 * time.Millisecond
+	// claimTimeout is how long a reader waits to learn whether a reply in flight arrives.
+	claimTimeout = 500 * time.Millisecond
 )
 
 type listing = wire.Notices[drover.Notice]
@@ -47,17 +47,17 @@ func (l *Ledger) waitForNotices(ctx context.Context, call *api.Call, request wir
 	}
 	timeoutMs := min(*cmp.Or(request.TimeoutMs, new(defaultWait.Milliseconds())), maxWait.Milliseconds())
 	deadline := call.Began.Add(time.Duration(max(timeoutMs, 0)) * time.Millisecond)
-	var heldUntil time.Time
+	var claimedUntil time.Time
 	for {
 		changed := l.changed.Wait()
-		notices, held, err := l.unread(ctx, session)
-		if held && heldUntil.IsZero() {
-			heldUntil = time.Now().Add(holdTimeout)
-		} else if !held {
-			heldUntil = time.Time{}
+		notices, claimed, err := l.unread(ctx, session)
+		if claimed && claimedUntil.IsZero() {
+			claimedUntil = time.Now().Add(claimTimeout)
+		} else if !claimed {
+			claimedUntil = time.Time{}
 		}
-		wakeAt := cmp.Or(heldUntil, deadline)
-		if err != nil || len(notices) > 0 && !held || !time.Now().Before(wakeAt) {
+		wakeAt := cmp.Or(claimedUntil, deadline)
+		if err != nil || len(notices) > 0 && !claimed || !time.Now().Before(wakeAt) {
 			return listing{Notices: notices}, err
 		}
 		select {
@@ -70,15 +70,15 @@ func (l *Ledger) waitForNotices(ctx context.Context, call *api.Call, request wir
 }
 
 // unread returns a session's notices, and whether a reply in flight may be about to acknowledge one.
-func (l *Ledger) unread(ctx context.Context, session string) (notices []drover.Notice, held bool, err error) {
+func (l *Ledger) unread(ctx context.Context, session string) (notices []drover.Notice, claimed bool, err error) {
 	notices, err = Current(ctx, l, session, func() ([]drover.Notice, error) {
 		l.reading.Lock()
 		defer l.reading.Unlock()
 		notices, err := l.Peek(session)
-		held = slices.ContainsFunc(notices, func(n drover.Notice) bool { return l.IsHeld(n.ID) })
+		claimed = slices.ContainsFunc(notices, func(n drover.Notice) bool { return l.IsClaimed(n.ID) })
 		return notices, err
 	})
-	return notices, held, err
+	return notices, claimed, err
 }
 
 func (l *Ledger) ack(ctx context.Context, call *api.Call, request wire.InboxAck) (wire.Acknowledged, error) {

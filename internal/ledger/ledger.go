@@ -56,8 +56,8 @@ type Ledger struct {
 	counts map[string]int
 	// uncounted are the sessions that the open transaction posts to. Readers can see its commit before counts does.
 	uncounted map[string]bool
-	// held counts the claims on each notice, written or not.
-	held map[string]int
+	// claims counts the claims on each notice, written or not.
+	claims map[string]int
 	// unsaved are the acknowledged notices that could not be deleted yet.
 	unsaved map[string]bool
 }
@@ -66,7 +66,7 @@ type Ledger struct {
 func New(s *store.Store, log *slog.Logger) *Ledger {
 	l := &Ledger{
 		store: s, log: log, workers: map[string]Worker{},
-		uncounted: map[string]bool{}, held: map[string]int{}, unsaved: map[string]bool{},
+		uncounted: map[string]bool{}, claims: map[string]int{}, unsaved: map[string]bool{},
 		descendants: func(sessionkey.Key) ([]sessionkey.Key, error) { return nil, nil },
 		isScheduled: func(store.Querier, sessionkey.Key) (bool, error) { return false, nil },
 	}
@@ -112,34 +112,6 @@ func Current[T any](ctx context.Context, l *Ledger, session string, read func() 
 	}
 	l.CatchUp(ctx, session)
 	return read()
-}
-
-// Add records a task that has not ended. Its ID must be the TaskID of its RunID.
-func (l *Ledger) Add(tx *store.Tx, task drover.Task) error {
-	_, err := tx.Exec(`
-		INSERT INTO tasks (id, run_id, runtime, status, delivery, owner, agent, created_at, body)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		task.ID, task.RunID, task.Runtime, task.Status, task.DeliveryStatus, task.OwnerKey, task.RequesterAgentID, task.CreatedAt, store.Encoded(task))
-	if err != nil {
-		return err
-	}
-	return l.announce(tx, task)
-}
-
-// Advance replaces a task that has the status from, and reports whether it had.
-func (l *Ledger) Advance(tx *store.Tx, from drover.TaskStatus, task drover.Task) (bool, error) {
-	if from.Ended() {
-		return false, nil
-	}
-	if task.Status.Ended() {
-		task.LastEventAt, task.CleanupAfter = task.EndedAt, task.EndedAt+drover.Instant(Retention.Milliseconds())
-	}
-	changed, err := tx.Changed(`UPDATE tasks SET status = ?, delivery = ?, ended_at = nullif(?, 0), body = ? WHERE id = ? AND status = ?`,
-		task.Status, task.DeliveryStatus, task.EndedAt, store.Encoded(task), task.ID, from)
-	if !changed {
-		return false, err
-	}
-	return true, l.announce(tx, task)
 }
 
 // SetDelivery changes a task's DeliveryStatus, if it is from.

@@ -40,9 +40,9 @@ func (l *Ledger) update(change func()) {
 	l.changed.Broadcast()
 }
 
-// Post adds a notice, in the transaction that ends its task. While client, the
+// post adds a notice, in the transaction that ends its task. While client, the
 // process that started the work, lives, no other client's results carry it.
-func (l *Ledger) Post(tx *store.Tx, notice drover.Notice, client Starter) error {
+func (l *Ledger) post(tx *store.Tx, notice drover.Notice, client Starter) error {
 	body := store.Encoded(stored{Notice: notice, Subagent: client.Subagent})
 	added, err := tx.Changed(`
 		INSERT OR IGNORE INTO notices (id, session, task_id, client_pid, client_start, body)

@@ -50,7 +50,7 @@ func (l *Ledger) NotifyEnded(tx *store.Tx, task drover.Task, notice *Notice) err
 	if notice == nil || notice.Text == "" {
 		return nil
 	}
-	return l.Post(tx, notice.completed(task), notice.Starter)
+	return l.post(tx, notice.completed(task), notice.Starter)
 }
 
 func (n *Notice) completed(task drover.Task) drover.Notice {

@@ -47,7 +47,7 @@ func (t *Tracker) CatchUp(ctx context.Context, session string) {
 // that session's endings, and not for those that are claimed: so a reply that tells of an ending needs no write.
 func (t *Tracker) concerns(b *batch, session string) bool {
 	for j := range b.jobs {
-		if session == "" || j.Session == session && j.HasEnded() && !t.ledger.IsHeld(noticeID(j)) {
+		if session == "" || j.Session == session && j.HasEnded() && !t.ledger.IsClaimed(noticeID(j)) {
 			return true
 		}
 	}
