@@ -35,8 +35,9 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 	if err != nil {
 		return false, err
 	}
-	if !existed { // it may still have processes that linger, or sub-agents that have left services
-		return h.stopCommandsBelow(key), nil
+	if !existed { // it may still have unread notices, processes that linger, or sub-agents that have left services
+		hadCommands := h.stopCommandsBelow(key)
+		return hadCommands, h.Store.Write(func(tx *store.Tx) error { return h.Ledger.Orphan(tx, string(key)) })
 	}
 	h.requestStop(orphaned, requestedBy(key))
 	outcome := make(chan error, 1)
