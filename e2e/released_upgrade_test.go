@@ -138,7 +138,8 @@ func TestUpgradeKeepsAnOldMCPServerWorking(t *testing.T) {
 	b := newBox(t).installRelease().hostFake("")
 	older := b.mcp()
 	hold, release := b.hold()
-	call := older.begin("exec", obj{"command": "echo $$ >pid; echo x >>runs; " + hold + "; echo done", "yieldMs": 120_000})
+	line := "echo $$ >pid; echo x >>runs; " + hold + "; echo done"
+	call := older.begin("exec", obj{"command": line, "yieldMs": 120_000})
 	b.pidIn("pid")
 
 	b.upgrade()
@@ -162,6 +163,14 @@ func TestUpgradeKeepsAnOldMCPServerWorking(t *testing.T) {
 	added := older.tool("cron", obj{"action": "add", "at": "7d", "text": "stand up"})
 	must(t, json.Unmarshal(added.Details, &schedule))
 	equal(t, "a schedule's owner", schedule.SessionKey, testSession)
+
+	// The old server starts a daemon of its own version, which must be able to use the upgraded home.
+	b.stopDaemon()
+	contains(t, older.tool("cron", obj{"action": "list"}).Text, schedule.ID)
+	between := older.start("read -r line; exit 4")
+	b.upgrade()
+	older.process("write", between, obj{"data": "\n"})
+	equal(t, "the task of that daemon's command", b.ended(between).Status, drover.TaskFailed)
 	b.hasNoComplaints()
 }
 
@@ -201,7 +210,8 @@ func TestUpgradeOfOneFleetNode(t *testing.T) {
 func checkRemoteCommands(requester, worker *node) {
 	t := requester.t
 	m := requester.mcp()
-	r := m.exec(`echo "$SENT"; cat; exit 3`, on(worker.name), toItsEnd, obj{"env": obj{"SENT": "yes"}, "stdin": "fed\n"})
+	input := obj{"env": obj{"SENT": "yes"}, "stdin": "fed\n"}
+	r := m.exec(`echo "$SENT"; cat; exit 3`, on(worker.name), toItsEnd, input)
 	equal(t, "the result of exec", fmt.Sprintf("%s %d %s", r.Node, r.code(), r.Aggregated), worker.name+" 3 yes\nfed\n")
 	m.exec("true", on(worker.name), toItsEnd, obj{"workdir": "missing"}).isRefusal(t, "does not exist")
 
