@@ -21,8 +21,8 @@ func (w *world) allTasks() (tasks []drover.Task) {
 	}
 }
 
-// checkTasks compares the ledger with the model after a step. It waits for nothing, since a stop returns only
-// once the work has ended.
+// checkTasks compares the ledger with the model after a step. A stop returns only once the work has ended,
+// so there is nothing to wait for, with the one exception below.
 func (w *world) checkTasks() {
 	tasks := map[string]drover.Task{}
 	for _, task := range w.allTasks() {
@@ -30,6 +30,11 @@ func (w *world) checkTasks() {
 	}
 	for _, piece := range w.work {
 		task, exists := tasks[piece.runID]
+		// If a scheduled command is stopped while it awaits approval, the scheduler ends its task a moment later.
+		if task.Runtime == "cron" && task.Status == drover.TaskQueued && piece.kind.asks && piece.ending != "" {
+			eventually(w.t, "the end of "+piece.name, func() bool { return w.taskOf(piece).Status.Ended() })
+			task = *w.taskOf(piece)
+		}
 		switch {
 		case !exists:
 			w.t.Errorf("%v has no task", piece)
