@@ -68,9 +68,9 @@ func (r *rig) restart() {
 	r.waker = New(r.db, r.tasks)
 }
 
-// start records a running command, and returns the function that ends it.
-func (r *rig) start(owner sessionkey.Key, isService bool) (end func(ledger.Starter)) {
-	task := ledger.NewTask(ledger.RuntimeCLI, ledger.KindExec, "exec:"+string(owner), owner, 1)
+// start records a running command of the first session, and returns the function that ends it.
+func (r *rig) start(isService bool) (end func(ledger.Starter)) {
+	task := ledger.NewTask(ledger.RuntimeCLI, ledger.KindExec, "exec:build", first, 1)
 	record := func(notice *ledger.Notice) {
 		r.must(r.db.Write(func(tx *store.Tx) error {
 			_, err := r.tasks.Record(tx, task, notice)
@@ -120,7 +120,7 @@ func (r *rig) hook(session sessionkey.Key, in wire.Wake) (expect func(after time
 
 func TestAHookWaitsForABuildWithoutPolling(t *testing.T) {
 	onRig(t, func(r *rig) {
-		end := r.start(first, false)
+		end := r.start(false)
 		r.hook(second, wire.Wake{})(0, left)
 		expect := r.hook(first, wire.Wake{})
 		before := r.looks.Load()
@@ -135,7 +135,7 @@ func TestAHookWaitsForABuildWithoutPolling(t *testing.T) {
 
 func TestAServiceHoldsNoClientOpenButWakesOneThatIsThere(t *testing.T) {
 	onRig(t, func(r *rig) {
-		end := r.start(first, true)
+		end := r.start(true)
 		r.hook(first, wire.Wake{})(0, left)
 		expect := r.hook(first, wire.Wake{Schedules: true})
 		expect(time.Hour, waiting)
@@ -146,7 +146,7 @@ func TestAServiceHoldsNoClientOpenButWakesOneThatIsThere(t *testing.T) {
 
 func TestWorkFromBeforeAClearWakesTheNextConversationAfterARestart(t *testing.T) {
 	onRig(t, func(r *rig) {
-		end := r.start(first, false)
+		end := r.start(false)
 		old := r.hook(first, wire.Wake{})
 		r.hook(second, wire.Wake{})
 		old(0, left)
@@ -160,7 +160,7 @@ func TestWorkFromBeforeAClearWakesTheNextConversationAfterARestart(t *testing.T)
 
 func TestAClientThatResumesAnotherConversationIsNotWokenForItsLastOne(t *testing.T) {
 	onRig(t, func(r *rig) {
-		r.start(first, false)
+		r.start(false)
 		r.hook(first, wire.Wake{})
 		r.hook(second, wire.Wake{Switched: true})(0, left)
 		r.restart()
@@ -170,7 +170,7 @@ func TestAClientThatResumesAnotherConversationIsNotWokenForItsLastOne(t *testing
 
 func TestTheNoticeOfAClientsSubagentIsLeftToItForAMinute(t *testing.T) {
 	onRig(t, func(r *rig) {
-		r.start(first, false)(ledger.Starter{Subagent: "explorer"})
+		r.start(false)(ledger.Starter{Subagent: "explorer"})
 		expect := r.hook(first, wire.Wake{})
 		expect(59*time.Second, waiting)
 		expect(time.Second+settleTime, woken)
@@ -179,7 +179,7 @@ func TestTheNoticeOfAClientsSubagentIsLeftToItForAMinute(t *testing.T) {
 
 func TestAPreferredHookIsNotReplacedByAnother(t *testing.T) {
 	onRig(t, func(r *rig) {
-		end := r.start(first, false)
+		end := r.start(false)
 		preferred := r.hook(first, wire.Wake{Preferred: true})
 		r.hook(first, wire.Wake{})(0, left)
 		end(ledger.Starter{})
