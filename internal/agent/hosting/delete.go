@@ -77,12 +77,32 @@ func (s *session) destroy() error {
 	s.stopProcess()
 	stopErr := h.stopRequestedRuns(s.key)
 	h.stopCommandsBelow(s.key)
+	h.awaitWithdrawnRuns(s.key)
 	err := h.Store.Write(func(tx *store.Tx) error {
 		_, err := h.removeSchedules(tx, s.key) // its last turn may have added one
 		return errors.Join(err, h.eraseQuotes(tx, s.key), h.erase(tx, s.key))
 	})
 	h.Store.Scrub()
 	return errors.Join(stopErr, err)
+}
+
+// awaitWithdrawnRuns waits for the scheduler to end a session's runs that were stopped while they awaited approval.
+// It does so just after the stop has returned, and a notice that came after the deletion would never be read.
+func (h *Host) awaitWithdrawnRuns(key sessionkey.Key) {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout/4)
+	defer cancel()
+	isWithdrawn := func(task drover.Task) bool { return task.Runtime == "cron" && task.Status == drover.TaskQueued }
+	for {
+		pending, changed, err := h.Ledger.Pending(ctx, key)
+		if err != nil || !slices.ContainsFunc(pending.Tasks, isWithdrawn) {
+			return // the deletion goes on in any case
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // stopCommandsBelow stops the commands of a session and of its finished sub-agents. It reports whether there were any.
