@@ -10,6 +10,7 @@ linters:
     - errorlint
     - gocritic
     - intrange
+    - lll
     - misspell
     - nolintlint
     - predeclared
@@ -24,11 +25,19 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     rules:
+      # A struct tag cannot span lines, and a test's table reads best with one case a line.
+      - linters: [lll]
+        source: '`json:".* doc:"'
+      - linters: [lll]
+        path: _test\.go$
       # A close that matters is checked; the rest release a descriptor.
       - linters: [errcheck]
         text: "Error return value of `.*Close` is not checked"

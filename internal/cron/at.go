@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // This file and at_day.go read the time of a one-time schedule. Every word must be understood, and must
@@ -19,11 +19,6 @@ const day = 24 * time.Hour
 
 var errNoTime = errors.New(`is no time that drover knows; give a delay such as 20m, or a time such as ` +
 	`"15:30", "tomorrow 9am" or "2027-01-05 09:00", with any other zone as tz`)
-
-// pattern compiles at the first use, so that other commands do not pay for it when drover starts.
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
 
 // resolveAt turns a time or a delay into RFC 3339. zoneName is the zone of a time that has no offset.
 func resolveAt(text, zoneName string, now time.Time) (string, error) {
@@ -78,7 +73,7 @@ func parseAt(text string, zone *time.Location, now time.Time) (time.Time, error)
 }
 
 var (
-	delayPart  = pattern(`^(\d+(?:\.\d+)? ?|an? |one )([a-z]+)(?:,? and |,? |)`)
+	delayPart  = lazyregexp.New(`^(\d+(?:\.\d+)? ?|an? |one )([a-z]+)(?:,? and |,? |)`)
 	delayUnits = map[string]time.Duration{
 		"s": time.Second, "sec": time.Second, "second": time.Second,
 		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
@@ -133,10 +128,10 @@ type timeOfDay struct {
 }
 
 var (
-	isoSeparator = pattern(`(\d)t(\d)`)
-	wholeHour    = pattern(`(^| )(\d\d?) ?([ap]m)\b`)
-	namedTime    = pattern(`\b(12 )?(noon|midday|midnight)\b`)
-	clockForm    = pattern(`(?:^| )(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap]m))?` +
+	isoSeparator = lazyregexp.New(`(\d)t(\d)`)
+	wholeHour    = lazyregexp.New(`(^| )(\d\d?) ?([ap]m)\b`)
+	namedTime    = lazyregexp.New(`\b(12 )?(noon|midday|midnight)\b`)
+	clockForm    = lazyregexp.New(`(?:^| )(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap]m))?` +
 		`( ?z| ?utc| ?gmt| ?(?:utc|gmt)?([+-])([01]?\d)(?::?([0-5]\d))?)?(?: |$)`)
 )
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // namedDay is the day that some words name.
@@ -75,10 +77,10 @@ func ambiguousDate(a, b time.Time) error {
 }
 
 var (
-	yearFirst  = pattern(`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$`)
-	yearLast   = pattern(`^(\d\d?)[-/.](\d\d?)[-/.](\d{4})$`)
-	monthFirst = pattern(`^([a-z]+)\.? (\d\d?)(?:st|nd|rd|th)?(?: (\d{4}))?$`)
-	dayFirst   = pattern(`^(\d\d?)(?:st|nd|rd|th|\.)? ([a-z]+)\.?(?: (\d{4}))?$`)
+	yearFirst  = lazyregexp.New(`^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$`)
+	yearLast   = lazyregexp.New(`^(\d\d?)[-/.](\d\d?)[-/.](\d{4})$`)
+	monthFirst = lazyregexp.New(`^([a-z]+)\.? (\d\d?)(?:st|nd|rd|th)?(?: (\d{4}))?$`)
+	dayFirst   = lazyregexp.New(`^(\d\d?)(?:st|nd|rd|th|\.)? ([a-z]+)\.?(?: (\d{4}))?$`)
 
 	errNoSuchDate = errors.New("has a date that does not exist; write one as year-month-day")
 )

@@ -8,8 +8,10 @@ const (
 
 // Command is what to run, for exec and exec.run. Package args reads the tags of all these types.
 type Command struct {
-	Line    string            `json:"command" alias:"cmd" required:"true" doc:"The shell command."`
-	Workdir string            `json:"workdir,omitempty" alias:"cwd" doc:"Folder to run in. Default: yours. Each call is a new shell, so cd does not last."`
+	Line string `json:"command" alias:"cmd" required:"true" doc:"The shell command."`
+
+	Workdir string `json:"workdir,omitempty" alias:"cwd" doc:"Folder to run in. Default: yours. cd does not last."`
+
 	Env     map[string]string `json:"env,omitempty" doc:"Variables to add."`
 	Timeout *float64          `json:"timeout,omitempty" alias:"timeoutSeconds" doc:"SECONDS until it is stopped, background time included. Default 1800; 0 is never."`
 	Pty     bool              `json:"pty,omitempty" doc:"Run on a terminal, for REPLs, editors and password prompts."`
@@ -17,23 +19,27 @@ type Command struct {
 	Rows    *int              `json:"rows,omitempty" doc:"Terminal height, default 30."`
 
 	Elevated bool   `json:"elevated,omitempty" doc:"Run outside the sandbox."`
-	Node     string `json:"node,omitempty" doc:"Run on another machine, in its workspace: a name, labels (os=linux,gpu=yes), or * for any."`
+	Node     string `json:"node,omitempty" doc:"Run in another machine's workspace: a name, labels (os=linux), or *."`
 }
 
 // Until is what a call waits for.
 type Until struct {
 	Pattern string `json:"until,omitempty" doc:"Return when new output matches this regexp (RE2)."`
-	Port    *int   `json:"untilPort,omitempty" doc:"Return when the command listens on this TCP port. That lifts the default deadline."`
-	QuietMs int64  `json:"untilQuietMs,omitempty" doc:"Return after this much silence."`
+
+	Port *int `json:"untilPort,omitempty" doc:"Return when it listens on this TCP port. Lifts the default deadline."`
+
+	QuietMs int64 `json:"untilQuietMs,omitempty" doc:"Return after this much silence."`
 }
 
 // Exec is the arguments of the exec tool.
 type Exec struct {
 	Command
-	Stdin      string `json:"stdin,omitempty" doc:"Text to feed it, followed by end of input."`
-	YieldMs    *int64 `json:"yieldMs,omitempty" doc:"Wait this long, then leave it running in the background. Default 10000, at most 120000."`
+	Stdin string `json:"stdin,omitempty" doc:"Text to feed it, followed by end of input."`
+
+	YieldMs *int64 `json:"yieldMs,omitempty" doc:"Wait this long, then background it. Default 10000, at most 120000."`
+
 	Background bool   `json:"background,omitempty" alias:"run_in_background" doc:"Return at once. Only this or pty leaves its input open."`
-	Key        string `json:"key,omitempty" doc:"Makes the call safe to repeat: the same key returns the first command, and starts nothing."`
+	Key        string `json:"key,omitempty" doc:"Makes it safe to repeat: the same key returns the first command."`
 	Until
 }
 
@@ -56,13 +62,15 @@ type Process struct {
 	Context int    `json:"context,omitempty" doc:"log: lines around each match."`
 	Raw     bool   `json:"raw,omitempty" doc:"log: every byte, escaped; offset and limit then count bytes."`
 
-	Data      string   `json:"data,omitempty" doc:"write, submit: the text."`
-	EOF       bool     `json:"eof,omitempty" doc:"write: then end the input."`
-	Literal   string   `json:"literal,omitempty" doc:"send-keys: text, typed first."`
-	Hex       []string `json:"hex,omitempty" doc:"send-keys: bytes, such as 1b, typed second."`
-	Keys      []string `json:"keys,omitempty" doc:"send-keys: tmux names (Enter, Escape, Up, C-c, F1); other words are typed as text."`
-	Text      string   `json:"text,omitempty" doc:"paste: the text."`
-	Bracketed *bool    `json:"bracketed,omitempty" doc:"paste: default, as the program asked."`
+	Data    string   `json:"data,omitempty" doc:"write, submit: the text."`
+	EOF     bool     `json:"eof,omitempty" doc:"write: then end the input."`
+	Literal string   `json:"literal,omitempty" doc:"send-keys: text, typed first."`
+	Hex     []string `json:"hex,omitempty" doc:"send-keys: bytes, such as 1b, typed second."`
+
+	Keys []string `json:"keys,omitempty" doc:"send-keys: tmux names (Enter, Up, C-c); other words are typed as text."`
+
+	Text      string `json:"text,omitempty" doc:"paste: the text."`
+	Bracketed *bool  `json:"bracketed,omitempty" doc:"paste: default, as the program asked."`
 
 	Cols   *int   `json:"cols,omitempty" doc:"resize: width."`
 	Rows   *int   `json:"rows,omitempty" doc:"resize: height."`
@@ -87,7 +95,7 @@ type Output struct {
 type Input struct {
 	SessionID string `json:"sessionId" required:"true" doc:"The command."`
 	Data      []byte `json:"data,omitempty" doc:"Bytes, in base64."`
-	AwaitRead bool   `json:"awaitRead,omitempty" doc:"Return only when the command has read data. A refusal then says how much it read."`
+	AwaitRead bool   `json:"awaitRead,omitempty" doc:"Return once data is read. A refusal says how much was."`
 	Signal    int    `json:"signal,omitempty" doc:"A signal's number. It does not wait behind unread input."`
 	EOF       bool   `json:"eof,omitempty" doc:"End the input after data."`
 	Cols      *int   `json:"cols,omitempty" doc:"The terminal's new width."`

@@ -13,7 +13,7 @@ const (
 
 // Timing is drover.Timing as an argument.
 type Timing struct {
-	Kind string `json:"kind,omitempty" enum:"at every cron" doc:"Default: the one that the other members belong to."`
+	Kind string `json:"kind,omitempty" enum:"at every cron" doc:"Default: inferred."`
 
 	At string `json:"at,omitempty" doc:"at: a delay such as 20m, or a time such as 15:30, tomorrow 9am or RFC 3339."`
 
@@ -25,12 +25,12 @@ type Timing struct {
 
 // Payload is drover.Payload as an argument.
 type Payload struct {
-	Kind           string   `json:"kind,omitempty" enum:"systemEvent agentTurn command" doc:"Default: the one that the other members belong to."`
+	Kind           string   `json:"kind,omitempty" enum:"systemEvent agentTurn command" doc:"Default: inferred."`
 	Text           string   `json:"text,omitempty" doc:"systemEvent: a notice to the caller's session."`
 	Message        string   `json:"message,omitempty" doc:"agentTurn: the prompt of a new session."`
 	Model          string   `json:"model,omitempty" doc:"agentTurn: its model; default is the default."`
 	Command        string   `json:"command,omitempty" alias:"cmd" doc:"command: a shell command."`
-	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty" alias:"timeout" doc:"agentTurn, command: the life of each run; 0 is no limit."`
+	TimeoutSeconds *float64 `json:"timeoutSeconds,omitempty" alias:"timeout" doc:"A run's life; 0 is no limit."`
 }
 
 // Schedule is the arguments of cron.add, and the changes of cron.update.
@@ -40,7 +40,8 @@ type Schedule struct {
 	Payload       Payload `json:"payload,omitzero" doc:"What it does."`
 	Enabled       *bool   `json:"enabled,omitempty" doc:"false pauses it."`
 	SessionTarget string  `json:"sessionTarget,omitempty" doc:"OpenClaw's. It has no effect: the payload decides."`
-	WakeMode      string  `json:"wakeMode,omitempty" doc:"OpenClaw's. It has no effect: a notice always wakes a hosted session."`
+
+	WakeMode string `json:"wakeMode,omitempty" doc:"OpenClaw's. No effect: a notice always wakes a hosted session."`
 }
 
 // ScheduleID is the arguments of cron.remove.
@@ -57,7 +58,7 @@ type ScheduleUpdate struct {
 
 // ScheduleFilter is the arguments of cron.list.
 type ScheduleFilter struct {
-	IncludeDisabled bool `json:"includeDisabled,omitempty" doc:"Also those of the kind at that have fired. Paused ones are always listed."`
+	IncludeDisabled bool `json:"includeDisabled,omitempty" doc:"Also one-time ones that fired. Paused ones always show."`
 }
 
 // Schedules is the result of cron.list, soonest first.

@@ -16,9 +16,11 @@ const (
 
 // Agent is the arguments of agent.
 type Agent struct {
-	Message           string   `json:"message" required:"true" doc:"The prompt."`
-	IdempotencyKey    string   `json:"idempotencyKey" required:"true" doc:"The run's id. A repeat starts nothing."`
-	SessionKey        string   `json:"sessionKey,omitempty" doc:"The session, made if it is new. Default: the one the caller named, else main."`
+	Message        string `json:"message" required:"true" doc:"The prompt."`
+	IdempotencyKey string `json:"idempotencyKey" required:"true" doc:"The run's id. A repeat starts nothing."`
+
+	SessionKey string `json:"sessionKey,omitempty" doc:"The session, made if new. Default: the caller's, else main."`
+
 	Lane              string   `json:"lane,omitempty" enum:"main subagent cron" doc:"Default: main."`
 	ExtraSystemPrompt string   `json:"extraSystemPrompt,omitempty" doc:"Added to the system prompt for this run."`
 	Timeout           *float64 `json:"timeout,omitempty" alias:"timeoutSeconds" doc:"The run's life in seconds; 0 is no limit. Default: agents.defaults.timeoutSeconds."`

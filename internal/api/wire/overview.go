@@ -6,5 +6,5 @@ const ListCommands = "exec.list"
 // Overview is the arguments of exec.list.
 type Overview struct {
 	Limit   int      `json:"limit,omitempty" doc:"Default 200, at most 20000. Finished commands are left out first."`
-	Inspect []string `json:"inspect,omitempty" doc:"Up to 128 commands that are listed in any case, with their whole text, tail, ports and input fields."`
+	Inspect []string `json:"inspect,omitempty" doc:"Up to 128 commands to list in any case, with all their details."`
 }

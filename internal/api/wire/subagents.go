@@ -14,7 +14,7 @@ type Spawn struct {
 	Task              string   `json:"task" required:"true" doc:"All it needs: it cannot see this conversation."`
 	Label             string   `json:"label,omitempty" doc:"A short name."`
 	Model             string   `json:"model,omitempty" doc:"Default: as configured."`
-	TimeoutSeconds    float64  `json:"timeoutSeconds,omitempty" doc:"Wait this long for its reply, then ABORT it. Default: no wait."`
+	TimeoutSeconds    float64  `json:"timeoutSeconds,omitempty" doc:"Wait this long, then ABORT it. Default: no wait."`
 	RunTimeoutSeconds *float64 `json:"runTimeoutSeconds,omitempty" doc:"Stop it after this long. Default 3600."`
 
 	Cleanup string `json:"cleanup,omitempty" enum:"keep delete" doc:"What becomes of its session at its end."`

@@ -1,9 +1,10 @@
 package output
 
 import (
-	"regexp"
 	"slices"
 	"unicode"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // This file tells a redraw, such as a progress bar, from overwritten text that a
@@ -12,9 +13,9 @@ import (
 
 var (
 	// progress finds "45%" or "9/20", but not a date.
-	progress = regexp.MustCompile(`\d ?%|(^|[^\d/])\d+/\d+($|[^\d/])`)
+	progress = lazyregexp.New(`\d ?%|(^|[^\d/])\d+/\d+($|[^\d/])`)
 	// fields finds the separator of a record such as "Oslo,12%".
-	fields = regexp.MustCompile(`\S[,;\t]\S`)
+	fields = lazyregexp.New(`\S[,;\t]\S`)
 )
 
 // hides reports whether the line's text leaves out something that a reader may need.
@@ -40,7 +41,7 @@ func (l *line) noteOverwrite(first rune, n int) {
 	}
 	frame := l.appendText(nil)
 	l.textLost = true
-	l.redrawn = progress.Match(frame) && !fields.Match(frame)
+	l.redrawn = progress().Match(frame) && !fields().Match(frame)
 }
 
 func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/drover/drover/internal/keeper/spool"
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 const (
@@ -98,7 +98,7 @@ func (q *quotation) String() string {
 
 // followsItsCause matches an error that is printed after its explanation: the
 // verdict of go test -v, or a Python exception.
-var followsItsCause = regexp.MustCompile(`^( *--- FAIL|[\w.]+(Error|Exception)\b)`)
+var followsItsCause = lazyregexp.New(`^( *--- FAIL|[\w.]+(Error|Exception)\b)`)
 
 // explain adds the lines that belong to a finding: those indented beside it, or announced by a colon.
 func (f *findings) explain(q *quotation, log *spool.Log, e finding) error {
@@ -121,7 +121,7 @@ func (f *findings) explain(q *quotation, log *spool.Log, e finding) error {
 		}
 		announced = false
 	}
-	if !followsItsCause.MatchString(e.text) {
+	if !followsItsCause().MatchString(e.text) {
 		return nil
 	}
 	before, err := wholeLines(log, max(e.start-detailReach, f.start), e.start)

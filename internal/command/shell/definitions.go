@@ -3,9 +3,10 @@ package shell
 import (
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // reservedWords are those of bash and zsh that someone might make an alias of. A capture drops aliases of builtins.
@@ -13,12 +14,12 @@ var reservedWords = strings.Fields("time do done if then else fi for in while un
 
 var (
 	// runsOtherText finds a command that runs text which cannot be seen here, and which may call any function.
-	runsOtherText = regexp.MustCompile(`(?m)(^|[;&|({]|\b(then|do|else))\s*\.\s|\b(source|eval)\s`)
+	runsOtherText = lazyregexp.New(`(?m)(^|[;&|({]|\b(then|do|else))\s*\.\s|\b(source|eval)\s`)
 	// functionHeader finds the names of the functions that a command defines.
-	functionHeader = regexp.MustCompile(`([\w.:-]+)\s*\(\s*\)`)
-	variableUse    = regexp.MustCompile(`\$\{?[#!]?(\w+)`)
+	functionHeader = lazyregexp.New(`([\w.:-]+)\s*\(\s*\)`)
+	variableUse    = lazyregexp.New(`\$\{?[#!]?(\w+)`)
 	// declaresMap matches the definition of an associative array.
-	declaresMap = regexp.MustCompile(`^(declare|typeset)( -\w+)* -\w*A`)
+	declaresMap = lazyregexp.New(`^(declare|typeset)( -\w+)* -\w*A`)
 )
 
 // usage is the part of a Startup's definitions that one command needs.
@@ -45,12 +46,12 @@ func (s *Startup) usedBy(command, shell string, env *Env) usage {
 	// An alias would garble the definition of a function that has its name.
 	seen := map[string]bool{}
 	if len(s.aliases) > 0 && strings.Contains(command, "(") {
-		for _, match := range functionHeader.FindAllStringSubmatch(command, -1) {
+		for _, match := range functionHeader().FindAllStringSubmatch(command, -1) {
 			seen[match[1]] = true
 		}
 	}
 	for unread := []string{command}; len(unread) > 0; unread = unread[1:] {
-		u.runsOtherText = u.runsOtherText || runsOtherText.MatchString(unread[0])
+		u.runsOtherText = u.runsOtherText || runsOtherText().MatchString(unread[0])
 		for word := range wordsOf(unread[0]) {
 			value, isAlias := s.aliases[word]
 			definition, isFunction := s.functions[word]
@@ -117,11 +118,11 @@ func (u usage) definitions(env *Env) string {
 // reuses reports whether the command takes the name of an associative array for a variable of its own.
 // zsh refuses such an assignment, and Debian's zshrc leaves one behind that is called key.
 func (u usage) reuses(name, definition string) bool {
-	if !declaresMap.MatchString(definition) {
+	if !declaresMap().MatchString(definition) {
 		return false
 	}
 	command := u.texts[0]
-	for _, match := range assignment.FindAllStringSubmatch(command, -1) {
+	for _, match := range assignment().FindAllStringSubmatch(command, -1) {
 		if match[1] == name+"=" {
 			return true
 		}
@@ -131,7 +132,7 @@ func (u usage) reuses(name, definition string) bool {
 
 func (u usage) writeNamedVariables(code *strings.Builder, env *Env) {
 	named := map[string]bool{}
-	for _, match := range variableUse.FindAllStringSubmatch(u.texts[0], -1) {
+	for _, match := range variableUse().FindAllStringSubmatch(u.texts[0], -1) {
 		named[match[1]] = true
 	}
 	for _, v := range u.variables {

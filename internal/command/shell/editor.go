@@ -2,8 +2,9 @@ package shell
 
 import (
 	_ "embed"
-	"regexp"
 	"strings"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 const (
@@ -20,9 +21,9 @@ var editorSource string
 var (
 	editorScript = onOneLine(editorSource)
 	// leavesCommandOpen matches a line of editor.sh after which a semicolon would be an error.
-	leavesCommandOpen = regexp.MustCompile(`( do| in|&&|;;|\))$`)
+	leavesCommandOpen = lazyregexp.New(`( do| in|&&|;;|\))$`)
 	// setsGitEditor finds a `git config` that stores an editor. The first group is the setting's section.
-	setsGitEditor = regexp.MustCompile(`(?i)\bconfig\b[^;&|\n]*\s(core|sequence)\.editor[ \t]+[^\s;&|<>)]`)
+	setsGitEditor = lazyregexp.New(`(?i)\bconfig\b[^;&|\n]*\s(core|sequence)\.editor[ \t]+[^\s;&|<>)]`)
 )
 
 // replaceEditors keeps a command that has no terminal from opening the person's editor.
@@ -33,7 +34,7 @@ func (e *Env) replaceEditors(command string) {
 	e.Set("GIT_EDITOR", gitEditor)
 	e.Set("GIT_SEQUENCE_EDITOR", gitEditor)
 	// The variables would beat a setting that the command itself stores.
-	for _, match := range setsGitEditor.FindAllStringSubmatch(command, -1) {
+	for _, match := range setsGitEditor().FindAllStringSubmatch(command, -1) {
 		e.Unset("GIT_SEQUENCE_EDITOR")
 		if strings.EqualFold(match[1], "core") {
 			e.Unset("GIT_EDITOR")
@@ -61,7 +62,7 @@ func onOneLine(script string) string {
 		case line == "" || strings.HasPrefix(line, "#"):
 		case line == ";;":
 			code.WriteString(";; ")
-		case leavesCommandOpen.MatchString(line):
+		case leavesCommandOpen().MatchString(line):
 			code.WriteString(line + " ")
 		default:
 			code.WriteString(line + "; ")

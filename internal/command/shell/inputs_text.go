@@ -5,8 +5,9 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 const (
@@ -20,12 +21,12 @@ const (
 
 var (
 	// operand finds a word, and the command, test or redirection before it that makes it a file's name.
-	operand = regexp.MustCompile(`(?:(?:^|[\s;&|({])(\\?\.|source|cat|-[efrs])\s|(<+|>+\|?))\s*` + scriptWord)
+	operand = lazyregexp.New(`(?:(?:^|[\s;&|({])(\\?\.|source|cat|-[efrs])\s|(<+|>+\|?))\s*` + scriptWord)
 	// listsFiles finds a line on which a pattern is one of files, unlike those of `case`.
-	listsFiles = regexp.MustCompile(`\b(for|source|cat)\s|=\(`)
-	anyWord    = regexp.MustCompile(scriptWord)
+	listsFiles = lazyregexp.New(`\b(for|source|cat)\s|=\(`)
+	anyWord    = lazyregexp.New(scriptWord)
 	// reference finds $NAME, ${NAME} or ${NAME:-default}.
-	reference = regexp.MustCompile(`\$(\w+)|\$\{(\w+)(?::?[-=]([^{}]*))?\}`)
+	reference = lazyregexp.New(`\$(\w+)|\$\{(\w+)(?::?[-=]([^{}]*))?\}`)
 )
 
 // readScriptText finds what no trace shows: redirections, patterns that matched nothing, and the files
@@ -36,15 +37,15 @@ func (f *finder) readScriptText(script string) {
 		if strings.HasPrefix(line, "#") {
 			continue
 		}
-		for _, match := range operand.FindAllStringSubmatch(line, -1) {
+		for _, match := range operand().FindAllStringSubmatch(line, -1) {
 			for _, path := range f.expand(match[3]) {
 				f.addOperand(cmp.Or(match[1], match[2]), path)
 			}
 		}
-		if !strings.Contains(line, "*") || !listsFiles.MatchString(line) {
+		if !strings.Contains(line, "*") || !listsFiles().MatchString(line) {
 			continue
 		}
-		for _, word := range anyWord.FindAllString(line, -1) {
+		for _, word := range anyWord().FindAllString(line, -1) {
 			for _, path := range f.expand(word) {
 				if filepath.IsAbs(path) && isPattern(path) {
 					f.add(path)
@@ -76,7 +77,7 @@ func (f *finder) expand(word string) (results []string) {
 		if strings.HasPrefix(text, "~/") {
 			text = f.home + text[1:]
 		}
-		match := reference.FindStringSubmatch(text)
+		match := reference().FindStringSubmatch(text)
 		if match == nil {
 			if text != "" && !strings.ContainsAny(text, "$`\n") {
 				results = append(results, text)

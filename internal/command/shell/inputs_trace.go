@@ -3,9 +3,10 @@ package shell
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // What the commands of a trace do with the paths among their words. Any other command may read an absolute one.
@@ -22,11 +23,11 @@ var (
 
 var (
 	// tracedWord finds a word with its quotes.
-	tracedWord = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+`)
-	quotedPart = regexp.MustCompile(`'[^']*'|"[^"]*"|\\.`)
-	fishPrefix = regexp.MustCompile(`^-*> `)
-	fileTest   = regexp.MustCompile(`^-[defrsx]$`)
-	assigning  = regexp.MustCompile(`^\w+=`)
+	tracedWord = lazyregexp.New(`(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])+`)
+	quotedPart = lazyregexp.New(`'[^']*'|"[^"]*"|\\.`)
+	fishPrefix = lazyregexp.New(`^-*> `)
+	fileTest   = lazyregexp.New(`^-[defrsx]$`)
+	assigning  = lazyregexp.New(`^\w+=`)
 )
 
 // readTrace takes the lines that a shell wrote to TracePipe. Those of fish are an arrow and a command.
@@ -39,7 +40,7 @@ func (f *finder) readTrace(trace string) {
 			continue
 		}
 		seenLines[line] = true
-		if arrow := fishPrefix.FindString(line); arrow != "" {
+		if arrow := fishPrefix().FindString(line); arrow != "" {
 			f.readCommands(line[len(arrow):], f.dir)
 			continue
 		}
@@ -57,12 +58,12 @@ func (f *finder) readTrace(trace string) {
 
 func (f *finder) readCommands(line, dir string) {
 	var words []string
-	for _, word := range tracedWord.FindAllString(line, -1) {
+	for _, word := range tracedWord().FindAllString(line, -1) {
 		switch {
 		case slices.Contains(separators, word):
 			f.readCommand(words, dir)
 			words = nil
-		case assigning.MatchString(word):
+		case assigning().MatchString(word):
 			f.noteValue(unquote(word))
 		case len(words) > 0 || !slices.Contains(prefixes, word):
 			words = append(words, unquote(word))
@@ -94,7 +95,7 @@ func (f *finder) readCommand(words []string, dir string) {
 			f.written[path] = true
 		case slices.Contains(sourcing, verb) && i == 0:
 			f.addSourced(path)
-		case fileTest.MatchString(previous) && slices.Contains([]string{"[", "[[", "test"}, verb):
+		case fileTest().MatchString(previous) && slices.Contains([]string{"[", "[[", "test"}, verb):
 			f.add(path)
 		case verb == "[[" || verb == "[": // it compares texts
 		case slices.Contains(listing, verb) && filepath.IsAbs(word):
@@ -118,7 +119,7 @@ func (f *finder) absolute(path, dir string) string {
 }
 
 func unquote(word string) string {
-	return quotedPart.ReplaceAllStringFunc(word, func(part string) string {
+	return quotedPart().ReplaceAllStringFunc(word, func(part string) string {
 		if part[0] == '\\' {
 			return part[1:]
 		}

@@ -4,20 +4,21 @@ import (
 	"errors"
 	"net"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // probeTimeout bounds the wait for a socket whose server is there but busy.
 const probeTimeout = time.Second
 
 var (
-	pidName = regexp.MustCompile(`(?i)(^|_)PID$`)
+	pidName = lazyregexp.New(`(?i)(^|_)PID$`)
 	// abstractSocket finds the name in an older D-Bus address, which has no file.
-	abstractSocket = regexp.MustCompile(`^unix:abstract=([^,;]+)`)
+	abstractSocket = lazyregexp.New(`^unix:abstract=([^,;]+)`)
 )
 
 // leftovers describes what start-up files left running, such as an ssh-agent.
@@ -48,14 +49,14 @@ func (l leftovers) namedBy(entry string) bool {
 	if path := l.sockets[name]; path != "" {
 		return l.isAbandoned(path)
 	}
-	if match := abstractSocket.FindStringSubmatch(value); match != nil {
+	if match := abstractSocket().FindStringSubmatch(value); match != nil {
 		return l.isAbandoned("@" + match[1])
 	}
 	pid, err := strconv.Atoi(value)
 	if err != nil || pid <= 0 {
 		return false
 	}
-	if pidName.MatchString(name) { // a pid from one sandbox means nothing in another
+	if pidName().MatchString(name) { // a pid from one sandbox means nothing in another
 		return l.confined || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 	}
 	return l.processes[value]

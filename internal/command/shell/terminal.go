@@ -2,9 +2,10 @@ package shell
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // maxScriptsSearched bounds the files that are opened for one command.
@@ -19,14 +20,14 @@ const ignoreHangUp = "trap '' HUP"
 // keepIgnoring is the option without which zsh would give its jobs the signal back.
 const keepIgnoring = "posix_traps"
 
-var detaching = regexp.MustCompile(`\b(nohup|setsid|disown)\b`)
+var detaching = lazyregexp.New(`\b(nohup|setsid|disown)\b`)
 
 // nameTerminal tells gpg where to ask for a passphrase when its input is a pipe, as it is under git.
 const nameTerminal = "GPG_TTY=$(command -p tty) && export GPG_TTY || unset GPG_TTY"
 
 // detachesJob reports whether a command, or a function, script or makefile that it names, means a job to outlive it.
 func detachesJob(command string, used usage, env *Env) bool {
-	if detaching.MatchString(command) || slices.ContainsFunc(used.texts, detaching.MatchString) {
+	if detaching().MatchString(command) || slices.ContainsFunc(used.texts, detaching().MatchString) {
 		return true
 	}
 	paths := scriptsNamedBy(command, env)
@@ -34,7 +35,7 @@ func detachesJob(command string, used usage, env *Env) bool {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(env.Get("PWD"), path)
 		}
-		if detaching.MatchString(readScript(path)) {
+		if detaching().MatchString(readScript(path)) {
 			return true
 		}
 	}

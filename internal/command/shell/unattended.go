@@ -1,10 +1,11 @@
 package shell
 
 import (
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // paneVariables name the window or pane that the caller runs in.
@@ -12,7 +13,7 @@ var paneVariables = strings.Fields(`TMUX TMUX_PANE STY ZELLIJ ZELLIJ_PANE_ID WIN
 	KITTY_WINDOW_ID WEZTERM_PANE ALACRITTY_WINDOW_ID ITERM_SESSION_ID TERM_SESSION_ID`)
 
 // terminalDevice leaves out serial ports, such as /dev/ttyUSB0, which a command may well be meant to use.
-var terminalDevice = regexp.MustCompile(`^/dev/(pts/|ttys?)\d+$`)
+var terminalDevice = lazyregexp.New(`^/dev/(pts/|ttys?)\d+$`)
 
 // Unattended sets what keeps a command from waiting for a person who is not there, or from drawing on
 // that person's screen: pagers, buffering, the caller's terminal and, without a terminal, editors.
@@ -42,7 +43,7 @@ func namesTerminal(entry string) bool {
 	if name == "GPG_TTY" || name == "SSH_TTY" || value == "not a tty" {
 		return true
 	}
-	return (strings.Contains(name, "TTY") || strings.Contains(name, "TERM")) && terminalDevice.MatchString(value)
+	return (strings.Contains(name, "TTY") || strings.Contains(name, "TERM")) && terminalDevice().MatchString(value)
 }
 
 // DefaultToUTF8 sets a locale if none is chosen, since programs would then take all text for ASCII.

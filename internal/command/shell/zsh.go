@@ -1,11 +1,12 @@
 package shell
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 // Models write for bash. This file has what makes their commands mean the same under zsh.
@@ -21,20 +22,20 @@ const (
 
 var (
 	// zshCode finds a command that is written for zsh, or that loads code that is.
-	zshCode = regexp.MustCompile(`(?m)(^|[;&|({])\s*((source|\.|eval)\s[^;&|\n]*(zsh|\.zprofile|\.zlogin)|` +
+	zshCode = lazyregexp.New(`(?m)(^|[;&|({])\s*((source|\.|eval)\s[^;&|\n]*(zsh|\.zprofile|\.zlogin)|` +
 		`(setopt|autoload|zmodload|emulate)\s)|\$\{\(`)
-	globQualifier = regexp.MustCompile(`\*[\w.]*\([^|()\s]+\)(\s|;|$)`)
+	globQualifier = lazyregexp.New(`\*[\w.]*\([^|()\s]+\)(\s|;|$)`)
 
 	// bashOnly finds what no option of zsh's provides.
-	bashOnly = regexp.MustCompile(`\$\{!\w|\$\{\w+(\[[^]]*\])?([,^]|@[A-Za-z]\})|` +
+	bashOnly = lazyregexp.New(`\$\{!\w|\$\{\w+(\[[^]]*\])?([,^]|@[A-Za-z]\})|` +
 		`\b(mapfile|readarray|shopt|compgen|PIPESTATUS|BASH_SOURCE|BASHPID|FUNCNAME)\b|` +
 		`\b(read(\s+-\w+)*\s+-[rse]*[panN]|type\s+-[tP]|export\s+-[fn]|(declare|local|wait)\s+-n)\b|` +
 		// zsh keeps the quotes in a map's keys, and reads the offset in ${text:i:2} as a modifier.
 		`\b(declare|local)\s+-A\b|\$\{\w+:([ijkn]|[a-z_]{3,})[:}+-]`)
 
 	// assignment and declaration find the names that a command uses for variables of its own.
-	assignment  = regexp.MustCompile(`(?:^|[\s;&|(])(\w+\+?=\(?)`)
-	declaration = regexp.MustCompile(`\b(?:for|select|read|local|declare|typeset)\s([^;&|\n]*)`)
+	assignment  = lazyregexp.New(`(?:^|[\s;&|(])(\w+\+?=\(?)`)
+	declaration = lazyregexp.New(`\b(?:for|select|read|local|declare|typeset)\s([^;&|\n]*)`)
 )
 
 // specialNames are ordinary variables in bash. In zsh they are read-only, or change the shell, as path does PATH.
@@ -44,9 +45,9 @@ var specialNames = strings.Fields(`path cdpath fpath manpath status pipestatus a
 // bashLikeOptions returns the options that zsh runs a command with.
 func bashLikeOptions(command string) string {
 	switch {
-	case zshCode.MatchString(command):
+	case zshCode().MatchString(command):
 		return lenientOptions
-	case globQualifier.MatchString(command):
+	case globQualifier().MatchString(command):
 		return lenientOptions + " " + expansionOptions
 	}
 	return lenientOptions + " " + expansionOptions + " " + patternOptions
@@ -54,7 +55,7 @@ func bashLikeOptions(command string) string {
 
 // needsBash reports whether a command has syntax that bash alone can run.
 func needsBash(command string) bool {
-	return bashOnly.MatchString(command) && !zshCode.MatchString(command)
+	return bashOnly().MatchString(command) && !zshCode().MatchString(command)
 }
 
 // withZshsPipeStatus gives each expansion of PIPESTATUS zsh's name for it. It would otherwise be empty, with no error.
@@ -83,7 +84,7 @@ func withZshsPipeStatus(command string) string {
 // specialsTakenBy returns the special names that a command uses as ordinary variables.
 func specialsTakenBy(command string) []string {
 	var names, keep []string
-	for _, match := range assignment.FindAllStringSubmatch(command, -1) {
+	for _, match := range assignment().FindAllStringSubmatch(command, -1) {
 		name := strings.TrimRight(match[1], "+=(")
 		if strings.HasSuffix(name, "path") && strings.HasSuffix(match[1], "(") {
 			keep = append(keep, name) // path=(~/bin $path) is meant for zsh
@@ -98,7 +99,7 @@ func specialsTakenBy(command string) []string {
 
 // declaredBy returns the words after for, read, local and their like, among which are the names that those set.
 func declaredBy(command string) (names []string) {
-	for _, match := range declaration.FindAllStringSubmatch(command, -1) {
+	for _, match := range declaration().FindAllStringSubmatch(command, -1) {
 		declared, _, _ := strings.Cut(match[1], " in ")
 		names = append(names, strings.Fields(declared)...)
 	}

@@ -1,7 +1,6 @@
 package watch
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	"github.com/drover/drover/internal/command/output"
 	"github.com/drover/drover/internal/command/terminal"
 	"github.com/drover/drover/internal/keeper/protocol"
+	"github.com/drover/drover/internal/sys/lazyregexp"
 )
 
 const (
@@ -19,14 +19,14 @@ const (
 )
 
 var (
-	secretPrompt = regexp.MustCompile(`(?i)\b(password|passphrase|passcode|pin|verification code)\b.*: ?$`)
+	secretPrompt = lazyregexp.New(`(?i)\b(password|passphrase|passcode|pin|verification code)\b.*: ?$`)
 	// A line that ends in a colon may also announce work, so it needs a word that asks for something.
-	plainPrompt = regexp.MustCompile(`(?i)(\? ?|[>$#❯➜»] |\S% |[\[(]y(es)?/no?\S*[\])]:? ?|` +
+	plainPrompt = lazyregexp.New(`(?i)(\? ?|[>$#❯➜»] |\S% |[\[(]y(es)?/no?\S*[\])]:? ?|` +
 		`\b(enter|type|choose|choice|select|login|username|name|e-?mail|code|token)\b.*: ?|` +
 		`\bpress .*\b(key|enter|return)\b.*)$`)
 	// terminalPrompt is the further endings that count where the far end has a terminal.
-	terminalPrompt = regexp.MustCompile(`(: ?|[>$#]|[\])%] |\(END\)|--More--.*)$`)
-	menuPrompt     = regexp.MustCompile(`(?i)\buse arrow`)
+	terminalPrompt = lazyregexp.New(`(: ?|[>$#]|[\])%] |\(END\)|--More--.*)$`)
+	menuPrompt     = lazyregexp.New(`(?i)\buse arrow`)
 )
 
 // judgeByOutput completes the sample of a command that waits on both its input and
@@ -49,7 +49,7 @@ func (w *Watcher) judgeByOutput(j *job.Job, sample protocol.Sample) protocol.Sam
 	if err != nil {
 		return sample
 	}
-	sample.Secret = j.Terminal && sample.Keys && secretPrompt.MatchString(lastLine(text))
+	sample.Secret = j.Terminal && sample.Keys && secretPrompt().MatchString(lastLine(text))
 	sample.Blocked = showsPrompt(text, modes, sample.Keys)
 	sample.Known = sample.Blocked
 	return sample
@@ -59,14 +59,17 @@ func (w *Watcher) judgeByOutput(j *job.Job, sample protocol.Sample) protocol.Sam
 // keys says that the terminal passes on each key, as it does to a remote terminal or a line editor.
 func showsPrompt(text string, modes terminal.Modes, keys bool) bool {
 	line := lastLine(text)
-	if secretPrompt.MatchString(line) || plainPrompt.MatchString(line) {
+	if secretPrompt().MatchString(line) || plainPrompt().MatchString(line) {
 		return true
 	}
 	if !keys {
 		return false
 	}
 	// Shells and line editors turn bracketed paste on at their prompt, and off while a command runs.
-	return modes.BracketedPaste || modes.AltScreen || terminalPrompt.MatchString(line) || menuPrompt.MatchString(text)
+	if modes.BracketedPaste || modes.AltScreen {
+		return true
+	}
+	return terminalPrompt().MatchString(line) || menuPrompt().MatchString(text)
 }
 
 // lastLine returns the unfinished line at the end of text, if there is one.
