@@ -19,7 +19,10 @@ func releasedBinary(t *testing.T) string {
 	t.Helper()
 	git := testenv.Need(t, "git")
 	if exec.Command(git, "cat-file", "-e", releasedCommit).Run() != nil {
-		testenv.Missing(t, "the commit "+releasedCommit+" in the repository's history (git fetch --unshallow)")
+		if shallow, _ := exec.Command(git, "rev-parse", "--is-shallow-repository").Output(); string(shallow) == "true\n" {
+			t.Skip("a shallow clone lacks the release; run git fetch --unshallow")
+		}
+		testenv.Missing(t, "the commit "+releasedCommit+" in the repository's history")
 	}
 	path, err := buildRelease()
 	must(t, err)

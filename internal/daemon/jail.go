@@ -29,8 +29,9 @@ func (d *daemon) checkWaitingWorkIsNotOutside() error {
 		return nil
 	}
 	jails, err := store.Read(d.store, jailsOfWaitingWork)
-	if err != nil {
-		return err
+	if err != nil { // commands must run without a database, or nobody could free a full disk in a container
+		d.log.Warn("cannot look for waiting work from outside this sandbox or container", "error", err)
+		return nil
 	}
 	for _, text := range jails {
 		var theirs limits.Jail
