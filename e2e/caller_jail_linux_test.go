@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/drover/drover/internal/sys/limits"
 	"github.com/drover/drover/internal/testing/testenv"
 )
 
@@ -26,6 +29,16 @@ func jails(t *testing.T) map[string]string {
 		jails[under("unshare --mount")] = "mount namespace"
 	}
 	return jails
+}
+
+// recognisableJails are those that a daemon can tell from the test's own surroundings with no caller to compare.
+// It knows only the kinds of its namespaces, so under .ci/offline a second network namespace is not among them.
+func recognisableJails(t *testing.T) map[string]string {
+	t.Helper()
+	all := jails(t)
+	own := limits.JailOf(&limits.Limits{})
+	maps.DeleteFunc(all, func(_, kind string) bool { return kind == "network namespace" && slices.Contains(own, kind) })
+	return all
 }
 
 // withFilter returns a wrapper that adds a seccomp filter and nothing else but no_new_privs.
@@ -73,7 +86,7 @@ func TestACommandThatJailsItselfIsRefusedToo(t *testing.T) {
 func TestAJailedDaemonGivesWayToACallerOutside(t *testing.T) {
 	b := newBox(t)
 	want := ran{stdout: b.direct(surroundingsProbe)}
-	for prelude := range jails(t) {
+	for prelude := range recognisableJails(t) {
 		if strings.Contains(prelude, "bwrap") { // its daemon would end with it
 			continue
 		}

@@ -11,7 +11,7 @@ func TestAJailedCallerStartsNoDaemonOverSchedulesFromOutside(t *testing.T) {
 	b := newBox(t).withLedger()
 	id := strings.TrimSpace(b.cli("cron", "add", "--every", "24h", "--command", "echo fired").stdout)
 	equal(t, "stopping", b.cli("stop"), ran{})
-	for prelude := range jails(t) {
+	for prelude := range recognisableJails(t) {
 		b.prelude = prelude
 		b.direct("true")
 		contains(t, b.cli("exec", "true").stderr, "waiting work from outside it", "DROVER_HOME")

@@ -79,8 +79,14 @@ func (c *chaos) tallyNotices(events []drover.Event) {
 		}
 	}
 	statuses, taskIDs, written := map[string]string{}, map[string]string{}, map[string]int{}
+	isService := map[string]bool{}
 	for _, event := range events {
 		if task := event.Task; task != nil {
+			becameService := task.Service && !isService[task.RunID]
+			isService[task.RunID] = task.Service
+			if becameService && statuses[task.RunID] == " "+string(task.Status) { // a wait saw it become ready
+				continue
+			}
 			statuses[task.RunID] += " " + string(task.Status)
 			taskIDs[task.RunID] = task.ID
 		} else if event.Type == drover.EventNotice {

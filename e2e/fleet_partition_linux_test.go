@@ -194,6 +194,12 @@ func TestFleetSurvivesAPartitionAndTheLossOfItsLeader(t *testing.T) {
 	net.move("near", farHost, servers.hosts[first])
 	laptop.awaitTask(doomed, drover.TaskCancelled)
 	equal(t, "the command lives", process.Alive(), false)
+	notices := laptop.inbox()
+	stopped := slices.IndexFunc(notices, func(n drover.Notice) bool { return n.JobID == doomed })
+	if stopped < 0 {
+		t.Fatal("the owner has not heard that the operator stopped its command")
+	}
+	must(t, laptop.op.Acknowledge(laptop.ctx(), notices[stopped].ID))
 	c.check()
 
 	t.Log("the leader is killed")

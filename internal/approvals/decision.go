@@ -399,7 +399,11 @@ func (p *pendingCommand) recordTask(tx *store.Tx, o outcome, exit *jobdir.Exit) 
 		return nil
 	}
 	if o.job != nil {
-		_, err := p.starter.ledger.Record(tx, tracker.NewTask(o.job.Record), nil)
+		task := tracker.NewTask(o.job.Record)
+		if o.job.ID != p.ID { // another call with the same key was quicker, and has its own task
+			task = tracker.EndedTask(p.queuedTask(), &jobdir.Exit{Reason: jobdir.Cancelled, At: int64(now())})
+		}
+		_, err := p.starter.ledger.Record(tx, task, nil)
 		return err
 	}
 	task := tracker.EndedTask(p.queuedTask(), exit)

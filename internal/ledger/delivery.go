@@ -128,7 +128,8 @@ func (l *Ledger) Take(ctx context.Context, session string, chars int, mine Filte
 	waiting, err := l.read(session)
 	var taken []drover.Notice
 	for _, notice := range waiting {
-		if l.IsClaimed(notice.ID) || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
+		isClaimed := l.IsClaimed(notice.ID) || l.IsClaimed(NoticeID(notice.TaskID)) // an approval's has its own id
+		if isClaimed || !mine(Starter{ID: notice.client, Subagent: notice.Subagent}, notice.Notice) {
 			continue
 		}
 		room := chars - len(noticePrefix) - 1

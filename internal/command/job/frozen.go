@@ -190,7 +190,10 @@ func (k *keeper) kill(j *Job) {
 	const rounds, pause = 100, 10 * time.Millisecond
 	for range rounds {
 		members, _ := proctree.Descendants(k.id.PID, 0) // keeperGone looks for survivors once more
-		if len(members) == 0 || !k.id.Alive() {         // the pid of a keeper that has ended may be a stranger's
+		if j.manager.jobOf(k) != j {
+			return // the keeper has woken, and may hold another command by now
+		}
+		if len(members) == 0 || !k.id.Alive() { // the pid of a keeper that has ended may be a stranger's
 			break
 		}
 		for _, member := range members {
@@ -198,7 +201,9 @@ func (k *keeper) kill(j *Job) {
 		}
 		time.Sleep(pause)
 	}
-	k.signal(syscall.SIGKILL)
+	if j.manager.jobOf(k) == j {
+		k.signal(syscall.SIGKILL)
+	}
 }
 
 // noteKilledKeeper prepares the ending that the keeper will not be able to write.

@@ -28,6 +28,9 @@ func (t *Tracker) record(tx *store.Tx, j *job.Job, s job.Snapshot) error {
 	if err != nil || !s.Started() {
 		return err
 	}
+	if stored != nil && stored.Status == drover.TaskQueued && s.NeverStarted() {
+		return nil // whoever queued the task tries again, or ends it
+	}
 	if stored == nil && needsNoTask(s) {
 		return nil
 	}
