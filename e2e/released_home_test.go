@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -116,6 +117,25 @@ func hasAll(t *testing.T, path string, got, want any) {
 	}
 }
 
+// takeOutPendingCommand checks for, and removes, the task and the list entry that the command
+// which awaits approval in the home v1 gains. Its release gave it neither.
+func takeOutPendingCommand(t *testing.T, result obj) {
+	t.Helper()
+	takeOut := func(holder obj, list, status string) {
+		items, ok := holder[list].([]any)
+		if !ok {
+			return
+		}
+		rest := slices.DeleteFunc(slices.Clone(items), func(item any) bool { return item.(obj)["status"] == status })
+		equal(t, "the "+list+" that are "+status, len(items)-len(rest), 1)
+		holder[list] = rest
+	}
+	takeOut(result, "tasks", string(drover.TaskQueued))
+	if details, ok := result["details"].(obj); ok {
+		takeOut(details, "sessions", string(drover.ApprovalPending))
+	}
+}
+
 func TestReleasedHomesOpenWhole(t *testing.T) {
 	t.Parallel()
 	for _, path := range recordings(t, "answers.json") {
@@ -134,6 +154,9 @@ func TestReleasedHomesOpenWhole(t *testing.T) {
 				var result obj
 				must(t, b.ask(b.op, answer.Operation, answer.Arguments, &result))
 				delete(answer.Result, "text") // its wording is no promise
+				if filepath.Base(filepath.Dir(path)) == "v1" {
+					takeOutPendingCommand(t, result)
+				}
 				hasAll(t, answer.Operation, result, answer.Result)
 			}
 			status, err := b.op.Status(b.ctx())

@@ -56,7 +56,7 @@ func (h *Host) Delete(ctx context.Context, key sessionkey.Key) (existed bool, er
 }
 
 // orphaned stops the runs that a deleted session has asked for.
-var orphaned = Stop{ //nolint:errname // see Stop
+var orphaned = Stop{
 	Status: drover.TaskCancelled, Reason: "its requester's session was deleted", Orphaned: true,
 }
 

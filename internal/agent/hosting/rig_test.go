@@ -143,7 +143,8 @@ func ask[Out any](r *rig, operation, arguments string) (out Out) {
 }
 
 // send gives a hosted session a message, which is also the id of its run.
-func (r *rig) send(session, message string) {
+func (r *rig) send(message string) {
+	const session = "chat"
 	r.t.Helper()
 	ask[drover.Run](r, wire.SendMessage,
 		fmt.Sprintf("'sessionKey': '%s', 'message': '%s', 'idempotencyKey': '%[2]s'", session, message))

@@ -18,10 +18,10 @@ const chat sessionkey.Key = "agent:main:chat"
 
 func TestASessionsRunsTakeTurnsInOrder(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
-		r.send("chat", "first")
-		r.send("chat", "second")
-		r.send("chat", "third")
-		r.send("chat", "first") // a repeat starts nothing
+		r.send("first")
+		r.send("second")
+		r.send("third")
+		r.send("first") // a repeat starts nothing
 		first := r.nextTurn("first")
 		ask[wire.Aborted](r, wire.AbortChat, "'sessionKey': 'chat', 'runId': 'second'")
 		r.hasStatus("first", drover.TaskRunning)
@@ -76,7 +76,7 @@ func TestAStopBetweenARunsCommitAndItsStartStopsIt(t *testing.T) {
 
 func TestARunTimesOutFromItsStartAcrossARestart(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
-		r.send("chat", "before")
+		r.send("before")
 		ask[drover.Run](r, wire.SendMessage, "'sessionKey': 'chat', 'message': 'slow', 'idempotencyKey': 'slow', 'timeout': 60")
 		r.pass(2 * time.Minute)
 		r.nextTurn("before").reply("")
@@ -163,7 +163,7 @@ func TestRunsThatTheLastReleaseStoredGoOn(t *testing.T) {
 
 func TestABurstOfNoticesWakesAnIdleSessionOnce(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
-		r.send("chat", "hello")
+		r.send("hello")
 		r.nextTurn("hello").reply("hi")
 		must(t, r.endCommand(r.startCommand(string(chat), "lint"), drover.TaskFailed))
 		r.pass(100 * time.Millisecond)
@@ -179,7 +179,7 @@ func TestABurstOfNoticesWakesAnIdleSessionOnce(t *testing.T) {
 
 func TestASessionIsWokenTenTimesInARowAtMost(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
-		r.send("chat", "hello")
+		r.send("hello")
 		for i := range 11 {
 			turn := r.nextTurn("")
 			must(t, r.endCommand(r.startCommand(string(chat), fmt.Sprint("step", i)), drover.TaskSucceeded))
