@@ -220,9 +220,19 @@ model_providers.fake = {name = "fake", base_url = "`+server.URL+`/v1", wire_api 
 
 	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, codex, append(setting.flags, "exec", "--skip-git-repo-check", "go")...)
-	cmd.Dir, cmd.Env = b.work, b.env
-	if done := b.run(cmd); done.code != 0 || len(outputs()) != len(calls) {
+	// As Codex starts, its search for a denied glob can trip over a placeholder folder that it is
+	// itself removing. It then ends before its first request, and drover has had no part in that.
+	const starts, ownRace = 4, "failed to enumerate unreadable glob paths"
+	var done ran
+	for range starts {
+		cmd := exec.CommandContext(ctx, codex, append(setting.flags, "exec", "--skip-git-repo-check", "go")...)
+		cmd.Dir, cmd.Env = b.work, b.env
+		done = b.run(cmd)
+		if len(outputs()) > 0 || !strings.Contains(done.stderr, ownRace) {
+			break
+		}
+	}
+	if done.code != 0 || len(outputs()) != len(calls) {
 		t.Fatalf("%d of %d calls were answered: %.2000s", len(outputs()), len(calls), done.stderr)
 	}
 	worked := func(output string) bool { // a refusal may quote the command
